@@ -1,0 +1,3 @@
+{% include "bindings/structs.wgsl" %}
+
+@group(0) @binding({{ slot }}) var<uniform> params: Params;

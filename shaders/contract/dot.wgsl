@@ -1,0 +1,54 @@
+// Each output is a dot product, shared by LANES threads that then add up their parts as a tree.
+{% if replays %}
+// This pass has an unbounded exponent. It only runs if the fast pass saw a tiny or a huge operand.
+{% endif %}
+
+const WORKGROUP = {{ workgroup }}u;
+const LANES = {{ lanes }}u;
+const TEAMS = WORKGROUP / LANES;
+const LANE_GAP = {{ "1u" if lanes_adjacent else "TEAMS" }};
+
+var<workgroup> parts: array<Number, WORKGROUP>;
+
+@compute @workgroup_size(WORKGROUP)
+fn main(thread: Thread) {
+{% if replays %}
+    let flags = seen_get(0u);
+    if flags == 0u {
+        return;
+    }
+{% endif %}
+    let lane = thread.local / LANE_GAP % LANES;
+    let team = thread.local {{ "/ LANES" if lanes_adjacent else "% TEAMS" }};
+    for (var turn = 0u; turn < params.turns; turn++) {
+        let slot = (flat_group(thread) * params.turns + turn) * TEAMS + team;
+        let chunk = slot / params.outputs;
+        let base = batch_offsets(slot % params.outputs);
+        let live = chunk < params.chunks{{ " && !is_sound(y_get(slot), flags)" if keeps_sound }};
+        let end = select(0u, min((chunk + 1u) * params.span, params.terms), live);
+
+        var sum = Number();
+        for (var k = chunk * params.span + lane; k < end; k += LANES) {
+            let at = base + sum_offsets(k);
+            sum = add(sum, multiply(a_number(at.x), b_number(at.y)));
+        }
+{% if lanes > 1 %}
+        for (var gap = LANES / 2u; gap > 0u; gap /= 2u) {
+            if lane >= gap && lane < 2u * gap {
+                parts[thread.local] = sum;
+            }
+            workgroupBarrier();
+            if lane < gap {
+                sum = add(sum, parts[thread.local + gap * LANE_GAP]);
+            }
+        }
+        workgroupBarrier();
+{% endif %}
+        if live && lane == 0u {
+            store(slot, sum);
+        }
+    }
+{% if watches %}
+    report_range();
+{% endif %}
+}

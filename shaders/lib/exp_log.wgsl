@@ -1,0 +1,59 @@
+{# The built-ins are not used: log(0) is -88 on SwiftShader, and f64 exp returns about 0. #}
+{% set double = T.name == "float64" %}
+{% macro horner(x, coefficients) %}
+    var series = Real({{ coefficients[-1] }});
+{% for coefficient in coefficients[-2::-1] %}
+    series = fma(series, {{ x }}, Real({{ coefficient }}));
+{% endfor %}
+{% endmacro %}
+// ln 2 in two parts. The first is short, so that its product with an exponent is exact.
+const LN2_HIGH = Real({{ "0.6931471803691238" if double else "0.693145751953125" }});
+const LN2_LOW = Real({{ "1.9082149292705877e-10" if double else "1.428606820309417e-06" }});
+const EXP_CUTOFF = Real({{ 770 if double else 128 }}.0);
+
+// e^x as mantissa * 2^exponent, for x <= 0, with the mantissa in [0.7, 1.42]. It is 0 for a NaN
+// and below -EXP_CUTOFF, where even two billion such terms add up to less than any subnormal.
+fn exp_parts(x: Real) -> Wide {
+    let in_range = (high_word(x) & 0x7fffffffu) < high_word(EXP_CUTOFF);
+    let bounded = select(Real(), x, in_range);
+    let whole = round(f32(bounded) * 1.4426950408889634);
+    let r = fma(Real(whole), -LN2_LOW, fma(Real(whole), -LN2_HIGH, bounded));
+{% set taylor = [1.0] %}
+{% for n in range(1, 14 if double else 8) %}{% set _ = taylor.append(taylor[-1] / n) %}{% endfor %}
+{{ horner("r", taylor) }}    return Wide(select(Real(), series, in_range), i32(whole));
+}
+
+// ln((1 + s) / (1 - s)), for s within 0.172 of zero.
+fn log_of_ratio(s: Real) -> Real {
+{% set odd = [] %}
+{% for n in range(1, 12 if double else 6) %}{% set _ = odd.append(2 / (2 * n + 1)) %}{% endfor %}
+{{ horner("s * s", odd) }}    return fma(s * s * s, series, 2.0 * s);
+}
+
+fn wide_log(w: Wide) -> Real {
+    if is_zero(w.mantissa) {
+        return infinity(0x80000000u);
+    }
+    if sign_of(w.mantissa) != 0u {
+        return not_a_number();
+    }
+    if !is_finite(w.mantissa) {
+        return w.mantissa;
+    }
+    let halve = w.mantissa > 1.4142135;
+    let m = select(w.mantissa, w.mantissa * 0.5, halve);
+    let whole = Real(w.exponent + i32(halve));
+    return fma(whole, LN2_HIGH, fma(whole, LN2_LOW, log_of_ratio((m - 1.0) / (m + 1.0))));
+}
+
+// ln(1 + w) for w >= 0, with all its digits however small w is.
+fn wide_log1p(w: Wide) -> Wide {
+    if w.exponent < -60 || !is_finite(w.mantissa) {
+        return w;
+    }
+    let x = narrow(w);
+    if x < 0.41 {
+        return scaled(log_of_ratio(x / (2.0 + x)), 0);
+    }
+    return scaled(wide_log(scaled(1.0 + x, 0)), 0);
+}

@@ -1,0 +1,14 @@
+struct Thread {
+    @builtin(workgroup_id) group: vec3<u32>,
+    @builtin(num_workgroups) groups: vec3<u32>,
+    @builtin(local_invocation_index) local: u32,
+}
+
+// One dimension holds 65,535 workgroups, so the host folds more into two.
+fn flat_group(thread: Thread) -> u32 {
+    return thread.group.y * thread.groups.x + thread.group.x;
+}
+
+fn flat_thread(thread: Thread) -> u32 {
+    return flat_group(thread) * WORKGROUP + thread.local;
+}

@@ -1,0 +1,1 @@
+fn load(at: u32, k: u32) -> Part { return x[at]; }

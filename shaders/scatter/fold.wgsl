@@ -1,0 +1,38 @@
+// A slot with more than RUN updates is too much for one thread. Its run is cut into blocks, and each
+// pass folds RUN {{ "updates" if first_level else "partial results" }} into one, until the first block holds the total.
+
+const WORKGROUP = {{ workgroup }}u;
+const RUN = {{ run }}u;
+// A long run has a cell for every RUN / 2 places that it covers: enough for its blocks, and its own.
+const CELL = RUN / 2u;
+
+@compute @workgroup_size(WORKGROUP)
+fn main(thread: Thread) {
+    let cell = flat_thread(thread) / params.width;
+    let column = flat_thread(thread) % params.width;
+    // A cell belongs to the run that holds its last place.
+    let last_place = cell * CELL + CELL - 1u;
+    if cell >= params.cells || last_place >= cursor_get(0u) {
+        return;
+    }
+    let slot = tickets[order_get(last_place)].slot;
+    let count = counts_get(slot);
+    let block = cell - starts_get(slot) / CELL;
+    if count <= RUN * params.gap || block * RUN >= count {
+        return;
+    }
+    var acc = empty();
+{% if first_level %}
+    for (var rank = block * RUN; rank < min(block * RUN + RUN, count); rank++) {
+        acc = merge(acc, lift(updates_bits(order_get(starts_get(slot) + rank) * params.width + column), 0u));
+    }
+{% else %}
+    if block % (RUN * params.gap) != 0u {
+        return;
+    }
+    for (var step = 0u; step < RUN * params.gap && (block + step) * RUN < count; step += params.gap) {
+        acc = merge(acc, partials[(cell + step) * params.width + column]);
+    }
+{% endif %}
+    partials[cell * params.width + column] = acc;
+}

@@ -1,0 +1,77 @@
+"""The interface of `onnx.backend`, on wgpulab's kernels: `backend.prepare(model).run(inputs)`."""
+
+import unittest
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import onnx
+from onnx.backend.base import BackendRep, namedtupledict
+
+from .errors import InputError, UnsupportedError, brief
+from .workbench.graph import Graph, unsupported_ops
+
+__all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
+
+
+class _Refused(UnsupportedError, unittest.SkipTest):
+    """ONNX's BackendTest counts its own "not implemented" error as a pass, and this one as a skip."""
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except UnsupportedError as error:
+        raise _Refused(str(error), error.field) from None
+
+
+class _Prepared(BackendRep):
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+
+    def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """The outputs, by position or by name."""
+        with _refusals():
+            return namedtupledict("Outputs", self._graph.output_names)(*self._graph.run(inputs))
+
+
+def supports_device(device: str) -> bool:
+    """ONNX's "CPU" says where the arrays live. The kernels always run on a WebGPU adapter."""
+    return device.partition(":")[0].upper() in ("CPU", "WEBGPU")
+
+
+def is_compatible(model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
+    return supports_device(device) and not unsupported_ops(model)
+
+
+def prepare(model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
+    """Takes `adapter=`, `variant=` and `opset=`. ONNX's test runner passes others, which are ignored."""
+    if not isinstance(model, onnx.ModelProto):
+        raise InputError(f"Expected an onnx.ModelProto, not {brief(model)}. Use onnx.load for a file.")
+    with _refusals():
+        if not supports_device(device):
+            raise UnsupportedError(f"Device {device!r} is not supported. Choose a GPU with adapter=.")
+        return _Prepared(Graph(model, **{name: kwargs.get(name) for name in ("adapter", "variant", "opset")}))
+
+
+def run_model(model: onnx.ModelProto, inputs: Any, device: str = "CPU", **kwargs: Any) -> tuple[Any, ...]:
+    return prepare(model, device, **kwargs).run(inputs)
+
+
+def run_node(
+    node: onnx.NodeProto,
+    inputs: Any,
+    device: str = "CPU",
+    outputs_info: Sequence[Any] | None = None,
+    **kwargs: Any,
+) -> tuple[Any, ...]:
+    names = [name for name in node.input if name]
+    if isinstance(inputs, list | tuple) and len(inputs) == len(names):
+        inputs = dict(zip(names, inputs, strict=True))
+    ends = [
+        [onnx.helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(side)]
+        for side in (names, node.output)
+    ]
+    model = onnx.helper.make_model(onnx.helper.make_graph([node], "node", *ends), opset_imports=[])
+    return run_model(model, inputs, device, **{"opset": kwargs.get("opset_version"), **kwargs})

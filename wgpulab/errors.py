@@ -1,0 +1,45 @@
+"""Every error that wgpulab raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """The base of wgpulab's errors. `field` names the argument at fault, where one is."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class InputError(Error, ValueError):
+    """An argument or a file is not valid."""
+
+
+class UnsupportedError(Error):
+    """The request is valid, but the library, the variant or the adapter cannot run it."""
+
+
+class AdapterError(Error):
+    """There is no usable adapter, or the driver failed."""
+
+
+class ProgramError(Error):
+    """A shader and its declared bindings or uniforms do not fit together."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str], field: str | None = None) -> InputError:
+    """The error for a name that is not among `known`, with the nearest match or the choices."""
+    by_lower_case = {choice.lower(): choice for choice in known}
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
+    if nearest:
+        hint = f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    else:
+        hint = f"The choices are: {', '.join(by_lower_case.values()) or 'none'}."
+    return InputError(f"Unknown {kind} {brief(name)}. {hint}", field or kind)
+
+
+def brief(value: object, limit: int = 60) -> str:
+    """A value's repr, cut short enough to quote in a message."""
+    text = repr(value)
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,0 +1,70 @@
+"""Reading files as people save them, within stated limits."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import Array
+from ..errors import InputError
+from ..shapes import MAX_BYTES
+
+MAX_TEXT_BYTES = 256 * 2**20
+_TABLE_RULE = re.compile(r"[|\s:-]*")
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    try:
+        if (size := path.stat().st_size) > limit:
+            raise InputError(f"{path} has {size:,} bytes, over the limit of {limit:,}.")
+        with path.open("rb") as file:
+            return file.read(size if path.is_file() else limit)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_json(path: Path) -> Any:
+    """JSON in UTF-8, -16 or -32, with or without a BOM, even pasted from a web page between table bars."""
+    raw = read_bytes(path, MAX_TEXT_BYTES)
+    try:
+        text = raw.decode(json.detect_encoding(raw))
+        return json.loads(_without_table_bars(text), object_pairs_hook=_without_repeats, parse_int=_integer)
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 or UTF-16 text (byte {error.start}). Save it as UTF-8."
+        ) from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from None
+
+
+def _without_table_bars(text: str) -> str:
+    if not text.lstrip().startswith("|"):
+        return text
+    # Rules become blank lines, so that an error's line number still points into the file.
+    lines = ("" if _TABLE_RULE.fullmatch(line) else line.strip() for line in re.split(r"\r\n?|\n", text))
+    return "\n".join(line.removeprefix("|").removesuffix("|") for line in lines)
+
+
+def _integer(text: str) -> int | float:
+    return -0.0 if text == "-0" else int(text)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the key {key!r} stands twice in one object")
+        found[key] = value
+    return found
+
+
+def read_npy(path: Path) -> Array:
+    try:
+        # Mapped first, so that a header that promises more than the file holds allocates nothing.
+        return np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"Cannot read {path} as a .npy array: {error}") from None

@@ -1,0 +1,97 @@
+"""The tensors in a Hugging Face `webgpu-kernels` test file."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import dtypes, shapes
+from ..dtypes import Array, DType
+from ..errors import InputError, brief, unknown
+from ..numerics import bits, values
+
+STAND_IN = "fillFloat32"
+_REFERENCE = "#/fixtureArrays/"
+_KINDS = ("values", "cycle", "constant", "linspace", "negativeInfinity", STAND_IN)
+
+
+def member(holder: Any, key: str, kind: Any = object, default: Any = ...) -> Any:
+    """`holder[key]`, which must be of this kind. Without a default it must be there."""
+    if not isinstance(holder, dict):
+        raise InputError(f"expected an object with {key!r}, not {brief(holder)}")
+    if holder.get(key) is None:
+        if default is ...:
+            raise InputError(f"{key!r} is missing")
+        return default
+    if not isinstance(holder[key], kind):
+        wanted = {dict: "an object", list: "a list", str: "text"}.get(kind, "a number")
+        raise InputError(f"{key!r} must be {wanted}, not {brief(holder[key])}")
+    return holder[key]
+
+
+def tolerance(holder: Any, key: str, default: float | None = None) -> float | None:
+    limit = member(holder, key, int | float, default)
+    if limit is not None and not 0 <= limit < 1e300:
+        raise InputError(f"{key!r} must be a finite number, 0 or more, not {brief(limit)}")
+    return None if limit is None else float(limit)
+
+
+def declared(spec: Any) -> tuple[DType, shapes.Shape]:
+    dtype, shape = dtypes.parse(member(spec, "dtype", str)), shapes.parse(member(spec, "shape", list))
+    shapes.check_size(shape, dtype.size)
+    return dtype, shape
+
+
+def read(spec: Any, named_arrays: dict[str, Any]) -> Array | None:
+    """The tensor's values, or None if it states none."""
+    dtype, shape = declared(spec)
+    if (data := member(spec, "data", dict, None)) is None:
+        return None
+    count, kind = math.prod(shape), member(data, "kind", str)
+    match kind:
+        case "values" | "cycle":
+            flat = values.parse(_listed(data, named_arrays), dtype)
+            if flat.size != count if kind == "values" else flat.size == 0 < count:
+                raise InputError(f"shape {list(shape)} needs {count} values, but there are {flat.size}")
+            flat = np.resize(flat, count)
+        case "constant":
+            flat = np.repeat(values.parse([member(data, "value")], dtype), count)
+        case "negativeInfinity":
+            flat = np.repeat(values.parse(["-Infinity"], dtype), count)
+        case "linspace":
+            flat = _to_dtype(np.linspace(_number(data, "start"), _number(data, "end"), count), dtype)
+        case "fillFloat32":
+            # The collection's own formula is not published. Any smooth, varied values serve.
+            steps = np.arange(count)
+            wave = np.sin(steps * _number(data, "sinStep", 0.1)) + np.cos(
+                steps * _number(data, "cosStep", 0.07)
+            )
+            flat = _to_dtype(wave * _number(data, "scale", 1) + _number(data, "offset", 0), dtype)
+        case _:
+            raise unknown("data kind", kind, _KINDS)
+    return flat.reshape(shape)
+
+
+def _listed(data: dict[str, Any], named_arrays: dict[str, Any]) -> list[Any]:
+    if not isinstance(data.get("values"), dict):
+        return list(member(data, "values", list))
+    pointer = member(data["values"], "$ref", str)
+    if not pointer.startswith(_REFERENCE) or pointer.removeprefix(_REFERENCE) not in named_arrays:
+        raise InputError(f"$ref {brief(pointer)} names nothing in this file's fixtureArrays")
+    return list(member(named_arrays, pointer.removeprefix(_REFERENCE), list))
+
+
+def _number(data: dict[str, Any], key: str, default: Any = ...) -> float:
+    number = float(values.parse([member(data, key, object, default)], dtypes.FLOAT64)[0])
+    if not math.isfinite(number):
+        raise InputError(f"{key!r} must be finite, not {number}")
+    return number
+
+
+def _to_dtype(precise: Array, dtype: DType) -> Array:
+    if dtype.is_float:
+        return bits.round_to(precise, dtype)
+    whole, (low, high) = np.rint(precise), dtype.limits
+    if whole.size and not low <= float(whole.min()) <= float(whole.max()) <= high:
+        raise InputError(f"values from {whole.min():g} to {whole.max():g} do not fit {dtype}")
+    return np.asarray(whole.astype(dtype.numpy))

@@ -1,0 +1,1 @@
+"""Adapters, and running and timing plans on them. The only layer that imports wgpu."""

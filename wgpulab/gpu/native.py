@@ -1,0 +1,41 @@
+"""The two calls that wgpu-native has and wgpu-py does not expose. All private access is here."""
+
+from typing import Any
+
+from ..errors import AdapterError
+
+_NO_RUNTIME_CHECKS = 0
+
+
+def unchecked_module(device: Any, source: str) -> Any:
+    """Compile without wgpu's bounds checks and loop bounding, which cost a tiled matmul a third of its time.
+
+    Only for the library's kernels: they guard their own indices, those that come from data included.
+    """
+    try:
+        from wgpu.backends.wgpu_native import _api as api
+
+        wgsl = api.new_struct_p("WGPUShaderSourceWGSL *", code=api.to_c_string_view(source))
+        wgsl[0].chain.next = api.ffi.NULL
+        wgsl[0].chain.sType = api.lib.WGPUSType_ShaderSourceWGSL
+        descriptor = api.new_struct_p(
+            "WGPUShaderModuleDescriptor *",
+            nextInChain=api.ffi.cast("WGPUChainedStruct *", wgsl),
+            label=api.to_c_string_view(""),
+        )
+        handle = api.libf.wgpuDeviceCreateShaderModuleTrusted(
+            device._internal, descriptor, _NO_RUNTIME_CHECKS
+        )
+        return api.GPUShaderModule("", handle, device)
+    except (ImportError, AttributeError, TypeError):
+        return device.create_shader_module(code=source)
+
+
+def seconds_per_tick(queue: Any) -> float:
+    """The length of one step of the queue's timestamps."""
+    try:
+        from wgpu.backends.wgpu_native import _api as api
+
+        return float(api.libf.wgpuQueueGetTimestampPeriod(queue._internal)) * 1e-9
+    except (ImportError, AttributeError) as error:
+        raise AdapterError(f"This version of wgpu does not give the timestamp period: {error}") from error

@@ -1,0 +1,1 @@
+"""Input patterns, error bounds and verdicts. NumPy only."""

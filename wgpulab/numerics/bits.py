@@ -1,0 +1,127 @@
+"""Values as bit patterns: classes, rounding, flushing and distance in ULPs."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from .. import dtypes
+from ..dtypes import Array, DType
+
+
+class Special(IntEnum):
+    """The values that deserve a mark of their own, the most notable last."""
+
+    NONE = 0
+    NEGATIVE_ZERO = 1
+    SUBNORMAL = 2
+    NEGATIVE_INFINITY = 3
+    POSITIVE_INFINITY = 4
+    NAN = 5
+
+
+def bits_of(array: Array) -> Array:
+    return array.view(dtypes.of(array).unsigned)
+
+
+def from_bits(bits: Array | int, dtype: DType) -> Array:
+    return np.asarray(bits, dtype.unsigned).view(dtype.numpy)
+
+
+def magnitude_bits(array: Array) -> Array:
+    return np.asarray(bits_of(array) & (dtypes.of(array).sign_bit - 1))
+
+
+def is_nan(array: Array) -> Array:
+    dtype = dtypes.of(array)
+    if not dtype.is_float:
+        return np.zeros(array.shape, bool)
+    return np.asarray(magnitude_bits(array) > dtype.infinity_bits)
+
+
+def is_subnormal(array: Array) -> Array:
+    dtype = dtypes.of(array)
+    if not dtype.is_float:
+        return np.zeros(array.shape, bool)
+    magnitude = magnitude_bits(array)
+    return np.asarray((magnitude > 0) & (magnitude < 1 << dtype.fraction_bits))
+
+
+def classify(array: Array) -> Array:
+    """Each element's `Special`."""
+    dtype = dtypes.of(array)
+    classes = np.zeros(array.shape, np.uint8)
+    if dtype.is_float:
+        bits = bits_of(array)
+        classes[bits == dtype.sign_bit] = Special.NEGATIVE_ZERO
+        classes[is_subnormal(array)] = Special.SUBNORMAL
+        classes[bits == dtype.infinity_bits | dtype.sign_bit] = Special.NEGATIVE_INFINITY
+        classes[bits == dtype.infinity_bits] = Special.POSITIVE_INFINITY
+        classes[is_nan(array)] = Special.NAN
+    return classes
+
+
+def same_bits(a: Array, b: Array) -> Array:
+    """Where two arrays of one dtype hold the same bits. Any NaN matches a NaN."""
+    same = np.asarray(bits_of(a) == bits_of(b))
+    return same if same.all() else np.asarray(same | (is_nan(a) & is_nan(b)))
+
+
+def flush(array: Array) -> Array:
+    """The array with each subnormal replaced by a zero of the same sign."""
+    dtype, bits = dtypes.of(array), bits_of(array)
+    return from_bits(np.where(is_subnormal(array), bits & dtype.sign_bit, bits), dtype)
+
+
+def widen(array: Array) -> Array:
+    """Floats in a type with room to spare: float64, or long double for float64 itself."""
+    with np.errstate(invalid="ignore"):
+        return array.astype(np.longdouble if array.dtype == np.float64 else np.float64)
+
+
+def round_to(precise: Array, dtype: DType) -> Array:
+    """Round once, to nearest even."""
+    precise = np.asarray(precise)
+    with np.errstate(over="ignore", invalid="ignore", under="ignore"):
+        if dtype == dtypes.BFLOAT16:
+            precise = _round_to_odd(precise)
+        return precise.astype(dtype.numpy, order="C")
+
+
+def _round_to_odd(precise: Array) -> Array:
+    # ml_dtypes goes through float32, which rounds twice unless that first step rounds to odd.
+    single = precise.astype(np.float32)
+    inexact = (single != precise) & ~np.isnan(precise)
+    truncated = single.view(np.uint32) - (np.abs(single) > np.abs(precise))
+    return from_bits(truncated | inexact, dtypes.FLOAT32)
+
+
+def order_key(array: Array) -> Array:
+    """Unsigned integers that sort as the values do, with -0 just below +0."""
+    dtype, bits = dtypes.of(array), bits_of(array)
+    if dtype.is_float:
+        return np.where(bits >= dtype.sign_bit, ~bits, bits | dtype.sign_bit)
+    return np.asarray(bits ^ dtype.sign_bit if dtype.kind == "int" else bits)
+
+
+def ulps(a: Array, b: Array) -> Array:
+    """How many representable values apart the elements are. It means nothing where either is NaN."""
+    keys = [order_key(array).astype(np.uint64) for array in (a, b)]
+    low, high = np.minimum(*keys), np.maximum(*keys)
+    dtype = dtypes.of(a)
+    # The two zeros are one value, so a step across them counts once less.
+    across_zero = dtype.is_float & (low < dtype.sign_bit) & (high >= dtype.sign_bit)
+    return np.asarray(high - low - across_zero)
+
+
+def to_text(value: Array | np.generic) -> str:
+    """The shortest text that reads back as the same value."""
+    array = np.asarray(value)
+    dtype = dtypes.of(array)
+    if not dtype.is_float:
+        return str(int(bits_of(array) if dtype.kind == "bool" else array))
+    number = float(widen(array))
+    for digits in range(17):
+        shortened = float(f"{number:.{digits}e}")
+        if same_bits(round_to(np.asarray(shortened), dtype), array):
+            return repr(shortened)
+    return repr(number)

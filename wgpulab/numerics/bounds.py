@@ -1,0 +1,86 @@
+"""What a reference expects: the value rounded once, and how far from it a result may be."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import dtypes
+from ..dtypes import Array, DType
+from . import bits
+
+# Past this many terms a bound stops growing, or it would let any result pass.
+LONGEST_CHAIN = 8192
+
+
+@dataclass(frozen=True)
+class Expected:
+    value: Array
+    # Given a result, where it is inside the error bound. None asks for the value's very bits.
+    accepts: Callable[[Array], Array] | None = None
+    # The axes along which elements stand or fall together, as a Hardmax row does.
+    row_axes: tuple[int, ...] = ()
+
+    def agrees_with(self, got: Array) -> Array:
+        """Where `got` is exact or close."""
+        exact = bits.same_bits(got, self.value)
+        return exact if self.accepts is None or exact.all() else np.asarray(exact | self.accepts(got))
+
+
+def unit_roundoff(dtype: DType) -> float:
+    """The relative error of one operation in the type that kernels compute `dtype` in."""
+    return 2.0 ** -(dtype.arithmetic.fraction_bits + 1)
+
+
+def blocked_roundings(length: int) -> float:
+    """The roundings allowed to a sum of `length` terms that may be added in blocks or as a tree."""
+    return min(length, 128 + 4 * math.log2(max(length, 1))) + 2
+
+
+def chained_roundings(length: Array | int) -> Array:
+    """The roundings allowed to a sum of `length` terms that may be added one by one, in any order."""
+    return np.asarray(np.minimum(length, LONGEST_CHAIN) + 2)
+
+
+def between(value: Array, interval: Callable[[], tuple[Array, Array]]) -> Expected:
+    """Accept results from `low` to `high`. The interval is only computed if some result is inexact."""
+
+    def accepts(got: Array) -> Array:
+        with np.errstate(all="ignore"):
+            low, high = interval()
+            return np.asarray((low <= got) & (got <= high))
+
+    return Expected(value, accepts)
+
+
+def within(precise: Array, dtype: DType, slack: Callable[[], Array]) -> Expected:
+    """Accept whatever a value within `slack` of `precise` rounds to. Infinities must be met exactly."""
+
+    def interval() -> tuple[Array, Array]:
+        distance = np.where(np.isfinite(precise), slack(), 0)
+        return bits.round_to(precise - distance, dtype), bits.round_to(precise + distance, dtype)
+
+    return between(bits.round_to(precise, dtype), interval)
+
+
+def product(mantissa: Array, exponent: Array, factors: Array | int, dtype: DType) -> Expected:
+    """A product given as mantissa * 2^exponent. Each factor adds one rounding, whatever the order."""
+    precise = np.ldexp(mantissa, np.clip(exponent, -5000, 5000).astype(np.int32))
+    return within(precise, dtype, lambda: np.abs(precise) * np.expm1(factors * unit_roundoff(dtype)))
+
+
+def tolerating(value: Array, *, atol: float = 0, rtol: float = 0, ulps: int = 0) -> Expected:
+    """Accept results within `atol + rtol * |value|` of the value, or within `ulps` steps of it."""
+
+    def accepts(got: Array) -> Array:
+        steps = bits.ulps(got, value)
+        if not dtypes.of(value).is_float:
+            allowed = atol + rtol * np.abs(value.astype(np.float64))
+            return np.asarray((steps <= ulps) | (steps <= allowed))
+        a, b = bits.widen(got), bits.widen(value)
+        with np.errstate(all="ignore"):
+            near = (steps <= ulps) | (np.abs(a - b) <= atol + rtol * np.abs(b))
+        return np.asarray(near & np.isfinite(a) & np.isfinite(b))
+
+    return Expected(value, accepts)

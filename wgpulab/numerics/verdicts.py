@@ -1,0 +1,122 @@
+"""A verdict for each element of a result."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from .. import dtypes
+from ..dtypes import Array
+from . import bits
+from .bounds import Expected
+
+FLUSHED = "subnormals flushed to zero"
+ZERO_SIGN = "the sign of zero ignored"
+
+
+class Verdict(IntEnum):
+    EXACT = 0
+    CLOSE = 1
+    PERMITTED = 2
+    WRONG = 3
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One output, compared. `verdicts` and `unwritten` have the output's shape."""
+
+    got: Array
+    want: Array
+    verdicts: Array
+    unwritten: Array
+    overrun_bytes: int = 0
+    freedoms: tuple[str, ...] = ()
+
+    @cached_property
+    def counts(self) -> dict[Verdict, int]:
+        return {verdict: int(np.count_nonzero(self.verdicts == verdict.value)) for verdict in Verdict}
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.overrun_bytes:
+            return Verdict.WRONG
+        return max((verdict for verdict, count in self.counts.items() if count), default=Verdict.EXACT)
+
+    def first_mismatches(self, limit: int) -> list[tuple[int, ...]]:
+        """The indices of the first elements that are not exact, the worst verdicts first."""
+        offsets: list[int] = []
+        for verdict in (Verdict.WRONG, Verdict.PERMITTED, Verdict.CLOSE):
+            if self.counts[verdict] and len(offsets) < limit:
+                offsets += np.flatnonzero(self.verdicts == verdict.value)[: limit - len(offsets)].tolist()
+        return [tuple(map(int, np.unravel_index(offset, self.got.shape))) for offset in offsets]
+
+
+def poison_for(want: Array) -> Array:
+    """What to fill an output with before a run: bits that are never the right answer.
+
+    Floats get a NaN with a payload that no arithmetic produces, so that it cannot pass as close.
+    """
+    dtype = dtypes.of(want)
+    usual, spare = (int.from_bytes(bytes([byte]) * dtype.size) for byte in (0xA5, 0x5A))
+    if dtype.is_float:
+        usual, spare = usual | dtype.infinity_bits, spare | dtype.infinity_bits
+    poison = np.full(want.shape, usual, dtype.unsigned)
+    poison[bits.bits_of(want) == usual] = spare
+    return bits.from_bits(poison, dtype)
+
+
+def compare(
+    got: Array,
+    expected: Expected,
+    *,
+    on_flushed_inputs: Callable[[], Expected | None] | None = lambda: None,
+    poison: Array | None = None,
+    overrun_bytes: int = 0,
+) -> Comparison:
+    """Judge `got`.
+
+    `on_flushed_inputs` recomputes the reference with subnormal inputs flushed, and gives None if there
+    are none. Pass None instead for an op that only moves values, to which WGSL allows no freedom.
+    """
+    unwritten = np.zeros(got.shape, bool)
+    if poison is not None:
+        unwritten = np.asarray(bits.bits_of(got) == bits.bits_of(poison))
+    verdicts = np.full(got.shape, Verdict.WRONG, np.uint8)
+    exact = bits.same_bits(got, expected.value)
+    if expected.accepts is not None and not exact.all():
+        verdicts[expected.accepts(got)] = Verdict.CLOSE
+    verdicts[exact] = Verdict.EXACT
+
+    freedoms: dict[str, None] = {}
+    if on_flushed_inputs is not None and (verdicts == Verdict.WRONG.value).any():
+        for freedom, matches in _recomputations(got, expected, on_flushed_inputs()):
+            # Half a row from one explanation and half from another is explained by neither.
+            matches = np.all(matches, axis=expected.row_axes, keepdims=True)
+            explained = matches & (verdicts == Verdict.WRONG.value) & ~unwritten
+            if explained.any():
+                verdicts[explained] = Verdict.PERMITTED
+                freedoms[freedom] = None
+    verdicts[unwritten] = Verdict.WRONG
+    return Comparison(got, expected.value, verdicts, unwritten, overrun_bytes, tuple(freedoms))
+
+
+def _recomputations(got: Array, expected: Expected, flushed: Expected | None) -> Iterator[tuple[str, Array]]:
+    """Each freedom that WGSL gives a driver, and where `got` matches the reference that takes it."""
+    is_float = dtypes.of(got).is_float
+    for freedom, reference in ((ZERO_SIGN, expected), (FLUSHED, flushed)):
+        if reference is None:
+            continue
+        matches = reference.agrees_with(got)
+        if not is_float:
+            yield freedom, matches
+            continue
+        is_zero = bits.magnitude_bits(got) == 0
+        matches = matches | (is_zero & (bits.magnitude_bits(reference.value) == 0))
+        yield freedom, matches
+        yield FLUSHED, matches | (is_zero & bits.is_subnormal(reference.value))

@@ -1,0 +1,171 @@
+"""MatMul and Einsum."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ... import shapes
+from ...dtypes import Array
+from ...errors import InputError
+from ...numerics import bits, bounds
+from ...numerics.bounds import Expected
+from ...program import Tensor
+from ...shapes import Shape
+from ..declarations import Op, Sampling
+from ..node import Node
+from .equation import ELLIPSIS, Equation
+from .family import FAMILY
+from .problem import Contraction, Label, Operand
+
+# With more float32 operands than this, a product could leave float64's range.
+_MOST_OPERANDS_IN_FLOAT64 = 6
+
+
+def _lower(node: Node, equation: Equation) -> Contraction:
+    labels, output, sizes = equation.resolve([x.shape for x in node.inputs])
+    operands = [
+        Operand.labelled(Tensor.holding(x), own, x.shape) for x, own in zip(node.inputs, labels, strict=True)
+    ]
+    return Contraction(operands, output, sizes, Tensor(node.dtype, tuple(sizes[label] for label in output)))
+
+
+def _matmul_equation(a: Shape, b: Shape) -> Equation:
+    if not a or not b:
+        raise InputError(f"MatMul needs inputs of rank 1 or more, not shapes {a} and {b}.", "shape")
+    if a[-1] != b[max(len(b) - 2, 0)]:
+        raise InputError(f"MatMul cannot multiply shapes {a} and {b}: the inner sizes differ.", "shape")
+    if any(p != q and 1 not in (p, q) for p, q in zip(a[-3::-1], b[-3::-1], strict=False)):
+        raise InputError(f"MatMul cannot broadcast the batch axes of shapes {a} and {b}.", "shape")
+    row, column = "i" * (len(a) > 1), "j" * (len(b) > 1)
+    return Equation((f"...{row}k", f"...k{column}"), f"...{row}{column}")
+
+
+def _sum_of_products(node: Node, contract: Callable[..., Array], roundings: int) -> Expected:
+    dtype = node.dtype
+    if not dtype.is_float:
+        return Expected(
+            np.asarray(contract(*(x.astype(np.uint64) for x in node.inputs))).astype(dtype.numpy, order="C")
+        )
+    operands = [bits.widen(x) for x in node.inputs]
+    if len(operands) > _MOST_OPERANDS_IN_FLOAT64:
+        operands = [x.astype(np.longdouble) for x in operands]
+    relative = roundings * bounds.unit_roundoff(dtype)
+    return bounds.within(
+        np.asarray(contract(*operands)), dtype, lambda: contract(*map(np.abs, operands)) * relative
+    )
+
+
+def _matmul(node: Node) -> Sequence[Expected]:
+    return [_sum_of_products(node, np.matmul, int(bounds.chained_roundings(node.inputs[0].shape[-1])))]
+
+
+def _einsum(node: Node) -> Sequence[Expected]:
+    text = node.attrs["equation"].replace(" ", "")
+    labels, output, sizes = Equation.parse(text).resolve([x.shape for x in node.inputs])
+    summed = [label for label, size in sizes.items() if label not in output and size != 1]
+
+    def contract(*operands: Array) -> Array:
+        if 0 in sizes.values():
+            return np.zeros([sizes[label] for label in output], operands[0].dtype)
+        return np.asarray(np.einsum(text, *operands, optimize=("greedy", shapes.MAX_ELEMENTS)))
+
+    if _einsum_only_moves(node):
+        return [
+            Expected(bits.from_bits(np.array(contract(bits.bits_of(node.inputs[0])), order="C"), node.dtype))
+        ]
+    # Each pair of operands adds a chain, and none is longer than all the summed axes together.
+    chain = int(bounds.chained_roundings(math.prod(sizes[label] for label in summed)))
+    expected = _sum_of_products(node, contract, chain + 2 * (len(node.inputs) - 1))
+    spanned = [
+        {label for label, size in zip(own, x.shape, strict=True) if size != 1}
+        for own, x in zip(labels, node.inputs, strict=True)
+    ]
+    if node.dtype.is_float and any(label not in own for label in summed for own in spanned):
+        return [_allow_factoring(expected, node, contract)]
+    return [expected]
+
+
+def _allow_factoring(expected: Expected, node: Node, contract: Callable[..., Array]) -> Expected:
+    """inf * (2 - 1) is inf, but inf * 2 - inf * 1 is NaN. Einsum fixes no order, so either is right."""
+
+    def accepts(got: Array) -> Array:
+        with np.errstate(all="ignore"):
+            fed_nan = np.isnan(contract(*(np.where(bits.is_nan(x), np.nan, 1.0) for x in node.inputs)))
+            fed_infinity = np.isnan(contract(*(np.where(np.isinf(x), np.nan, 1.0) for x in node.inputs)))
+            one_is_nan = bits.is_nan(got) | bits.is_nan(expected.value)
+            ambiguous = fed_infinity & ~fed_nan & one_is_nan & ~np.isfinite(got)
+        return np.asarray(ambiguous | (expected.accepts is not None and expected.accepts(got)))
+
+    return replace(expected, accepts=accepts)
+
+
+def _einsum_only_moves(node: Node) -> bool:
+    _, output, sizes = Equation.parse(node.attrs["equation"]).resolve([x.shape for x in node.inputs])
+    return len(node.inputs) == 1 and all(label in output or size == 1 for label, size in sizes.items())
+
+
+def _sample_matmul(sampling: Sampling) -> Sequence[Array]:
+    sampling.allow_shapes(2, "A's, or A's and B's")
+    a = sampling.shapes[0]
+    b = sampling.shapes[1] if len(sampling.shapes) > 1 else a[:-2] + a[-2:][::-1]
+    _matmul_equation(a, b)
+    return [sampling.make(a, [len(a) - 1]), sampling.make(b, [max(len(b) - 2, 0)])]
+
+
+def _sample_einsum(sampling: Sampling) -> Sequence[Array]:
+    """Operands without a shape of their own take the known sizes, and 3, 4, 5 and so on for new labels."""
+    equation = Equation.parse(sampling.attrs["equation"])
+    sampling.allow_shapes(
+        len(equation.terms), f"at most {len(equation.terms)}, one for each term of {equation}"
+    )
+    given = list(sampling.shapes)
+    sizes: dict[Label, int] = {}
+    for position, shape in enumerate(given):
+        sizes.update(zip(equation.input_labels(position, shape), shape, strict=True))
+    batch = [sizes[label] for label in sorted(label for label in sizes if isinstance(label, int))]
+    for term in equation.terms[len(given) :]:
+        before, ellipsis, after = term.partition(ELLIPSIS)
+        for letter in before + after:
+            sizes.setdefault(letter, 3 + len(sizes) % 4)
+        given.append(
+            (*map(sizes.__getitem__, before), *batch * bool(ellipsis), *map(sizes.__getitem__, after))
+        )
+    labels, output, _ = equation.resolve(given)
+    return [
+        sampling.make(shape, [axis for axis, label in enumerate(own) if label not in output])
+        for shape, own in zip(given, labels, strict=True)
+    ]
+
+
+def _example_equation(given: tuple[Shape, ...]) -> Mapping[str, Any]:
+    return {"equation": {0: ",->", 1: "i,i->"}.get(len(given[0]), "...ij,...jk->...ik")}
+
+
+_NAN_RULE = "A NaN propagates, and inf × 0 is NaN."
+
+OPS = [
+    Op(
+        "MatMul",
+        FAMILY,
+        lambda node: _lower(node, _matmul_equation(*(x.shape for x in node.inputs))),
+        _matmul,
+        _sample_matmul,
+        "chained sum",
+        _NAN_RULE,
+        example_shape="8x6; 6x5",
+    ),
+    Op(
+        "Einsum",
+        FAMILY,
+        lambda node: _lower(node, Equation.parse(node.attrs["equation"])),
+        _einsum,
+        _sample_einsum,
+        "chained sum",
+        _NAN_RULE,
+        example_attrs=_example_equation,
+        only_moves=_einsum_only_moves,
+    ),
+]

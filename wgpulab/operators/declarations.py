@@ -1,0 +1,125 @@
+"""What an op, a family of kernels and a variant each declare."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from ..dtypes import FLOAT64, Array, DType
+from ..errors import InputError, UnsupportedError, unknown
+from ..numerics.bounds import Expected
+from ..numerics.patterns import Pattern, Rng
+from ..program import Capabilities, Plan
+from ..shapes import Shape, check_size
+from .node import Node
+
+Problem = TypeVar("Problem")
+
+NAIVE = "naive"
+WORKGROUP = 256  # the most that WebGPU's baseline limits allow
+
+
+@dataclass(frozen=True)
+class Variant(Generic[Problem]):
+    name: str
+    summary: str
+    build: Callable[[Problem, Capabilities], Plan]
+    # Why it cannot run a problem, or None if it can.
+    obstacle: Callable[[Problem, Capabilities], str | None] = lambda problem, capabilities: None
+
+
+@dataclass(frozen=True)
+class Family(Generic[Problem]):
+    name: str
+    variants: Sequence[Variant[Problem]]
+    choose: Callable[[Problem, Capabilities], str]
+    # Whether the problem does arithmetic, rather than only moving and comparing values.
+    computes: Callable[[Problem], bool]
+    takes_indices: bool = False
+
+    def variant(self, name: str) -> Variant[Problem]:
+        by_name = {variant.name: variant for variant in self.variants}
+        if name not in by_name:
+            raise unknown("variant", name, by_name)
+        return by_name[name]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What an op's `sample` makes inputs from."""
+
+    rng: Rng
+    pattern: Pattern
+    dtype: DType
+    shapes: tuple[Shape, ...]
+    version: int
+    attrs: Mapping[str, Any]
+
+    def make(self, shape: Shape, row_axes: Sequence[int]) -> Array:
+        check_size(shape, self.dtype.size)
+        return self.pattern.make(self.rng, self.dtype, shape, tuple(row_axes))
+
+    def allow_shapes(self, most: int, meaning: str) -> None:
+        if len(self.shapes) > most:
+            raise InputError(f"Got {len(self.shapes)} shapes; this op takes {meaning}.", "shape")
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another well-known implementation's answer, where it differs from the reference by rule."""
+
+    source: str
+    rule: str
+    outputs: Sequence[Array]
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    family: Family[Any]
+    lower: Callable[[Node], Any]
+    # Takes the op's own arguments, never the lowered problem, so lowering bugs cannot cancel out.
+    reference: Callable[[Node], Sequence[Expected]]
+    sample: Callable[[Sampling], Sequence[Array]]
+    bound: str
+    nan_rule: str
+    example_shape: str = "8x6"
+    # Keywords that a generated case gets unless they are given.
+    example_attrs: Callable[[tuple[Shape, ...]], Mapping[str, Any]] = lambda shapes: {}
+    choices: Mapping[str, Callable[[int], Sequence[str]]] = field(default_factory=dict)  # by op version
+    rival: Callable[[Node], Rival | None] = lambda node: None
+    only_moves: Callable[[Node], bool] = lambda node: False
+
+    def expect(self, node: Node) -> Sequence[Expected]:
+        """The CPU's answer. Overflow and NaN are results here, so NumPy must not warn of them."""
+        self.lower(node)  # for its checks of the arguments
+        with np.errstate(all="ignore"):
+            return self.reference(node)
+
+    def obstacles(self, node: Node, capabilities: Capabilities) -> dict[str, str | None]:
+        """For each variant, why it cannot run this node, or None if it can."""
+        problem = self.lower(node)
+        return {v.name: self._obstacle(v, node, problem, capabilities) for v in self.family.variants}
+
+    def plan(self, node: Node, capabilities: Capabilities, forced: str | None = None) -> tuple[str, Plan]:
+        """The name of the variant that runs, and its plan."""
+        problem = self.lower(node)
+        variant = self.family.variant(forced or self.family.choose(problem, capabilities))
+        if node.dtype == FLOAT64 and self.family.computes(problem) and not capabilities.float64:
+            raise UnsupportedError(
+                f"{self.name} needs float64 arithmetic, which this adapter lacks. Use float32 or another adapter.",
+                "dtype",
+            )
+        if reason := self._obstacle(variant, node, problem, capabilities):
+            raise UnsupportedError(
+                f"Variant {variant.name!r} cannot run this {self.name}: {reason}.", "variant"
+            )
+        return variant.name, variant.build(problem, capabilities)
+
+    def _obstacle(
+        self, variant: Variant[Any], node: Node, problem: Any, capabilities: Capabilities
+    ) -> str | None:
+        if variant.name == NAIVE and node.dtype == FLOAT64:
+            return "textbook WGSL has no float64"
+        return variant.obstacle(problem, capabilities)

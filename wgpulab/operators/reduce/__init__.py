@@ -1,0 +1,1 @@
+"""Ops that fold rows: the reductions, and those that rewrite each row from its total."""

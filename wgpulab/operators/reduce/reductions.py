@@ -1,0 +1,113 @@
+"""The ten Reduce ops."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ... import shapes
+from ...dtypes import Array, DType
+from ...errors import InputError
+from ...numerics import bits
+from ...numerics.bounds import Expected
+from ...program import Tensor
+from .. import reducers
+from ..declarations import Op, Rival, Sampling
+from ..node import Node
+from ..reducers import Reducer
+from . import references
+from .family import FAMILY
+from .problem import Reduction
+
+
+@dataclass(frozen=True)
+class _Kind:
+    reducer: Callable[[DType], Reducer]
+    reference: Callable[[Array], Expected]  # folds the last axis
+    bound: str
+    keeps_lone_value: bool = False
+
+
+_KINDS = {
+    "ReduceSum": _Kind(reducers.summation, references.total, "sum", True),
+    "ReduceMean": _Kind(partial(reducers.summation, result="mean"), references.mean, "sum", True),
+    "ReduceL1": _Kind(partial(reducers.summation, term="abs"), references.l1, "sum"),
+    "ReduceSumSquare": _Kind(partial(reducers.summation, term="square"), references.sum_square, "sum"),
+    "ReduceL2": _Kind(partial(reducers.summation, term="square", result="root"), references.l2, "sum"),
+    "ReduceLogSum": _Kind(partial(reducers.summation, result="log"), references.log_sum, "sum"),
+    "ReduceLogSumExp": _Kind(reducers.exp_sum, references.log_sum_exp, "exponential sum"),
+    "ReduceProd": _Kind(reducers.product, references.product, "product", True),
+    "ReduceMax": _Kind(partial(reducers.extreme, largest=True), references.largest, "exact", True),
+    "ReduceMin": _Kind(partial(reducers.extreme, largest=False), references.smallest, "exact", True),
+}
+
+
+def _resolve_axes(listed: Sequence[int] | None, attrs: Mapping[str, Any], rank: int) -> tuple[int, ...]:
+    if not listed:
+        return () if attrs.get("noop_with_empty_axes") else tuple(range(rank))
+    axes = sorted(shapes.normalize_axis(axis, rank, "axes") for axis in listed)
+    if len(set(axes)) < len(axes):
+        raise InputError(f"axes {list(listed)} names one axis twice.", "axes")
+    return tuple(axes)
+
+
+def _axes_of(node: Node) -> tuple[int, ...]:
+    listed = node.attrs.get("axes")
+    if len(node.inputs) > 1:
+        if node.inputs[1].ndim > 1:
+            raise InputError(f"axes must be a list of axes, but has shape {node.inputs[1].shape}.", "axes")
+        listed = node.inputs[1].reshape(-1).tolist()
+    node.flag("noop_with_empty_axes")
+    return _resolve_axes(listed, node.attrs, node.inputs[0].ndim)
+
+
+def _lower(node: Node) -> Reduction:
+    x, axes, kind = Tensor.holding(node.inputs[0]), _axes_of(node), _KINDS[node.op]
+    keeps = node.flag("keepdims")
+    shape = tuple(
+        1 if axis in axes else size for axis, size in enumerate(x.shape) if keeps or axis not in axes
+    )
+    is_identity = kind.keeps_lone_value and not axes
+    return Reduction(node.op, x, Tensor(x.dtype, shape), axes, kind.reducer(x.dtype), is_identity=is_identity)
+
+
+def _as_rows(node: Node) -> Array:
+    """The input in the output's shape, plus a last axis that holds each output's elements."""
+    x, axes = node.inputs[0], _axes_of(node)
+    kept = [size for axis, size in enumerate(x.shape) if axis not in axes]
+    rows = np.moveaxis(x, axes, range(-len(axes), 0)).reshape(
+        *kept, math.prod(x.shape[axis] for axis in axes)
+    )
+    return np.expand_dims(rows, axes) if node.attrs["keepdims"] else rows
+
+
+def _reference(node: Node) -> Sequence[Expected]:
+    kind = _KINDS[node.op]
+    if kind.keeps_lone_value and not _axes_of(node):
+        return [Expected(node.inputs[0])]
+    return [kind.reference(_as_rows(node))]
+
+
+def _later_nan_ignored(node: Node) -> Rival | None:
+    if node.op not in ("ReduceMax", "ReduceMin") or not bits.is_nan(node.inputs[0]).any():
+        return None
+    rows = _as_rows(node)
+    output = _KINDS[node.op].reference(np.where(bits.is_nan(rows), rows[..., :1], rows)).value
+    return Rival(
+        "A compare-and-keep loop, as in ONNX Runtime's CPU provider,", "ignores a later NaN", [output]
+    )
+
+
+def _sample(sampling: Sampling) -> Sequence[Array]:
+    sampling.allow_shapes(1, "one")
+    (shape,) = sampling.shapes
+    return [sampling.make(shape, _resolve_axes(sampling.attrs.get("axes"), sampling.attrs, len(shape)))]
+
+
+OPS = [
+    Op(name, FAMILY, _lower, _reference, _sample, kind.bound, "A NaN propagates.", rival=_later_nan_ignored)
+    for name, kind in _KINDS.items()
+]

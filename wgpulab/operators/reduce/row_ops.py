@@ -1,0 +1,172 @@
+"""Hardmax, ArgMax, ArgMin, Softmax and LogSoftmax."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ... import shapes
+from ...dtypes import INT64, Array
+from ...errors import InputError
+from ...numerics import bits, bounds
+from ...numerics.bounds import Expected
+from ...program import Tensor
+from .. import reducers
+from ..declarations import Op, Rival, Sampling
+from ..node import Node
+from .family import FAMILY
+from .problem import Reduction
+
+# Before this version, Hardmax and the softmaxes treat every axis from `axis` on as one row.
+_SINGLE_AXIS_SINCE = 13
+
+
+def _row_axes(op: str, version: int, attrs: Mapping[str, Any], rank: int) -> tuple[int, ...]:
+    axis = shapes.normalize_axis(attrs["axis"], rank)
+    flattens = version < _SINGLE_AXIS_SINCE and not op.startswith("Arg")
+    return tuple(range(axis, rank)) if flattens else (axis,)
+
+
+def _axes_of(node: Node) -> tuple[int, ...]:
+    return _row_axes(node.op, node.version, node.attrs, node.inputs[0].ndim)
+
+
+def _lower_row_rewrite(node: Node) -> Reduction:
+    x = Tensor.holding(node.inputs[0])
+    if node.op == "Hardmax":
+        reducer = reducers.leader(x.dtype, largest=True, last=False)
+    else:
+        reducer = reducers.exp_sum(x.dtype, logarithm=node.op == "LogSoftmax")
+    return Reduction(node.op, x, Tensor(x.dtype, x.shape), _axes_of(node), reducer, rewrites_rows=True)
+
+
+def _lower_arg(node: Node) -> Reduction:
+    x, (axis,) = Tensor.holding(node.inputs[0]), _axes_of(node)
+    if x.shape[axis] == 0:
+        raise InputError(
+            f"{node.op} has no answer along axis {axis} of shape {x.shape}: it is empty.", "shape"
+        )
+    shape = x.shape[:axis] + (1,) * node.flag("keepdims") + x.shape[axis + 1 :]
+    reducer = reducers.leader(x.dtype, node.op == "ArgMax", node.flag("select_last_index"))
+    return Reduction(node.op, x, Tensor(INT64, shape), (axis,), reducer)
+
+
+def _as_rows(node: Node) -> tuple[Array, int]:
+    """The input, flattened as old opsets ask, and the axis to work along."""
+    x = node.inputs[0]
+    axis = node.attrs["axis"] % x.ndim
+    if node.version < _SINGLE_AXIS_SINCE and not node.op.startswith("Arg"):
+        return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:])), 1
+    return x, axis
+
+
+def _leaders(node: Node, nan_wins: bool = False) -> Array:
+    """Each row's winning position, with the axis kept."""
+    x, axis = _as_rows(node)
+    smallest, last = node.op == "ArgMin", node.flag("select_last_index")
+    values, nan = bits.widen(x) if node.dtype.is_float else x, bits.is_nan(x)
+    if nan_wins or not nan.any():
+        pick = np.argmin if smallest else np.argmax
+        found = pick(np.flip(values, axis) if last else values, axis, keepdims=True)
+    else:
+        best = (np.fmin if smallest else np.fmax).reduce(values, axis, keepdims=True)
+        found = np.argmax((np.flip(values, axis) if last else values) == best, axis, keepdims=True)
+    found = x.shape[axis] - 1 - found if last else found
+    return np.asarray(found if nan_wins else np.where(np.take(nan, [0], axis), 0, found), np.int64)
+
+
+def _hardmax(node: Node, nan_wins: bool = False) -> Array:
+    x, axis = _as_rows(node)
+    y = np.zeros_like(x)
+    if x.size:
+        has_winner = nan_wins | ~bits.is_nan(np.take(x, [0], axis))
+        np.put_along_axis(y, _leaders(node, nan_wins), has_winner.astype(x.dtype), axis)
+    return y.reshape(node.inputs[0].shape)
+
+
+def _arg(node: Node, nan_wins: bool = False) -> Array:
+    found = _leaders(node, nan_wins)
+    return found if node.attrs["keepdims"] else found.squeeze(node.attrs["axis"])
+
+
+def _nan_wins(node: Node) -> Rival | None:
+    if not bits.is_nan(node.inputs[0]).any():
+        return None
+    output = (_hardmax if node.op == "Hardmax" else _arg)(node, nan_wins=True)
+    return Rival("ONNX's reference evaluator", "lets a NaN win its row", [output])
+
+
+def shifted_exponentials(values: Array, axis: int) -> tuple[Array, Array, Array, Array]:
+    """For sum(e^x) = e^top * (1 + rest): `top`, each x - top, `rest`, and the rest's error in roundings.
+
+    Rounding x - top moves e^(x - top) by |x - top| roundings, so each term's error is weighted by that.
+    """
+    top = values.max(axis, keepdims=True)
+    gaps = values - top
+    terms = np.exp(gaps)
+    np.put_along_axis(terms, np.argmax(values, axis, keepdims=True), 0, axis)
+    per_term = 2 * bounds.blocked_roundings(values.shape[axis]) + 8 + 2 * np.minimum(-gaps, 1000)
+    return top, gaps, terms.sum(axis, keepdims=True), (terms * per_term).sum(axis, keepdims=True)
+
+
+def _softmax(node: Node) -> Sequence[Expected]:
+    x, axis = _as_rows(node)
+    shape, roundoff = node.inputs[0].shape, bounds.unit_roundoff(node.dtype)
+    if x.size == 0:
+        return [Expected(node.inputs[0])]
+    top, gaps, rest, rest_error = shifted_exponentials(bits.widen(x), axis)
+    rest = np.where(np.isfinite(top), rest, np.nan)
+    if node.op == "Softmax":
+        precise = np.exp(gaps) / (1 + rest)
+        roundings = precise * (8 + 2 * np.minimum(-gaps, 1000) + rest_error / (1 + rest))
+    else:
+        precise = gaps - np.log1p(rest)
+        roundings = 8 * np.abs(precise) + rest_error / (1 + rest)
+    expected = bounds.within(precise.reshape(shape), node.dtype, lambda: roundoff * roundings.reshape(shape))
+    return [replace(expected, row_axes=_axes_of(node))]
+
+
+def _declare(name: str, **declaration: Any) -> Op:
+    def sample(sampling: Sampling) -> Sequence[Array]:
+        sampling.allow_shapes(1, "one")
+        (shape,) = sampling.shapes
+        return [sampling.make(shape, _row_axes(name, sampling.version, sampling.attrs, len(shape)))]
+
+    return Op(name, FAMILY, sample=sample, **declaration)
+
+
+_LEADER_RULE = "A NaN never displaces the leader, and a leading NaN is never displaced"
+
+OPS = [
+    _declare(
+        "Hardmax",
+        lower=_lower_row_rewrite,
+        reference=lambda node: [Expected(_hardmax(node), row_axes=_axes_of(node))],
+        bound="exact",
+        nan_rule=f"{_LEADER_RULE}: its row is all zeros.",
+        rival=_nan_wins,
+    ),
+    *(
+        _declare(
+            name,
+            lower=_lower_arg,
+            reference=lambda node: [Expected(_arg(node))],
+            bound="exact",
+            nan_rule=f"{_LEADER_RULE}.",
+            rival=_nan_wins,
+        )
+        for name in ("ArgMax", "ArgMin")
+    ),
+    *(
+        _declare(
+            name,
+            lower=_lower_row_rewrite,
+            reference=_softmax,
+            bound="exponential sum",
+            nan_rule="A row with a NaN, with +inf or with only -inf is all NaN.",
+        )
+        for name in ("Softmax", "LogSoftmax")
+    ),
+]

@@ -1,0 +1,1 @@
+"""Ops that write updates at indices taken from data."""

@@ -1,0 +1,27 @@
+"""A dispatch as data: bindings, typed uniforms, a grid and rendered WGSL. Needs no GPU."""
+
+from .bindings import Binding, View, atomic, read, write
+from .layout import Struct, Uniform, array, f32, i32, u32, vector
+from .plan import Capabilities, Dispatch, Fault, Plan
+from .tensor import Records, Tensor
+
+__all__ = [
+    "Binding",
+    "Capabilities",
+    "Dispatch",
+    "Fault",
+    "Plan",
+    "Records",
+    "Struct",
+    "Tensor",
+    "Uniform",
+    "View",
+    "array",
+    "atomic",
+    "f32",
+    "i32",
+    "read",
+    "u32",
+    "vector",
+    "write",
+]

@@ -1,0 +1,78 @@
+"""How one dispatch sees a buffer."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from .. import shapes
+from ..dtypes import DType
+from ..errors import ProgramError
+from ..shapes import Shape
+from .layout import Struct, Uniform, array, u32
+from .tensor import Buffer, Records
+
+Access: TypeAlias = Literal["read", "write", "atomic"]
+
+
+@dataclass(frozen=True)
+class View:
+    """An index space over a buffer. Strides count elements; 0 broadcasts."""
+
+    shape: Shape
+    strides: Shape
+
+    @classmethod
+    def contiguous(cls, shape: Shape) -> "View":
+        return cls(shape, shapes.strides(shape))
+
+
+@dataclass(frozen=True)
+class BindingType:
+    """All of a binding that the shader's text depends on."""
+
+    element: DType | Struct
+    access: Access
+    width: int
+    rank: int
+
+
+@dataclass(frozen=True)
+class Binding:
+    buffer: Buffer
+    access: Access
+    width: int = 1  # elements moved by one access: 1 or 4
+    view: View | None = None
+
+    def __post_init__(self) -> None:
+        if self.width not in (1, 4):
+            raise ProgramError(f"A binding moves 1 or 4 elements at a time, not {self.width}.")
+
+    @property
+    def type(self) -> BindingType:
+        element = self.buffer.struct if isinstance(self.buffer, Records) else self.buffer.dtype
+        return BindingType(element, self.access, self.width, len(self._view.shape))
+
+    @property
+    def _view(self) -> View:
+        whole = (self.buffer.size,) if isinstance(self.buffer, Records) else self.buffer.shape
+        return self.view or View.contiguous(whole)
+
+    def index_uniforms(self, name: str) -> dict[str, Uniform]:
+        """What the index helpers read. Only those that the shader reaches are kept."""
+        view = self._view
+        return {
+            f"{name}_dims": array("u32", view.shape),
+            f"{name}_steps": array("u32", view.strides),
+            f"{name}_count": u32(self.buffer.size),
+        }
+
+
+def read(buffer: Buffer, width: int = 1, view: View | None = None) -> Binding:
+    return Binding(buffer, "read", width, view)
+
+
+def write(buffer: Buffer, width: int = 1, view: View | None = None) -> Binding:
+    return Binding(buffer, "write", width, view)
+
+
+def atomic(buffer: Buffer, view: View | None = None) -> Binding:
+    return Binding(buffer, "atomic", 1, view)

@@ -1,0 +1,92 @@
+"""Dispatches, and the plans that list them."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..dtypes import UINT32, DType
+from ..errors import Error, UnsupportedError
+from ..shapes import ceil_div
+from . import layout
+from .bindings import Binding
+from .layout import Struct, Uniform
+from .render import Shader, Signature, render
+from .tensor import Buffer, Tensor
+
+MAX_WORKGROUPS_PER_DIMENSION = 65535
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a lowering may ask about the adapter. The defaults are WebGPU's baseline."""
+
+    subgroups: bool = False
+    float64: bool = False
+    software: bool = False
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    template: str  # a file under shaders/
+    workgroups: int
+    bindings: Mapping[str, Binding]
+    uniforms: Mapping[str, Uniform] = field(default_factory=dict)
+    dtype: DType = UINT32  # `T` in the templates, and the type that shaders/lib works on
+    options: Mapping[str, Hashable] = field(default_factory=dict)  # the templates' other variables
+    helpers: tuple[str, ...] = ()  # more files to take declarations from
+    structs: tuple[Struct, ...] = ()
+
+    @cached_property
+    def _all_uniforms(self) -> dict[str, Uniform]:
+        uniforms = dict(self.uniforms)
+        for name, binding in self.bindings.items():
+            uniforms |= binding.index_uniforms(name)
+        return uniforms
+
+    @cached_property
+    def shader(self) -> Shader:
+        return render(
+            Signature(
+                self.template,
+                self.dtype,
+                self.helpers,
+                self.structs,
+                tuple(self.options.items()),
+                tuple((name, binding.type) for name, binding in self.bindings.items()),
+                tuple((name, uniform.type) for name, uniform in self._all_uniforms.items()),
+            )
+        )
+
+    @property
+    def packed_uniforms(self) -> bytes:
+        return layout.pack(self.shader.params, self._all_uniforms)
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The workgroups folded into two dimensions. `flat_group` unfolds them; a few may be surplus."""
+        rows = max(ceil_div(self.workgroups, MAX_WORKGROUPS_PER_DIMENSION), 1)
+        if rows > MAX_WORKGROUPS_PER_DIMENSION:
+            raise UnsupportedError(
+                f"{self.workgroups:,} workgroups are more than one dispatch holds.", "shape"
+            )
+        return ceil_div(self.workgroups, rows), rows
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A word that a shader sets when the data is invalid, and the error that this stands for."""
+
+    error: Callable[[int], Error]
+    flag: Tensor = field(default_factory=lambda: Tensor(UINT32, (), zeroed=True))
+
+
+@dataclass(frozen=True)
+class Plan:
+    dispatches: Sequence[Dispatch]
+    outputs: Sequence[Tensor]
+    faults: Sequence[Fault] = ()
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        bound = [binding.buffer for dispatch in self.dispatches for binding in dispatch.bindings.values()]
+        return list(dict.fromkeys([*bound, *self.outputs, *(fault.flag for fault in self.faults)]))

@@ -1,0 +1,159 @@
+"""The result of a comparison."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from .. import dtypes
+from ..dtypes import Array
+from ..gpu.adapters import Adapter
+from ..numerics import bits
+from ..numerics.verdicts import Comparison, Verdict
+from . import wording
+from .case import Case
+
+JSON_VERSION = 1
+
+
+def one_or_tuple(arrays: Sequence[Array]) -> Any:
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """One element that is not exact. Values are text, so that every bit survives JSON."""
+
+    output: int
+    index: tuple[int, ...]
+    verdict: str
+    cpu: str
+    gpu: str
+    cpu_bits: str
+    gpu_bits: str
+    ulps: int | None  # None where either value is NaN
+    unwritten: bool
+
+    def __str__(self) -> str:
+        got = "never written" if self.unwritten else f"got {self.gpu} ({self.gpu_bits})"
+        return f"{list(self.index)}: expected {self.cpu} ({self.cpu_bits}), {got}"
+
+
+class Report:
+    """A GPU result against the CPU's. It is true when `ok`, and draws itself in a notebook."""
+
+    def __init__(
+        self,
+        comparisons: Sequence[Comparison],
+        *,
+        case: Case | None = None,
+        adapter: Adapter | None = None,
+        variant: str | None = None,
+        passes: Sequence[tuple[str, str]] = (),
+        remarks: Sequence[str] = (),
+        find_disagreements: Callable[[], Sequence[str]] = list,
+    ) -> None:
+        self.case = case
+        self.adapter = adapter
+        self.variant = variant  # the one that ran, chosen or forced
+        self._comparisons = tuple(comparisons)
+        self._passes = tuple(passes)
+        self._remarks = tuple(remarks)
+        self._find_disagreements = find_disagreements
+
+    @property
+    def verdict(self) -> str:
+        """The worst element's: `exact`, `close`, `permitted` or `wrong`."""
+        return max(comparison.verdict for comparison in self._comparisons).label
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict in ("exact", "close")
+
+    @property
+    def gpu(self) -> Any:
+        return one_or_tuple([comparison.got for comparison in self._comparisons])
+
+    @property
+    def cpu(self) -> Any:
+        return one_or_tuple([comparison.want for comparison in self._comparisons])
+
+    @property
+    def wgsl(self) -> str:
+        """The shader that ran, or each pass's under a heading."""
+        if len(self._passes) == 1:
+            return self._passes[0][1]
+        return "\n".join(
+            f"// ======== Pass {number} of {len(self._passes)}: {template} ========\n\n{source}"
+            for number, (template, source) in enumerate(self._passes, 1)
+        )
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many elements have each verdict."""
+        return {verdict.label: sum(each.counts[verdict] for each in self._comparisons) for verdict in Verdict}
+
+    @property
+    def summary(self) -> str:
+        """The verdict in one sentence."""
+        return wording.sentence(self._comparisons, on_gpu=self.adapter is not None)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What else a reader should know, such as references that disagree on this input."""
+        return list(dict.fromkeys([*self._remarks, *self._find_disagreements()]))
+
+    def mismatches(self, limit: int = 10) -> list[Mismatch]:
+        """The first elements that are not exact, the worst verdicts first."""
+        found = [
+            _mismatch(output, comparison, index)
+            for output, comparison in enumerate(self._comparisons)
+            for index in comparison.first_mismatches(limit)
+        ]
+        return sorted(found, key=lambda each: -Verdict[each.verdict.upper()])[:limit]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format_version": JSON_VERSION,
+            "case": self.case and str(self.case),
+            "verdict": self.verdict,
+            "ok": self.ok,
+            "summary": self.summary,
+            "counts": self.counts,
+            "variant": self.variant,
+            "adapter": self.adapter and self.adapter.to_json(),
+            "notes": self.notes,
+            "mismatches": [asdict(each) for each in self.mismatches()],
+        }
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        lines = [f"{self.verdict}: {self.summary}"]
+        if self.case is not None:
+            lines.append(f"{wording.subject(self.case)}, variant {self.variant}, on {self.adapter}")
+        lines += self.notes
+        lines += [] if self.ok else [f"  {each}" for each in self.mismatches(5)]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        from ..display.page import report_html
+
+        return report_html(self)
+
+
+def _mismatch(output: int, comparison: Comparison, index: tuple[int, ...]) -> Mismatch:
+    cpu, gpu = comparison.want[(*index, ...)], comparison.got[(*index, ...)]
+    digits = 2 + dtypes.of(cpu).bits // 4
+    return Mismatch(
+        output,
+        index,
+        Verdict(comparison.verdicts[index]).label,
+        bits.to_text(cpu),
+        bits.to_text(gpu),
+        f"{int(bits.bits_of(cpu)):#0{digits}x}",
+        f"{int(bits.bits_of(gpu)):#0{digits}x}",
+        None if bits.is_nan(cpu) or bits.is_nan(gpu) else int(bits.ulps(cpu, gpu)),
+        bool(comparison.unwritten[index]),
+    )

@@ -1,0 +1,76 @@
+"""Checking a case against the outputs and tolerances that a test file states."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import dtypes, operators
+from ..dtypes import Array, DType
+from ..errors import InputError
+from ..gpu.adapters import Adapter
+from ..numerics import bounds
+from ..numerics.bounds import Expected
+from ..shapes import Shape
+from .case import Case
+from .check import check_case
+from .diff import in_one_dtype
+from .report import Report
+from .second_opinions import differences
+
+
+@dataclass(frozen=True)
+class Stated:
+    dtype: DType
+    shape: Shape
+    value: Array | None = None  # None leaves it to the CPU reference
+    atol: float | None = None  # with neither tolerance, the op's own bound holds
+    rtol: float | None = None
+
+
+def check_stated(
+    case: Case, outputs: Sequence[Stated], adapter: str | Adapter | None, notes: Sequence[str]
+) -> Report:
+    op = operators.OPS[case.op]
+    ours = op.expect(case.node)
+    if len(outputs) != len(ours):
+        raise InputError(f"{len(outputs)} outputs are stated, but {case.op} has {len(ours)}.")
+    theirs = [_restate(each, stated) for each, stated in zip(ours, outputs, strict=True)]
+    if count := differences([each.value for each in ours], theirs):
+        rival = op.rival(case.node)
+        # Only values that a known rule reproduces are set aside. Any others stand, and fail.
+        if rival and not differences(rival.outputs, theirs):
+            theirs = [
+                _restate(each, replace(stated, value=None))
+                for each, stated in zip(ours, outputs, strict=True)
+            ]
+            reason = (
+                f"the file's values follow a reference that {rival.rule}. The verdict is against wgpulab's."
+            )
+            notes = [*notes, f"References disagree: {reason}"]
+        else:
+            notes = [*notes, f"The file's values differ from wgpulab's CPU reference in {count:,} elements."]
+    return check_case(case, adapter, theirs, notes)
+
+
+def _restate(ours: Expected, stated: Stated) -> Expected:
+    dtype = dtypes.of(ours.value)
+    if stated.shape != ours.value.shape:
+        raise InputError(
+            f"The output is stated with shape {stated.shape}, but the op gives {ours.value.shape}."
+        )
+    # Indices are compared by value, whichever integer type they are declared in.
+    if stated.dtype != dtype and not (dtype == dtypes.INT64 and stated.dtype.kind in ("int", "uint")):
+        raise InputError(f"The output is stated as {stated.dtype}, but the op gives {dtype}.")
+    value = ours.value if stated.value is None else in_one_dtype(ours.value, stated.value)[1]
+    if value.dtype != ours.value.dtype:
+        raise InputError(f"The stated values do not fit {dtype}.")
+    if stated.atol is not None or stated.rtol is not None:
+        return replace(
+            bounds.tolerating(value, atol=stated.atol or 0, rtol=stated.rtol or 0), row_axes=ours.row_axes
+        )
+    if stated.value is None:
+        return ours
+    return Expected(
+        value, lambda got: np.asarray(ours.agrees_with(got) & ours.agrees_with(value)), ours.row_axes
+    )

@@ -1,0 +1,79 @@
+"""A result in plain words, and the Python that repeats it."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..gpu import adapters
+from ..gpu.adapters import Adapter
+from ..numerics import bits
+from ..numerics.verdicts import Comparison, Verdict
+from .case import Case
+
+_MOST_ELEMENTS_IN_A_LINE = 64
+
+
+def sentence(comparisons: Sequence[Comparison], on_gpu: bool) -> str:
+    total = sum(each.got.size for each in comparisons)
+    verdict = max(each.verdict for each in comparisons)
+    count = sum(each.counts[verdict] for each in comparisons)
+    reference = "the CPU result" if on_gpu else "the expected array"
+
+    def some(singular: str, plural: str) -> str:
+        if count == total:
+            return f"The one element {singular}" if total == 1 else f"All {total:,} elements {plural}"
+        return f"{count:,} of {total:,} elements {singular if count == 1 else plural}"
+
+    if overrun := sum(each.overrun_bytes for each in comparisons):
+        also = f", and {count:,} of {total:,} elements are wrong" if count else ""
+        return f"The kernel wrote {overrun:,} bytes past the end of its output{also}."
+    if total == 0:
+        return f"The output is empty, and so is {reference}."
+    if verdict == Verdict.EXACT:
+        return f"{some('matches', 'match')} {reference} bit for bit."
+    differ = f"{some('differs', 'differ')} from {reference}"
+    if verdict == Verdict.CLOSE:
+        return f"{differ} only by rounding{_worst_ulps(comparisons)}, inside the error bound."
+    if verdict == Verdict.PERMITTED:
+        freedoms = " and ".join(dict.fromkeys(freedom for each in comparisons for freedom in each.freedoms))
+        return f"{differ}, but {'matches' if count == 1 else 'match'} it with {freedoms}, which WGSL permits."
+    if unwritten := sum(int(np.count_nonzero(each.unwritten)) for each in comparisons):
+        return f"{some('is', 'are')} wrong; the kernel never wrote {unwritten:,} of them."
+    return f"{differ} by more than rounding or a WGSL freedom explains."
+
+
+def _worst_ulps(comparisons: Sequence[Comparison]) -> str:
+    worst = 0
+    for each in comparisons:
+        close = each.verdicts == Verdict.CLOSE.value
+        got, want = each.got[close], each.want[close]
+        if bits.is_nan(got).any() or bits.is_nan(want).any():
+            return ""
+        worst = max(worst, int(bits.ulps(got, want).max(initial=0)))
+    return f" (at most {worst:,} ULP)" if worst else " (in the sign of zero)"
+
+
+def subject(case: Case) -> str:
+    source = f"pattern {case.pattern}" if case.pattern else "your own input"
+    return f"{case.op} of {case.dtype} {' and '.join(map(str, case.shapes))}, {source}"
+
+
+def python_line(case: Case, adapter: Adapter) -> str:
+    """A call that repeats the case. Arrays too large to spell out go by the names x0, x1 and so on."""
+    keywords: dict[str, Any] = case.keywords()
+    if not case.arrays:
+        arguments = [_literal(case.op)]
+    elif sum(array.size for array in case.arrays) <= _MOST_ELEMENTS_IN_A_LINE:
+        arguments, keywords = [_literal(str(case))], {}
+    else:
+        arguments = [_literal(case.op), *(f"x{position}" for position in range(len(case.arrays)))]
+    if adapter != adapters.choose():
+        keywords["adapter"] = adapter.name
+    arguments += [f"{name}={_literal(value)}" for name, value in keywords.items()]
+    return f"wl.check({', '.join(arguments)})"
+
+
+def _literal(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
