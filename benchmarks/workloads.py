@@ -53,9 +53,7 @@ WORKLOADS = {
     "reducesum_all": Workload("ReduceSum", "4096x4096", lambda _, x: x.sum()),
     "reducesum_rows": Workload("ReduceSum", "4096x4096", lambda _, x, axes: x.sum(1), {"axes": [1]}),
     "reducemax_cols": Workload("ReduceMax", "4096x4096", lambda _, x, axes: x.amax(0), {"axes": [0]}),
-    "reducemax_int8": Workload(
-        "ReduceMax", "8192x8192", lambda _, x, axes: x.amax(1), {"axes": [1], "dtype": "int8"}
-    ),
+    "reducemax_int8": Workload("ReduceMax", "8192x8192", lambda _, x, axes: x.amax(1), {"axes": [1], "dtype": "int8"}),
     "matmul": _matmul("2048x2048; 2048x2048"),
     "matmul_f16": _matmul("2048x2048; 2048x2048", "float16"),
     "matvec": _matmul("1x4096; 4096x4096"),

@@ -69,9 +69,9 @@ def run_node(
     names = [name for name in node.input if name]
     if isinstance(inputs, list | tuple) and len(inputs) == len(names):
         inputs = dict(zip(names, inputs, strict=True))
-    ends = [
+    takes, gives = [
         [onnx.helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(side)]
         for side in (names, node.output)
     ]
-    model = onnx.helper.make_model(onnx.helper.make_graph([node], "node", *ends), opset_imports=[])
+    model = onnx.helper.make_model(onnx.helper.make_graph([node], "node", takes, gives), opset_imports=[])
     return run_model(model, inputs, device, **{"opset": kwargs.get("opset_version"), **kwargs})

@@ -40,9 +40,7 @@ def _say(text: object, err: bool = False) -> None:
 def _reports(command: Callable[..., int]) -> Callable[..., None]:
     """Add the options that every reporting command has, and turn its result or error into an exit code."""
 
-    @click.option(
-        "--adapter", help="An adapter's name, or part of it. Default: WGPULAB_ADAPTER, else the best."
-    )
+    @click.option("--adapter", help="An adapter's name, or part of it. Default: WGPULAB_ADAPTER, else the best.")
     @click.option("--variant", help="Force this kernel variant, such as naive.")
     @click.option("--opset", type=int, help="ONNX opset. Default: the newest.")
     @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -62,9 +60,7 @@ def _reports(command: Callable[..., int]) -> Callable[..., None]:
 
 def _takes_case(command: Callable[..., None]) -> Callable[..., None]:
     for decorate in (
-        click.option(
-            "--input", "files", multiple=True, type=Path, help="A .npy file; repeat it for each input."
-        ),
+        click.option("--input", "files", multiple=True, type=Path, help="A .npy file; repeat it for each input."),
         click.option("--seed", help="The pattern's seed. Default: 0."),
         click.option("--pattern", help="Such as nan, subnormal or ties. Default: random."),
         click.option("--dtype", help="Default: float32."),
@@ -168,9 +164,7 @@ def test_command(paths: Sequence[Path], adapter: str | None, as_json: bool, **op
     else:
         for outcome in outcomes:
             _say(_outcome_text(outcome))
-        _say(
-            f"\n{passed} of {len(outcomes)} ok, {totals['failed']} mismatched, {not_run} not run, on {chosen}"
-        )
+        _say(f"\n{passed} of {len(outcomes)} ok, {totals['failed']} mismatched, {not_run} not run, on {chosen}")
     return BAD_INPUT if not_run else MISMATCH if totals["failed"] else OK
 
 

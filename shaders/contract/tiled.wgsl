@@ -1,5 +1,5 @@
 // A matrix product in tiles. A workgroup computes TILE x TILE outputs, {{ 4 * quads }} x {{ 4 * quads }} in each thread's
-// registers. Each step stages DEPTH terms of the sum in workgroup memory, while the next are fetched.
+// registers. Each step stages DEPTH terms of the sum in workgroup memory, where every thread reads them.
 {% set Q = range(quads) %}
 
 const TILE = {{ tile }}u;
@@ -34,12 +34,8 @@ fn main(thread: Thread) {
     let ty = thread.local / SIDE;
     let tx = thread.local % SIDE;
 
-{% for i in range(4 * quads) %}
-    {% for j in Q %}var c{{ i }}_{{ j }} = Quad();{{ " " if not loop.last }}{% endfor %}
-
-{% endfor %}
-    var block = fetch(fetches_b, base, corner, share, chunk * params.span, end);
     for (var start = chunk * params.span; start < end; start += DEPTH) {
+        let block = fetch(fetches_b, base, corner, share, start, end);
 {% if watches %}
         // One tile in each row and column of tiles is enough to see every operand.
         if select(corner.y, corner.x, fetches_b) == 0u {
@@ -51,18 +47,10 @@ fn main(thread: Thread) {
         staged[stage + {{ k }}u * QUADS] = block[{{ k }}];
 {% endfor %}
         workgroupBarrier();
-        block = fetch(fetches_b, base, corner, share, start + DEPTH, end);
-
-        for (var k = 0u; k < DEPTH; k++) {
-{% for q in Q %}
-            let a{{ q }} = staged[place(k, ty{{ " + SIDE" if q }})];
-            let b{{ q }} = staged[STAGE + place(k, tx{{ " + SIDE" if q }})];
+        // Unrolled, so that every address in workgroup memory is a constant offset.
+{% for k in range(0, depth, 4) %}
+        add_term({{ k }}u, ty, tx); add_term({{ k + 1 }}u, ty, tx); add_term({{ k + 2 }}u, ty, tx); add_term({{ k + 3 }}u, ty, tx);
 {% endfor %}
-{% for i in range(4 * quads) %}
-            {% for j in Q %}c{{ i }}_{{ j }} += a{{ i // 4 }}.{{ "xyzw"[i % 4] }} * b{{ j }};{{ " " if not loop.last }}{% endfor %}
-
-{% endfor %}
-        }
         workgroupBarrier();
     }
 
@@ -76,6 +64,25 @@ fn main(thread: Thread) {
 {% if watches %}
     report_range();
 {% endif %}
+}
+
+// This thread's sums: c<row>_<quad of columns>.
+{% for i in range(4 * quads) %}
+  {% for j in Q %}
+var<private> c{{ i }}_{{ j }}: Quad = Quad();
+  {% endfor %}
+{% endfor %}
+
+fn add_term(k: u32, ty: u32, tx: u32) {
+{% for q in Q %}
+    let a{{ q }} = staged[place(k, ty{{ " + SIDE" if q }})];
+    let b{{ q }} = staged[STAGE + place(k, tx{{ " + SIDE" if q }})];
+{% endfor %}
+{% for i in range(4 * quads) %}
+  {% for j in Q %}
+    c{{ i }}_{{ j }} += a{{ i // 4 }}.{{ "xyzw"[i % 4] }} * b{{ j }};
+  {% endfor %}
+{% endfor %}
 }
 
 // The XOR spreads the threads that stage different terms over the memory banks.

@@ -24,9 +24,7 @@ def collect(paths: Iterable[Path], options: Options) -> list[Test]:
 
 def _sources(path: Path) -> Iterator[Path]:
     if path.is_dir():
-        yield from sorted(
-            [*path.rglob("*test.json"), *(model.parent for model in path.rglob(onnx_test_data.MODEL))]
-        )
+        yield from sorted([*path.rglob("*test.json"), *(model.parent for model in path.rglob(onnx_test_data.MODEL))])
     else:
         yield path.parent if path.name == onnx_test_data.MODEL else path
 

@@ -32,9 +32,7 @@ def read_json(path: Path) -> Any:
         text = raw.decode(json.detect_encoding(raw))
         return json.loads(_without_table_bars(text), object_pairs_hook=_without_repeats, parse_int=_integer)
     except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 or UTF-16 text (byte {error.start}). Save it as UTF-8."
-        ) from None
+        raise InputError(f"{path} is not UTF-8 or UTF-16 text (byte {error.start}). Save it as UTF-8.") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
     except ValueError as error:

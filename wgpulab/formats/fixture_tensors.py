@@ -63,9 +63,7 @@ def read(spec: Any, named_arrays: dict[str, Any]) -> Array | None:
         case "fillFloat32":
             # The collection's own formula is not published. Any smooth, varied values serve.
             steps = np.arange(count)
-            wave = np.sin(steps * _number(data, "sinStep", 0.1)) + np.cos(
-                steps * _number(data, "cosStep", 0.07)
-            )
+            wave = np.sin(steps * _number(data, "sinStep", 0.1)) + np.cos(steps * _number(data, "cosStep", 0.07))
             flat = _to_dtype(wave * _number(data, "scale", 1) + _number(data, "offset", 0), dtype)
         case _:
             raise unknown("data kind", kind, _KINDS)

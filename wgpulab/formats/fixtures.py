@@ -58,9 +58,7 @@ def _at(place: str) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        raise type(error)(
-            f"{place}: {str(error).rstrip('.')}{'' if str(error).endswith('?') else '.'}"
-        ) from None
+        raise type(error)(f"{place}: {str(error).rstrip('.')}{'' if str(error).endswith('?') else '.'}") from None
 
 
 def _run(op_name: str, spec: Any, named_arrays: dict[str, Any], options: Options) -> Report:
@@ -88,9 +86,7 @@ def _run(op_name: str, spec: Any, named_arrays: dict[str, Any], options: Options
     arguments, known = member(spec, "args", dict, {}), schemas.select(op, options.opset).settings
     if ignored := [name for name in arguments if name not in known]:
         notes.append(f"These args are not {op}'s, and were ignored: {', '.join(ignored)}.")
-    attrs = {name: value for name, value in arguments.items() if name in known} | member(
-        spec, "attrs", dict, {}
-    )
+    attrs = {name: value for name, value in arguments.items() if name in known} | member(spec, "attrs", dict, {})
     case = make_case(op, inputs, {"attrs": attrs, "opset": options.opset, "variant": options.variant})
     return check_stated(case, outputs, options.adapter, notes)
 

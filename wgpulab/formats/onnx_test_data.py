@@ -54,9 +54,7 @@ def _run(data_set: Path, options: Options) -> Report:
 
 
 def _tensors(data_set: Path, prefix: str) -> list[Array]:
-    paths = itertools.takewhile(
-        Path.exists, (data_set / f"{prefix}_{number}.pb" for number in itertools.count())
-    )
+    paths = itertools.takewhile(Path.exists, (data_set / f"{prefix}_{number}.pb" for number in itertools.count()))
     return [dtypes.as_array(to_array(_parse(path, onnx.TensorProto())), path.name) for path in paths]
 
 

@@ -86,9 +86,7 @@ def _discover() -> tuple[Adapter, ...]:
         while any(other.name == name for other in found):
             name = f"{name}-{len(found)}" if name != stem else f"{stem}-{len(found)}"
         software = info["adapter_type"] == "CPU"
-        found.append(
-            Adapter(name, device, driver, info["backend_type"], software, frozenset(native.features), native)
-        )
+        found.append(Adapter(name, device, driver, info["backend_type"], software, frozenset(native.features), native))
     return tuple(found)
 
 

@@ -20,9 +20,7 @@ class Device:
     def __init__(self, adapter: Adapter) -> None:
         self.adapter = adapter
         with driver_errors(adapter):
-            self.native = adapter._native.request_device_sync(
-                required_features=sorted(_FEATURES & adapter.features)
-            )
+            self.native = adapter._native.request_device_sync(required_features=sorted(_FEATURES & adapter.features))
         self.largest_binding: int = self.native.limits["max-storage-buffer-binding-size"]
         self.capabilities = Capabilities(
             subgroups="subgroup" in adapter.features,

@@ -56,6 +56,9 @@ class Execution:
             self._upload(native, poison, size)
         elif isinstance(buffer, Tensor) and buffer.data is not None:
             self._upload(native, buffer.data, size)
+        elif self._guarded:
+            # WebGPU zeroes new buffers, which would hide a pass that reads scratch memory too early.
+            self._upload(native, np.empty(0, np.uint8), size)
         return native
 
     def _upload(self, native: Any, array: Array, size: int) -> None:
@@ -77,13 +80,10 @@ class Execution:
         entries = [{"binding": slot, "resource": {"buffer": native}} for slot, native in enumerate(natives)]
         return pipeline, self.device.native.create_bind_group(layout=layout, entries=entries), dispatch.grid
 
-    def encode(self, encoder: Any, timestamp_writes: dict[str, Any] | None = None) -> None:
-        """Record one run of the plan."""
-        for buffer, native in self._buffers.items():
-            if isinstance(buffer, Tensor) and buffer.zeroed:
-                encoder.clear_buffer(native)
+    def encode(self, encoder: Any, runs: int = 1, timestamp_writes: dict[str, Any] | None = None) -> None:
+        """Record the plan, `runs` times over, in one compute pass."""
         compute = encoder.begin_compute_pass(timestamp_writes=timestamp_writes)
-        for pipeline, bind_group, grid in self._commands:
+        for pipeline, bind_group, grid in self._commands * runs:
             compute.set_pipeline(pipeline)
             compute.set_bind_group(0, bind_group)
             compute.dispatch_workgroups(*grid)

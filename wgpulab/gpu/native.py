@@ -23,9 +23,7 @@ def unchecked_module(device: Any, source: str) -> Any:
             nextInChain=api.ffi.cast("WGPUChainedStruct *", wgsl),
             label=api.to_c_string_view(""),
         )
-        handle = api.libf.wgpuDeviceCreateShaderModuleTrusted(
-            device._internal, descriptor, _NO_RUNTIME_CHECKS
-        )
+        handle = api.libf.wgpuDeviceCreateShaderModuleTrusted(device._internal, descriptor, _NO_RUNTIME_CHECKS)
         return api.GPUShaderModule("", handle, device)
     except (ImportError, AttributeError, TypeError):
         return device.create_shader_module(code=source)

@@ -14,9 +14,7 @@ def time_runs(execution: Execution, samples: int) -> list[float]:
     """The seconds that one run of the plan takes, `samples` times over."""
     device = execution.device
     if "timestamp-query" not in device.adapter.features:
-        raise UnsupportedError(
-            f"{device.adapter} has no timestamp queries, so it cannot be timed.", "adapter"
-        )
+        raise UnsupportedError(f"{device.adapter} has no timestamp queries, so it cannot be timed.", "adapter")
     once = _time_batch(execution, 1)
     runs = int(np.clip(_SAMPLE_SECONDS / max(once, 1e-9), 1, _MOST_RUNS_PER_SAMPLE))
     return [_time_batch(execution, runs) / runs for _ in range(samples)]
@@ -26,11 +24,11 @@ def _time_batch(execution: Execution, runs: int) -> float:
     device = execution.device.native
     queries = device.create_query_set(type="timestamp", count=2)
     encoder = device.create_command_encoder()
-    # An empty pass holds the first timestamp, so that the clearing of scratch buffers is timed too.
-    encoder.begin_compute_pass(timestamp_writes={"query_set": queries, "end_of_pass_write_index": 0}).end()
-    for run in range(runs):
-        last = {"query_set": queries, "end_of_pass_write_index": 1} if run == runs - 1 else None
-        execution.encode(encoder, last)
+    execution.encode(
+        encoder,
+        runs,
+        {"query_set": queries, "beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1},
+    )
     device.queue.submit([encoder.finish()])
 
     resolved = execution.create_buffer(16, "QUERY_RESOLVE|COPY_SRC")

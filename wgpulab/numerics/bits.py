@@ -113,6 +113,10 @@ def ulps(a: Array, b: Array) -> Array:
     return np.asarray(high - low - across_zero)
 
 
+def to_hex(value: Array) -> str:
+    return f"0x{int(bits_of(value)):0{2 * value.itemsize}x}"
+
+
 def to_text(value: Array | np.generic) -> str:
     """The shortest text that reads back as the same value."""
     array = np.asarray(value)

@@ -1,6 +1,5 @@
 """Arrays from numbers as people and files write them."""
 
-import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -40,7 +39,7 @@ def _whole(value: Any) -> int:
     # Past 2^53 a float has already lost the integer's last digits.
     if isinstance(value, float) and not (value.is_integer() and abs(value) <= 2**53):
         raise ValueError
-    return int(math.trunc(value))
+    return int(value)
 
 
 def _within(number: int, low: int, high: int) -> int:

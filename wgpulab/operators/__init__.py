@@ -25,7 +25,5 @@ def find(name: Any) -> Op:
         return _BY_LOWER_CASE[key]
     for onnx_name in schemas.all_names():
         if onnx_name.lower() == key:
-            raise UnsupportedError(
-                f"wgpulab has no kernel for {onnx_name}. wl.ops() lists those it has.", "op"
-            )
+            raise UnsupportedError(f"wgpulab has no kernel for {onnx_name}. wl.ops() lists those it has.", "op")
     raise unknown("op", name, OPS)

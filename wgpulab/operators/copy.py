@@ -1,4 +1,4 @@
-"""The strided copy, which other families use to move a tensor bit for bit."""
+"""The passes that every family needs: copying a tensor bit for bit, and clearing one."""
 
 from ..program import Dispatch, Tensor, View, read, write
 from ..shapes import ceil_div
@@ -12,4 +12,14 @@ def copy(x: Tensor, y: Tensor, view: View | None = None) -> Dispatch:
         ceil_div(y.size, WORKGROUP),
         {"x": read(x, view=view or View.contiguous((x.size,))), "y": write(y)},
         options={"workgroup": WORKGROUP},
+    )
+
+
+def clear(**counters: Tensor) -> Dispatch:
+    """Zero uint32 tensors. Scratch memory holds anything until a pass writes it."""
+    return Dispatch(
+        "copy/clear.wgsl",
+        ceil_div(max(tensor.size for tensor in counters.values()), WORKGROUP),
+        {name: write(tensor) for name, tensor in counters.items()},
+        options={"workgroup": WORKGROUP, "names": tuple(counters)},
     )

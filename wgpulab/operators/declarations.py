@@ -84,7 +84,7 @@ class Op:
     sample: Callable[[Sampling], Sequence[Array]]
     bound: str
     nan_rule: str
-    example_shape: str = "8x6"
+    example_shape: str = "8x5"
     # Keywords that a generated case gets unless they are given.
     example_attrs: Callable[[tuple[Shape, ...]], Mapping[str, Any]] = lambda shapes: {}
     choices: Mapping[str, Callable[[int], Sequence[str]]] = field(default_factory=dict)  # by op version
@@ -112,14 +112,10 @@ class Op:
                 "dtype",
             )
         if reason := self._obstacle(variant, node, problem, capabilities):
-            raise UnsupportedError(
-                f"Variant {variant.name!r} cannot run this {self.name}: {reason}.", "variant"
-            )
+            raise UnsupportedError(f"Variant {variant.name!r} cannot run this {self.name}: {reason}.", "variant")
         return variant.name, variant.build(problem, capabilities)
 
-    def _obstacle(
-        self, variant: Variant[Any], node: Node, problem: Any, capabilities: Capabilities
-    ) -> str | None:
+    def _obstacle(self, variant: Variant[Any], node: Node, problem: Any, capabilities: Capabilities) -> str | None:
         if variant.name == NAIVE and node.dtype == FLOAT64:
             return "textbook WGSL has no float64"
         return variant.obstacle(problem, capabilities)

@@ -44,18 +44,14 @@ def summation(dtype: DType, term: str = "value", result: str = "sum") -> Reducer
         accumulator = Struct.of("Acc", small=real, medium=real, large=real)
         return Reducer("float_sum", accumulator, {"term": term, "result": result.removeprefix("floor_")})
     if result == "sum":
-        return Reducer(
-            "int_wrapping", Struct.of("Acc", total=bits_type(dtype)), {"term": term, "product": False}
-        )
+        return Reducer("int_wrapping", Struct.of("Acc", total=bits_type(dtype)), {"term": term, "product": False})
     return Reducer("int_exact", Struct.of("Acc", total="vec4<u32>"), {"result": result})
 
 
 def product(dtype: DType) -> Reducer:
     if dtype.is_float:
         return Reducer("float_product", Struct.of("Acc", mantissa=value_type(dtype), exponent="i32"))
-    return Reducer(
-        "int_wrapping", Struct.of("Acc", total=bits_type(dtype)), {"term": "value", "product": True}
-    )
+    return Reducer("int_wrapping", Struct.of("Acc", total=bits_type(dtype)), {"term": "value", "product": True})
 
 
 def exp_sum(dtype: DType, logarithm: bool = True) -> Reducer:

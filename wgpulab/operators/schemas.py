@@ -127,9 +127,7 @@ def _input(formal: Any) -> Input:
 
 
 def _attribute(attribute: Any) -> Attribute:
-    default = (
-        onnx.helper.get_attribute_value(attribute.default_value) if attribute.default_value.name else None
-    )
+    default = onnx.helper.get_attribute_value(attribute.default_value) if attribute.default_value.name else None
     if isinstance(default, bytes):
         default = default.decode()
     description = " ".join(attribute.description.split())
@@ -144,13 +142,9 @@ def select(op: str, opset: Any = None, dtype: DType | None = None) -> Schema:
     opset = parse_opset(opset)
     newest = onnx.defs.onnx_opset_version()
     if opset > newest:
-        raise UnsupportedError(
-            f"Opset {opset} is newer than the installed onnx, which ends at {newest}.", "opset"
-        )
+        raise UnsupportedError(f"Opset {opset} is newer than the installed onnx, which ends at {newest}.", "opset")
     if opset < history[0].version:
-        raise InputError(
-            f"{op} does not exist in opset {opset}; it came in opset {history[0].version}.", "opset"
-        )
+        raise InputError(f"{op} does not exist in opset {opset}; it came in opset {history[0].version}.", "opset")
     return next(schema for schema in reversed(history) if schema.version <= opset)
 
 

@@ -66,9 +66,7 @@ class Dispatch:
         """The workgroups folded into two dimensions. `flat_group` unfolds them; a few may be surplus."""
         rows = max(ceil_div(self.workgroups, MAX_WORKGROUPS_PER_DIMENSION), 1)
         if rows > MAX_WORKGROUPS_PER_DIMENSION:
-            raise UnsupportedError(
-                f"{self.workgroups:,} workgroups are more than one dispatch holds.", "shape"
-            )
+            raise UnsupportedError(f"{self.workgroups:,} workgroups are more than one dispatch holds.", "shape")
         return ceil_div(self.workgroups, rows), rows
 
 
@@ -77,7 +75,7 @@ class Fault:
     """A word that a shader sets when the data is invalid, and the error that this stands for."""
 
     error: Callable[[int], Error]
-    flag: Tensor = field(default_factory=lambda: Tensor(UINT32, (), zeroed=True))
+    flag: Tensor = field(default_factory=Tensor.flag)
 
 
 @dataclass(frozen=True)

@@ -112,9 +112,7 @@ def render(signature: Signature) -> Shader:
     generated |= linker.declarations(_expand("bindings/arrays.wgsl", uniforms=signature.uniforms))
 
     reached = linker.reached_from(kernel, library | generated)
-    helpers, accessors = (
-        linker.join(t for n, t in part.items() if n in reached) for part in (library, generated)
-    )
+    helpers, accessors = (linker.join(t for n, t in part.items() if n in reached) for part in (library, generated))
     code = linker.without_comments("\n".join((kernel, helpers, accessors)))
     _check_access(signature, code, reached)
     params = _params_in_use(signature, code)
@@ -124,9 +122,7 @@ def render(signature: Signature) -> Shader:
         sections.append(f"// ---- Helpers ----\n\n{helpers}")
     sections.append(f"// ---- Generated bindings ----\n\n{accessors}")
     if params.fields:
-        sections.append(
-            _expand("bindings/params.wgsl", structs=[params], slot=len(signature.bindings)).strip()
-        )
+        sections.append(_expand("bindings/params.wgsl", structs=[params], slot=len(signature.bindings)).strip())
     return Shader("\n\n".join(sections) + "\n", params)
 
 
@@ -134,9 +130,7 @@ def _params_in_use(signature: Signature, code: str) -> Struct:
     used = set(re.findall(r"\bparams\.(\w+)", code))
     declared = dict(signature.uniforms)
     if missing := sorted(used - declared.keys()):
-        raise ProgramError(
-            f"{signature.template} reads params.{missing[0]}, which is not a declared uniform."
-        )
+        raise ProgramError(f"{signature.template} reads params.{missing[0]}, which is not a declared uniform.")
     return Struct("Params", tuple((name, kind.wgsl) for name, kind in declared.items() if name in used))
 
 

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+
 from .. import dtypes, shapes
 from ..dtypes import Array, DType
 from ..shapes import Shape
@@ -15,7 +17,6 @@ class Tensor:
     dtype: DType
     shape: Shape
     data: Array | None = None  # uploaded before the first dispatch
-    zeroed: bool = False  # cleared before every run
 
     def __post_init__(self) -> None:
         shapes.check_size(self.shape, self.dtype.size)
@@ -23,6 +24,11 @@ class Tensor:
     @classmethod
     def holding(cls, array: Array) -> "Tensor":
         return cls(dtypes.of(array), array.shape, array)
+
+    @classmethod
+    def flag(cls) -> "Tensor":
+        """One word that starts at zero, for shaders to raise."""
+        return cls.holding(np.zeros((), np.uint32))
 
     @property
     def size(self) -> int:

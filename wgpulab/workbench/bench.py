@@ -38,9 +38,7 @@ class Timing:
         }
 
     def __repr__(self) -> str:
-        median, low, high = (
-            f"{s * 1e6:,.1f}" for s in (self.gpu_seconds, min(self.samples), max(self.samples))
-        )
+        median, low, high = (f"{s * 1e6:,.1f}" for s in (self.gpu_seconds, min(self.samples), max(self.samples)))
         return (
             f"{median} µs (from {low} to {high} in {len(self.samples)} samples)\n"
             f"{wording.subject(self.case)}, variant {self.variant}, on {self.adapter}"

@@ -52,9 +52,7 @@ class Case:
         schema = schemas.select(self.op, self.opset, dtype)
         attrs = {name: attribute.default for name, attribute in schema.attributes.items()} | dict(self.attrs)
         rng, pattern = np.random.default_rng(self.seed), patterns.find(self.pattern)
-        return operators.OPS[self.op].sample(
-            Sampling(rng, pattern, dtype, self.shapes, schema.version, attrs)
-        )
+        return operators.OPS[self.op].sample(Sampling(rng, pattern, dtype, self.shapes, schema.version, attrs))
 
     def keywords(self) -> dict[str, Any]:
         """The keyword arguments that make this case again, beside the op and any arrays."""
@@ -98,9 +96,7 @@ def make_case(op: "str | Case", inputs: Sequence[Any], keywords: Mapping[str, An
     elif isinstance(op, str):
         name, arrays, stated = case_text.from_line(op)
     else:
-        raise InputError(
-            f"The first argument must be an op's name, such as 'Hardmax', not {brief(op)}.", "op"
-        )
+        raise InputError(f"The first argument must be an op's name, such as 'Hardmax', not {brief(op)}.", "op")
     given = stated | given
     declared = operators.find(name)
     recipe = {key: given.pop(key) for key in _RECIPE if key in given}
@@ -142,13 +138,9 @@ def _from_recipe(
     sizes = shapes.parse_several(recipe.get("shape", declared.example_shape))
     pattern = patterns.find(recipe.get("pattern", "random"))
     if pattern.needs_indices and not declared.family.takes_indices:
-        raise InputError(
-            f"Pattern {pattern.name!r} is for ops that take indices, and {op} takes none.", "pattern"
-        )
+        raise InputError(f"Pattern {pattern.name!r} is for ops that take indices, and {op} takes none.", "pattern")
     attrs = {**declared.example_attrs(sizes), **coerce_settings(schema, given)}
-    return Case(
-        op, attrs, opset, variant, dtype.name, sizes, pattern.name, _parse_seed(recipe.get("seed", 0))
-    )
+    return Case(op, attrs, opset, variant, dtype.name, sizes, pattern.name, _parse_seed(recipe.get("seed", 0)))
 
 
 def _parse_seed(seed: Any) -> int:

@@ -74,9 +74,7 @@ def _array_to_text(array: Array) -> str:
 
 def _array_from_text(text: str) -> Array:
     if text.count(":") < 2:
-        raise InputError(
-            f"input={brief(text)} must be dtype:shape:values, as in float32:2x2:1,nan,-0,3.", "inputs"
-        )
+        raise InputError(f"input={brief(text)} must be dtype:shape:values, as in float32:2x2:1,nan,-0,3.", "inputs")
     dtype_text, shape_text, contents = text.split(":", 2)
     dtype, shape = dtypes.parse(dtype_text), shapes.parse(shape_text)
     shapes.check_size(shape, dtype.size)
@@ -84,9 +82,7 @@ def _array_from_text(text: str) -> Array:
         if contents.startswith(_PACKED):
             unpacker = zlib.decompressobj()
             packed = base64.b64decode(contents.removeprefix(_PACKED), validate=True)
-            flat = np.frombuffer(
-                unpacker.decompress(packed, (math.prod(shape) + 1) * dtype.size), dtype.numpy
-            )
+            flat = np.frombuffer(unpacker.decompress(packed, (math.prod(shape) + 1) * dtype.size), dtype.numpy)
             if not unpacker.eof:
                 raise ValueError("its packed data is cut short, or too long for its shape")
         else:

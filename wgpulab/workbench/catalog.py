@@ -35,9 +35,7 @@ class OpInfo(str):
     @property
     def patterns(self) -> list[str]:
         """Those that fit the op. Some fit only floats."""
-        return [
-            name for name, each in PATTERNS.items() if self._op.family.takes_indices or not each.needs_indices
-        ]
+        return [name for name, each in PATTERNS.items() if self._op.family.takes_indices or not each.needs_indices]
 
     @property
     def bound(self) -> str:

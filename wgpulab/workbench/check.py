@@ -36,9 +36,7 @@ def run(
     Returns an array, or a tuple of them for an op with several outputs.
     """
     if not inputs:
-        raise InputError(
-            "wl.run needs the op's inputs. To generate them from a pattern, use wl.check.", "inputs"
-        )
+        raise InputError("wl.run needs the op's inputs. To generate them from a pattern, use wl.check.", "inputs")
     case = make_case(op, inputs, {"opset": opset, "variant": variant, "attrs": attrs, **attributes})
     return one_or_tuple(run_node(case.node, case.variant, adapter))
 
@@ -76,9 +74,7 @@ def check(
         "opset": opset,
         "variant": variant,
     }
-    return check_case(
-        make_case(op, inputs, {**keywords, "attrs": attrs, **attributes}).with_own_copies(), adapter
-    )
+    return check_case(make_case(op, inputs, {**keywords, "attrs": attrs, **attributes}).with_own_copies(), adapter)
 
 
 def prepare(node: Node, variant: str | None, adapter: str | int | Adapter | None) -> tuple[Device, str, Plan]:

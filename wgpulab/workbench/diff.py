@@ -31,9 +31,7 @@ def diff(got: Any, want: Any, *, atol: float = 0, rtol: float = 0, ulps: int = 0
         before = f"got is {got.dtype.name} and want is {want.dtype.name}"
         got, want = in_one_dtype(got, want)
         notes.append(f"{before}; they are compared as {got.dtype.name}.")
-    expected = (
-        bounds.tolerating(want, atol=atol, rtol=rtol, ulps=ulps) if atol or rtol or ulps else Expected(want)
-    )
+    expected = bounds.tolerating(want, atol=atol, rtol=rtol, ulps=ulps) if atol or rtol or ulps else Expected(want)
     return Report([verdicts.compare(got, expected)], remarks=notes)
 
 
@@ -53,9 +51,7 @@ def in_one_dtype(got: Array, want: Array) -> tuple[Array, Array]:
             converted = got.astype(dtype), want.astype(dtype)
         if _same_numbers(converted[0], got) and _same_numbers(converted[1], want):
             return converted
-    raise InputError(
-        f"No dtype holds both these {got.dtype.name} and {want.dtype.name} values exactly.", "dtype"
-    )
+    raise InputError(f"No dtype holds both these {got.dtype.name} and {want.dtype.name} values exactly.", "dtype")
 
 
 def _same_numbers(converted: Array, original: Array) -> bool:
@@ -63,6 +59,4 @@ def _same_numbers(converted: Array, original: Array) -> bool:
         return True
     # Python's own numbers compare exactly across types.
     a, b = (bits.widen(x).astype(np.float64) if dtypes.of(x).is_float else x for x in (converted, original))
-    return bool(
-        np.all((a.astype(object) == b.astype(object)) | (bits.is_nan(converted) & bits.is_nan(original)))
-    )
+    return bool(np.all((a.astype(object) == b.astype(object)) | (bits.is_nan(converted) & bits.is_nan(original))))

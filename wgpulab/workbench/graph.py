@@ -24,8 +24,7 @@ _CONSTANT_DTYPES = {
 
 def unsupported_ops(model: onnx.ModelProto) -> list[str]:
     names = (
-        node.op_type if node.domain in _ONNX_DOMAINS else f"{node.domain}.{node.op_type}"
-        for node in model.graph.node
+        node.op_type if node.domain in _ONNX_DOMAINS else f"{node.domain}.{node.op_type}" for node in model.graph.node
     )
     return sorted({name for name in names if name not in operators.OPS and name != "Constant"})
 
@@ -42,9 +41,7 @@ class Graph:
         if missing := unsupported_ops(model):
             raise UnsupportedError(f"wgpulab has no kernel for: {', '.join(missing)}.", "op")
         self._graph = model.graph
-        self._opset = opset or next(
-            (each.version for each in model.opset_import if each.domain in _ONNX_DOMAINS), None
-        )
+        self._opset = opset or next((each.version for each in model.opset_import if each.domain in _ONNX_DOMAINS), None)
         self._variant, self._adapter = variant, adapter
         self._initializers = {tensor.name: to_array(tensor) for tensor in model.graph.initializer}
         self.input_names = [each.name for each in model.graph.input if each.name not in self._initializers]
@@ -57,18 +54,14 @@ class Graph:
             try:
                 values.update(zip(proto.output, self._run_node(proto, values), strict=False))
             except Error as error:
-                raise type(error)(
-                    f"Node {proto.name or position} ({proto.op_type}): {error}", error.field
-                ) from error
+                raise type(error)(f"Node {proto.name or position} ({proto.op_type}): {error}", error.field) from error
         return [_look_up(values, name) for name in self.output_names]
 
     def _feeds(self, inputs: Any) -> dict[str, Array]:
         if not isinstance(inputs, Mapping):
             listed = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
             if len(listed) != len(self.input_names):
-                raise InputError(
-                    f"The model takes inputs {self.input_names}, but got {len(listed)}.", "inputs"
-                )
+                raise InputError(f"The model takes inputs {self.input_names}, but got {len(listed)}.", "inputs")
             inputs = dict(zip(self.input_names, listed, strict=True))
         declared = {each.name: each.type.tensor_type.elem_type for each in self._graph.input}
         if not set(self.input_names) <= inputs.keys() <= declared.keys():
@@ -83,9 +76,7 @@ class Graph:
                 onnx.helper.np_dtype_to_tensor_dtype(array.dtype),
             ):
                 wanted = onnx.helper.tensor_dtype_to_np_dtype(declared[name]).name
-                raise InputError(
-                    f"Input {name!r} is {array.dtype.name}, but the model declares {wanted}.", "dtype"
-                )
+                raise InputError(f"Input {name!r} is {array.dtype.name}, but the model declares {wanted}.", "dtype")
             feeds[name] = array
         return feeds
 
@@ -114,9 +105,7 @@ def _constant(attrs: Mapping[str, Any]) -> Array:
 
 def to_array(tensor: onnx.TensorProto) -> Array:
     if onnx.external_data_helper.uses_external_data(tensor):
-        raise UnsupportedError(
-            f"Tensor {tensor.name!r} keeps its data in another file, which was not loaded."
-        )
+        raise UnsupportedError(f"Tensor {tensor.name!r} keeps its data in another file, which was not loaded.")
     try:
         return onnx.numpy_helper.to_array(tensor)
     except (TypeError, ValueError, KeyError) as error:

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from .. import dtypes
+import numpy as np
+
 from ..dtypes import Array
 from ..gpu.adapters import Adapter
 from ..numerics import bits
@@ -144,16 +145,15 @@ class Report:
 
 
 def _mismatch(output: int, comparison: Comparison, index: tuple[int, ...]) -> Mismatch:
-    cpu, gpu = comparison.want[(*index, ...)], comparison.got[(*index, ...)]
-    digits = 2 + dtypes.of(cpu).bits // 4
+    cpu, gpu = np.asarray(comparison.want[index]), np.asarray(comparison.got[index])
     return Mismatch(
         output,
         index,
         Verdict(comparison.verdicts[index]).label,
         bits.to_text(cpu),
         bits.to_text(gpu),
-        f"{int(bits.bits_of(cpu)):#0{digits}x}",
-        f"{int(bits.bits_of(gpu)):#0{digits}x}",
+        bits.to_hex(cpu),
+        bits.to_hex(gpu),
         None if bits.is_nan(cpu) or bits.is_nan(gpu) else int(bits.ulps(cpu, gpu)),
         bool(comparison.unwritten[index]),
     )

@@ -27,11 +27,7 @@ def disagreements(node: Node) -> list[str]:
     if not rivals:
         return []
     expected = op.expect(node)
-    return [
-        describe(rival, count, expected)
-        for rival in rivals
-        if (count := differences(rival.outputs, expected))
-    ]
+    return [describe(rival, count, expected) for rival in rivals if (count := differences(rival.outputs, expected))]
 
 
 def differences(outputs: Sequence[Array], expected: Sequence[Expected]) -> int:
@@ -60,12 +56,8 @@ def to_model(node: Node) -> onnx.ModelProto:
     ]
     attrs = {name: value for name, value in node.attrs.items() if value not in (None, ())}
     nodes = [onnx.helper.make_node(node.op, names, ["output"], **attrs)]
-    graph = onnx.helper.make_graph(
-        nodes, node.op, inputs, [onnx.helper.make_empty_tensor_value_info("output")]
-    )
-    return onnx.helper.make_model_gen_version(
-        graph, opset_imports=[onnx.helper.make_opsetid("", node.version)]
-    )
+    graph = onnx.helper.make_graph(nodes, node.op, inputs, [onnx.helper.make_empty_tensor_value_info("output")])
+    return onnx.helper.make_model_gen_version(graph, opset_imports=[onnx.helper.make_opsetid("", node.version)])
 
 
 def _evaluate(node: Node) -> list[Array] | None:

@@ -28,9 +28,7 @@ class Stated:
     rtol: float | None = None
 
 
-def check_stated(
-    case: Case, outputs: Sequence[Stated], adapter: str | Adapter | None, notes: Sequence[str]
-) -> Report:
+def check_stated(case: Case, outputs: Sequence[Stated], adapter: str | Adapter | None, notes: Sequence[str]) -> Report:
     op = operators.OPS[case.op]
     ours = op.expect(case.node)
     if len(outputs) != len(ours):
@@ -40,13 +38,8 @@ def check_stated(
         rival = op.rival(case.node)
         # Only values that a known rule reproduces are set aside. Any others stand, and fail.
         if rival and not differences(rival.outputs, theirs):
-            theirs = [
-                _restate(each, replace(stated, value=None))
-                for each, stated in zip(ours, outputs, strict=True)
-            ]
-            reason = (
-                f"the file's values follow a reference that {rival.rule}. The verdict is against wgpulab's."
-            )
+            theirs = [_restate(each, replace(stated, value=None)) for each, stated in zip(ours, outputs, strict=True)]
+            reason = f"the file's values follow a reference that {rival.rule}. The verdict is against wgpulab's."
             notes = [*notes, f"References disagree: {reason}"]
         else:
             notes = [*notes, f"The file's values differ from wgpulab's CPU reference in {count:,} elements."]
@@ -56,9 +49,7 @@ def check_stated(
 def _restate(ours: Expected, stated: Stated) -> Expected:
     dtype = dtypes.of(ours.value)
     if stated.shape != ours.value.shape:
-        raise InputError(
-            f"The output is stated with shape {stated.shape}, but the op gives {ours.value.shape}."
-        )
+        raise InputError(f"The output is stated with shape {stated.shape}, but the op gives {ours.value.shape}.")
     # Indices are compared by value, whichever integer type they are declared in.
     if stated.dtype != dtype and not (dtype == dtypes.INT64 and stated.dtype.kind in ("int", "uint")):
         raise InputError(f"The output is stated as {stated.dtype}, but the op gives {dtype}.")
@@ -66,11 +57,7 @@ def _restate(ours: Expected, stated: Stated) -> Expected:
     if value.dtype != ours.value.dtype:
         raise InputError(f"The stated values do not fit {dtype}.")
     if stated.atol is not None or stated.rtol is not None:
-        return replace(
-            bounds.tolerating(value, atol=stated.atol or 0, rtol=stated.rtol or 0), row_axes=ours.row_axes
-        )
+        return replace(bounds.tolerating(value, atol=stated.atol or 0, rtol=stated.rtol or 0), row_axes=ours.row_axes)
     if stated.value is None:
         return ours
-    return Expected(
-        value, lambda got: np.asarray(ours.agrees_with(got) & ours.agrees_with(value)), ours.row_axes
-    )
+    return Expected(value, lambda got: np.asarray(ours.agrees_with(got) & ours.agrees_with(value)), ours.row_axes)

@@ -41,7 +41,7 @@ def sentence(comparisons: Sequence[Comparison], on_gpu: bool) -> str:
         return f"{differ}, but {'matches' if count == 1 else 'match'} it with {freedoms}, which WGSL permits."
     if unwritten := sum(int(np.count_nonzero(each.unwritten)) for each in comparisons):
         return f"{some('is', 'are')} wrong; the kernel never wrote {unwritten:,} of them."
-    return f"{differ} by more than rounding or a WGSL freedom explains."
+    return f"{differ} by more than rounding allows."
 
 
 def _worst_ulps(comparisons: Sequence[Comparison]) -> str:

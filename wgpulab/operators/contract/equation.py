@@ -30,9 +30,7 @@ class Equation:
             output = ELLIPSIS + "".join(sorted(letter for letter, count in counts.items() if count == 1))
         for letter, count in Counter(output.replace(ELLIPSIS, "")).items():
             if count > 1 or letter not in counts:
-                raise _invalid(
-                    text, f"the output's {letter!r} {'repeats' if count > 1 else 'is in no input'}"
-                )
+                raise _invalid(text, f"the output's {letter!r} {'repeats' if count > 1 else 'is in no input'}")
         return cls(terms, output)
 
     def __str__(self) -> str:
@@ -58,9 +56,7 @@ class Equation:
                 known = diagonal[label] if diagonal[label] != size else sizes.setdefault(label, size)
                 if known != size and (1 not in (known, size) or diagonal[label] != size):
                     name = repr(label) if isinstance(label, str) else "an axis under '...'"
-                    raise InputError(
-                        f"In {self}, {name} has size {known}, but {size} in input {position}.", "shape"
-                    )
+                    raise InputError(f"In {self}, {name} has size {known}, but {size} in input {position}.", "shape")
                 sizes[label] = size if known == 1 else known
         return labels, _expand(self.output, sum(isinstance(label, int) for label in sizes)), sizes
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from ...dtypes import FLOAT16, UINT32
+from ...dtypes import FLOAT16
 from ...program import Capabilities, Dispatch, Plan, Tensor
 from ..copy import copy
 from ..declarations import NAIVE, Family, Variant
@@ -28,7 +28,7 @@ def _build(variant: str, problem: Contraction, capabilities: Capabilities) -> Pl
     steps = list(problem.steps(passes.scratch))
     # One product of two float16 values is always well inside float32's range.
     if variant in ("tiled", "dot") and dtype.is_float and (dtype != FLOAT16 or len(steps) > 1):
-        passes = replace(passes, seen=Tensor(UINT32, (), zeroed=True))
+        passes = replace(passes, seen=Tensor.flag())
 
     dispatches: list[Dispatch] = []
     for step in steps:
@@ -59,11 +59,7 @@ def _wide_obstacle(problem: Contraction, capabilities: Capabilities) -> str | No
 
 
 def _choose(problem: Contraction, capabilities: Capabilities) -> str:
-    return (
-        "tiled"
-        if _heaviest_matrices(problem).suits_tiles and not _tiled_obstacle(problem, capabilities)
-        else "dot"
-    )
+    return "tiled" if _heaviest_matrices(problem).suits_tiles and not _tiled_obstacle(problem, capabilities) else "dot"
 
 
 FAMILY = Family[Contraction](
@@ -75,9 +71,7 @@ FAMILY = Family[Contraction](
             partial(_build, "tiled"),
             _tiled_obstacle,
         ),
-        Variant(
-            "dot", "A team of threads for each output. For vectors and thin matrices.", partial(_build, "dot")
-        ),
+        Variant("dot", "A team of threads for each output. For vectors and thin matrices.", partial(_build, "dot")),
         Variant(
             "wide",
             "Dot products with an unbounded exponent. The other two run it when an operand is tiny or huge.",

@@ -26,9 +26,7 @@ _MOST_OPERANDS_IN_FLOAT64 = 6
 
 def _lower(node: Node, equation: Equation) -> Contraction:
     labels, output, sizes = equation.resolve([x.shape for x in node.inputs])
-    operands = [
-        Operand.labelled(Tensor.holding(x), own, x.shape) for x, own in zip(node.inputs, labels, strict=True)
-    ]
+    operands = [Operand.labelled(Tensor.holding(x), own, x.shape) for x, own in zip(node.inputs, labels, strict=True)]
     return Contraction(operands, output, sizes, Tensor(node.dtype, tuple(sizes[label] for label in output)))
 
 
@@ -53,9 +51,7 @@ def _sum_of_products(node: Node, contract: Callable[..., Array], roundings: int)
     if len(operands) > _MOST_OPERANDS_IN_FLOAT64:
         operands = [x.astype(np.longdouble) for x in operands]
     relative = roundings * bounds.unit_roundoff(dtype)
-    return bounds.within(
-        np.asarray(contract(*operands)), dtype, lambda: contract(*map(np.abs, operands)) * relative
-    )
+    return bounds.within(np.asarray(contract(*operands)), dtype, lambda: contract(*map(np.abs, operands)) * relative)
 
 
 def _matmul(node: Node) -> Sequence[Expected]:
@@ -73,9 +69,7 @@ def _einsum(node: Node) -> Sequence[Expected]:
         return np.asarray(np.einsum(text, *operands, optimize=("greedy", shapes.MAX_ELEMENTS)))
 
     if _einsum_only_moves(node):
-        return [
-            Expected(bits.from_bits(np.array(contract(bits.bits_of(node.inputs[0])), order="C"), node.dtype))
-        ]
+        return [Expected(bits.from_bits(np.array(contract(bits.bits_of(node.inputs[0])), order="C"), node.dtype))]
     # Each pair of operands adds a chain, and none is longer than all the summed axes together.
     chain = int(bounds.chained_roundings(math.prod(sizes[label] for label in summed)))
     expected = _sum_of_products(node, contract, chain + 2 * (len(node.inputs) - 1))
@@ -118,9 +112,7 @@ def _sample_matmul(sampling: Sampling) -> Sequence[Array]:
 def _sample_einsum(sampling: Sampling) -> Sequence[Array]:
     """Operands without a shape of their own take the known sizes, and 3, 4, 5 and so on for new labels."""
     equation = Equation.parse(sampling.attrs["equation"])
-    sampling.allow_shapes(
-        len(equation.terms), f"at most {len(equation.terms)}, one for each term of {equation}"
-    )
+    sampling.allow_shapes(len(equation.terms), f"at most {len(equation.terms)}, one for each term of {equation}")
     given = list(sampling.shapes)
     sizes: dict[Label, int] = {}
     for position, shape in enumerate(given):
@@ -130,9 +122,7 @@ def _sample_einsum(sampling: Sampling) -> Sequence[Array]:
         before, ellipsis, after = term.partition(ELLIPSIS)
         for letter in before + after:
             sizes.setdefault(letter, 3 + len(sizes) % 4)
-        given.append(
-            (*map(sizes.__getitem__, before), *batch * bool(ellipsis), *map(sizes.__getitem__, after))
-        )
+        given.append((*map(sizes.__getitem__, before), *batch * bool(ellipsis), *map(sizes.__getitem__, after)))
     labels, output, _ = equation.resolve(given)
     return [
         sampling.make(shape, [axis for axis, label in enumerate(own) if label not in output])
@@ -155,7 +145,7 @@ OPS = [
         _sample_matmul,
         "chained sum",
         _NAN_RULE,
-        example_shape="8x6; 6x5",
+        example_shape="8x4; 4x5",
     ),
     Op(
         "Einsum",

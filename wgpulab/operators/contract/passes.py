@@ -56,9 +56,7 @@ class Matrices:
 
     def moves_quads(self, buffer: str, along: Axis) -> bool:
         """Whether the buffer is contiguous along this axis, and every run of it starts on a quad."""
-        strides = [
-            getattr(axis, buffer) for axis in (*self.step.kept, *self.step.summed) if axis is not along
-        ]
+        strides = [getattr(axis, buffer) for axis in (*self.step.kept, *self.step.summed) if axis is not along]
         return getattr(along, buffer) == 1 and along.size % 4 == 0 and all(s % 4 == 0 for s in strides)
 
 
@@ -168,10 +166,10 @@ class Passes:
         """The lanes for each output, whether they are neighbouring threads, and the chunks of the sum."""
         outputs, terms = max(step.y.size, 1), step.terms
         threads = WORKGROUP * (2 if self.capabilities.software else 8 * _GPU_WORKGROUPS)
-        # Neighbouring threads should read neighbouring memory of the larger operand.
-        inner_sum = step.summed[-1].a if step.a.size >= step.b.size else step.summed[-1].b
-        adjacent = inner_sum == 1 or outputs < 32
-        coalescing = 32 if inner_sum == 1 and not self.capabilities.software else 1
+        # Neighbouring threads should read neighbouring memory: across the outputs if that can be had.
+        last = step.kept[-1]
+        adjacent = last.size < 16 or max(last.a, last.b) > 1
+        coalescing = 32 if adjacent and not self.capabilities.software else 1
         wanted = max(threads // outputs, ceil_div(terms, _DOT_STEPS), coalescing)
         lanes = min(power_of_two_above(min(wanted, terms // 8)), WORKGROUP if adjacent else 8)
         to_fill = 1 if self.wide else min(threads // (outputs * lanes), terms // (lanes * 32))

@@ -123,10 +123,7 @@ class Contraction:
 
     def _step(self, a: Operand, b: Operand, y: Operand) -> Step:
         def axes(labels: Iterable[Label]) -> list[Axis]:
-            return [
-                Axis(a.strides.get(n, 0), b.strides.get(n, 0), y.strides.get(n, 0), self.sizes[n])
-                for n in labels
-            ]
+            return [Axis(a.strides.get(n, 0), b.strides.get(n, 0), y.strides.get(n, 0), self.sizes[n]) for n in labels]
 
         summed = sorted(axes(n for n in _labels([a, b]) if n not in y.strides), reverse=True)
         return Step(a.buffer, b.buffer, y.buffer, _coalesce(axes(y.strides)), _coalesce(summed))

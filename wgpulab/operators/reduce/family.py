@@ -154,10 +154,7 @@ _SUMMARIES = {
 FAMILY = Family[Reduction](
     "reduce",
     [
-        *(
-            Variant(name, text, partial(_build, name), partial(_obstacle, name))
-            for name, text in _SUMMARIES.items()
-        ),
+        *(Variant(name, text, partial(_build, name), partial(_obstacle, name)) for name, text in _SUMMARIES.items()),
         Variant(NAIVE, "The textbook loop, with plain compares and WGSL's built-ins.", _build_naive),
     ],
     choose=lambda problem, capabilities: _planner(problem, capabilities).choose(),

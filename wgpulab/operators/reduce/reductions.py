@@ -67,9 +67,7 @@ def _axes_of(node: Node) -> tuple[int, ...]:
 def _lower(node: Node) -> Reduction:
     x, axes, kind = Tensor.holding(node.inputs[0]), _axes_of(node), _KINDS[node.op]
     keeps = node.flag("keepdims")
-    shape = tuple(
-        1 if axis in axes else size for axis, size in enumerate(x.shape) if keeps or axis not in axes
-    )
+    shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape) if keeps or axis not in axes)
     is_identity = kind.keeps_lone_value and not axes
     return Reduction(node.op, x, Tensor(x.dtype, shape), axes, kind.reducer(x.dtype), is_identity=is_identity)
 
@@ -78,9 +76,7 @@ def _as_rows(node: Node) -> Array:
     """The input in the output's shape, plus a last axis that holds each output's elements."""
     x, axes = node.inputs[0], _axes_of(node)
     kept = [size for axis, size in enumerate(x.shape) if axis not in axes]
-    rows = np.moveaxis(x, axes, range(-len(axes), 0)).reshape(
-        *kept, math.prod(x.shape[axis] for axis in axes)
-    )
+    rows = np.moveaxis(x, axes, range(-len(axes), 0)).reshape(*kept, math.prod(x.shape[axis] for axis in axes))
     return np.expand_dims(rows, axes) if node.attrs["keepdims"] else rows
 
 
@@ -96,9 +92,7 @@ def _later_nan_ignored(node: Node) -> Rival | None:
         return None
     rows = _as_rows(node)
     output = _KINDS[node.op].reference(np.where(bits.is_nan(rows), rows[..., :1], rows)).value
-    return Rival(
-        "A compare-and-keep loop, as in ONNX Runtime's CPU provider,", "ignores a later NaN", [output]
-    )
+    return Rival("A compare-and-keep loop, as in ONNX Runtime's CPU provider,", "ignores a later NaN", [output])
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:

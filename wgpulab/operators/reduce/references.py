@@ -57,9 +57,7 @@ def mean(rows: Array) -> Expected:
     dtype, count = dtypes.of(rows), rows.shape[-1]
     if not dtype.is_float:
         divisor = max(count, 1)
-        return Expected(
-            _each(lambda s: s // divisor if s >= 0 else -(-s // divisor), _exact_sum(rows), dtype)
-        )
+        return Expected(_each(lambda s: s // divisor if s >= 0 else -(-s // divisor), _exact_sum(rows), dtype))
     terms = _widen(rows)
     return bounds.within(terms.sum(-1) / count, dtype, lambda: _sum_slack(terms, dtype, 6) / count)
 

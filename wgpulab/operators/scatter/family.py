@@ -2,7 +2,7 @@
 
 from ...dtypes import UINT32
 from ...program import Capabilities, Dispatch, Plan, Records, Struct, Tensor, atomic, read, u32, write
-from ..copy import copy
+from ..copy import clear, copy
 from ..declarations import NAIVE, Family, Variant
 from .problem import Scatter
 
@@ -31,10 +31,11 @@ def _has_native_atomic(problem: Scatter) -> bool:
 def _build_atomic(problem: Scatter, capabilities: Capabilities) -> Plan:
     data, updates, y = problem.data, problem.updates, problem.y
     if problem.reduction == "none":
-        claims, width = Tensor(UINT32, (problem.slots,), zeroed=True), _item_width(problem)
+        claims, width = Tensor(UINT32, (problem.slots,)), _item_width(problem)
         moved = {"data": read(data, width), "updates": read(updates, width), "y": write(y, width)}
         return _plan(
             problem,
+            clear(claims=claims),
             problem.dispatch("claim", problem.count, {"claims": atomic(claims)}, locates=True),
             problem.dispatch("replace", y.size // width, {"claims": read(claims), **moved}, width=width),
         )
@@ -44,9 +45,9 @@ def _build_atomic(problem: Scatter, capabilities: Capabilities) -> Plan:
         return problem.dispatch("atomic", updates.size, bindings, locates=True, method=method)
 
     if data.dtype.is_float and problem.reducer.computes:
-        tally = Tensor(UINT32, (y.size, len(problem.reducer.accumulator.fields)), zeroed=True)
+        tally = Tensor(UINT32, (y.size, len(problem.reducer.accumulator.fields)))
         settle = problem.dispatch("settle", y.size, {"data": read(data), "tally": read(tally), "y": write(y)})
-        return _plan(problem, update(tally, "tally"), settle)
+        return _plan(problem, clear(tally=tally), update(tally, "tally"), settle)
     return _plan(problem, copy(data, y), update(y, "native" if _has_native_atomic(problem) else "exchange"))
 
 
@@ -68,8 +69,8 @@ def _atomic_obstacle(problem: Scatter, capabilities: Capabilities) -> str | None
 def _build_grouped(problem: Scatter, capabilities: Capabilities) -> Plan:
     count, width = problem.count, _item_width(problem)
     tickets, order = Records(_TICKET, count), Tensor(UINT32, (count,))
-    counts, starts = Tensor(UINT32, (problem.slots,), zeroed=True), Tensor(UINT32, (problem.slots,))
-    cursor = Tensor(UINT32, (), zeroed=True)
+    counts, starts = Tensor(UINT32, (problem.slots,)), Tensor(UINT32, (problem.slots,))
+    cursor = Tensor(UINT32, ())
     cells = count // (_RUN // 2) if problem.most_per_slot > _RUN else 0
     partials = Records(problem.reducer.accumulator, cells * problem.width)
     runs = {"counts": read(counts), "starts": read(starts), "order": read(order)}
@@ -81,11 +82,10 @@ def _build_grouped(problem: Scatter, capabilities: Capabilities) -> Plan:
         "starts": write(starts),
     }
     dispatches = [
+        clear(counts=counts, cursor=cursor),
         problem.dispatch("count", count, {"tickets": write(tickets), "counts": atomic(counts)}, locates=True),
         problem.dispatch("reserve", count, reserving),
-        problem.dispatch(
-            "place", count, {"tickets": read(tickets), "starts": read(starts), "order": write(order)}
-        ),
+        problem.dispatch("place", count, {"tickets": read(tickets), "starts": read(starts), "order": write(order)}),
     ]
     folding = {**runs, "tickets": read(tickets), "cursor": read(cursor), "updates": read(problem.updates)}
     folded = 1  # updates behind each partial result so far
@@ -139,9 +139,7 @@ FAMILY = Family[Scatter](
             "grouped",
             "Atomic counters group the updates by target, and each element then gathers its own.",
             _build_grouped,
-            lambda problem, _: (
-                "reduction 'none' has nothing to combine" if problem.reduction == "none" else None
-            ),
+            lambda problem, _: "reduction 'none' has nothing to combine" if problem.reduction == "none" else None,
         ),
         Variant(
             NAIVE,

@@ -31,9 +31,7 @@ def _reduction(node: Node) -> str:
     reduction: str = node.attrs.get("reduction", "none")
     if reduction not in _reductions(node.version):
         allowed = ", ".join(_reductions(node.version))
-        raise InputError(
-            f"reduction is {brief(reduction)}; opset {node.version} allows: {allowed}.", "reduction"
-        )
+        raise InputError(f"reduction is {brief(reduction)}; opset {node.version} allows: {allowed}.", "reduction")
     if node.dtype.kind != "bool":
         return reduction
     if reduction == "mean":
@@ -43,13 +41,9 @@ def _reduction(node: Node) -> str:
 
 def _nd_updates_shape(data: Shape, indices: Shape) -> Shape:
     if not data or not indices:
-        raise InputError(
-            f"ScatterND needs data and indices of rank 1 or more, not {data} and {indices}.", "shape"
-        )
+        raise InputError(f"ScatterND needs data and indices of rank 1 or more, not {data} and {indices}.", "shape")
     if indices[-1] > len(data):
-        raise InputError(
-            f"indices of shape {indices} address {indices[-1]} axes, but data has {len(data)}.", "shape"
-        )
+        raise InputError(f"indices of shape {indices} address {indices[-1]} axes, but data has {len(data)}.", "shape")
     return indices[:-1] + data[indices[-1] :]
 
 
@@ -124,7 +118,7 @@ def _reference(node: Node) -> Sequence[Expected]:
     if is_nd:
         positions = np.broadcast_to(positions[tuple(np.moveaxis(indices, -1, 0))], updates.shape)
     else:
-        where = list(np.indices(indices.shape, sparse=True))
+        where: list[Array] = list(np.indices(indices.shape, sparse=True))
         where[node.attrs["axis"]] = indices
         positions = positions[tuple(where)]
     return [references.scatter(data, positions, updates, node.attrs.get("reduction", "none"))]
@@ -141,9 +135,7 @@ def _draw_slots(sampling: Sampling, slots: int, lines: int, count: int) -> Array
         return rng.integers(slots, size=_HOT_SLOTS)[rng.integers(_HOT_SLOTS, size=(lines, count))]
     if sampling.attrs.get("reduction", "none") != "none" and sampling.pattern.name != "random":
         return rng.integers(slots, size=(lines, count))
-    return np.asarray(
-        rng.permuted(np.tile(np.arange(slots), (lines, 1)), axis=1)[:, np.arange(count) % slots]
-    )
+    return np.asarray(rng.permuted(np.tile(np.arange(slots), (lines, 1)), axis=1)[:, np.arange(count) % slots])
 
 
 def _update_count(sampling: Sampling, slots: int, width: int) -> int:
@@ -152,9 +144,7 @@ def _update_count(sampling: Sampling, slots: int, width: int) -> int:
     return slots - slots // 4
 
 
-def _sample(
-    sampling: Sampling, indices: Array, sizes: Array | int, updates: Shape, axis: int
-) -> Sequence[Array]:
+def _sample(sampling: Sampling, indices: Array, sizes: Array | int, updates: Shape, axis: int) -> Sequence[Array]:
     from_the_end = sampling.rng.random(indices.shape) < 0.25
     data = sampling.shapes[0]
     return [
@@ -167,7 +157,7 @@ def _sample(
 def _sample_nd(sampling: Sampling) -> Sequence[Array]:
     sampling.allow_shapes(3, "the data's, and optionally the indices' and the updates'")
     data = sampling.shapes[0]
-    shape = (_update_count(sampling, math.prod(data[:1]), math.prod(data[1:])), 1)
+    shape: Shape = (_update_count(sampling, math.prod(data[:1]), math.prod(data[1:])), 1)
     shape = sampling.shapes[1] if len(sampling.shapes) > 1 else shape
     updates = _nd_updates_shape(data, shape)
     sizes = np.array(data[: shape[-1]], np.int64)

@@ -1,0 +1,73 @@
+"""Chromium and a real JupyterLab, for the tests."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+def swiftshader_outside_debian():
+    if shutil.which("chromium"):
+        return None
+    found = sorted(Path.home().glob(".cache/ms-playwright/chromium-*/*/vk_swiftshader_icd.json"))
+    return str(found[-1]) if found else None
+
+
+@contextlib.contextmanager
+def chromium_page(*arguments, height=1000):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[*_QUIET, *arguments])
+        try:
+            yield browser.new_page(viewport={"width": 1280, "height": height})
+        finally:
+            browser.close()
+
+
+@contextlib.contextmanager
+def jupyter_lab(folder):
+    """Runs `wgpulab lab` in `folder`, with none of the user's Jupyter settings. Yields its address and token."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    token, address = secrets.token_hex(16), f"http://localhost:{port}"
+    homes = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
+    environment = {**os.environ, "JUPYTER_TOKEN": token, **{name: str(folder / name) for name in homes}}
+    offline = [
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    ]
+    command = [sys.executable, "-m", "wgpulab", "lab", "--no-browser", f"--port={port}", *offline]
+    log = folder / "jupyter.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=subprocess.STDOUT)
+    try:
+        deadline = time.monotonic() + 120
+        while status_of(f"{address}/api") is None:
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
+        yield address, token
+    finally:
+        server.terminate()
+        server.wait(60)
+
+
+def status_of(url):
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=10) as response:
+            return response.status
+    except urllib.error.HTTPError as error:
+        return error.code
+    except OSError:
+        return None

@@ -1,0 +1,136 @@
+"""Every op, on every dtype and pattern, and every variant of it."""
+
+from dataclasses import replace
+
+import pytest
+from checking import INFO, assert_every_variant_right, assert_right, patterns_for
+
+import wgpulab as wl
+from wgpulab import operators
+from wgpulab.workbench.case import make_case
+
+# One dtype for each way of storing and computing. Variants are forced on these.
+REPRESENTATIVES = ("float32", "float16", "float64", "int8", "int32", "int64", "bool")
+HARD_PATTERNS = ("specials", "ties", "extremes", "large", "duplicate_indices")
+
+
+def layouts(op, dtype):
+    """Arguments that between them make each of the op's variants legal."""
+    if op.startswith("Scatter"):
+        reductions = ["add", "none", "mul", "max", "min"] + ["mean"] * (dtype != "bool")
+        return [{"shape": (9, 4), "reduction": reduction} for reduction in reductions]
+    if op == "MatMul":
+        return [{"shape": "2x35x19; 19x33"}, {"shape": "36x40; 40x44"}]
+    if op == "Einsum":
+        return [{"shape": "9x10; 10x11; 11x12", "equation": "ij,jk,kl->li"}, {"shape": "5x5x7", "equation": "iij->j"}]
+    name = "axes" if op.startswith("Reduce") else "axis"
+    return [{"shape": (6, 1028), name: 1}, {"shape": (2, 70, 8), name: 1}]
+
+
+def ops_and_dtypes(among=None):
+    return [(str(op), dtype) for op in wl.ops() for dtype in op.dtypes if among is None or dtype in among]
+
+
+@pytest.mark.parametrize(("op", "dtype"), ops_and_dtypes())
+def test_the_default_kernel_is_right_on_every_pattern(op, dtype, adapter):
+    every = layouts(op, dtype)
+    for layout in every if op.startswith("Scatter") else every[:1]:
+        for pattern in patterns_for(op, dtype):
+            assert_right(make_case(op, [], {"dtype": dtype, "pattern": pattern, **layout}), adapter)
+
+
+@pytest.mark.parametrize(("op", "dtype"), ops_and_dtypes(REPRESENTATIVES))
+def test_every_legal_variant_is_right(op, dtype, adapter):
+    patterns = [name for name in patterns_for(op, dtype) if dtype == "float32" or name in HARD_PATTERNS]
+    ran = set()
+    for layout in layouts(op, dtype):
+        for pattern in patterns:
+            ran.update(assert_every_variant_right(op, adapter, dtype=dtype, pattern=pattern, seed=1, **layout))
+    if dtype == "float32":
+        assert ran == set(INFO[op].variants) - {"naive"}
+
+
+@pytest.mark.parametrize("op", map(str, wl.ops()))
+def test_naive_is_right_on_ordinary_input_and_is_never_chosen(op, adapter):
+    for dtype in {"float32", "float16", "int32"} & set(INFO[op].dtypes):
+        # The textbook has no answer for the logarithm of a negative sum, or for e^100.
+        pattern = "ties" if op.startswith("ReduceLog") else "random"
+        arguments = {"shape": (3, 5, 4), "axes": [0, 2]} if op.startswith("Reduce") else {}
+        assert wl.check(op, dtype=dtype, pattern=pattern, variant="naive", adapter=adapter, **arguments)
+        assert wl.check(op, dtype=dtype, pattern=pattern, adapter=adapter, **arguments).variant != "naive"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Hardmax shape=4x5 pattern=nan_leading",
+        "Softmax shape=4x5 pattern=large",
+        "ReduceLogSumExp shape=4x5 pattern=large axes=1",
+        "ReduceL2 shape=4x5 pattern=large axes=1",
+        "ReduceMean shape=4x5 pattern=extremes axes=1",
+        "ReduceMax shape=4x5 dtype=int64 pattern=large axes=1",
+        "MatMul dtype=int64 pattern=large",
+        "ScatterElements shape=8 pattern=duplicate_indices reduction=add",
+    ],
+)
+def test_naive_has_real_failures(line, adapter):
+    assert wl.check(line, variant="naive", adapter=adapter).verdict == "wrong"
+    assert wl.check(line, adapter=adapter).ok
+
+
+@pytest.mark.parametrize("checks", ["0", "1"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Softmax shape=70x40 pattern=specials",
+        "Softmax shape=3x40001 pattern=large",
+        "Hardmax shape=9x77 pattern=specials dtype=float16",
+        "Hardmax shape=2100x12 axis=0 pattern=ties",
+        "ArgMin shape=2x33000 axis=1 pattern=ties dtype=int8",
+        "ReduceSum shape=5x300x3x700 axes=1,3",
+        "MatMul 'shape=70x300;300x68' dtype=float16",
+        "MatMul 'shape=1x700;700x33' pattern=extremes",
+        "Einsum 'shape=32x131x20;32x129x20' 'equation=bqd,bkd->bqk'",
+        "Einsum 'shape=32x21x132;32x21x132' 'equation=bdq,bdk->bqk'",
+        "ScatterND shape=9x3 reduction=add pattern=duplicate_indices dtype=float16",
+        "ScatterElements shape=9x3 reduction=max pattern=duplicate_indices dtype=int8",
+    ],
+)
+def test_the_plans_made_for_real_gpus_are_right_with_and_without_runtime_checks(
+    line, checks, adapter, device, monkeypatch
+):
+    monkeypatch.setattr(device, "capabilities", replace(device.capabilities, software=False))
+    monkeypatch.setenv("WGPULAB_SHADER_CHECKS", checks)
+    assert_right(make_case(line, [], {}), adapter)
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("Hardmax shape=4x1025 variant=vec4", "1,025, is not a multiple of 4"),
+        ("Softmax shape=4x8 axis=0 variant=workgroup", "this axis is strided"),
+        ("Softmax shape=4x8 variant=axis_tree", "for a strided axis"),
+        ("ReduceSum shape=100000 variant=thread", "use 'split'"),
+        ("MatMul dtype=int64 variant=tiled", "64-bit"),
+        ("ScatterND shape=8000 reduction=mul variant=atomic", "could contend"),
+        ("ArgMax dtype=float64 variant=naive", "no float64"),
+    ],
+)
+def test_forcing_an_illegal_variant_says_why(line, reason, adapter):
+    with pytest.raises(wl.Error, match=reason):
+        wl.check(line, adapter=adapter)
+
+
+def test_without_subgroups_that_variant_is_refused(adapter, device, monkeypatch):
+    monkeypatch.setattr(device, "capabilities", replace(device.capabilities, subgroups=False))
+    with pytest.raises(wl.Error, match="no subgroups"):
+        wl.check("Softmax", variant="subgroup", adapter=adapter)
+
+
+def test_the_variants_of_a_family_are_different_shaders(adapter):
+    for op in ("Softmax", "MatMul", "ScatterND"):
+        sources = {}
+        for layout in layouts(op, "float32"):
+            for variant in assert_every_variant_right(op, adapter, **layout):
+                sources.setdefault(variant, wl.check(op, variant=variant, adapter=adapter, **layout).wgsl)
+        assert len(set(sources.values())) == len(operators.OPS[op].family.variants) - 1

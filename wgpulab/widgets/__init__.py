@@ -1,0 +1,1 @@
+"""Notebook widgets: thin faces on the workbench."""
