@@ -50,7 +50,7 @@ def test_every_legal_variant_is_right(op, dtype, adapter):
         assert ran == set(INFO[op].variants) - {"naive"}
 
 
-@pytest.mark.parametrize("op", map(str, wl.ops()))
+@pytest.mark.parametrize("op", [op.name for op in wl.ops()])
 def test_naive_is_right_on_ordinary_input_and_is_never_chosen(op, adapter):
     for dtype in {"float32", "float16", "int32"} & set(INFO[op].dtypes):
         # The textbook has no answer for the logarithm of a negative sum, or for e^100.

@@ -2,16 +2,16 @@
 {% import "bindings/packing.wgsl" as packing %}
 {% set Bits, Value = T | bits_type, T | value_type %}
 {% set writable = binding.access == "write" %}
-{% set declaration %}@group(0) @binding({{ slot }}) var<storage, {{ "read_write" if writable else "read" }}> {{ name }}{% endset %}
+{% set declaration %}@group(0) @binding({{ slot }}) var<storage, {{ "read_write" if writable else "read" }}> {{ name }}_words{% endset %}
 {% if binding.width == 1 %}
   {% if T.bits >= 32 %}
 {{ declaration }}: array<{{ Bits }}>;
-fn {{ name }}_bits(i: u32) -> {{ Bits }} { return {{ name }}[i]; }
+fn {{ name }}_bits(i: u32) -> {{ Bits }} { return {{ name }}_words[i]; }
     {% if writable %}
-fn {{ name }}_set_bits(i: u32, bits: {{ Bits }}) { {{ name }}[i] = bits; }
+fn {{ name }}_set_bits(i: u32, bits: {{ Bits }}) { {{ name }}_words[i] = bits; }
     {% endif %}
   {% else %}
-    {% set word = "%s[i / %du]" % (name, 32 // T.bits) %}
+    {% set word = "%s_words[i / %du]" % (name, 32 // T.bits) %}
 {{ declaration }}: array<{{ "atomic<u32>" if writable else "u32" }}>;
 fn {{ name }}_bits(i: u32) -> u32 { return {{ packing.extract(T, "atomicLoad(&%s)" % word if writable else word) }}; }
     {% if writable %}
@@ -44,7 +44,7 @@ fn {{ name }}_set_at(indices: {{ name }}_Indices, value: {{ Value }}) { {{ name 
 alias {{ name }}_Quad = {{ Quad }};
 
 fn {{ name }}_bits4(q: u32) -> {{ name }}_Quad {
-    let w = {{ name }}[q];
+    let w = {{ name }}_words[q];
     return {{ name }}_Quad({{ unpacked }});
 }
 
@@ -55,7 +55,7 @@ fn {{ name }}_get4(q: u32) -> {{ Values }} {
   {% if writable %}
 
 fn {{ name }}_set_bits4(q: u32, b: {{ name }}_Quad) {
-    {{ name }}[q] = {{ packed }};
+    {{ name }}_words[q] = {{ packed }};
 }
 
 fn {{ name }}_set4(q: u32, v: {{ Values }}) {

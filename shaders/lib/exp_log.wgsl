@@ -17,7 +17,10 @@ fn exp_parts(x: Real) -> Wide {
     let in_range = (high_word(x) & 0x7fffffffu) < high_word(EXP_CUTOFF);
     let bounded = select(Real(), x, in_range);
     let whole = round(f32(bounded) * 1.4426950408889634);
-    let r = fma(Real(whole), -LN2_LOW, fma(Real(whole), -LN2_HIGH, bounded));
+    let rough = fma(Real(whole), -LN2_HIGH, bounded);
+    // Mesa would merge the two parts of ln 2 again. A zero that it cannot foresee keeps them apart.
+    let zero = bitcast<u32>(whole) & 1u;
+    let r = fma(Real(whole), -LN2_LOW, real_from(high_word(rough) | zero, low_word(rough)));
 {% set taylor = [1.0] %}
 {% for n in range(1, 14 if double else 8) %}{% set _ = taylor.append(taylor[-1] / n) %}{% endfor %}
 {{ horner("r", taylor) }}    return Wide(select(Real(), series, in_range), i32(whole));

@@ -9,7 +9,12 @@ fn lift(bits: Bits, k: u32) -> Acc {
 }
 
 fn merge(a: Acc, b: Acc) -> Acc {
+{% if op == "ReduceLogSumExp" %}
+    // On bits, or NVIDIA turns the choice into a max(), which flushes a top that is the whole result.
+    let swap = below(order_key(to_bits(a.top)), order_key(to_bits(b.top)));
+{% else %}
     let swap = a.top < b.top;
+{% endif %}
     let term = exp_parts(-abs(a.top - b.top));
     let lower = fma(select(b.rest, a.rest, swap), power_of_two(-HEADROOM), Real(1)) * term.mantissa;
     let rest = fma(lower, power_of_two(term.exponent + HEADROOM), select(a.rest, b.rest, swap));
@@ -23,7 +28,7 @@ fn finish(acc: Acc, count: u32) -> Bits {
 // A row with a NaN, with +inf or with only -inf is NaN throughout.
 fn is_valid(acc: Acc) -> bool { return is_finite(acc.top) && is_finite(acc.rest); }
 
-{% if logarithm %}
+{% if op == "LogSoftmax" %}
 struct Row {
     top: Real,
     minus_log_sum: Real,

@@ -15,6 +15,8 @@ from .device import Device, driver_errors
 
 _GUARD_BYTES = 1024
 _GUARD_BYTE = 0xC3
+# Fills what follows an input, so that reading it shows. Unlike the guard, or copying it there would not.
+_JUNK_BYTE = 0x7B
 # Room for the widest access. It also keeps bindings from being empty, which aborts the process.
 _PADDING = 32
 
@@ -53,19 +55,18 @@ class Execution:
         size = min(size + _GUARD_BYTES * (poison is not None), self.device.largest_binding // 4 * 4)
         native = self.create_buffer(size, "STORAGE|COPY_SRC|COPY_DST")
         if poison is not None:
-            self._upload(native, poison, size)
+            self._upload(native, poison, size, _GUARD_BYTE)
         elif isinstance(buffer, Tensor) and buffer.data is not None:
-            self._upload(native, buffer.data, size)
+            self._upload(native, buffer.data, size, _JUNK_BYTE)
         elif self._guarded:
             # WebGPU zeroes new buffers, which would hide a pass that reads scratch memory too early.
-            self._upload(native, np.empty(0, np.uint8), size)
+            self._upload(native, np.empty(0, np.uint8), size, _JUNK_BYTE)
         return native
 
-    def _upload(self, native: Any, array: Array, size: int) -> None:
+    def _upload(self, native: Any, array: Array, size: int, padding: int) -> None:
         raw = array.reshape(-1).view(np.uint8)
         whole_words = len(raw) // 4 * 4
-        # Inputs are padded with the guard's bytes too, so that a read past the end shows in the result.
-        tail = np.full(size - whole_words, _GUARD_BYTE, np.uint8)
+        tail = np.full(size - whole_words, padding, np.uint8)
         tail[: len(raw) - whole_words] = raw[whole_words:]
         for offset, part in ((0, raw[:whole_words]), (whole_words, tail)):
             if len(part):

@@ -21,6 +21,8 @@ class Expected:
     accepts: Callable[[Array], Array] | None = None
     # The axes along which elements stand or fall together, as a Hardmax row does.
     row_axes: tuple[int, ...] = ()
+    # False where no freedom of WGSL can explain a difference, as when values are only moved.
+    has_freedoms: bool = True
 
     def agrees_with(self, got: Array) -> Array:
         """Where `got` is exact or close."""

@@ -75,14 +75,13 @@ def compare(
     got: Array,
     expected: Expected,
     *,
-    on_flushed_inputs: Callable[[], Expected | None] | None = lambda: None,
+    on_flushed_inputs: Callable[[], Expected | None] = lambda: None,
     poison: Array | None = None,
     overrun_bytes: int = 0,
 ) -> Comparison:
     """Judge `got`.
 
-    `on_flushed_inputs` recomputes the reference with subnormal inputs flushed, and gives None if there
-    are none. Pass None instead for an op that only moves values, to which WGSL allows no freedom.
+    `on_flushed_inputs` recomputes the reference with subnormal inputs flushed, or gives None if there are none.
     """
     unwritten = np.zeros(got.shape, bool)
     if poison is not None:
@@ -94,7 +93,7 @@ def compare(
     verdicts[exact] = Verdict.EXACT
 
     freedoms: dict[str, None] = {}
-    if on_flushed_inputs is not None and (verdicts == Verdict.WRONG.value).any():
+    if expected.has_freedoms and (verdicts == Verdict.WRONG.value).any():
         for freedom, matches in _recomputations(got, expected, on_flushed_inputs()):
             # Half a row from one explanation and half from another is explained by neither.
             matches = np.all(matches, axis=expected.row_axes, keepdims=True)
@@ -112,7 +111,9 @@ def _recomputations(got: Array, expected: Expected, flushed: Expected | None) ->
     for freedom, reference in ((ZERO_SIGN, expected), (FLUSHED, flushed)):
         if reference is None:
             continue
-        matches = reference.agrees_with(got)
+        # Where a freedom leaves the value as it was, it explains nothing that the bound does not.
+        unchanged = bits.same_bits(reference.value, expected.value)
+        matches = np.where(unchanged, expected.agrees_with(got), reference.agrees_with(got))
         if not is_float:
             yield freedom, matches
             continue

@@ -89,7 +89,6 @@ class Op:
     example_attrs: Callable[[tuple[Shape, ...]], Mapping[str, Any]] = lambda shapes: {}
     choices: Mapping[str, Callable[[int], Sequence[str]]] = field(default_factory=dict)  # by op version
     rival: Callable[[Node], Rival | None] = lambda node: None
-    only_moves: Callable[[Node], bool] = lambda node: False
 
     def expect(self, node: Node) -> Sequence[Expected]:
         """The CPU's answer. Overflow and NaN are results here, so NumPy must not warn of them."""

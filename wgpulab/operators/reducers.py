@@ -54,8 +54,8 @@ def product(dtype: DType) -> Reducer:
     return Reducer("int_wrapping", Struct.of("Acc", total=bits_type(dtype)), {"term": "value", "product": True})
 
 
-def exp_sum(dtype: DType, logarithm: bool = True) -> Reducer:
+def exp_sum(dtype: DType) -> Reducer:
     if dtype.is_float:
         real = value_type(dtype)
-        return Reducer("float_exp_sum", Struct.of("Acc", top=real, rest=real), {"logarithm": logarithm})
+        return Reducer("float_exp_sum", Struct.of("Acc", top=real, rest=real))
     return Reducer("int_exp_sum", Struct.of("Acc", top=bits_type(dtype), sum="f32"))

@@ -102,7 +102,7 @@ def check_case(
         verdicts.compare(
             output.array,
             expected[index],
-            on_flushed_inputs=None if op.only_moves(node) else partial(_flushed_reference, node, index),
+            on_flushed_inputs=partial(_flushed_reference, node, index),
             poison=poison[index],
             overrun_bytes=output.overrun_bytes,
         )

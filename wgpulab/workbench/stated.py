@@ -42,6 +42,7 @@ def check_stated(case: Case, outputs: Sequence[Stated], adapter: str | Adapter |
             reason = f"the file's values follow a reference that {rival.rule}. The verdict is against wgpulab's."
             notes = [*notes, f"References disagree: {reason}"]
         else:
+            theirs = [replace(each, has_freedoms=False) for each in theirs]
             notes = [*notes, f"The file's values differ from wgpulab's CPU reference in {count:,} elements."]
     return check_case(case, adapter, theirs, notes)
 
@@ -57,7 +58,8 @@ def _restate(ours: Expected, stated: Stated) -> Expected:
     if value.dtype != ours.value.dtype:
         raise InputError(f"The stated values do not fit {dtype}.")
     if stated.atol is not None or stated.rtol is not None:
-        return replace(bounds.tolerating(value, atol=stated.atol or 0, rtol=stated.rtol or 0), row_axes=ours.row_axes)
+        tolerated = bounds.tolerating(value, atol=stated.atol or 0, rtol=stated.rtol or 0)
+        return replace(ours, value=value, accepts=tolerated.accepts)
     if stated.value is None:
         return ours
-    return Expected(value, lambda got: np.asarray(ours.agrees_with(got) & ours.agrees_with(value)), ours.row_axes)
+    return replace(ours, value=value, accepts=lambda got: np.asarray(ours.agrees_with(got) & ours.agrees_with(value)))

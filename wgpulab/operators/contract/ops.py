@@ -68,8 +68,9 @@ def _einsum(node: Node) -> Sequence[Expected]:
             return np.zeros([sizes[label] for label in output], operands[0].dtype)
         return np.asarray(np.einsum(text, *operands, optimize=("greedy", shapes.MAX_ELEMENTS)))
 
-    if _einsum_only_moves(node):
-        return [Expected(bits.from_bits(np.array(contract(bits.bits_of(node.inputs[0])), order="C"), node.dtype))]
+    if len(node.inputs) == 1 and not summed:
+        moved = np.array(contract(bits.bits_of(node.inputs[0])), order="C")
+        return [Expected(bits.from_bits(moved, node.dtype), has_freedoms=False)]
     # Each pair of operands adds a chain, and none is longer than all the summed axes together.
     chain = int(bounds.chained_roundings(math.prod(sizes[label] for label in summed)))
     expected = _sum_of_products(node, contract, chain + 2 * (len(node.inputs) - 1))
@@ -94,11 +95,6 @@ def _allow_factoring(expected: Expected, node: Node, contract: Callable[..., Arr
         return np.asarray(ambiguous | (expected.accepts is not None and expected.accepts(got)))
 
     return replace(expected, accepts=accepts)
-
-
-def _einsum_only_moves(node: Node) -> bool:
-    _, output, sizes = Equation.parse(node.attrs["equation"]).resolve([x.shape for x in node.inputs])
-    return len(node.inputs) == 1 and all(label in output or size == 1 for label, size in sizes.items())
 
 
 def _sample_matmul(sampling: Sampling) -> Sequence[Array]:
@@ -156,6 +152,5 @@ OPS = [
         "chained sum",
         _NAN_RULE,
         example_attrs=_example_equation,
-        only_moves=_einsum_only_moves,
     ),
 ]

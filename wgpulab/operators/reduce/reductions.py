@@ -83,7 +83,7 @@ def _as_rows(node: Node) -> Array:
 def _reference(node: Node) -> Sequence[Expected]:
     kind = _KINDS[node.op]
     if kind.keeps_lone_value and not _axes_of(node):
-        return [Expected(node.inputs[0])]
+        return [Expected(node.inputs[0], has_freedoms=False)]
     return [kind.reference(_as_rows(node))]
 
 

@@ -38,7 +38,7 @@ def _lower_row_rewrite(node: Node) -> Reduction:
     if node.op == "Hardmax":
         reducer = reducers.leader(x.dtype, largest=True, last=False)
     else:
-        reducer = reducers.exp_sum(x.dtype, logarithm=node.op == "LogSoftmax")
+        reducer = reducers.exp_sum(x.dtype)
     return Reduction(node.op, x, Tensor(x.dtype, x.shape), _axes_of(node), reducer, rewrites_rows=True)
 
 

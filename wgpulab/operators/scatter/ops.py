@@ -189,7 +189,6 @@ OPS = [
         "exact; add and mean: chained sum; mul: product",
         "A NaN propagates through every reduction.",
         choices={"reduction": _reductions},
-        only_moves=lambda node: node.attrs.get("reduction", "none") == "none",
     )
     for name, sample in (("ScatterND", _sample_nd), ("ScatterElements", _sample_elements))
 ]

@@ -15,7 +15,7 @@ def scatter(data: Array, positions: Array, updates: Array, reduction: str) -> Ex
         np.maximum.at(last, positions, np.arange(len(positions)))
         result = data.flatten()
         result[last >= 0] = updates[last[last >= 0]]
-        return Expected(result.reshape(data.shape))
+        return Expected(result.reshape(data.shape), has_freedoms=False)
     counts = np.bincount(positions, minlength=data.size).reshape(data.shape) + 1
     if dtypes.of(data).is_float:
         return _scatter_floats(data, positions, updates, reduction, counts)

@@ -1,0 +1,101 @@
+"""The Explorer's logic and a Report's HTML, without a browser."""
+
+import re
+
+import numpy as np
+import pytest
+
+import wgpulab as wl
+
+
+def change(explorer, **values):
+    for name, value in values.items():
+        explorer._on_message(explorer, {"name": name, "value": value}, [])
+    return explorer._panel["error"]
+
+
+def controls(explorer):
+    return {control["name"]: control for row in explorer._panel["rows"] for control in row}
+
+
+def test_it_opens_on_a_case_that_naive_gets_wrong(adapter):
+    explorer = wl.Explorer(adapter=adapter)
+    assert [(side["variant"], side["verdict"]) for side in explorer._panel["switch"]] == [
+        ("default", "exact"),
+        ("naive", "wrong"),
+    ]
+    assert "wl-verdict" in explorer._repr_mimebundle_()[0]["text/html"]
+
+
+@pytest.mark.parametrize("op", [op.name for op in wl.ops()])
+def test_every_op_works_as_picked_and_at_every_preset(op):
+    explorer = wl.Explorer()
+    assert change(explorer, op=op) is None and explorer.report.case.op == op
+    for label, shape in controls(explorer)["shape"]["presets"]:
+        error = change(explorer, shape=shape)
+        if error is None:
+            assert explorer.report.ok
+        else:
+            has_no_answer = label == "empty" and op.startswith("Arg")
+            assert has_no_answer or (label == "scalar" and not op.startswith(("Reduce", "Einsum"))), error
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "blamed"),
+    [
+        ("shape", "4y5", "shape"),
+        ("shape", "99999x99999", "shape"),
+        ("axis", "7", "axis"),
+        ("seed", "", "seed"),
+        ("variant", "vec4", "variant"),
+        ("shape", "()", "axis"),
+    ],
+)
+def test_bad_input_is_pinned_to_its_control_and_keeps_the_last_result(name, value, blamed):
+    explorer = wl.Explorer()
+    report, html, before = explorer.report, explorer._result, controls(explorer)[name]["value"]
+    assert change(explorer, **{name: value})["control"] == blamed
+    assert explorer.report is report and explorer._result == html and controls(explorer)[name]["value"] == value
+    assert change(explorer, **{name: before}) is None
+
+
+def test_controls_follow_the_op_the_dtype_and_the_opset():
+    explorer = wl.Explorer()
+    assert change(explorer, axis="0", op="ReduceMax", dtype="int8") is None
+    assert "axis" not in controls(explorer) and explorer.report.case.pattern == "large"
+    assert change(explorer, noop_with_empty_axes="1", opset="13") is None
+    assert "noop_with_empty_axes" not in controls(explorer)
+    assert change(explorer, op="ScatterND", reduction="add") is None
+    assert explorer.report.case.attrs == {"reduction": "add"}
+
+
+def test_the_users_own_array_stays_on_offer():
+    x = np.float16([[1, np.nan, 3]])
+    explorer = wl.Explorer("Softmax", x, axis=1)
+    assert change(explorer, pattern="ties", shape="9", op="ArgMin", axis="0", dtype="int8") is None
+    assert change(explorer, pattern="your input") is None
+    assert explorer.report.case.inputs[0].tobytes() == x.tobytes() and controls(explorer)["dtype"]["value"] == "float16"
+
+
+def cell_texts(html):
+    return [re.sub("<.*?>", "", cell) for cell in re.findall(r"<td[^>]*>(.*?)</td>", html)]
+
+
+def test_special_values_are_told_apart_by_text():
+    x = np.float32([np.nan, np.inf, -np.inf, 1e-40, -1e-40, -0.0, 0, 1.5])
+    assert cell_texts(wl.diff(x, x)._repr_html_())[:8] == ["NaN", "+∞", "−∞", "sub", "−sub", "−0", "0", "1.5"]
+
+
+def test_one_wrong_element_in_a_million_is_in_the_window_and_the_overview():
+    want = np.zeros((10, 100, 1000), np.float32)
+    got = want.copy()
+    got[7, 61, 803] = 2
+    html = wl.diff(got, want)._repr_html_()
+    assert cell_texts(html).count("✗") == cell_texts(html).count("✗+2") == 1
+    assert "[7, 61, 803]" in html and len(html) < 50_000
+
+
+def test_text_stays_text():
+    report = wl.check("Einsum", shape=3, equation="i->i")
+    report._remarks = ("<img src=x onerror=alert(1)>",)
+    assert "<img" not in report._repr_html_() and "i-&gt;i" in report._repr_html_()

@@ -1,0 +1,111 @@
+"""Layers, packaging, set-up and the docs."""
+
+import ast
+import importlib.util
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import wgpulab as wl
+
+ROOT = Path(__file__).parents[1]
+LAYERS = [
+    {"errors", "dtypes", "shapes", "resources"},
+    {"numerics"},
+    {"program"},
+    {"operators", "gpu"},
+    {"workbench", "display"},
+    {"formats", "widgets", "backend", "launcher", "cli", "__init__", "__main__"},
+]
+
+
+def imports_of(path):
+    package = ".".join(path.relative_to(ROOT).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}".split(".") for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+
+
+def test_each_layer_imports_only_from_those_above_it():
+    depth = {name: level for level, names in enumerate(LAYERS) for name in names}
+    for path in (ROOT / "wgpulab").rglob("*.py"):
+        own = path.relative_to(ROOT / "wgpulab").parts[0].removesuffix(".py")
+        for parts in imports_of(path):
+            assert parts[0] != "wgpu" or own == "gpu", path
+            if parts[0] == "wgpulab":
+                assert depth[parts[1]] <= depth[own] and {own, parts[1]} != LAYERS[3], (path, parts)
+
+
+def test_the_default_run_covers_both_software_drivers():
+    """Mesa 22 keeps subnormals and SwiftShader flushes them, so either alone hides faults."""
+    names = {adapter.name for adapter in wl.adapters()}
+    assert names
+    if sys.platform == "linux" and not {"VK_ICD_FILENAMES", "VK_DRIVER_FILES"} & os.environ.keys():
+        assert {"llvmpipe", "swiftshader"} <= names
+
+
+def test_a_wheel_runs_outside_the_checkout_and_imports_lightly(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path)
+    script = """
+import os, sys, wgpulab as wl
+assert not {"wgpu", "matplotlib", "IPython"} & sys.modules.keys()
+from wgpulab import launcher, resources
+assert resources.SHADERS.is_relative_to(os.getcwd()) and (resources.NOTEBOOKS / launcher.FIRST_NOTEBOOK).exists()
+print(wl.Explorer().report.verdict)
+"""
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert result.stdout.strip() == "exact", result.stderr
+
+
+@pytest.mark.parametrize(
+    ("user", "answer", "prefix"),
+    [(0, None, "apt-get"), (1000, "y", "sudo apt-get"), (1000, "", None), (1000, None, None)],
+)
+def test_a_missing_driver_is_installed_as_root_else_after_asking_else_named(user, answer, prefix, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    import bootstrap
+
+    ran = []
+    monkeypatch.setattr(bootstrap.os, "geteuid", lambda: user)
+    monkeypatch.setattr(bootstrap.shutil, "which", lambda name: name)
+    monkeypatch.setattr(bootstrap.subprocess, "run", lambda command, **_: ran.append(" ".join(command)))
+    monkeypatch.setattr(bootstrap.sys.stdin, "isatty", lambda: answer is not None)
+    monkeypatch.setattr("builtins.input", lambda _: answer)
+    install = "install --yes --no-install-recommends mesa-vulkan-drivers"
+    if prefix:
+        bootstrap.install_system_packages([bootstrap.MESA], "No adapter.")
+    else:
+        with pytest.raises(SystemExit, match=f"sudo apt-get update && sudo apt-get {install}"):
+            bootstrap.install_system_packages([bootstrap.MESA], "No adapter.")
+    assert ran == ([f"{prefix} update", f"{prefix} {install}"] if prefix else [])
+
+
+@pytest.mark.parametrize("name", ["lab", "test"])
+def test_requirements_are_plain_pins(name):
+    lines = (ROOT / "requirements" / f"{name}.txt").read_text().splitlines()
+    assert lines and all(re.fullmatch(r"[\w.-]+==[\w.]+( ; [^:/]+)?", line) for line in lines)
+
+
+def test_the_docs_examples_run():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    examples = [(page, code) for page in pages for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.S)]
+    assert len(examples) >= 3
+    for page, code in examples:
+        exec(compile(code, page, "exec"), {})
+
+
+def test_the_table_of_operators_is_current():
+    table = subprocess.run(
+        [sys.executable, ROOT / "scripts" / "op_table.py"], capture_output=True, text=True, check=True
+    )
+    assert table.stdout in (ROOT / "docs" / "operators.md").read_text()
