@@ -90,4 +90,4 @@ def test_saved_case_lines_keep_their_inputs():
                 if pattern.fits(dtype) and (op.startswith("Scatter") or not pattern.needs_indices):
                     for x in make_case(f"{op} shape=7x9 dtype={dtype} pattern={name} seed=3", [], {}).inputs:
                         digest.update(x.tobytes())
-    assert digest.hexdigest()[:16] == "f5256799a1f4d702"
+    assert digest.hexdigest()[:16] == "f580a77ff527b8f6"

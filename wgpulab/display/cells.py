@@ -54,7 +54,7 @@ def ordinary_values(array: Array) -> Array:
 
 def shade(value: float, scale: float) -> str:
     """Orange above zero and blue below, stronger towards `scale`."""
-    strength = 0.38 * min(abs(value) / scale, 1) if scale else 0
+    strength = 0.28 * min(abs(value) / scale, 1) if scale else 0
     return f"rgba({'240,130,30' if value > 0 else '60,130,230'},{strength:.2f})" if strength >= 0.01 else ""
 
 

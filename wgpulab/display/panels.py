@@ -81,7 +81,7 @@ def focus_of(array: Array) -> int:
 
 
 def values_panel(title: str, array: Array, focus: int, scale: float, unwritten: Array | None = None) -> Panel:
-    subtitle = f"{array.dtype.name} {' × '.join(map(str, array.shape)) or 'scalar'}"
+    subtitle = f"{array.dtype.name} {'×'.join(map(str, array.shape)) or 'scalar'}"
     classes = bits.classify(array)
     if unwritten is not None:
         classes[unwritten] = Special.NONE  # poison is not a result
@@ -117,7 +117,7 @@ def difference_panel(comparison: Comparison, focus: int) -> Panel:
         for row in _pool(comparison.verdicts):
             yield (Cell(VERDICTS[Verdict(worst)].glyph, VERDICTS[Verdict(worst)].colour) for worst in row)
 
-    census = [f"{count:,} {verdict.label}" for verdict, count in reversed(comparison.counts.items()) if count]
+    census = [f"{count:,}\u00a0{verdict.label}" for verdict, count in reversed(comparison.counts.items()) if count]
     return _panel("Difference", "", Window(comparison.got.shape, focus), cell, overview, census)
 
 

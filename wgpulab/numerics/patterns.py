@@ -218,7 +218,7 @@ def _extremes(rng: Rng, dtype: DType, size: tuple[int, int]) -> Array:
 
 @_pattern(_NUMBERS)
 def _large(rng: Rng, dtype: DType, size: tuple[int, int]) -> Array:
-    """Floats whose exp or square overflows. Integers that use every bit; some rows all have the top one."""
+    """Floats whose exp or square overflows, or integers that use every bit."""
     if not dtype.is_float:
         patterns = rng.integers(dtype.mask, size=size, dtype=dtype.unsigned, endpoint=True)
         patterns[1::3] |= dtype.sign_bit
@@ -259,7 +259,7 @@ def _ramp(rng: Rng, dtype: DType, size: tuple[int, int]) -> Array:
 
 @_pattern(_ANY, needs_indices=True)
 def _duplicate_indices(rng: Rng, dtype: DType, size: tuple[int, int]) -> Array:
-    """Many updates aimed at a few places. Values are such that each lost update shows in a sum or a product."""
+    """Many updates aimed at a few places, with values that show each one lost."""
     if dtype.is_float:
         return _cast(np.exp(rng.uniform(-0.25, 0.25, size)), dtype)
     if dtype.kind == "bool":

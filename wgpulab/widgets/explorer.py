@@ -21,7 +21,7 @@ from .form import DEFAULT, Form
 # Naive Hardmax is wrong here on every driver, and in a second way on those that flush subnormals.
 _OPENING = "Hardmax shape=8x5 pattern=specials"
 # Up to this size, the other side of the default/naive switch is run too, to show its verdict.
-_MOST_ELEMENTS_TO_PREVIEW = 2**16
+_MOST_ELEMENTS_TO_PREVIEW = 2**17
 
 
 class Explorer(anywidget.AnyWidget):

@@ -35,13 +35,13 @@ def sentence(comparisons: Sequence[Comparison], on_gpu: bool) -> str:
         return f"{some('matches', 'match')} {reference} bit for bit."
     differ = f"{some('differs', 'differ')} from {reference}"
     if verdict == Verdict.CLOSE:
-        return f"{differ} only by rounding{_worst_ulps(comparisons)}, inside the error bound."
+        return f"{differ}{_worst_ulps(comparisons)}, inside the error bound."
     if verdict == Verdict.PERMITTED:
         freedoms = " and ".join(dict.fromkeys(freedom for each in comparisons for freedom in each.freedoms))
         return f"{differ}, but {'matches' if count == 1 else 'match'} it with {freedoms}, which WGSL permits."
     if unwritten := sum(int(np.count_nonzero(each.unwritten)) for each in comparisons):
         return f"{some('is', 'are')} wrong; the kernel never wrote {unwritten:,} of them."
-    return f"{differ} by more than rounding allows."
+    return f"{differ}, and neither rounding nor flushing explains it."
 
 
 def _worst_ulps(comparisons: Sequence[Comparison]) -> str:
@@ -52,7 +52,7 @@ def _worst_ulps(comparisons: Sequence[Comparison]) -> str:
         if bits.is_nan(got).any() or bits.is_nan(want).any():
             return ""
         worst = max(worst, int(bits.ulps(got, want).max(initial=0)))
-    return f" (at most {worst:,} ULP)" if worst else " (in the sign of zero)"
+    return f" by at most {worst:,} ULP" if worst else " in the sign of zero"
 
 
 def subject(case: Case) -> str:

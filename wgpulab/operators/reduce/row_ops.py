@@ -35,10 +35,7 @@ def _axes_of(node: Node) -> tuple[int, ...]:
 
 def _lower_row_rewrite(node: Node) -> Reduction:
     x = Tensor.holding(node.inputs[0])
-    if node.op == "Hardmax":
-        reducer = reducers.leader(x.dtype, largest=True, last=False)
-    else:
-        reducer = reducers.exp_sum(x.dtype)
+    reducer = reducers.leader(x.dtype, largest=True, last=False) if node.op == "Hardmax" else reducers.exp_sum(x.dtype)
     return Reduction(node.op, x, Tensor(x.dtype, x.shape), _axes_of(node), reducer, rewrites_rows=True)
 
 

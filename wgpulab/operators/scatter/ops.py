@@ -132,7 +132,7 @@ def _draw_slots(sampling: Sampling, slots: int, lines: int, count: int) -> Array
     if lines * count == 0:
         return np.zeros((lines, count), np.int64)
     if sampling.pattern.needs_indices:
-        return rng.integers(slots, size=_HOT_SLOTS)[rng.integers(_HOT_SLOTS, size=(lines, count))]
+        return rng.choice(rng.choice(slots, min(slots, _HOT_SLOTS), replace=False), (lines, count))
     if sampling.attrs.get("reduction", "none") != "none" and sampling.pattern.name != "random":
         return rng.integers(slots, size=(lines, count))
     return np.asarray(rng.permuted(np.tile(np.arange(slots), (lines, 1)), axis=1)[:, np.arange(count) % slots])
