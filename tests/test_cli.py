@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 import shlex
 
 import numpy as np
@@ -153,8 +154,11 @@ def test_a_broken_case_is_named_and_the_others_still_run(path, value, message, r
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace('"-Infinity"', "-Infinity").encode(),
         lambda text: "".join(f"| {line.strip()} |\r\n" for line in text.splitlines()).encode() + b"|\n",
+        lambda text: f"```json\n{text}\n```\n".encode(),
+        lambda text: re.sub(r" (\d)(,?\n)", r" \1.0\2", text).encode(),
+        lambda text: re.sub(r" (\d)(,?\n)", r' "\1"\2', text).encode(),
     ],
-    ids=["BOM", "UTF-16", "CRLF", "bare infinity", "table bars"],
+    ids=["BOM", "UTF-16", "CRLF", "bare infinity", "table bars", "code fence", "2.0 for 2", "numbers as text"],
 )
 def test_files_as_people_save_them(save, tmp_path):
     path = tmp_path / "pasted.txt"

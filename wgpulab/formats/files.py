@@ -26,11 +26,11 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def read_json(path: Path) -> Any:
-    """JSON in UTF-8, -16 or -32, with or without a BOM, even pasted from a web page between table bars."""
+    """JSON in UTF-8, -16 or -32, with or without a BOM, even pasted from a web page with its table bars or code fence."""
     raw = read_bytes(path, MAX_TEXT_BYTES)
     try:
         text = raw.decode(json.detect_encoding(raw))
-        return json.loads(_without_table_bars(text), object_pairs_hook=_without_repeats, parse_int=_integer)
+        return json.loads(_without_page_markup(text), object_pairs_hook=_without_repeats, parse_int=_integer)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 or UTF-16 text (byte {error.start}). Save it as UTF-8.") from None
     except RecursionError:
@@ -39,7 +39,9 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
 
 
-def _without_table_bars(text: str) -> str:
+def _without_page_markup(text: str) -> str:
+    if text.lstrip().startswith("```"):
+        text = re.sub(r"(?m)^```\w*", "", text)
     if not text.lstrip().startswith("|"):
         return text
     # Rules become blank lines, so that an error's line number still points into the file.

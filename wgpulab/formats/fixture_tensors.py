@@ -1,6 +1,7 @@
 """The tensors in a Hugging Face `webgpu-kernels` test file."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,20 +25,22 @@ def member(holder: Any, key: str, kind: Any = object, default: Any = ...) -> Any
             raise InputError(f"{key!r} is missing")
         return default
     if not isinstance(holder[key], kind):
-        wanted = {dict: "an object", list: "a list", str: "text"}.get(kind, "a number")
+        wanted = {dict: "an object", list: "a list", str: "text"}[kind]
         raise InputError(f"{key!r} must be {wanted}, not {brief(holder[key])}")
     return holder[key]
 
 
 def tolerance(holder: Any, key: str, default: float | None = None) -> float | None:
-    limit = member(holder, key, int | float, default)
-    if limit is not None and not 0 <= limit < 1e300:
-        raise InputError(f"{key!r} must be a finite number, 0 or more, not {brief(limit)}")
-    return None if limit is None else float(limit)
+    if member(holder, key, default=None) is None:
+        return default
+    if (limit := _number(holder, key)) < 0:
+        raise InputError(f"{key!r} must be 0 or more, not {limit}")
+    return limit
 
 
 def declared(spec: Any) -> tuple[DType, shapes.Shape]:
-    dtype, shape = dtypes.parse(member(spec, "dtype", str)), shapes.parse(member(spec, "shape", list))
+    dtype = dtypes.parse(member(spec, "dtype", str))
+    shape = shapes.parse(values.parse(member(spec, "shape", list), dtypes.INT64))
     shapes.check_size(shape, dtype.size)
     return dtype, shape
 
@@ -47,7 +50,7 @@ def read(spec: Any, named_arrays: dict[str, Any]) -> Array | None:
     dtype, shape = declared(spec)
     if (data := member(spec, "data", dict, None)) is None:
         return None
-    count, kind = math.prod(shape), member(data, "kind", str)
+    count, kind = math.prod(shape), member(data, "kind", str).strip()
     match kind:
         case "values" | "cycle":
             flat = values.parse(_listed(data, named_arrays), dtype)
@@ -80,10 +83,11 @@ def _listed(data: dict[str, Any], named_arrays: dict[str, Any]) -> list[Any]:
 
 
 def _number(data: dict[str, Any], key: str, default: Any = ...) -> float:
-    number = float(values.parse([member(data, key, object, default)], dtypes.FLOAT64)[0])
-    if not math.isfinite(number):
-        raise InputError(f"{key!r} must be finite, not {number}")
-    return number
+    given = member(data, key, default=default)
+    with suppress(TypeError, ValueError, OverflowError):
+        if math.isfinite(float(given)):
+            return float(given)
+    raise InputError(f"{key!r} must be a finite number, not {brief(given)}")
 
 
 def _to_dtype(precise: Array, dtype: DType) -> Array:

@@ -52,7 +52,7 @@ def _whole_number(value: Any) -> int:
     if isinstance(value, str):
         text = value.strip().lower().replace("−", "-")
         value = int({"true": "1", "false": "0"}.get(text, text))
-    number = operator.index(value)
+    number = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
     if not -(2**63) <= number < 2**63:
         raise ValueError
     return number
