@@ -11,16 +11,11 @@ from hypothesis import HealthCheck, settings
 import wgpulab as wl
 from wgpulab.gpu import adapters
 from wgpulab.gpu.device import open_device
-from wgpulab.gpu.execution import loaded
+from wgpulab.gpu.execution import run_job
 from wgpulab.program import Plan, render
 
 settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=60,
-    suppress_health_check=list(HealthCheck),
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
@@ -69,8 +64,7 @@ def template(monkeypatch):
 @pytest.fixture
 def execute(device):
     def run(dispatch, *outputs):
-        with loaded(device, Plan([dispatch], outputs)) as execution:
-            arrays = [output.array for output in execution.run()]
+        arrays = [output.array for output in run_job(device, Plan([dispatch], outputs).job())]
         return arrays[0] if len(arrays) == 1 else arrays
 
     return run

@@ -67,8 +67,10 @@ def test_a_graph_runs_with_initializers_and_constants(adapter):
         prepared.run({"z": x})
     with pytest.raises(wl.Error, match="model declares float32"):
         prepared.run([x.astype(np.float16)])
-    with pytest.raises(wl.Error, match=r"Node 0 \(MatMul\).*inner sizes"):
+    with pytest.raises(wl.Error, match="model declares"):
         prepared.run([x[:, :1]])
+    with pytest.raises(wl.Error, match=r"Node 0 \(MatMul\).*Unknown variant"):
+        prepared.run([x], variant="vec4")
 
 
 def test_run_node(adapter):

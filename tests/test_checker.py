@@ -140,6 +140,13 @@ def test_references_that_disagree_are_reported(adapter):
     assert "References disagree" in wl.check("Softmax", shape=(2, 3, 4), opset=11, adapter=adapter).notes[0]
     assert wl.check("ReduceMax", later_nan[1:], adapter=adapter).notes == []
     assert wl.check("Softmax", adapter=adapter).notes == []
+    assert "saturates" in wl.check("ReduceSum", np.int32([2**31 - 1, 5]), adapter=adapter).notes[0]
+    assert "mean of nothing" in wl.check("ReduceMean", np.float32([]), adapter=adapter).notes[0]
+
+
+def test_a_bound_that_zeros_would_pass_gets_a_warning(adapter):
+    assert "only wrote zeros" in wl.check("ReduceSum", np.float32([1e8, 3, -1e8]), adapter=adapter).notes[-1]
+    assert wl.check("ReduceSum", np.float32([1, 3, -1]), adapter=adapter).notes == []
 
 
 def test_the_gpu_result_is_the_shaders_and_not_the_references(adapter, sabotage):

@@ -68,7 +68,13 @@ def test_check_exit_codes(tmp_path):
     assert invoke("check", "Hardmax", "--input", tmp_path / "x.npy", "--axis", "-1").exit_code == 0
     wrong = invoke("check", "Hardmax", "--input", tmp_path / "x.npy", "--variant", "naive")
     assert wrong.exit_code == 1 and "expected 0.0 (0x00000000), got 1.0" in wrong.stdout
-    for bad in (["axis=9"], ["--axis"], ["--input", tmp_path / "pickled.npy"], ["--input", tmp_path / "none.npy"]):
+    for bad in (
+        ["axis=9"],
+        ["--opset", "x"],
+        ["--axis"],
+        ["--input", tmp_path / "pickled.npy"],
+        ["--input", tmp_path / "none.npy"],
+    ):
         code, result = invoke_json("check", "Hardmax", *bad)
         assert (code, result["ok"]) == (2, False) and result["error"]
 
@@ -86,22 +92,24 @@ def test_every_kind_of_data(run_cases):
         (tensor("int32", [5], "linspace", start=-1, end=3), [5]),
         (tensor("float32", [3], "negativeInfinity"), ["-Infinity"]),
         (tensor("float32", [3]), [0]),
+        (tensor("uint64", [3], "linspace", start=str(2**62 + 1), end=str(2**62 + 5)), [str(3 * 2**62 + 9)]),
     ]
     cases = [{"inputs": {"x": x}, "outputs": {"y": tensor(x["dtype"], [1], "values", values=y)}} for x, y in kinds]
     code, result = run_cases(*cases, op="ReduceSum", fixtureArrays={"pair": [1, 2]})
-    assert (code, result["verdicts"]) == (0, {"exact": 6})
+    assert (code, result["verdicts"]) == (0, {"exact": 7})
 
 
 def test_indices_compare_by_value_and_notes_say_what_was_assumed(run_cases):
     case = {
         "skipGpu": {"category": "permanent"},
         "args": {"axis": 1, "launch": 4},
+        "attributes": {},
         "inputs": {"x": tensor("float32", [2, 1], "fillFloat32", sinStep=1)},
         "outputs": {"y": tensor("uint32", [2, 1], "constant", value=0)},
     }
     code, result = run_cases(case, op="ArgMax")
     notes = " ".join(result["cases"][0]["notes"])
-    assert code == 0 and all(word in notes for word in ("stand-in", "skipGpu (permanent)", "launch"))
+    assert code == 0 and all(word in notes for word in ("stand-in", "skipGpu (permanent)", "launch", "attributes"))
 
 
 def test_stated_values_and_tolerances_decide(run_cases):
@@ -130,6 +138,7 @@ def test_only_a_known_rule_excuses_a_files_values(run_cases):
         ("inputs.x.data.values", {"$ref": "other.json#/x"}, "names nothing in this file"),
         ("inputs.x.data.kind", "valeus", "Did you mean 'values'"),
         ("inputs.x.shape", [10**9, 10**9], "too large"),
+        ("outputs.y.values", [99], "'values' belongs inside 'data'"),
         ("inputs.x.dtype", 7, "'dtype' must be text"),
         ("inputs", [], "'inputs' must be an object"),
         ("outputs", {}, "0 outputs are stated"),

@@ -59,6 +59,8 @@ def test_a_report_keeps_the_input_that_ran(adapter):
         ("Hardmax", [X.astype(np.int32)], {}, "does not take int32"),
         ("Hardmax", [X.astype(np.complex64)], {}, "has dtype complex64"),
         ("Hardmax", [[[1], [1, 2]]], {}, "is not an array"),
+        ("ReduceMax", [[2**63 + 1, -1]], {}, "neither int64 nor uint64"),
+        ("Einsum", ["ij", X], {}, "equation=, go by keyword"),
         ("Hardmax", [X, X], {}, "It got 2"),
         ("Hardmax", [X], {"pattern": "nan"}, "cannot go with your own arrays"),
         ("Hardmax", [X], {"variant": "fast"}, "Unknown variant 'fast'"),
@@ -119,7 +121,7 @@ def test_a_case_comes_back_from_its_line_and_from_its_python(op, inputs, keyword
     for again in (wl.check(line, adapter=adapter), eval(python, {"wl": wl, "x0": report.case.inputs[0]})):
         assert (again.case, again.adapter, again.verdict) == (report.case, adapter, report.verdict)
         assert [x.tobytes() for x in again.case.inputs] == [x.tobytes() for x in report.case.inputs]
-    assert pickle.loads(pickle.dumps(report.case)) == report.case
+    assert pickle.loads(pickle.dumps(report)).case == report.case
 
 
 @given(dtype=st.sampled_from(dtypes.ALL), count=st.sampled_from([0, 1, 5, 65]), data=st.data())

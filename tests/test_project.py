@@ -20,7 +20,7 @@ LAYERS = [
     {"program"},
     {"operators", "gpu"},
     {"workbench", "display"},
-    {"formats", "widgets", "backend", "launcher", "cli", "__init__", "__main__"},
+    {"formats", "widgets", "backend", "launcher", "magic", "cli", "__init__", "__main__"},
 ]
 
 

@@ -8,7 +8,10 @@ from wgpulab.program import Dispatch, Struct, Tensor, array, f32, i32, u32, vect
 
 def test_struct_layout_follows_wgsl():
     struct = Struct.of("S", a="u32", b="vec3<f32>", c="i32", d="vec2<u32>", e="array<vec4<u32>, 2>", f="f64", g="u32")
-    assert struct.layout() == ({"a": 0, "b": 16, "c": 28, "d": 32, "e": 48, "f": 80, "g": 88}, 96)
+    assert ({name: offset for name, (offset, _) in struct.layout.members.items()}, struct.size) == (
+        {"a": 0, "b": 16, "c": 28, "d": 32, "e": 48, "f": 80, "g": 88},
+        96,
+    )
 
 
 @pytest.mark.parametrize("length", [0, 1, 3, 4, 5, 8, 9, 33])

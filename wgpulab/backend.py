@@ -27,32 +27,43 @@ def _refusals() -> Iterator[None]:
 
 
 class _Prepared(BackendRep):
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, model: onnx.ModelProto, options: dict[str, Any]) -> None:
+        self._model, self._options = model, options
+        self._graph = Graph(model, **options)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """The outputs, by position or by name."""
         with _refusals():
-            return namedtupledict("Outputs", self._graph.output_names)(*self._graph.run(inputs))
+            graph = Graph(self._model, **self._options | _options(kwargs)) if _options(kwargs) else self._graph
+            return namedtupledict("Outputs", graph.output_names)(*graph.run(inputs))
+
+
+def _options(kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {name: kwargs[name] for name in ("adapter", "variant", "opset") if name in kwargs}
+
+
+def _expect(value: Any, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"Expected an onnx.{kind.__name__}, not {brief(value)}.")
 
 
 def supports_device(device: str) -> bool:
     """ONNX's "CPU" says where the arrays live. The kernels always run on a WebGPU adapter."""
-    return device.partition(":")[0].upper() in ("CPU", "WEBGPU")
+    return str(device).partition(":")[0].upper() in ("CPU", "WEBGPU")
 
 
 def is_compatible(model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
+    _expect(model, onnx.ModelProto)
     return supports_device(device) and not unsupported_ops(model)
 
 
 def prepare(model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
     """Takes `adapter=`, `variant=` and `opset=`. ONNX's test runner passes others, which are ignored."""
-    if not isinstance(model, onnx.ModelProto):
-        raise InputError(f"Expected an onnx.ModelProto, not {brief(model)}. Use onnx.load for a file.")
+    _expect(model, onnx.ModelProto)
     with _refusals():
         if not supports_device(device):
             raise UnsupportedError(f"Device {device!r} is not supported. Choose a GPU with adapter=.")
-        return _Prepared(Graph(model, **{name: kwargs.get(name) for name in ("adapter", "variant", "opset")}))
+        return _Prepared(model, _options(kwargs))
 
 
 def run_model(model: onnx.ModelProto, inputs: Any, device: str = "CPU", **kwargs: Any) -> tuple[Any, ...]:
@@ -60,13 +71,12 @@ def run_model(model: onnx.ModelProto, inputs: Any, device: str = "CPU", **kwargs
 
 
 def run_node(
-    node: onnx.NodeProto,
-    inputs: Any,
-    device: str = "CPU",
-    outputs_info: Sequence[Any] | None = None,
-    **kwargs: Any,
+    node: onnx.NodeProto, inputs: Any, device: str = "CPU", outputs_info: Sequence[Any] | None = None, **kwargs: Any
 ) -> tuple[Any, ...]:
+    _expect(node, onnx.NodeProto)
     names = [name for name in node.input if name]
+    if isinstance(inputs, list | tuple):
+        inputs = [value for value in inputs if value is not None]
     if isinstance(inputs, list | tuple) and len(inputs) == len(names):
         inputs = dict(zip(names, inputs, strict=True))
     takes, gives = [

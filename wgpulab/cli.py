@@ -20,6 +20,7 @@ from .formats import discovery
 from .formats.files import read_npy
 from .formats.suite import Options, Outcome
 from .gpu import adapters
+from .operators.schemas import parse_opset
 from .workbench import case_text
 from .workbench.bench import bench
 from .workbench.case import Case, make_case
@@ -42,11 +43,12 @@ def _reports(command: Callable[..., int]) -> Callable[..., None]:
 
     @click.option("--adapter", help="An adapter's name, or part of it. Default: WGPULAB_ADAPTER, else the best.")
     @click.option("--variant", help="Force this kernel variant, such as naive.")
-    @click.option("--opset", type=int, help="ONNX opset. Default: the newest.")
+    @click.option("--opset", help="ONNX opset. Default: the newest.")
     @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
         try:
+            arguments["opset"] = arguments["opset"] and parse_opset(arguments["opset"])
             code = command(**arguments)
         except Error as error:
             if arguments["as_json"]:
@@ -85,7 +87,7 @@ def _case(words: Sequence[str], files: Sequence[Path], keywords: dict[str, Any])
             word = f"{word}={pending.pop(0)}"
         name, equals, value = word.removeprefix("--").partition("=")
         tokens.append(shlex.quote(name.replace("-", "_") + equals + value.strip("'") if equals else word))
-    return make_case(" ".join(tokens), [read_npy(path) for path in files], keywords)
+    return make_case(" ".join(tokens), [read_npy(path, keywords["dtype"]) for path in files], keywords)
 
 
 @click.group()
@@ -150,12 +152,7 @@ def test_command(paths: Sequence[Path], adapter: str | None, as_json: bool, **op
     tests = discovery.collect(paths, Options(chosen, **options))
     outcomes = [test.run() for test in tqdm(tests, unit="case", leave=False, disable=None)]
     passed, not_run = sum(each.ok for each in outcomes), sum(not each.ran for each in outcomes)
-    totals = {
-        "total": len(outcomes),
-        "passed": passed,
-        "failed": len(outcomes) - passed - not_run,
-        "not_run": not_run,
-    }
+    totals = {"total": len(outcomes), "passed": passed, "failed": len(outcomes) - passed - not_run, "not_run": not_run}
     if as_json:
         cases = [asdict(each) for each in outcomes]
         verdicts = Counter(each.verdict for each in outcomes)

@@ -117,13 +117,24 @@ def of(array: Array) -> DType:
     return _BY_NUMPY[array.dtype]
 
 
+def _holds_plain_floats(value: Any, name: str) -> bool:
+    kinds = set(map(type, np.array(value, object).flat))
+    if kinds and kinds <= {int, bool}:
+        raise InputError(f"{name} holds integers that fit neither int64 nor uint64.", "inputs")
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return not isinstance(value, np.ndarray | np.generic)
+
+
 def as_array(value: Any, name: str) -> Array:
     """A user's value as a contiguous, native-endian array. Plain Python floats become float32."""
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{name} is not an array: {error}", "inputs") from None
-    if type(value) in (float, list, tuple) and array.dtype == np.float64:
+    if isinstance(value, str):
+        raise InputError(f"{name} is the text {brief(value)}. Attributes, such as equation=, go by keyword.", "inputs")
+    if type(value) in (float, list, tuple) and array.dtype == np.float64 and _holds_plain_floats(value, name):
         with np.errstate(over="ignore"):
             array = array.astype(np.float32)
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")

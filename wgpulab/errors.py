@@ -28,6 +28,16 @@ class ProgramError(Error):
     """A shader and its declared bindings or uniforms do not fit together."""
 
 
+class CompileError(ProgramError):
+    """The WGSL is not valid. `line` and `column` count from 1."""
+
+    def __init__(
+        self, message: str, field: str | None = "shader", line: int | None = None, column: int | None = None
+    ) -> None:
+        super().__init__(message, field)
+        self.line, self.column = line, column
+
+
 def unknown(kind: str, name: object, known: Iterable[str], field: str | None = None) -> InputError:
     """The error for a name that is not among `known`, with the nearest match or the choices."""
     by_lower_case = {choice.lower(): choice for choice in known}

@@ -71,8 +71,7 @@ def check_size(shape: Shape, element_bytes: int = 1) -> None:
     count = math.prod(size for size in shape if size)
     if count > MAX_ELEMENTS or count * element_bytes > MAX_BYTES:
         raise InputError(
-            f"Shape {brief(shape)} is too large: a tensor is limited to 2 GiB and {MAX_ELEMENTS:,} elements.",
-            "shape",
+            f"Shape {brief(shape)} is too large: a tensor is limited to 2 GiB and {MAX_ELEMENTS:,} elements.", "shape"
         )
 
 

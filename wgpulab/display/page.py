@@ -55,6 +55,7 @@ def report_html(report: "Report") -> str:
     context: dict[str, Any] = {
         "report": report,
         "badge": _BADGES[report.verdict],
+        "causes": report.causes and wording.causes(report.causes),
         "subject": case and wording.subject(case),
         "python": case and adapter and wording.python_line(case, adapter),
         "panels": _panels(report),
@@ -62,7 +63,7 @@ def report_html(report: "Report") -> str:
         "verdicts": [*cells.VERDICTS.values(), cells.UNWRITTEN],
         "mismatches": report.mismatches(_MISMATCHES_SHOWN),
         "inexact": sum(report.counts.values()) - report.counts[Verdict.EXACT.label],
-        "passes": [(template, _highlight(source)) for template, source in report._passes],
+        "passes": [(each.name, _highlight(each.source)) for each in report.launch.job.passes] if report.launch else [],
     }
     return _template().render(context)
 
@@ -77,7 +78,7 @@ def _scale(*arrays: Array) -> float:
 def _panels(report: "Report") -> list[Panel]:
     names = ("CPU", "GPU") if report.adapter else ("Expected", "Got")
     outputs, focuses = [], {}
-    for comparison in report._comparisons:
+    for comparison in report.comparisons:
         got, want = comparison.got, comparison.want
         worst = comparison.first_mismatches(1)
         focus = int(np.ravel_multi_index(worst[0], got.shape)) if worst and got.ndim else panels.focus_of(want)
@@ -98,6 +99,8 @@ def _named_inputs(report: "Report") -> list[tuple[str, Array]]:
     if report.case is None:
         return []
     node = report.case.node
+    if report.case.has_own_reference:
+        return [(f"Input {position}", x) for position, x in enumerate(node.inputs)]
     schema = schemas.select(node.op, node.version)
     if schema.inputs[0].variadic:
         return [(f"Input {position}", x) for position, x in enumerate(node.inputs)]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import dtypes
 from ..dtypes import Array
 from ..errors import InputError
 from ..shapes import MAX_BYTES
@@ -26,7 +27,7 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def read_json(path: Path) -> Any:
-    """JSON in UTF-8, -16 or -32, with or without a BOM, even pasted from a web page with its table bars or code fence."""
+    """JSON in UTF-8, -16 or -32, with or without a BOM, even pasted with a page's table bars or code fence."""
     raw = read_bytes(path, MAX_TEXT_BYTES)
     try:
         text = raw.decode(json.detect_encoding(raw))
@@ -62,9 +63,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def read_npy(path: Path) -> Array:
+def read_npy(path: Path, dtype: str | None = None) -> Array:
+    """NumPy saves bfloat16 as two nameless bytes, so that takes saying `dtype`."""
     try:
         # Mapped first, so that a header that promises more than the file holds allocates nothing.
-        return np.lib.format.open_memmap(path, mode="r")
+        array: Array = np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError, EOFError) as error:
         raise InputError(f"Cannot read {path} as a .npy array: {error}") from None
+    is_bfloat16 = array.dtype == np.dtype("V2") and dtype is not None and dtypes.parse(dtype) == dtypes.BFLOAT16
+    return array.view(dtypes.BFLOAT16.numpy) if is_bfloat16 else array

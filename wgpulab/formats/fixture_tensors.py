@@ -48,6 +48,8 @@ def declared(spec: Any) -> tuple[DType, shapes.Shape]:
 def read(spec: Any, named_arrays: dict[str, Any]) -> Array | None:
     """The tensor's values, or None if it states none."""
     dtype, shape = declared(spec)
+    if misplaced := sorted(spec.keys() & {"kind", "value", "values"}):
+        raise InputError(f"{misplaced[0]!r} belongs inside 'data'")
     if (data := member(spec, "data", dict, None)) is None:
         return None
     count, kind = math.prod(shape), member(data, "kind", str).strip()
@@ -61,12 +63,18 @@ def read(spec: Any, named_arrays: dict[str, Any]) -> Array | None:
             flat = np.repeat(values.parse([member(data, "value")], dtype), count)
         case "negativeInfinity":
             flat = np.repeat(values.parse(["-Infinity"], dtype), count)
+        case "linspace" if dtype.bits == 64 and not dtype.is_float:
+            start, end = values.parse([member(data, "start"), member(data, "end")], dtype).tolist()
+            steps = max(count - 1, 1)  # in Python's integers, since float64 lacks the bits
+            flat = (start + (np.arange(count, dtype=object) * 2 * (end - start) + steps) // (2 * steps)).astype(
+                dtype.numpy
+            )
         case "linspace":
             flat = _to_dtype(np.linspace(_number(data, "start"), _number(data, "end"), count), dtype)
         case "fillFloat32":
             # The collection's own formula is not published. Any smooth, varied values serve.
-            steps = np.arange(count)
-            wave = np.sin(steps * _number(data, "sinStep", 0.1)) + np.cos(steps * _number(data, "cosStep", 0.07))
+            phase = np.arange(count)
+            wave = np.sin(phase * _number(data, "sinStep", 0.1)) + np.cos(phase * _number(data, "cosStep", 0.07))
             flat = _to_dtype(wave * _number(data, "scale", 1) + _number(data, "offset", 0), dtype)
         case _:
             raise unknown("data kind", kind, _KINDS)

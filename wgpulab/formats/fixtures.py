@@ -22,6 +22,9 @@ from .fixture_tensors import member, tolerance
 from .suite import Options, Test
 
 _OP_IN_NAME = re.compile(r"ai\.onnx\.([A-Za-z0-9]+)")
+_TOLERANCE_KEYS = {"tolerance", "relTolerance", "allowNaN"}
+_CASE_KEYS = {"name", "inputs", "outputs", "attrs", "args", "tunables", "provenance", "skipGpu", *_TOLERANCE_KEYS}
+_TENSOR_KEYS = {"dtype", "shape", "data", *_TOLERANCE_KEYS}
 _STAND_IN_NOTE = "The input uses a stand-in for fillFloat32, whose formula is not published."
 
 
@@ -78,6 +81,11 @@ def _run(op_name: str, spec: Any, named_arrays: dict[str, Any], options: Options
             outputs.append(
                 Stated(*fixture_tensors.declared(tensor), fixture_tensors.read(tensor, named_arrays), *limits)
             )
+    described = [*spec["inputs"].values(), *spec["outputs"].values()]
+    if strange := sorted(
+        {*spec.keys() - _CASE_KEYS, *(key for each in described for key in each.keys() - _TENSOR_KEYS)}
+    ):
+        notes.append(f"These keys are not part of the format, and were ignored: {', '.join(strange)}.")
     if skip := spec.get("skipGpu"):
         category = f" ({skip['category']})" if isinstance(skip, dict) and "category" in skip else ""
         notes.append(f"The file marks this case skipGpu{category}; it was run all the same.")

@@ -37,6 +37,9 @@ class Adapter:
         details = ["software adapter"] * self.software + [self.driver, self.backend]
         return f"{self.device} ({', '.join(filter(None, details))})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return choose, (self.name,)  # another process opens its own
+
     def to_json(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("name", "device", "driver", "backend", "software")}
 

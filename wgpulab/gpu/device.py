@@ -1,24 +1,29 @@
 """An opened adapter and its compiled pipelines."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
-from ..errors import AdapterError, ProgramError, UnsupportedError
-from ..program import Capabilities, Dispatch, Plan
+from ..errors import AdapterError, UnsupportedError
+from ..program import Capabilities
+from ..program.job import Job, Pass
 from . import native
 from .adapters import Adapter
+from .compile_errors import compile_error
 
 # Asked for by name: some features are listed, yet fail the device request.
-_FEATURES = {"subgroup", "shader-f64", "shader-int64", "timestamp-query"}
+_FEATURES = {"subgroup", "shader-f16", "shader-f64", "shader-int64", "shader-float32-atomic", "timestamp-query"}
 _CACHED_PIPELINES = 512
+_MOST_GROUPS = 8
 
 
 class Device:
     def __init__(self, adapter: Adapter) -> None:
         self.adapter = adapter
+        self.lock = threading.RLock()  # wgpu-py reports errors through state that threads would share
         with driver_errors(adapter):
             self.native = adapter._native.request_device_sync(required_features=sorted(_FEATURES & adapter.features))
         self.largest_binding: int = self.native.limits["max-storage-buffer-binding-size"]
@@ -30,8 +35,8 @@ class Device:
         )
         self.compile = lru_cache(_CACHED_PIPELINES)(self._compile)
 
-    def check_fits(self, plan: Plan) -> None:
-        largest = max(buffer.nbytes for buffer in plan.buffers)
+    def check_fits(self, job: Job) -> None:
+        largest = max((buffer.nbytes for buffer in job.buffers), default=0)
         if largest > self.largest_binding:
             raise UnsupportedError(
                 f"This needs a buffer of {largest:,} bytes, and {self.adapter} binds at most "
@@ -39,38 +44,54 @@ class Device:
                 "shape",
             )
 
-    def pipeline(self, dispatch: Dispatch, trusted: bool) -> tuple[Any, Any]:
-        """The dispatch's pipeline and bind group layout, compiled once."""
-        kinds = ["read-only-storage" if b.access == "read" else "storage" for b in dispatch.bindings.values()]
-        kinds += ["uniform"] * bool(dispatch.shader.params.fields)
-        return self.compile(dispatch.shader.source, tuple(kinds), trusted and not self._keeps_checks())
+    def pipeline(self, one_pass: Pass, trusted: bool) -> tuple[Any, list[Any]]:
+        """The pass's pipeline and bind group layouts, compiled once."""
+        slots = tuple((slot.group, slot.binding, slot.kind) for slot in one_pass.slots)
+        return self.compile(one_pass.source, one_pass.entry_point, slots, trusted and not self._keeps_checks())
+
+    def validate(self, source: str) -> None:
+        with _compile_errors(source):
+            self.native.create_shader_module(code=source)
 
     def _keeps_checks(self) -> bool:
         # On a software adapter a stray write would land in this process's own memory.
         return {"0": False, "1": True}.get(os.environ.get("WGPULAB_SHADER_CHECKS", ""), self.adapter.software)
 
-    def _compile(self, source: str, kinds: tuple[str, ...], unchecked: bool) -> tuple[Any, Any]:
-        import wgpu
-
-        # An explicit layout, since layout="auto" rejects a binding that the shader does not use.
-        layout = self.native.create_bind_group_layout(
-            entries=[
-                {"binding": slot, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": kind}}
-                for slot, kind in enumerate(kinds)
-            ]
-        )
-        try:
-            if unchecked:
-                module = native.unchecked_module(self.native, source)
-            else:
-                module = self.native.create_shader_module(code=source)
-            pipeline = self.native.create_compute_pipeline(
-                layout=self.native.create_pipeline_layout(bind_group_layouts=[layout]),
-                compute={"module": module, "entry_point": "main"},
+    def _compile(
+        self, source: str, entry_point: str, slots: tuple[tuple[int, int, str], ...], unchecked: bool
+    ) -> tuple[Any, list[Any]]:
+        with _compile_errors(source):
+            module = (
+                native.unchecked_module(self.native, source)
+                if unchecked
+                else self.native.create_shader_module(code=source)
             )
-        except wgpu.GPUValidationError as error:
-            raise ProgramError(f"The shader does not compile on {self.adapter}: {error}") from None
-        return pipeline, layout
+            # Explicit layouts, since layout="auto" rejects a binding that the shader does not use.
+            layouts = [
+                self.native.create_bind_group_layout(
+                    entries=[
+                        {"binding": binding, "visibility": "COMPUTE", "buffer": {"type": kind}}
+                        for own_group, binding, kind in slots
+                        if own_group == group
+                    ]
+                )
+                for group in range(min(max((slot[0] + 1 for slot in slots), default=0), _MOST_GROUPS))
+            ]
+            pipeline = self.native.create_compute_pipeline(
+                layout=self.native.create_pipeline_layout(bind_group_layouts=layouts),
+                compute={"module": module, "entry_point": entry_point},
+            )
+        return pipeline, layouts
+
+
+@contextmanager
+def _compile_errors(source: str) -> Iterator[None]:
+    import wgpu
+
+    try:
+        yield
+    except wgpu.GPUValidationError as error:
+        raise compile_error(str(error), source) from None
 
 
 @cache

@@ -1,108 +1,75 @@
-"""A plan loaded on a device: its buffers, its commands, and reading its outputs back."""
+"""A job loaded on a device: its buffers, its commands, and reading its outputs back."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..dtypes import Array
-from ..program import Dispatch, Plan, Tensor
+from ..program.job import Allocation, Job, Output, Pass
 from ..program.tensor import Buffer
-from ..shapes import ceil_div
 from .device import Device, driver_errors
-
-_GUARD_BYTES = 1024
-_GUARD_BYTE = 0xC3
-# Fills what follows an input, so that reading it shows. Unlike the guard, or copying it there would not.
-_JUNK_BYTE = 0x7B
-# Room for the widest access. It also keeps bindings from being empty, which aborts the process.
-_PADDING = 32
-
-
-@dataclass(frozen=True)
-class Output:
-    array: Array
-    overrun_bytes: int  # guard bytes that changed
 
 
 class Execution:
-    """With `poison`, each output starts as the given array, followed by a guard that shows overruns."""
-
-    def __init__(self, device: Device, plan: Plan) -> None:
+    def __init__(self, device: Device, job: Job) -> None:
         self.device = device
-        self._plan = plan
+        self._job = job
         self._owned: list[Any] = []
         self._buffers: dict[Buffer, Any] = {}
-        self._commands: list[tuple[Any, Any, tuple[int, int]]] = []
-        self._guarded = False
+        self._commands: list[tuple[Any, list[Any], tuple[int, int, int]]] = []
 
-    def load(self, trusted: bool, poison: Sequence[Array] | None) -> None:
-        self.device.check_fits(self._plan)
-        self._guarded = poison is not None
-        poisoned: dict[Buffer, Array] = dict(zip(self._plan.outputs, poison or (), strict=False))
-        for buffer in self._plan.buffers:
-            self._buffers[buffer] = self._allocate(buffer, poisoned.get(buffer))
-        self._commands = [self._bind(each, trusted) for each in self._plan.dispatches if each.workgroups]
+    def load(self) -> None:
+        self.device.check_fits(self._job)
+        for buffer in self._job.buffers:
+            self._buffers[buffer] = self._allocate(self._job.allocation(buffer, self.device.largest_binding))
+        self._commands = [self._bind(each) for each in self._job.passes if 0 not in each.grid or not self._job.trusted]
 
     def create_buffer(self, size: int, usage: str) -> Any:
         self._owned.append(self.device.native.create_buffer(size=size, usage=usage))
         return self._owned[-1]
 
-    def _allocate(self, buffer: Buffer, poison: Array | None) -> Any:
-        size = max(ceil_div(buffer.nbytes, _PADDING), 1) * _PADDING
-        size = min(size + _GUARD_BYTES * (poison is not None), self.device.largest_binding // 4 * 4)
-        native = self.create_buffer(size, "STORAGE|COPY_SRC|COPY_DST")
-        if poison is not None:
-            self._upload(native, poison, size, _GUARD_BYTE)
-        elif isinstance(buffer, Tensor) and buffer.data is not None:
-            self._upload(native, buffer.data, size, _JUNK_BYTE)
-        elif self._guarded:
-            # WebGPU zeroes new buffers, which would hide a pass that reads scratch memory too early.
-            self._upload(native, np.empty(0, np.uint8), size, _JUNK_BYTE)
+    def _allocate(self, allocation: Allocation) -> Any:
+        native = self.create_buffer(allocation.size, "STORAGE|COPY_SRC|COPY_DST")
+        if allocation.padding is not None:
+            head, whole_words = allocation.head, len(allocation.head) // 4 * 4
+            tail = np.full(allocation.size - whole_words, allocation.padding, np.uint8)
+            tail[: len(head) - whole_words] = head[whole_words:]
+            for offset, part in ((0, head[:whole_words]), (whole_words, tail)):
+                if len(part):
+                    self.device.native.queue.write_buffer(native, offset, part)
         return native
 
-    def _upload(self, native: Any, array: Array, size: int, padding: int) -> None:
-        raw = array.reshape(-1).view(np.uint8)
-        whole_words = len(raw) // 4 * 4
-        tail = np.full(size - whole_words, padding, np.uint8)
-        tail[: len(raw) - whole_words] = raw[whole_words:]
-        for offset, part in ((0, raw[:whole_words]), (whole_words, tail)):
-            if len(part):
-                self.device.native.queue.write_buffer(native, offset, part)
-
-    def _bind(self, dispatch: Dispatch, trusted: bool) -> tuple[Any, Any, tuple[int, int]]:
-        pipeline, layout = self.device.pipeline(dispatch, trusted)
-        natives = [self._buffers[binding.buffer] for binding in dispatch.bindings.values()]
-        if uniforms := dispatch.packed_uniforms:
-            natives.append(self.create_buffer(len(uniforms), "UNIFORM|COPY_DST"))
-            self.device.native.queue.write_buffer(natives[-1], 0, uniforms)
-        entries = [{"binding": slot, "resource": {"buffer": native}} for slot, native in enumerate(natives)]
-        return pipeline, self.device.native.create_bind_group(layout=layout, entries=entries), dispatch.grid
+    def _bind(self, one_pass: Pass) -> tuple[Any, list[Any], tuple[int, int, int]]:
+        pipeline, layouts = self.device.pipeline(one_pass, self._job.trusted)
+        entries: list[list[dict[str, Any]]] = [[] for _ in layouts]
+        for slot in one_pass.slots:
+            if isinstance(slot.resource, bytes):
+                native = self.create_buffer(len(slot.resource), "UNIFORM|COPY_DST")
+                self.device.native.queue.write_buffer(native, 0, slot.resource)
+            else:
+                native = self._buffers[slot.resource]
+            resource = {"buffer": native, "size": slot.size or native.size}
+            entries[slot.group].append({"binding": slot.binding, "resource": resource})
+        create = self.device.native.create_bind_group
+        return pipeline, [create(layout=a, entries=b) for a, b in zip(layouts, entries, strict=True)], one_pass.grid
 
     def encode(self, encoder: Any, runs: int = 1, timestamp_writes: dict[str, Any] | None = None) -> None:
-        """Record the plan, `runs` times over, in one compute pass."""
+        """Record the job, `runs` times over, in one compute pass."""
         compute = encoder.begin_compute_pass(timestamp_writes=timestamp_writes)
-        for pipeline, bind_group, grid in self._commands * runs:
+        for pipeline, bind_groups, grid in self._commands * runs:
             compute.set_pipeline(pipeline)
-            compute.set_bind_group(0, bind_group)
+            for index, bind_group in enumerate(bind_groups):
+                compute.set_bind_group(index, bind_group)
             compute.dispatch_workgroups(*grid)
         compute.end()
 
     def run(self) -> list[Output]:
         encoder = self.device.native.create_command_encoder()
         self.encode(encoder)
-        tensors = [*self._plan.outputs, *(fault.flag for fault in self._plan.faults)]
-        contents = self.submit_and_read(encoder, [self._buffers[tensor] for tensor in tensors])
-        for fault, raw in zip(self._plan.faults, contents[len(self._plan.outputs) :], strict=True):
-            if word := int(raw.view(np.uint32)[0]):
-                raise fault.error(word)
-        return [self._output(tensor, raw) for tensor, raw in zip(self._plan.outputs, contents, strict=False)]
-
-    def _output(self, tensor: Tensor, raw: Array) -> Output:
-        overrun = int(np.count_nonzero(raw[tensor.nbytes :] != _GUARD_BYTE)) if self._guarded else 0
-        return Output(raw[: tensor.nbytes].view(tensor.dtype.numpy).reshape(tensor.shape), overrun)
+        contents = self.submit_and_read(encoder, [self._buffers[tensor] for tensor in self._job.outputs])
+        return list(map(self._job.output, self._job.outputs, contents))
 
     def submit_and_read(self, encoder: Any, natives: Sequence[Any]) -> list[Array]:
         """Submit the encoder's commands, and return the bytes that the buffers hold after them."""
@@ -125,14 +92,16 @@ class Execution:
 
 
 @contextmanager
-def loaded(
-    device: Device, plan: Plan, *, trusted: bool = False, poison: Sequence[Array] | None = None
-) -> Iterator[Execution]:
-    """The plan on the device. `trusted` shaders may be compiled without wgpu's runtime checks."""
-    execution = Execution(device, plan)
-    with driver_errors(device.adapter):
+def loaded(device: Device, job: Job) -> Iterator[Execution]:
+    execution = Execution(device, job)
+    with device.lock, driver_errors(device.adapter):
         try:
-            execution.load(trusted, poison)
+            execution.load()
             yield execution
         finally:
             execution.release()
+
+
+def run_job(device: Device, job: Job) -> list[Output]:
+    with loaded(device, job) as execution:
+        return execution.run()

@@ -3,21 +3,23 @@
 import numpy as np
 
 from ..errors import UnsupportedError
+from ..program.job import Job
 from . import native
-from .execution import Execution
+from .device import Device
+from .execution import Execution, loaded
 
 _SAMPLE_SECONDS = 0.01
 _MOST_RUNS_PER_SAMPLE = 32
 
 
-def time_runs(execution: Execution, samples: int) -> list[float]:
-    """The seconds that one run of the plan takes, `samples` times over."""
-    device = execution.device
+def time_job(device: Device, job: Job, samples: int) -> list[float]:
+    """The seconds that one run of the job takes, `samples` times over."""
     if "timestamp-query" not in device.adapter.features:
         raise UnsupportedError(f"{device.adapter} has no timestamp queries, so it cannot be timed.", "adapter")
-    once = _time_batch(execution, 1)
-    runs = int(np.clip(_SAMPLE_SECONDS / max(once, 1e-9), 1, _MOST_RUNS_PER_SAMPLE))
-    return [_time_batch(execution, runs) / runs for _ in range(samples)]
+    with loaded(device, job) as execution:
+        _time_batch(execution, 1)  # some drivers compile at the first dispatch
+        runs = int(np.clip(_SAMPLE_SECONDS / max(_time_batch(execution, 1), 1e-9), 1, _MOST_RUNS_PER_SAMPLE))
+        return [_time_batch(execution, runs) / runs for _ in range(samples)]
 
 
 def _time_batch(execution: Execution, runs: int) -> float:
@@ -25,9 +27,7 @@ def _time_batch(execution: Execution, runs: int) -> float:
     queries = device.create_query_set(type="timestamp", count=2)
     encoder = device.create_command_encoder()
     execution.encode(
-        encoder,
-        runs,
-        {"query_set": queries, "beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1},
+        encoder, runs, {"query_set": queries, "beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
     )
     device.queue.submit([encoder.finish()])
 

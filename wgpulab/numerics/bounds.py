@@ -1,13 +1,17 @@
 """What a reference expects: the value rounded once, and how far from it a result may be."""
 
 import math
+import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from .. import dtypes
 from ..dtypes import Array, DType
+from ..errors import InputError, brief
 from . import bits
 
 # Past this many terms a bound stops growing, or it would let any result pass.
@@ -48,6 +52,8 @@ def chained_roundings(length: Array | int) -> Array:
 def between(value: Array, interval: Callable[[], tuple[Array, Array]]) -> Expected:
     """Accept results from `low` to `high`. The interval is only computed if some result is inexact."""
 
+    interval = cache(interval)
+
     def accepts(got: Array) -> Array:
         with np.errstate(all="ignore"):
             low, high = interval()
@@ -70,6 +76,13 @@ def product(mantissa: Array, exponent: Array, factors: Array | int, dtype: DType
     """A product given as mantissa * 2^exponent. Each factor adds one rounding, whatever the order."""
     precise = np.ldexp(mantissa, np.clip(exponent, -5000, 5000).astype(np.int32))
     return within(precise, dtype, lambda: np.abs(precise) * np.expm1(factors * unit_roundoff(dtype)))
+
+
+def checked_tolerances(**limits: Any) -> dict[str, Any]:
+    for name, limit in limits.items():
+        if not (isinstance(limit, numbers.Real) and float(limit) >= 0):
+            raise InputError(f"{name} must be a number, 0 or more, not {brief(limit)}.", name)
+    return limits
 
 
 def tolerating(value: Array, *, atol: float = 0, rtol: float = 0, ulps: int = 0) -> Expected:

@@ -1,7 +1,7 @@
 """A verdict for each element of a result."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 
@@ -36,7 +36,8 @@ class Comparison:
     verdicts: Array
     unwritten: Array
     overrun_bytes: int = 0
-    freedoms: tuple[str, ...] = ()
+    freedoms: Mapping[str, Array] = field(default_factory=dict)  # where each one explains an element
+    zeros_would_pass: bool = False
 
     @cached_property
     def counts(self) -> dict[Verdict, int]:
@@ -92,7 +93,7 @@ def compare(
         verdicts[expected.accepts(got)] = Verdict.CLOSE
     verdicts[exact] = Verdict.EXACT
 
-    freedoms: dict[str, None] = {}
+    freedoms: dict[str, Array] = {}
     if expected.has_freedoms and (verdicts == Verdict.WRONG.value).any():
         for freedom, matches in _recomputations(got, expected, on_flushed_inputs()):
             # Half a row from one explanation and half from another is explained by neither.
@@ -100,9 +101,16 @@ def compare(
             explained = matches & (verdicts == Verdict.WRONG.value) & ~unwritten
             if explained.any():
                 verdicts[explained] = Verdict.PERMITTED
-                freedoms[freedom] = None
+                freedoms[freedom] = freedoms.get(freedom, False) | explained
     verdicts[unwritten] = Verdict.WRONG
-    return Comparison(got, expected.value, verdicts, unwritten, overrun_bytes, tuple(freedoms))
+    return Comparison(got, expected.value, verdicts, unwritten, overrun_bytes, freedoms, _zeros_pass(got, expected))
+
+
+def _zeros_pass(got: Array, expected: Expected) -> bool:
+    if not bits.bits_of(expected.value).any():
+        return bool(got.size)
+    # Only asked of small outputs, since it costs another pass over the bound.
+    return got.size <= 2**16 and bool(expected.agrees_with(np.zeros_like(got)).all())
 
 
 def _recomputations(got: Array, expected: Expected, flushed: Expected | None) -> Iterator[tuple[str, Array]]:

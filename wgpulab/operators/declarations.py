@@ -1,17 +1,18 @@
 """What an op, a family of kernels and a variant each declare."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from ..dtypes import FLOAT64, Array, DType
-from ..errors import InputError, UnsupportedError, unknown
+from ..errors import InputError, UnsupportedError, brief
 from ..numerics.bounds import Expected
 from ..numerics.patterns import Pattern, Rng
 from ..program import Capabilities, Plan
 from ..shapes import Shape, check_size
+from . import schemas
 from .node import Node
 
 Problem = TypeVar("Problem")
@@ -41,7 +42,7 @@ class Family(Generic[Problem]):
     def variant(self, name: str) -> Variant[Problem]:
         by_name = {variant.name: variant for variant in self.variants}
         if name not in by_name:
-            raise unknown("variant", name, by_name)
+            raise InputError(f"Unknown variant {brief(name)}. This op has: {', '.join(by_name)}.", "variant")
         return by_name[name]
 
 
@@ -89,6 +90,23 @@ class Op:
     example_attrs: Callable[[tuple[Shape, ...]], Mapping[str, Any]] = lambda shapes: {}
     choices: Mapping[str, Callable[[int], Sequence[str]]] = field(default_factory=dict)  # by op version
     rival: Callable[[Node], Rival | None] = lambda node: None
+    # The rest serves explaining, shrinking and inspecting a result.
+    picks_position: bool = False
+    # What a dropped NaN may have acted as.
+    neutral_values: Callable[[Node], Sequence[float]] = lambda node: (-np.inf, np.inf, 0, 1)
+    # The plain formula, term by term, with every step rounded to a dtype.
+    textbook: Callable[[Node, DType], Array] | None = None
+    # A label for each input's axes. Axes with one label are cut together, and those with None never.
+    axis_labels: Callable[[Node], Sequence[Sequence[Hashable]]] = lambda node: [range(-x.ndim, 0) for x in node.inputs]
+    # For an output's index: each input that fed it, by position, and the flat offsets within that input.
+    feeds: Callable[[Node, tuple[int, ...]], Mapping[int, Array]] | None = None
+
+    def is_data(self, node: Node, position: int) -> bool:
+        """Whether an input holds values, rather than axes or indices."""
+        if not self.family.variants:
+            return node.inputs[position].dtype == node.inputs[0].dtype
+        formals = schemas.select(self.name, node.version).inputs
+        return formals[min(position, len(formals) - 1)].type_variable == formals[0].type_variable
 
     def expect(self, node: Node) -> Sequence[Expected]:
         """The CPU's answer. Overflow and NaN are results here, so NumPy must not warn of them."""

@@ -63,6 +63,9 @@ def coerce_settings(schema: Schema, given: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords in their declared types. One that is None counts as not given."""
     known = schema.settings
     for name in given.keys() - known.keys():
+        if name in ("adapter", "op"):
+            how = "the first argument" if name == "op" else "adapter= in Python, or --adapter"
+            raise InputError(f"{name} is not an attribute, nor part of a case. Give it as {how}.", name)
         since = [other.version for other in schemas.versions(schema.op) if name in other.settings]
         if since:
             raise InputError(f"{schema.op} has no attribute {name} before opset {since[0]}.", name)
@@ -77,8 +80,7 @@ def _check_inputs(schema: Schema, inputs: Sequence[Array]) -> None:
     if not sum(not formal.optional for formal in formals) <= len(inputs) <= len(formals):
         names = ", ".join(formal.name + " (optional)" * formal.optional for formal in schema.inputs)
         raise InputError(
-            f"{schema.op} of opset {schema.version} takes these inputs: {names}. It got {len(inputs)}.",
-            "inputs",
+            f"{schema.op} of opset {schema.version} takes these inputs: {names}. It got {len(inputs)}.", "inputs"
         )
     bound: dict[str, DType] = {}
     for position, (formal, array) in enumerate(zip(formals, inputs, strict=False)):

@@ -15,12 +15,7 @@ from ..errors import InputError, UnsupportedError, brief
 
 _ONNX_NAMES = {"float32": "float", "float64": "double"}
 _Option = onnx.defs.OpSchema.FormalParameterOption
-_EXPECTED = {
-    "INT": "a whole number",
-    "INTS": "a list of whole numbers",
-    "FLOAT": "a number",
-    "STRING": "text",
-}
+_EXPECTED = {"INT": "a whole number", "INTS": "a list of whole numbers", "FLOAT": "a number", "STRING": "text"}
 
 
 @dataclass(frozen=True)

@@ -1,32 +1,14 @@
 """WGSL's memory layout. One declaration gives both the shader's struct and the host's bytes."""
 
-import re
-import struct
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ..errors import ProgramError, brief
+from ..errors import ProgramError
 from ..shapes import ceil_div
+from .wgsl_types import Type, plain_struct
 
 Scalar: TypeAlias = Literal["u32", "i32", "f32"]
-
-_PACK_CODES = {"u32": "I", "i32": "i", "f32": "f"}
-_SCALAR_BYTES = {"u32": 4, "i32": 4, "f32": 4, "f64": 8}
-
-
-def _size_and_alignment(wgsl_type: str) -> tuple[int, int]:
-    if array_type := re.fullmatch(r"array<(.+), (\d+)>", wgsl_type):
-        size, alignment = _size_and_alignment(array_type[1])
-        return _round_up(size, alignment) * int(array_type[2]), alignment
-    if vector_type := re.fullmatch(r"vec([234])<(\w+)>", wgsl_type):
-        lanes, scalar = int(vector_type[1]), _SCALAR_BYTES[vector_type[2]]
-        return lanes * scalar, (2 if lanes == 2 else 4) * scalar
-    return _SCALAR_BYTES[wgsl_type], _SCALAR_BYTES[wgsl_type]
-
-
-def _round_up(size: int, alignment: int) -> int:
-    return ceil_div(size, alignment) * alignment
 
 
 @dataclass(frozen=True)
@@ -38,18 +20,13 @@ class Struct:
     def of(cls, name: str, /, **fields: str) -> "Struct":
         return cls(name, tuple(fields.items()))
 
-    def layout(self) -> tuple[dict[str, int], int]:
-        """Each field's byte offset, and the struct's size."""
-        offsets, end, widest = {}, 0, 4
-        for name, wgsl_type in self.fields:
-            size, alignment = _size_and_alignment(wgsl_type)
-            offsets[name] = _round_up(end, alignment)
-            end, widest = offsets[name] + size, max(widest, alignment)
-        return offsets, _round_up(end, widest)
+    @property
+    def layout(self) -> Type:
+        return plain_struct(self.fields)
 
     @property
     def size(self) -> int:
-        return self.layout()[1]
+        return self.layout.size
 
 
 @dataclass(frozen=True)
@@ -98,15 +75,8 @@ def array(scalar: Scalar, values: Iterable[float]) -> Uniform:
 
 
 def pack(params: Struct, uniforms: Mapping[str, Uniform]) -> bytes:
-    offsets, size = params.layout()
-    packed = bytearray(_round_up(size, 16))
-    for name, offset in offsets.items():
-        uniform = uniforms[name]
-        try:
-            code = f"<{len(uniform.values)}{_PACK_CODES[uniform.type.scalar]}"
-            struct.pack_into(code, packed, offset, *uniform.values)
-        except (struct.error, OverflowError):
-            raise ProgramError(
-                f"Uniform {name!r} is declared {uniform.type.scalar}, which cannot hold {brief(uniform.values)}."
-            ) from None
-    return bytes(packed)
+    if not params.fields:
+        return b""
+    chosen = {name: uniforms[name] for name, _ in params.fields}
+    values = {name: each.values[0] if each.type.form == "scalar" else each.values for name, each in chosen.items()}
+    return params.layout.pack(values, params.name)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 _COMMENT = re.compile(r"//.*")
 _NAME = re.compile(r"(?<![.\w])[A-Za-z_]\w*")
-_DECLARED = re.compile(r"^(?:@.*\) )?(?:fn|const|alias|struct|var<[^>]*>) (\w+)", re.MULTILINE)
+_DECLARED = re.compile(r"\b(?:fn|const|override|alias|struct|var<[^>]*>)\s+(\w+)")
 # A declaration starts in the first column, takes the comment lines just above it, and runs on
 # through indented or blank lines to a closing brace in the first column.
 _DECLARATION = re.compile(r"^(?://.*\n)*(?:[@a-z].*\n)(?:\n*[ )].*\n)*(?:\}\n)?", re.MULTILINE)
@@ -23,7 +23,7 @@ def names_in(source: str) -> frozenset[str]:
 
 
 def declared_in(source: str) -> list[str]:
-    return _DECLARED.findall(source)
+    return _DECLARED.findall(without_comments(source))
 
 
 def declarations(source: str) -> dict[str, str]:

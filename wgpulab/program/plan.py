@@ -9,9 +9,10 @@ from ..errors import Error, UnsupportedError
 from ..shapes import ceil_div
 from . import layout
 from .bindings import Binding
+from .job import Job, Pass, Slot
 from .layout import Struct, Uniform
 from .render import Shader, Signature, render
-from .tensor import Buffer, Tensor
+from .tensor import Tensor
 
 MAX_WORKGROUPS_PER_DIMENSION = 65535
 
@@ -35,6 +36,8 @@ class Dispatch:
     options: Mapping[str, Hashable] = field(default_factory=dict)  # the templates' other variables
     helpers: tuple[str, ...] = ()  # more files to take declarations from
     structs: tuple[Struct, ...] = ()
+    source: str | None = None  # plain WGSL in place of the template, which then only names it
+    first_slot: int = 0
 
     @cached_property
     def _all_uniforms(self) -> dict[str, Uniform]:
@@ -54,6 +57,8 @@ class Dispatch:
                 tuple(self.options.items()),
                 tuple((name, binding.type) for name, binding in self.bindings.items()),
                 tuple((name, uniform.type) for name, uniform in self._all_uniforms.items()),
+                self.source,
+                self.first_slot,
             )
         )
 
@@ -68,6 +73,15 @@ class Dispatch:
         if rows > MAX_WORKGROUPS_PER_DIMENSION:
             raise UnsupportedError(f"{self.workgroups:,} workgroups are more than one dispatch holds.", "shape")
         return ceil_div(self.workgroups, rows), rows
+
+    def as_pass(self) -> Pass:
+        slots = [
+            Slot(0, slot, "read-only-storage" if binding.access == "read" else "storage", binding.buffer)
+            for slot, binding in enumerate(self.bindings.values(), self.first_slot)
+        ]
+        if uniforms := self.packed_uniforms:
+            slots.append(Slot(0, self.first_slot + len(slots), "uniform", uniforms))
+        return Pass(self.template, self.shader.source, tuple(slots), (*self.grid, 1))
 
 
 @dataclass(frozen=True)
@@ -84,7 +98,5 @@ class Plan:
     outputs: Sequence[Tensor]
     faults: Sequence[Fault] = ()
 
-    @property
-    def buffers(self) -> list[Buffer]:
-        bound = [binding.buffer for dispatch in self.dispatches for binding in dispatch.bindings.values()]
-        return list(dict.fromkeys([*bound, *self.outputs, *(fault.flag for fault in self.faults)]))
+    def job(self, trusted: bool = False) -> Job:
+        return Job([dispatch.as_pass() for dispatch in self.dispatches], self.outputs, trusted)

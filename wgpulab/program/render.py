@@ -30,6 +30,8 @@ class Signature:
     options: tuple[tuple[str, Hashable], ...]
     bindings: tuple[tuple[str, BindingType], ...]
     uniforms: tuple[tuple[str, UniformType], ...]
+    source: str | None
+    first_slot: int
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def environment() -> jinja2.Environment:
     return templates
 
 
-def _expand(template: str, **context: Any) -> str:
+def expand(template: str, **context: Any) -> str:
     try:
         return environment().get_template(template).render(context)
     except jinja2.TemplateError as error:
@@ -79,7 +81,7 @@ def _expand(template: str, **context: Any) -> str:
 
 @cache
 def _library(dtype: DType) -> dict[str, str]:
-    return linker.declarations("\n".join(_expand(f"lib/{name}.wgsl", T=dtype) for name in _LIBRARY))
+    return linker.declarations("\n".join(expand(f"lib/{name}.wgsl", T=dtype) for name in _LIBRARY))
 
 
 @lru_cache(maxsize=1024)
@@ -89,27 +91,24 @@ def _binding_helpers(name: str, slot: int, binding: BindingType) -> dict[str, st
     else:
         parts = ["atomic" if binding.access == "atomic" else "plain", "codec"]
     context = {"name": name, "slot": slot, "binding": binding, "T": binding.element}
-    return linker.declarations("\n".join(_expand(f"bindings/{p}.wgsl", **context) for p in (*parts, "index")))
+    return linker.declarations("\n".join(expand(f"bindings/{p}.wgsl", **context) for p in (*parts, "index")))
 
 
 @lru_cache(maxsize=2048)
 def render(signature: Signature) -> Shader:
     """The kernel as written, then the helpers that it reaches, then its uniforms and buffers."""
     context = {"T": signature.dtype, **dict(signature.options)}
-    kernel = _expand(signature.template, **context)
+    kernel = expand(signature.template, **context) if signature.source is None else signature.source
 
-    structs = [
-        *signature.structs,
-        *(b.element for _, b in signature.bindings if isinstance(b.element, Struct)),
-    ]
-    library = linker.declarations(_expand("bindings/structs.wgsl", structs=structs))
+    structs = [*signature.structs, *(b.element for _, b in signature.bindings if isinstance(b.element, Struct))]
+    library = linker.declarations(expand("bindings/structs.wgsl", structs=structs))
     for helper in signature.helpers:
-        library |= linker.declarations(_expand(helper, **context))
+        library |= linker.declarations(expand(helper, **context))
     library |= {name: text for name, text in _library(signature.dtype).items() if name not in library}
     generated: dict[str, str] = {}
-    for slot, (name, binding) in enumerate(signature.bindings):
+    for slot, (name, binding) in enumerate(signature.bindings, signature.first_slot):
         generated |= _binding_helpers(name, slot, binding)
-    generated |= linker.declarations(_expand("bindings/arrays.wgsl", uniforms=signature.uniforms))
+    generated |= linker.declarations(expand("bindings/arrays.wgsl", uniforms=signature.uniforms))
 
     reached = linker.reached_from(kernel, library | generated)
     helpers, accessors = (linker.join(t for n, t in part.items() if n in reached) for part in (library, generated))
@@ -117,12 +116,16 @@ def render(signature: Signature) -> Shader:
     _check_access(signature, code, reached)
     params = _params_in_use(signature, code)
 
-    sections = [kernel.strip()]
+    sections = [kernel.rstrip()]
     if helpers:
         sections.append(f"// ---- Helpers ----\n\n{helpers}")
     sections.append(f"// ---- Generated bindings ----\n\n{accessors}")
     if params.fields:
-        sections.append(_expand("bindings/params.wgsl", structs=[params], slot=len(signature.bindings)).strip())
+        sections.append(
+            expand(
+                "bindings/params.wgsl", structs=[params], slot=signature.first_slot + len(signature.bindings)
+            ).strip()
+        )
     return Shader("\n\n".join(sections) + "\n", params)
 
 

@@ -37,12 +37,7 @@ class Explorer(anywidget.AnyWidget):
     _result: Any = traitlets.Unicode().tag(sync=True)
 
     def __init__(
-        self,
-        op: str | Case | None = None,
-        /,
-        *inputs: Any,
-        adapter: str | int | Adapter | None = None,
-        **keywords: Any,
+        self, op: str | Case | None = None, /, *inputs: Any, adapter: str | int | Adapter | None = None, **keywords: Any
     ) -> None:
         case = make_case(_OPENING if op is None else op, inputs, keywords).with_own_copies()
         chosen = adapters.choose(adapter)

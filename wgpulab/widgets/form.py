@@ -68,7 +68,7 @@ class Form:
             "; ".join(map(shapes.to_text, case.shapes[:1] if case.arrays else case.shapes)),
             case.pattern or OWN_INPUT,
             str(case.seed),
-            case.variant or DEFAULT,
+            str(case.variant or DEFAULT),
             adapter,
             DEFAULT if case.opset is None else str(case.opset),
             {name: case_text.setting_to_text(name, value) for name, value in case.attrs.items()},
@@ -127,11 +127,7 @@ class Form:
 
     def case(self) -> Case:
         attrs = {name: text for name, text in self._attribute_texts().items() if text.strip()}
-        keywords = {
-            "attrs": attrs,
-            "variant": self.variant,
-            "opset": None if self.opset == DEFAULT else self.opset,
-        }
+        keywords = {"attrs": attrs, "variant": self.variant, "opset": None if self.opset == DEFAULT else self.opset}
         if self._uses_own_input:
             return make_case(self.op, self.own_arrays, keywords)
         recipe = {"shape": self.shape, "dtype": self.dtype, "pattern": self.pattern, "seed": self.seed}

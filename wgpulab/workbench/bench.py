@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import InputError, brief
-from ..gpu import timing
 from ..gpu.adapters import Adapter
-from ..gpu.execution import loaded
-from ..operators.declarations import NAIVE
 from . import wording
 from .case import Case, make_case
-from .check import prepare
+from .check import launch_of
+from .launch import Custom
 from .report import JSON_VERSION
 
 
@@ -46,7 +44,7 @@ class Timing:
 
 
 def bench(
-    op: str | Case,
+    op: str | Case | Custom,
     /,
     *inputs: Any,
     adapter: str | int | Adapter | None = None,
@@ -57,7 +55,5 @@ def bench(
     if not isinstance(samples, int) or samples < 1:
         raise InputError(f"samples must be a whole number, 1 or more, not {brief(samples)}.", "samples")
     case = make_case(op, inputs, keywords)
-    device, variant, plan = prepare(case.node, case.variant, adapter)
-    with loaded(device, plan, trusted=variant != NAIVE) as execution:
-        execution.run()  # compiles on drivers that wait for the first dispatch, and raises on a bad index
-        return Timing(case, device.adapter, variant, tuple(timing.time_runs(execution, samples)))
+    launch = launch_of(case, adapter)
+    return Timing(case, launch.adapter, launch.variant, tuple(launch.time(samples)))

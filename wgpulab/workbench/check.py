@@ -4,29 +4,24 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from .. import operators
-from ..dtypes import Array
 from ..errors import InputError
 from ..gpu import adapters
 from ..gpu.adapters import Adapter
-from ..gpu.device import Device, open_device
-from ..gpu.execution import loaded
 from ..numerics import bits, verdicts
 from ..numerics.bounds import Expected
-from ..operators.declarations import NAIVE
+from ..operators.declarations import Op
 from ..operators.node import Node
-from ..program import Plan
-from . import second_opinions
 from .case import Case, make_case
+from .launch import Custom, Launch, prepare
 from .report import Report, one_or_tuple
 
 
 def run(
-    op: str,
+    op: str | Custom,
     /,
     *inputs: Any,
     opset: int | None = None,
-    variant: str | None = None,
+    variant: str | Custom | None = None,
     adapter: str | int | Adapter | None = None,
     attrs: dict[str, Any] | None = None,
     **attributes: Any,
@@ -38,17 +33,11 @@ def run(
     if not inputs:
         raise InputError("wl.run needs the op's inputs. To generate them from a pattern, use wl.check.", "inputs")
     case = make_case(op, inputs, {"opset": opset, "variant": variant, "attrs": attrs, **attributes})
-    return one_or_tuple(run_node(case.node, case.variant, adapter))
-
-
-def run_node(node: Node, variant: str | None, adapter: str | int | Adapter | None) -> list[Array]:
-    device, variant, plan = prepare(node, variant, adapter)
-    with loaded(device, plan, trusted=variant != NAIVE) as execution:
-        return [output.array for output in execution.run()]
+    return one_or_tuple([output.array for output in launch_of(case, adapter).run()])
 
 
 def check(
-    op: str | Case,
+    op: str | Case | Custom,
     /,
     *inputs: Any,
     shape: Any = None,
@@ -56,7 +45,7 @@ def check(
     pattern: str | None = None,
     seed: int | None = None,
     opset: int | None = None,
-    variant: str | None = None,
+    variant: str | Custom | None = None,
     adapter: str | int | Adapter | None = None,
     attrs: dict[str, Any] | None = None,
     **attributes: Any,
@@ -64,24 +53,14 @@ def check(
     """Run an op on the GPU and on the CPU, and compare the two.
 
     Give your own arrays, or a `shape`, `dtype`, `pattern` and `seed` to generate them from.
-    `op` may also be a Report's `case`, or its one-line text.
+    `op` may also be a Report's `case`, its one-line text, or a Kernel.
     """
-    keywords = {
-        "shape": shape,
-        "dtype": dtype,
-        "pattern": pattern,
-        "seed": seed,
-        "opset": opset,
-        "variant": variant,
-    }
+    keywords = {"shape": shape, "dtype": dtype, "pattern": pattern, "seed": seed, "opset": opset, "variant": variant}
     return check_case(make_case(op, inputs, {**keywords, "attrs": attrs, **attributes}).with_own_copies(), adapter)
 
 
-def prepare(node: Node, variant: str | None, adapter: str | int | Adapter | None) -> tuple[Device, str, Plan]:
-    device = open_device(adapters.choose(adapter))
-    variant, plan = operators.OPS[node.op].plan(node, device.capabilities, variant)
-    device.check_fits(plan)
-    return device, variant, plan
+def launch_of(case: Case, adapter: str | int | Adapter | None) -> Launch:
+    return prepare(case.declaration, case.node, case.variant, adapters.choose(adapter))
 
 
 def check_case(
@@ -91,35 +70,23 @@ def check_case(
     notes: Sequence[str] = (),
 ) -> Report:
     """`expected` stands in for the op's own reference, as a test file's values do."""
-    node, op = case.node, operators.OPS[case.op]
-    device, variant, plan = prepare(node, case.variant, adapter)
+    node, op, launch = case.node, case.declaration, launch_of(case, adapter)
     expected = op.expect(node) if expected is None else expected
     poison = [verdicts.poison_for(each.value) for each in expected]
-    with loaded(device, plan, trusted=variant != NAIVE, poison=poison) as execution:
-        outputs = execution.run()
-
     comparisons = [
         verdicts.compare(
             output.array,
             expected[index],
-            on_flushed_inputs=partial(_flushed_reference, node, index),
+            on_flushed_inputs=partial(_flushed_reference, op, node, index),
             poison=poison[index],
             overrun_bytes=output.overrun_bytes,
         )
-        for index, output in enumerate(outputs)
+        for index, output in enumerate(launch.poisoned(poison).run())
     ]
-    return Report(
-        comparisons,
-        case=case,
-        adapter=device.adapter,
-        variant=variant,
-        passes=[(dispatch.template, dispatch.shader.source) for dispatch in plan.dispatches],
-        remarks=notes,
-        find_disagreements=partial(second_opinions.disagreements, node),
-    )
+    return Report(comparisons, case=case, launch=launch, remarks=notes)
 
 
-def _flushed_reference(node: Node, output: int) -> Expected | None:
+def _flushed_reference(op: Op, node: Node, output: int) -> Expected | None:
     if not any(bits.is_subnormal(x).any() for x in node.inputs):
         return None
-    return operators.OPS[node.op].expect(node.with_inputs([bits.flush(x) for x in node.inputs]))[output]
+    return op.expect(node.with_inputs([bits.flush(x) for x in node.inputs]))[output]

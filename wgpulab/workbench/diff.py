@@ -1,13 +1,12 @@
 """Comparing any two arrays."""
 
-import numbers
 from typing import Any
 
 import numpy as np
 
 from .. import dtypes
 from ..dtypes import Array
-from ..errors import InputError, brief
+from ..errors import InputError
 from ..numerics import bits, bounds, verdicts
 from ..numerics.bounds import Expected
 from .report import Report
@@ -19,9 +18,7 @@ def diff(got: Any, want: Any, *, atol: float = 0, rtol: float = 0, ulps: int = 0
     With no op there is no error bound, so only equal bits pass unless you state one: an element is
     `close` within `atol + rtol * |want|`, or within `ulps` representable values.
     """
-    for name, limit in (("atol", atol), ("rtol", rtol), ("ulps", ulps)):
-        if not (isinstance(limit, numbers.Real) and float(limit) >= 0):
-            raise InputError(f"{name} must be a number, 0 or more, not {brief(limit)}.", name)
+    bounds.checked_tolerances(atol=atol, rtol=rtol, ulps=ulps)
     # np.array keeps Python floats whole, and copies, so that the Report cannot change later.
     got, want = (dtypes.as_array(_copy(value, name), name) for value, name in ((got, "got"), (want, "want")))
     if got.shape != want.shape:

@@ -9,9 +9,10 @@ import onnx
 from .. import dtypes, operators
 from ..dtypes import Array
 from ..errors import Error, InputError, UnsupportedError
+from ..gpu import adapters
 from ..gpu.adapters import Adapter
 from ..operators.node import bind
-from .check import run_node
+from .launch import prepare
 
 _ONNX_DOMAINS = ("", "ai.onnx")
 _CONSTANT_DTYPES = {
@@ -71,12 +72,10 @@ class Graph:
             array = dtypes.as_array(
                 to_array(value) if isinstance(value, onnx.TensorProto) else value, f"Input {name!r}"
             )
-            if declared[name] not in (
-                onnx.TensorProto.UNDEFINED,
-                onnx.helper.np_dtype_to_tensor_dtype(array.dtype),
-            ):
+            if declared[name] not in (onnx.TensorProto.UNDEFINED, onnx.helper.np_dtype_to_tensor_dtype(array.dtype)):
                 wanted = onnx.helper.tensor_dtype_to_np_dtype(declared[name]).name
                 raise InputError(f"Input {name!r} is {array.dtype.name}, but the model declares {wanted}.", "dtype")
+            _check_shape(next(each for each in self._graph.input if each.name == name), array)
             feeds[name] = array
         return feeds
 
@@ -85,7 +84,21 @@ class Graph:
         if proto.op_type == "Constant":
             return [_constant(attrs)]
         inputs = [_look_up(values, name) if name else None for name in proto.input]
-        return run_node(bind(proto.op_type, inputs, attrs, self._opset), self._variant, self._adapter)
+        node = bind(proto.op_type, inputs, attrs, self._opset)
+        launch = prepare(operators.OPS[node.op], node, self._variant, adapters.choose(self._adapter))
+        return [output.array for output in launch.run()]
+
+
+def _check_shape(declared: onnx.ValueInfoProto, array: Array) -> None:
+    if declared.type.tensor_type.HasField("shape"):
+        sizes = [dim.dim_value or dim.dim_param or "?" for dim in declared.type.tensor_type.shape.dim]
+        fixed = [
+            (size, got) for size, got in zip(sizes, array.shape, strict=False) if isinstance(size, int) and size > 0
+        ]
+        if len(sizes) != array.ndim or any(size != got for size, got in fixed):
+            raise InputError(
+                f"Input {declared.name!r} has shape {array.shape}, but the model declares {sizes}.", "shape"
+            )
 
 
 def _look_up(values: Mapping[str, Array], name: str) -> Array:

@@ -1,6 +1,6 @@
 """The result of a comparison."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import Array
+from ..errors import InputError
 from ..gpu.adapters import Adapter
 from ..numerics import bits
-from ..numerics.verdicts import Comparison, Verdict
-from . import wording
+from ..numerics.verdicts import Comparison, Verdict, poison_for
+from . import second_opinions, wording
 from .case import Case
+from .causes import Cause, Subject, explain
+from .launch import Launch
 
 JSON_VERSION = 1
+_ZEROS_PASS = "A kernel that only wrote zeros would pass too, so this case says little."
 
 
 def one_or_tuple(arrays: Sequence[Array]) -> Any:
@@ -48,24 +52,22 @@ class Report:
         comparisons: Sequence[Comparison],
         *,
         case: Case | None = None,
+        launch: Launch | None = None,
         adapter: Adapter | None = None,
-        variant: str | None = None,
-        passes: Sequence[tuple[str, str]] = (),
         remarks: Sequence[str] = (),
-        find_disagreements: Callable[[], Sequence[str]] = list,
     ) -> None:
         self.case = case
-        self.adapter = adapter
-        self.variant = variant  # the one that ran, chosen or forced
-        self._comparisons = tuple(comparisons)
-        self._passes = tuple(passes)
+        self.adapter = launch.adapter if launch else adapter
+        self.variant = launch.variant if launch else None  # the one that ran, chosen or forced
+        self.comparisons = tuple(comparisons)
+        self.launch = launch
+        self.reference_name = "the CPU result" if launch else "the expected values"
         self._remarks = tuple(remarks)
-        self._find_disagreements = find_disagreements
 
     @property
     def verdict(self) -> str:
         """The worst element's: `exact`, `close`, `permitted` or `wrong`."""
-        return max(comparison.verdict for comparison in self._comparisons).label
+        return max(comparison.verdict for comparison in self.comparisons).label
 
     @property
     def ok(self) -> bool:
@@ -73,42 +75,66 @@ class Report:
 
     @property
     def gpu(self) -> Any:
-        return one_or_tuple([comparison.got for comparison in self._comparisons])
+        return one_or_tuple([comparison.got for comparison in self.comparisons])
 
     @property
     def cpu(self) -> Any:
-        return one_or_tuple([comparison.want for comparison in self._comparisons])
+        return one_or_tuple([comparison.want for comparison in self.comparisons])
 
     @property
     def wgsl(self) -> str:
         """The shader that ran, or each pass's under a heading."""
-        if len(self._passes) == 1:
-            return self._passes[0][1]
+        passes = self.launch.job.passes if self.launch else ()
+        if len(passes) == 1:
+            return passes[0].source
         return "\n".join(
-            f"// ======== Pass {number} of {len(self._passes)}: {template} ========\n\n{source}"
-            for number, (template, source) in enumerate(self._passes, 1)
+            f"// ======== Pass {number} of {len(passes)}: {each.name} ========\n\n{each.source}"
+            for number, each in enumerate(passes, 1)
         )
 
     @property
     def counts(self) -> dict[str, int]:
         """How many elements have each verdict."""
-        return {verdict.label: sum(each.counts[verdict] for each in self._comparisons) for verdict in Verdict}
+        return {verdict.label: sum(each.counts[verdict] for each in self.comparisons) for verdict in Verdict}
 
     @property
     def summary(self) -> str:
         """The verdict in one sentence."""
-        return wording.sentence(self._comparisons, on_gpu=self.adapter is not None)
+        return wording.sentence(self.comparisons, self.reference_name)
 
     @cached_property
     def notes(self) -> list[str]:
         """What else a reader should know, such as references that disagree on this input."""
-        return list(dict.fromkeys([*self._remarks, *self._find_disagreements()]))
+        has_peers = self.case is not None and not self.case.has_own_reference
+        disagreements = second_opinions.disagreements(self.case.node) if self.case and has_peers else []
+        return list(dict.fromkeys([*self._remarks, *disagreements, *[_ZEROS_PASS] * self._zeros_would_pass()]))
+
+    def _zeros_would_pass(self) -> bool:
+        return self.ok and all(each.zeros_would_pass for each in self.comparisons)
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        """The known faults that account for the mismatches, and "unexplained" for any left over."""
+        return self.find_causes(rerun=True)
+
+    def find_causes(self, rerun: bool) -> list[Cause]:
+        case = self.case
+        subject = Subject(case.declaration, case.node, self.rerun if rerun else None) if case else None
+        return [] if self.ok else explain(self.comparisons, subject)
+
+    def rerun(self) -> list[Array]:
+        """The GPU's outputs from another run of the same job."""
+        if self.launch is None:
+            raise InputError("This Report compares two arrays, so there is nothing to run again.")
+        return [
+            output.array for output in self.launch.poisoned([poison_for(each.want) for each in self.comparisons]).run()
+        ]
 
     def mismatches(self, limit: int = 10) -> list[Mismatch]:
         """The first elements that are not exact, the worst verdicts first."""
         found = [
             _mismatch(output, comparison, index)
-            for output, comparison in enumerate(self._comparisons)
+            for output, comparison in enumerate(self.comparisons)
             for index in comparison.first_mismatches(limit)
         ]
         return sorted(found, key=lambda each: -Verdict[each.verdict.upper()])[:limit]
@@ -123,6 +149,7 @@ class Report:
             "counts": self.counts,
             "variant": self.variant,
             "adapter": self.adapter and self.adapter.to_json(),
+            "causes": self.causes,
             "notes": self.notes,
             "mismatches": [asdict(each) for each in self.mismatches()],
         }
@@ -134,7 +161,7 @@ class Report:
         lines = [f"{self.verdict}: {self.summary}"]
         if self.case is not None:
             lines.append(f"{wording.subject(self.case)}, variant {self.variant}, on {self.adapter}")
-        lines += self.notes
+        lines += [f"Why: {wording.causes(self.causes)}"] * bool(self.causes) + self.notes
         lines += [] if self.ok else [f"  {each}" for each in self.mismatches(5)]
         return "\n".join(lines)
 

@@ -35,7 +35,8 @@ def check_stated(case: Case, outputs: Sequence[Stated], adapter: str | Adapter |
         raise InputError(f"{len(outputs)} outputs are stated, but {case.op} has {len(ours)}.")
     theirs = [_restate(each, stated) for each, stated in zip(ours, outputs, strict=True)]
     if count := differences([each.value for each in ours], theirs):
-        rival = op.rival(case.node)
+        with np.errstate(all="ignore"):
+            rival = op.rival(case.node)
         # Only values that a known rule reproduces are set aside. Any others stand, and fail.
         if rival and not differences(rival.outputs, theirs):
             theirs = [_restate(each, replace(stated, value=None)) for each, stated in zip(ours, outputs, strict=True)]
@@ -44,7 +45,10 @@ def check_stated(case: Case, outputs: Sequence[Stated], adapter: str | Adapter |
         else:
             theirs = [replace(each, has_freedoms=False) for each in theirs]
             notes = [*notes, f"The file's values differ from wgpulab's CPU reference in {count:,} elements."]
-    return check_case(case, adapter, theirs, notes)
+    report = check_case(case, adapter, theirs, notes)
+    if any(each.value is not ours_each.value for each, ours_each in zip(theirs, ours, strict=True)):
+        report.reference_name = "the file's values"
+    return report
 
 
 def _restate(ours: Expected, stated: Stated) -> Expected:
@@ -57,6 +61,9 @@ def _restate(ours: Expected, stated: Stated) -> Expected:
     value = ours.value if stated.value is None else in_one_dtype(ours.value, stated.value)[1]
     if value.dtype != ours.value.dtype:
         raise InputError(f"The stated values do not fit {dtype}.")
+    if dtype.is_float and stated.value is not None:
+        # JSON writers drop the sign of a zero.
+        value = np.where((value == 0) & (ours.value == 0), ours.value, value)
     if stated.atol is not None or stated.rtol is not None:
         tolerated = bounds.tolerating(value, atol=stated.atol or 0, rtol=stated.rtol or 0)
         return replace(ours, value=value, accepts=tolerated.accepts)

@@ -2,24 +2,28 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from .. import dtypes
 from ..gpu import adapters
 from ..gpu.adapters import Adapter
 from ..numerics import bits
 from ..numerics.verdicts import Comparison, Verdict
+from . import case_text
 from .case import Case
+from .causes import Cause
+from .launch import Custom
 
 _MOST_ELEMENTS_IN_A_LINE = 64
 
 
-def sentence(comparisons: Sequence[Comparison], on_gpu: bool) -> str:
+def sentence(comparisons: Sequence[Comparison], reference: str) -> str:
     total = sum(each.got.size for each in comparisons)
     verdict = max(each.verdict for each in comparisons)
     count = sum(each.counts[verdict] for each in comparisons)
-    reference = "the CPU result" if on_gpu else "the expected array"
 
     def some(singular: str, plural: str) -> str:
         if count == total:
@@ -30,7 +34,7 @@ def sentence(comparisons: Sequence[Comparison], on_gpu: bool) -> str:
         also = f", and {count:,} of {total:,} elements are wrong" if count else ""
         return f"The kernel wrote {overrun:,} bytes past the end of its output{also}."
     if total == 0:
-        return f"The output is empty, and so is {reference}."
+        return "The output is empty, as it should be."
     if verdict == Verdict.EXACT:
         return f"{some('matches', 'match')} {reference} bit for bit."
     differ = f"{some('differs', 'differ')} from {reference}"
@@ -41,7 +45,7 @@ def sentence(comparisons: Sequence[Comparison], on_gpu: bool) -> str:
         return f"{differ}, but {'matches' if count == 1 else 'match'} it with {freedoms}, which WGSL permits."
     if unwritten := sum(int(np.count_nonzero(each.unwritten)) for each in comparisons):
         return f"{some('is', 'are')} wrong; the kernel never wrote {unwritten:,} of them."
-    return f"{differ}, and neither rounding nor flushing explains it."
+    return f"{differ} by more than is allowed."
 
 
 def _worst_ulps(comparisons: Sequence[Comparison]) -> str:
@@ -49,10 +53,17 @@ def _worst_ulps(comparisons: Sequence[Comparison]) -> str:
     for each in comparisons:
         close = each.verdicts == Verdict.CLOSE.value
         got, want = each.got[close], each.want[close]
-        if bits.is_nan(got).any() or bits.is_nan(want).any():
+        if dtypes.of(got).is_float and not (np.isfinite(got).all() and np.isfinite(want).all()):
             return ""
         worst = max(worst, int(bits.ulps(got, want).max(initial=0)))
     return f" by at most {worst:,} ULP" if worst else " in the sign of zero"
+
+
+def causes(found: Sequence[Cause]) -> str:
+    return (
+        "; ".join(f"{cause} ({cause.elements:,})" if len(found) > 1 and cause.elements else cause for cause in found)
+        + "."
+    )
 
 
 def subject(case: Case) -> str:
@@ -66,7 +77,9 @@ def python_line(case: Case, adapter: Adapter) -> str:
     if not case.arrays:
         arguments = [_literal(case.op)]
     elif sum(array.size for array in case.arrays) <= _MOST_ELEMENTS_IN_A_LINE:
-        arguments, keywords = [_literal(str(case))], {}
+        library_case = replace(case, variant=None) if isinstance(case.variant, Custom) else case
+        arguments = [_literal(case_text.to_line(case.op, case.arrays, library_case.keywords()))]
+        keywords = {"variant": case.variant} if isinstance(case.variant, Custom) else {}
     else:
         arguments = [_literal(case.op), *(f"x{position}" for position in range(len(case.arrays)))]
     if adapter != adapters.choose():
@@ -76,4 +89,6 @@ def python_line(case: Case, adapter: Adapter) -> str:
 
 
 def _literal(value: Any) -> str:
+    if isinstance(value, Custom):
+        return value.name
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ... import shapes
-from ...dtypes import Array
-from ...errors import InputError
+from ...dtypes import Array, DType
+from ...errors import InputError, UnsupportedError
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor
@@ -22,10 +22,16 @@ from .problem import Contraction, Label, Operand
 
 # With more float32 operands than this, a product could leave float64's range.
 _MOST_OPERANDS_IN_FLOAT64 = 6
+_MOST_TEXTBOOK_TERMS = 2**23
 
 
-def _lower(node: Node, equation: Equation) -> Contraction:
-    labels, output, sizes = equation.resolve([x.shape for x in node.inputs])
+def _resolve(node: Node) -> tuple[list[list[Label]], list[Label], dict[Label, int]]:
+    given = [x.shape for x in node.inputs]
+    return (_matmul_equation(*given) if node.op == "MatMul" else Equation.parse(node.attrs["equation"])).resolve(given)
+
+
+def _lower(node: Node) -> Contraction:
+    labels, output, sizes = _resolve(node)
     operands = [Operand.labelled(Tensor.holding(x), own, x.shape) for x, own in zip(node.inputs, labels, strict=True)]
     return Contraction(operands, output, sizes, Tensor(node.dtype, tuple(sizes[label] for label in output)))
 
@@ -60,7 +66,7 @@ def _matmul(node: Node) -> Sequence[Expected]:
 
 def _einsum(node: Node) -> Sequence[Expected]:
     text = node.attrs["equation"].replace(" ", "")
-    labels, output, sizes = Equation.parse(text).resolve([x.shape for x in node.inputs])
+    labels, output, sizes = _resolve(node)
     summed = [label for label, size in sizes.items() if label not in output and size != 1]
 
     def contract(*operands: Array) -> Array:
@@ -130,27 +136,48 @@ def _example_equation(given: tuple[Shape, ...]) -> Mapping[str, Any]:
     return {"equation": {0: ",->", 1: "i,i->"}.get(len(given[0]), "...ij,...jk->...ik")}
 
 
-_NAN_RULE = "A NaN propagates, and inf × 0 is NaN."
+def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
+    problem = _lower(node)
+    fixed = dict(zip(problem.output, index, strict=True))
+    fed = {}
+    for position, operand in enumerate(problem.operands):
+        offsets = np.zeros(int(0 not in problem.sizes.values()), int)
+        for label, stride in operand.strides.items():
+            steps = np.array([fixed[label]]) if label in fixed else np.arange(problem.sizes[label])
+            offsets = np.add.outer(offsets, steps * stride).reshape(-1)
+        fed[position] = offsets
+    return fed
+
+
+def _textbook(node: Node, dtype: DType) -> Array:
+    problem = _lower(node)
+    order = [*problem.output, *(label for label in problem.sizes if label not in problem.output)]
+    shape = [problem.sizes[label] for label in order]
+    if math.prod(shape) > _MOST_TEXTBOOK_TERMS or 0 in shape:
+        raise UnsupportedError("There are too many terms to add them one by one.")
+    products = np.ones(shape, dtype.numpy)
+    for operand, x in zip(problem.operands, node.inputs, strict=True):
+        strides = [operand.strides.get(label, 0) * dtype.size for label in order]
+        products = products * np.lib.stride_tricks.as_strided(x.astype(dtype.numpy), shape, strides)
+    return np.cumsum(np.reshape(products, (*problem.y.shape, -1)), -1)[..., -1]
+
+
+def _declare(name: str, **declaration: Any) -> Op:
+    return Op(
+        name,
+        FAMILY,
+        _lower,
+        bound="chained sum",
+        nan_rule="A NaN propagates, and inf × 0 is NaN.",
+        neutral_values=lambda node: [0],
+        textbook=_textbook,
+        axis_labels=lambda node: _resolve(node)[0],
+        feeds=_feeds,
+        **declaration,
+    )
+
 
 OPS = [
-    Op(
-        "MatMul",
-        FAMILY,
-        lambda node: _lower(node, _matmul_equation(*(x.shape for x in node.inputs))),
-        _matmul,
-        _sample_matmul,
-        "chained sum",
-        _NAN_RULE,
-        example_shape="8x4; 4x5",
-    ),
-    Op(
-        "Einsum",
-        FAMILY,
-        lambda node: _lower(node, Equation.parse(node.attrs["equation"])),
-        _einsum,
-        _sample_einsum,
-        "chained sum",
-        _NAN_RULE,
-        example_attrs=_example_equation,
-    ),
+    _declare("MatMul", reference=_matmul, sample=_sample_matmul, example_shape="8x4; 4x5"),
+    _declare("Einsum", reference=_einsum, sample=_sample_einsum, example_attrs=_example_equation),
 ]

@@ -110,14 +110,7 @@ class Passes:
                 **_chunking(step, chunks, depth),
             },
             self.dtype,
-            {
-                "tile": tile,
-                "quads": quads,
-                "depth": depth,
-                "a_quad": a_quad,
-                "b_quad": b_quad,
-                "y_quad": y_quad,
-            }
+            {"tile": tile, "quads": quads, "depth": depth, "a_quad": a_quad, "b_quad": b_quad, "y_quad": y_quad}
             | self._options(step, matrices.batch),
             _HELPERS,
         )
@@ -183,11 +176,7 @@ class Passes:
         return replace(self, seen=self.seen if self.wide else None, keeps_sound=False).dots(step)
 
     def _bindings(self, step: Step, out: Buffer, quads: Sequence[bool] = (False,) * 3) -> dict[str, Binding]:
-        roles: list[tuple[str, Buffer, Access]] = [
-            ("a", step.a, "read"),
-            ("b", step.b, "read"),
-            ("y", out, "write"),
-        ]
+        roles: list[tuple[str, Buffer, Access]] = [("a", step.a, "read"), ("b", step.b, "read"), ("y", out, "write")]
         bindings = {
             name: Binding(buffer, access, 4 if quad else 1, View.contiguous((buffer.size,)))
             for (name, buffer, access), quad in zip(roles, quads, strict=True)

@@ -101,10 +101,7 @@ class Contraction:
 
     def _surviving(self, merged: Sequence[Operand], pending: Sequence[Operand]) -> list[Label]:
         """The labels of `merged` that the output or another operand still needs."""
-        needed = {
-            *self.output,
-            *(label for other in pending if other not in merged for label in other.strides),
-        }
+        needed = {*self.output, *(label for other in pending if other not in merged for label in other.strides)}
         return [label for label in _labels(merged) if label in needed]
 
     def _cost(self, pair: Sequence[Operand], pending: Sequence[Operand]) -> tuple[int, int]:

@@ -48,12 +48,7 @@ def _build(variant: str, problem: Reduction, capabilities: Capabilities) -> Plan
 
 
 def _pass(
-    problem: Reduction,
-    stage: Stage,
-    geometry: Geometry,
-    source: Buffer,
-    sink: Buffer,
-    totals: Buffer | None = None,
+    problem: Reduction, stage: Stage, geometry: Geometry, source: Buffer, sink: Buffer, totals: Buffer | None = None
 ) -> Dispatch:
     kind = "partial" if isinstance(sink, Records) else "elements" if problem.rewrites_rows else "result"
     items = ["single"]

@@ -21,6 +21,9 @@ from ..reducers import Reducer
 from . import references
 from .family import FAMILY
 from .problem import Reduction
+from .row_ops import losing_value, row_offsets
+
+_ONNX_RUNTIME = "ONNX Runtime's CPU provider"
 
 
 @dataclass(frozen=True)
@@ -87,12 +90,22 @@ def _reference(node: Node) -> Sequence[Expected]:
     return [kind.reference(_as_rows(node))]
 
 
-def _later_nan_ignored(node: Node) -> Rival | None:
-    if node.op not in ("ReduceMax", "ReduceMin") or not bits.is_nan(node.inputs[0]).any():
-        return None
-    rows = _as_rows(node)
-    output = _KINDS[node.op].reference(np.where(bits.is_nan(rows), rows[..., :1], rows)).value
-    return Rival("A compare-and-keep loop, as in ONNX Runtime's CPU provider,", "ignores a later NaN", [output])
+def _onnx_runtime(node: Node) -> Rival | None:
+    """What ONNX Runtime's CPU provider gives, where that differs by rule."""
+    x, reference = node.inputs[0], _KINDS[node.op].reference
+    if node.op in ("ReduceMax", "ReduceMin") and bits.is_nan(x).any():
+        rows = _as_rows(node)
+        output = reference(np.where(bits.is_nan(rows), rows[..., :1], rows)).value
+        return Rival("A compare-and-keep loop, as in ONNX Runtime's CPU provider,", "ignores a later NaN", [output])
+    if node.op == "ReduceMean" and x.size == 0:
+        return Rival(_ONNX_RUNTIME, "takes the mean of nothing to be 0", [np.zeros(_as_rows(node).shape[:-1], x.dtype)])
+    if node.op in ("ReduceSum", "ReduceL1", "ReduceSumSquare", "ReduceProd") and not node.dtype.is_float:
+        rows, (low, high) = _as_rows(node), node.dtype.limits
+        rough = reference(rows.astype(np.float64)).value
+        ends = np.array([low, high], x.dtype)
+        output = np.where(rough > high, ends[1], np.where(rough < low, ends[0], reference(rows).value))
+        return Rival(_ONNX_RUNTIME, "saturates an integer that overflows", [output])
+    return None
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:
@@ -101,7 +114,35 @@ def _sample(sampling: Sampling) -> Sequence[Array]:
     return [sampling.make(shape, _resolve_axes(sampling.attrs.get("axes"), sampling.attrs, len(shape)))]
 
 
+def _textbook(node: Node, dtype: DType) -> Array:
+    term = {"ReduceL1": np.abs, "ReduceL2": np.square, "ReduceSumSquare": np.square, "ReduceLogSumExp": np.exp}
+    terms = term.get(node.op, np.positive)(_as_rows(node).astype(dtype.numpy))
+    fold = np.cumprod if node.op == "ReduceProd" else np.cumsum
+    total = fold(terms, -1)[..., -1].astype(dtype.arithmetic.numpy) if terms.shape[-1] else terms.sum(-1)
+    last_step = {"ReduceL2": np.sqrt, "ReduceLogSum": np.log, "ReduceLogSumExp": np.log}.get(node.op, np.positive)
+    return np.asarray(total / terms.shape[-1] if node.op == "ReduceMean" else last_step(total))
+
+
+def _neutral_values(node: Node) -> Sequence[float]:
+    if node.op in ("ReduceMax", "ReduceMin", "ReduceLogSumExp"):
+        return losing_value(node)
+    return [1 if node.op == "ReduceProd" else 0]
+
+
 OPS = [
-    Op(name, FAMILY, _lower, _reference, _sample, kind.bound, "A NaN propagates.", rival=_later_nan_ignored)
+    Op(
+        name,
+        FAMILY,
+        _lower,
+        _reference,
+        _sample,
+        kind.bound,
+        "A NaN propagates.",
+        rival=_onnx_runtime,
+        neutral_values=_neutral_values,
+        textbook=None if kind.bound == "exact" else _textbook,
+        axis_labels=lambda node: [range(node.inputs[0].ndim), *([None] * x.ndim for x in node.inputs[1:])],
+        feeds=lambda node, index: {0: row_offsets(node.inputs[0].shape, _axes_of(node), index)},
+    )
     for name, kind in _KINDS.items()
 ]

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ... import shapes
-from ...dtypes import INT64, Array
+from ...dtypes import INT64, Array, DType
 from ...errors import InputError
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor
+from ...shapes import Shape
 from .. import reducers
 from ..declarations import Op, Rival, Sampling
 from ..node import Node
@@ -123,13 +124,37 @@ def _softmax(node: Node) -> Sequence[Expected]:
     return [replace(expected, row_axes=_axes_of(node))]
 
 
+def _textbook_softmax(node: Node, dtype: DType) -> Array:
+    x, axis = _as_rows(node)
+    terms = np.exp(x.astype(dtype.numpy))
+    total = np.take(np.cumsum(terms, axis), [-1], axis)
+    # Dividing by a sum that overflowed gives zeros, which would hide that it did.
+    shares = np.where(np.isfinite(total), terms / total, np.nan)
+    return np.asarray(shares if node.op == "Softmax" else np.log(shares)).reshape(node.inputs[0].shape)
+
+
+def losing_value(node: Node) -> Sequence[float]:
+    return [np.inf if node.op.endswith("Min") else -np.inf]
+
+
+def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
+    return {0: row_offsets(node.inputs[0].shape, _axes_of(node), index)}
+
+
+def row_offsets(shape: Shape, axes: tuple[int, ...], index: tuple[int, ...]) -> Array:
+    """The flat offsets of the row that gives the output at `index`, which may lack the folded axes."""
+    kept = iter(index if len(index) < len(shape) else [i for axis, i in enumerate(index) if axis not in axes])
+    ranges = [np.arange(size) if axis in axes else np.array([next(kept)]) for axis, size in enumerate(shape)]
+    return np.asarray(sum(map(np.multiply, np.ix_(*ranges), shapes.strides(shape)), np.zeros(1, int))).reshape(-1)
+
+
 def _declare(name: str, **declaration: Any) -> Op:
     def sample(sampling: Sampling) -> Sequence[Array]:
         sampling.allow_shapes(1, "one")
         (shape,) = sampling.shapes
         return [sampling.make(shape, _row_axes(name, sampling.version, sampling.attrs, len(shape)))]
 
-    return Op(name, FAMILY, sample=sample, **declaration)
+    return Op(name, FAMILY, sample=sample, feeds=_feeds, neutral_values=losing_value, **declaration)
 
 
 _LEADER_RULE = "A NaN never displaces the leader, and a leading NaN is never displaced"
@@ -142,6 +167,7 @@ OPS = [
         bound="exact",
         nan_rule=f"{_LEADER_RULE}: its row is all zeros.",
         rival=_nan_wins,
+        picks_position=True,
     ),
     *(
         _declare(
@@ -151,6 +177,7 @@ OPS = [
             bound="exact",
             nan_rule=f"{_LEADER_RULE}.",
             rival=_nan_wins,
+            picks_position=True,
         )
         for name in ("ArgMax", "ArgMin")
     ),
@@ -159,6 +186,7 @@ OPS = [
             name,
             lower=_lower_row_rewrite,
             reference=_softmax,
+            textbook=_textbook_softmax,
             bound="exponential sum",
             nan_rule="A row with a NaN, with +inf or with only -inf is all NaN.",
         )

@@ -75,12 +75,7 @@ def _build_grouped(problem: Scatter, capabilities: Capabilities) -> Plan:
     partials = Records(problem.reducer.accumulator, cells * problem.width)
     runs = {"counts": read(counts), "starts": read(starts), "order": read(order)}
 
-    reserving = {
-        "tickets": read(tickets),
-        "counts": read(counts),
-        "cursor": atomic(cursor),
-        "starts": write(starts),
-    }
+    reserving = {"tickets": read(tickets), "counts": read(counts), "cursor": atomic(cursor), "starts": write(starts)}
     dispatches = [
         clear(counts=counts, cursor=cursor),
         problem.dispatch("count", count, {"tickets": write(tickets), "counts": atomic(counts)}, locates=True),
@@ -101,16 +96,10 @@ def _build_grouped(problem: Scatter, capabilities: Capabilities) -> Plan:
             )
         )
         folded *= _RUN
-    moved = {
-        "data": read(problem.data, width),
-        "updates": read(problem.updates, width),
-        "y": write(problem.y, width),
-    }
+    moved = {"data": read(problem.data, width), "updates": read(problem.updates, width), "y": write(problem.y, width)}
     combining = {**runs, "totals": read(partials), **moved}
     return _plan(
-        problem,
-        *dispatches,
-        problem.dispatch("combine", problem.y.size // width, combining, width=width, run=_RUN),
+        problem, *dispatches, problem.dispatch("combine", problem.y.size // width, combining, width=width, run=_RUN)
     )
 
 

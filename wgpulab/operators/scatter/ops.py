@@ -1,7 +1,8 @@
 """ScatterND and ScatterElements."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -51,8 +52,7 @@ def _elements_axis(data: Shape, indices: Shape, axis: int) -> int:
     axis = shapes.normalize_axis(axis, len(data))
     if len(indices) != len(data) or any(n > data[other] for other, n in enumerate(indices) if other != axis):
         raise InputError(
-            f"indices of shape {indices} must have the rank of data, {data}, and be no larger off axis {axis}.",
-            "shape",
+            f"indices of shape {indices} must have the rank of data, {data}, and be no larger off axis {axis}.", "shape"
         )
     return axis
 
@@ -73,6 +73,11 @@ def _out_of_range(node: Node, offset: int) -> InputError:
     )
 
 
+def _reported_by_shader(node: Node, word: int) -> InputError:
+    # The shader keeps the highest inverted offset, which is the first bad index.
+    return _out_of_range(node, word ^ 0xFFFFFFFF)
+
+
 def _lower(node: Node) -> Scatter:
     data, indices, updates = map(Tensor.holding, node.inputs)
     if node.op == "ScatterND":
@@ -88,8 +93,7 @@ def _lower(node: Node) -> Scatter:
         strides = shapes.strides(data.shape)
         view = View(indices.shape, (*strides[:axis], 0, *strides[axis + 1 :]))
         uniforms = {"axis_size": u32(data.shape[axis]), "axis_stride": u32(strides[axis])}
-    # The shader keeps the highest inverted offset, which is the first bad index.
-    bad_index = Fault(lambda word: _out_of_range(node, word ^ 0xFFFFFFFF))
+    bad_index = Fault(partial(_reported_by_shader, node))
     y = Tensor(data.dtype, data.shape)
     return Scatter(
         node.op,
@@ -108,7 +112,8 @@ def _lower(node: Node) -> Scatter:
     )
 
 
-def _reference(node: Node) -> Sequence[Expected]:
+def _positions(node: Node) -> Array:
+    """The flat position in the data that each element of the updates goes to."""
     data, indices, updates = node.inputs
     positions = np.arange(data.size).reshape(data.shape)
     is_nd = node.op == "ScatterND"
@@ -121,7 +126,30 @@ def _reference(node: Node) -> Sequence[Expected]:
         where: list[Array] = list(np.indices(indices.shape, sparse=True))
         where[node.attrs["axis"]] = indices
         positions = positions[tuple(where)]
-    return [references.scatter(data, positions, updates, node.attrs.get("reduction", "none"))]
+    return positions
+
+
+def _reference(node: Node) -> Sequence[Expected]:
+    data, _, updates = node.inputs
+    return [references.scatter(data, _positions(node), updates, node.attrs.get("reduction", "none"))]
+
+
+def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
+    offset = np.ravel_multi_index(index, node.inputs[0].shape)
+    return {0: np.array([offset]), 2: np.flatnonzero(_positions(node) == offset)}
+
+
+def _axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
+    data, indices, _ = node.inputs
+    if node.op == "ScatterND":
+        updating = [("update", axis) for axis in range(indices.ndim - 1)]
+        return [range(data.ndim), [*updating, None], [*updating, *range(indices.shape[-1], data.ndim)]]
+    axis = node.attrs["axis"] % data.ndim
+    own = [
+        each if each != axis and indices.shape[each] == data.shape[each] else ("update", each)
+        for each in range(data.ndim)
+    ]
+    return [range(data.ndim), own, own]
 
 
 def _draw_slots(sampling: Sampling, slots: int, lines: int, count: int) -> Array:
@@ -189,6 +217,8 @@ OPS = [
         "exact; add and mean: chained sum; mul: product",
         "A NaN propagates through every reduction.",
         choices={"reduction": _reductions},
+        axis_labels=_axis_labels,
+        feeds=_feeds,
     )
     for name, sample in (("ScatterND", _sample_nd), ("ScatterElements", _sample_elements))
 ]

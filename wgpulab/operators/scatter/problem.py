@@ -69,10 +69,6 @@ class Scatter:
                 "width": width,
                 **options,
             },
-            (
-                "scatter/destination.wgsl",
-                self.reducer.template,
-                *(f"reduce/items/{item}.wgsl" for item in items),
-            ),
+            ("scatter/destination.wgsl", self.reducer.template, *(f"reduce/items/{item}.wgsl" for item in items)),
             (self.reducer.accumulator,),
         )

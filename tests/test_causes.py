@@ -1,0 +1,92 @@
+"""Each hypothesis, on a kernel that has the fault and on one that is wrong in another way."""
+
+import itertools
+
+import numpy as np
+import pytest
+from user_kernels import DOUBLE, row_kernel
+
+import wgpulab as wl
+
+EACH = "for (var k = 0u; k < n; k++)"
+SUM = f"var s = 0.0; {EACH} {{ s += x[base + k]; }} y[row] = s;"
+ARG = f"var best = 0u; {EACH} {{ if x[base + k] > x[base + best] {{ best = k; }} }} y[row] = best;"
+HARD = ARG.replace("y[row] = best;", f"{EACH} {{ y[base + k] = f32(k == best); }}")
+IS_NAN = "(bitcast<u32>(x[base + k]) & 0x7fffffffu) > 0x7f800000u"
+SUM64 = f"var s = 0; {EACH} {{ s += x[base + k].x; }} y[row] = vec2(s, s >> 31u);"
+
+# cause: op, the faulty body, the types of x and y, the case
+FAULTS = [
+    ("subnormals flushed", "ReduceSum", SUM.replace("x[base + k]", "select(x[base + k], 0.0, abs(x[base + k]) < 1.2e-38)"), (), "shape=2x9 pattern=subnormal axes=1"),
+    ("NaN dropped", "ReduceSum", SUM.replace("x[base + k]", f"select(x[base + k], 0.0, {IS_NAN})"), (), "shape=6x9 pattern=nan_middle axes=1"),
+    ("NaN taken as the winner", "Hardmax", HARD, (), "shape=6x9 pattern=nan_leading"),
+    ("last tie taken", "ArgMax", ARG.replace(" > ", " >= "), ("f32", "u32"), "shape=6x9 pattern=ties axis=1"),
+    ("last tie taken", "Hardmax", HARD.replace(" > ", " >= "), (), "shape=6x9 pattern=ties"),
+    ("half-precision accumulator", "ReduceSum", SUM.replace("s += x[base + k]", "s = quantizeToF16(s + x[base + k])"), (), "shape=6x300 axes=1"),
+    ("intermediate overflow", "ReduceMean", SUM.replace("= s;", "= s / f32(n);"), (), "input=f32:1x2:3e38,3e38 axes=1"),
+    ("int64 cut to 32 bits", "ReduceSum", SUM64, ("vec2<i32>", "vec2<i32>"), "shape=6x9 dtype=int64 pattern=large axes=1"),
+    ("tail unwritten", "Hardmax", HARD.replace("{ y[base + k] =", "{ if k >= 8u { break; } y[base + k] ="), (), "shape=6x9"),
+    ("rows past the dispatch limit unwritten", "ReduceSum", SUM, (), "shape=65540x1 axes=1"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("cause", "op", "body", "types", "line"), FAULTS, ids=[fault[0] for fault in FAULTS])
+def test_a_fault_is_named_and_no_other(cause, op, body, types, line, adapter):
+    report = wl.check(f"{op} {line}", variant=row_kernel(op, body, *types), adapter=adapter)
+    assert report.causes == [cause] and cause in repr(report) and cause in report._repr_html_()
+
+
+@pytest.mark.parametrize(("cause", "op", "body", "types", "line"), FAULTS, ids=[fault[0] for fault in FAULTS])
+def test_another_fault_on_the_same_input_is_unexplained(cause, op, body, types, line, adapter):
+    garbage = {"f32": "0.3 * f32(i + 7u)", "u32": "99u", "vec2<i32>": "vec2(i32(i), 7)"}[(*types, "f32", "f32")[1]]
+    body = f"for (var i = row; i < arrayLength(&y); i += 65535u) {{ y[i] = {garbage}; }}"
+    body = body.replace("65535u", "min(sizes.rows, 65535u)")
+    assert wl.check(f"{op} {line}", variant=row_kernel(op, body, *types), adapter=adapter).causes == ["unexplained"]
+
+
+def test_a_sign_that_is_not_extended(adapter):
+    source = """@compute @workgroup_size(1) fn main() {
+        var best = -128;
+        for (var k = 0u; k < x_size(); k++) { best = max(best, i32(x_bits(k))); }
+        y_set(0u, best);
+    }"""
+    x = np.int8([3, -1, 7])
+    for old, new, causes in (
+        ("", "", ["sign not extended"]),
+        ("i32(x_bits(k))", "x_get(k) - 1", ["unexplained"]),
+        ("i32(x_bits(k))", "x_get(k)", []),
+    ):
+        assert wl.check(wl.Kernel(source.replace(old, new)).as_op("ReduceMax"), x, adapter=adapter).causes == causes
+
+
+def test_a_result_that_varies_between_runs(adapter, monkeypatch):
+    """A real race shows only by luck, so this kernel's input changes from run to run instead."""
+    kernel = wl.Kernel(DOUBLE).against(lambda x: 3 * x)
+    steady, varying = (wl.check(kernel, np.float32([1, 2]), adapter=adapter) for _ in range(2))
+    runs, rerun = itertools.count(5), varying.rerun
+
+    def with_new_input():
+        varying.case.inputs[0][0] = next(runs)
+        outputs = rerun()
+        varying.case.inputs[0][0] = 1
+        return outputs
+
+    monkeypatch.setattr(varying, "rerun", with_new_input)
+    assert steady.causes == ["unexplained"]
+    assert [(cause, cause.elements) for cause in varying.causes] == [
+        ("result varies between runs", 1),
+        ("unexplained", 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("Softmax input=f32:2:1000,999", "intermediate overflow"),
+        ("ReduceL2 input=f32:2:1e30,1", "intermediate overflow"),
+        ("MatMul input=f32:2:1e30,1e30 input=f32:2:1e30,-1e30", "intermediate overflow"),
+        ("ArgMax shape=6x9 axis=1 dtype=int64 pattern=large", "int64 cut to 32 bits"),
+    ],
+)
+def test_naive_kernels_are_explained(line, cause, adapter):
+    assert wl.check(line, variant="naive", adapter=adapter).causes == [cause]

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from user_kernels import DOUBLE, row_kernel
+
+import wgpulab as wl
+
+FLUSHING_HARDMAX = """
+    var best = 0u;
+    for (var k = 0u; k < n; k++) { if x[base + k] >= 1.2e-38 && x[base + k] > x[base + best] { best = k; } }
+    for (var k = 0u; k < n; k++) { y[base + k] = f32(k == best); }"""
+
+
+def sizes(report):
+    return [x.size for x in report.case.inputs]
+
+
+def test_one_subnormal_in_9225_elements(adapter):
+    x = np.zeros((9, 1025), np.float32)
+    x[6, 700] = 1.3e-40
+    naive = wl.check("Hardmax", x, variant="naive", adapter=adapter)
+    # Naive passes on a driver that keeps subnormals, so a kernel that flushes by hand runs everywhere too.
+    reports = [wl.check(row_kernel("Hardmax", FLUSHING_HARDMAX), x, adapter=adapter), *[naive] * (not naive.ok)]
+    for report in reports:
+        small = wl.shrink(report)
+        assert small.case.inputs[0].tolist() == [[0, np.float32(1e-40)]]
+        assert (small.verdict, small.causes, small.adapter) == ("permitted", ["subnormals flushed"], adapter)
+
+
+@pytest.mark.parametrize(
+    ("line", "most"),
+    [
+        ("Softmax shape=5x3x200 pattern=large axis=1", [2]),
+        ("ReduceMax shape=5x200 dtype=int64 pattern=large axes=1", [1, 1]),
+        ("Einsum 'shape=4x9x7;7x5' 'equation=bij,jk->bik' dtype=int64 pattern=large", [1, 1]),
+        ("ScatterND shape=6x1 reduction=add pattern=duplicate_indices dtype=int32", [6, 4, 4]),
+    ],
+)
+def test_every_family_shrinks_and_the_result_fails_alone(line, most, adapter):
+    report = wl.check(line, variant="naive", adapter=adapter)
+    small = wl.shrink(report)
+    assert all(np.array(sizes(small)) <= most), small.case
+    assert wl.check(str(small.case), adapter=adapter).verdict == report.verdict
+
+
+def test_a_failure_that_needs_a_length_keeps_just_that(adapter):
+    kernel = wl.Kernel(DOUBLE).against(lambda x: 2 * x, lambda x: {"workgroups": 1})
+    small = wl.shrink(wl.check(kernel, shape=1000, adapter=adapter))
+    assert (sizes(small), small.causes) == ([65], ["tail unwritten"]) and not small.case.inputs[0].any()
+
+
+def test_only_a_failing_check_can_be_shrunk():
+    with pytest.raises(wl.Error, match="no failure to shrink"):
+        wl.shrink(wl.check("Softmax"))
+    with pytest.raises(wl.Error, match="from wl.check"):
+        wl.shrink(wl.diff([1], [2]))

@@ -1,0 +1,124 @@
+"""Runs users' WGSL in another process, so that a hang or a crash cannot take this one down."""
+
+import atexit
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from ..errors import AdapterError, Error
+from .adapters import Adapter
+from .device import Device
+
+_Result = TypeVar("_Result")
+_START_SECONDS = 120
+_LOG_TAIL_BYTES = 600
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
+        # Not multiprocessing: a fork hangs in the driver, and spawn runs the user's script again.
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "wgpulab.gpu.worker_main"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            start_new_session=True,  # an interrupt is for this process to handle
+        )
+        self._opened: set[str] = set()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def call(self, adapter: Adapter, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float) -> Any:
+        if adapter.name not in self._opened:
+            # Starting up is not the kernel's time.
+            self._exchange((adapter.name, None, ()), _START_SECONDS)
+            self._opened.add(adapter.name)
+        return self._exchange((adapter.name, function, arguments), timeout)
+
+    def _exchange(self, request: Any, timeout: float) -> Any:
+        reply: Future[tuple[Any, Error | None]] = Future()
+
+        def converse() -> None:
+            assert self._process.stdin and self._process.stdout
+            try:
+                pickle.dump(request, self._process.stdin, pickle.HIGHEST_PROTOCOL)
+                self._process.stdin.flush()
+                reply.set_result(pickle.load(self._process.stdout))
+            except Exception as error:
+                reply.set_exception(error)
+
+        # On a thread, since a pipe has no time limit and Windows cannot select on one.
+        threading.Thread(target=converse, daemon=True).start()
+        try:
+            deadline = time.monotonic() + timeout
+            # In slices, since one long wait does not notice every kind of interrupt.
+            while not wait([reply], 0.1).done and time.monotonic() < deadline:
+                pass
+            result, error = reply.result(0)
+        except TimeoutError:
+            self.stop()
+            raise AdapterError(
+                f"The kernel did not finish in {timeout:g} s, and was stopped. "
+                "Look for an endless loop, or raise timeout=."
+            ) from None
+        except (OSError, EOFError, pickle.UnpicklingError):
+            raise AdapterError(self._last_words()) from None
+        except BaseException:
+            self.stop()
+            raise
+        if isinstance(error, AdapterError):
+            self.stop()  # its device may be lost
+        if error is not None:
+            raise error
+        return result
+
+    def _last_words(self) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+        code = self._process.returncode or 0
+        self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))
+        tail = self._log.read().decode(errors="replace").strip()
+        self.stop()
+        how = f"exited with status {code}" if code >= 0 else f"was ended by {signal.Signals(-code).name}"
+        cause = "The driver crashed or ran out of memory"
+        return f"{cause}: the process that ran the kernel {how}." + (f" It last wrote:\n{tail}" if tail else "")
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        for stream in filter(None, (self._process.stdin, self._process.stdout, self._log)):
+            with suppress(OSError):
+                stream.close()
+
+
+_lock = threading.Lock()
+_workers: dict[int, _Worker] = {}  # by process, since a fork must not share its parent's
+
+
+def call(adapter: Adapter, function: Callable[[Device, Any], _Result], argument: Any, timeout: float) -> _Result:
+    """`function(device, argument)` in the worker, which is started, or started again, as needed."""
+    with _lock:
+        worker = _workers.get(os.getpid())
+        if worker is None or not worker.alive:
+            worker = _workers[os.getpid()] = _Worker()
+        result: _Result = worker.call(adapter, function, (argument,), timeout)
+        return result
+
+
+@atexit.register
+def _stop() -> None:
+    if worker := _workers.pop(os.getpid(), None):
+        worker.stop()

@@ -1,0 +1,80 @@
+"""Work for a device, fully spelled out. It is plain data, so it can go to another process or to a browser."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ..dtypes import Array
+from .tensor import Buffer, Tensor
+from .wgsl_types import round_up
+
+SlotKind: TypeAlias = Literal["read-only-storage", "storage", "uniform"]
+
+GUARD_BYTE = 0xC3
+_GUARD_BYTES = 1024
+# Fills what follows an input, so that reading it shows. Unlike the guard, or copying it there would not.
+_JUNK_BYTE = 0x7B
+# Room for the widest access. It also keeps bindings from being empty, which aborts the process.
+_PADDING = 64
+
+
+@dataclass(frozen=True)
+class Slot:
+    group: int
+    binding: int
+    kind: SlotKind
+    resource: Buffer | bytes
+    size: int | None = None  # the bytes that the shader sees, if not the whole allocation
+
+
+@dataclass(frozen=True)
+class Pass:
+    name: str
+    source: str
+    slots: tuple[Slot, ...]
+    grid: tuple[int, int, int]
+    entry_point: str = "main"
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """`size` bytes: `head`, then `padding` repeated. With no padding the buffer is left as it comes."""
+
+    size: int
+    head: Array
+    padding: int | None
+
+
+@dataclass(frozen=True)
+class Output:
+    array: Array
+    overrun_bytes: int  # guard bytes that changed
+
+
+@dataclass(frozen=True)
+class Job:
+    passes: Sequence[Pass]
+    outputs: Sequence[Tensor]
+    trusted: bool = False  # may be compiled without wgpu's runtime checks
+    # These outputs start as the given arrays, followed by a guard that shows overruns.
+    poison: Mapping[Buffer, Array] = field(default_factory=dict)
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        bound = [slot.resource for each in self.passes for slot in each.slots if not isinstance(slot.resource, bytes)]
+        return list(dict.fromkeys([*bound, *self.outputs]))
+
+    def allocation(self, buffer: Buffer, largest_binding: int) -> Allocation:
+        guarded = buffer in self.poison
+        size = min(round_up(max(buffer.nbytes, 1), _PADDING) + _GUARD_BYTES * guarded, largest_binding // 4 * 4)
+        data = self.poison.get(buffer, buffer.data if isinstance(buffer, Tensor) else None)
+        if data is not None:
+            return Allocation(size, data.reshape(-1).view(np.uint8), GUARD_BYTE if guarded else _JUNK_BYTE)
+        # WebGPU zeroes new buffers, which would hide from a check a pass that reads scratch memory too early.
+        return Allocation(size, np.empty(0, np.uint8), _JUNK_BYTE if self.poison else None)
+
+    def output(self, tensor: Tensor, raw: Array) -> Output:
+        overrun = int(np.count_nonzero(raw[tensor.nbytes :] != GUARD_BYTE)) if tensor in self.poison else 0
+        return Output(raw[: tensor.nbytes].view(tensor.dtype.numpy).reshape(tensor.shape), overrun)

@@ -1,0 +1,189 @@
+"""A user's own WGSL."""
+
+import copy
+import inspect
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .. import dtypes, operators
+from ..dtypes import Array, DType
+from ..errors import InputError, ProgramError, brief
+from ..gpu import adapters, worker
+from ..gpu.adapters import Adapter
+from ..gpu.device import Device
+from ..numerics import bits, bounds
+from ..numerics.bounds import Expected
+from ..operators.declarations import Op
+from ..operators.node import Node
+from ..program import Tensor
+from ..program.job import Job
+from ..program.user_shader import UserShader
+from ..shapes import ceil_div
+from . import own_reference
+from .launch import DEFAULT_TIMEOUT, Custom, Launch
+
+LaunchFunction = Callable[..., Mapping[str, Any]]
+
+
+class Kernel(Custom):
+    """Plain WGSL, with buffers and uniforms bound by variable name. It runs in a worker, with a time limit."""
+
+    def __init__(self, source: str, *, name: str = "kernel", timeout: float = DEFAULT_TIMEOUT) -> None:
+        if not isinstance(source, str):
+            raise InputError(f"A Kernel takes WGSL as text, not {brief(source)}.", "source")
+        if not str(name).isidentifier():
+            raise InputError(f"A Kernel's name must be an identifier, not {brief(name)}.", "name")
+        self.source, self.name, self.timeout = source, name, _seconds(timeout)
+        self._shader = UserShader(source)
+        self._launch: LaunchFunction | None = None
+        self._reference: own_reference.Reference | None = None
+
+    def __call__(
+        self,
+        *,
+        workgroups: Any,
+        timeout: float | None = None,
+        adapter: str | int | Adapter | None = None,
+        **values: Any,
+    ) -> dict[str, Array]:
+        """Run once. Returns every buffer that the shader may write; your own arrays are not changed."""
+        chosen, limit = adapters.choose(adapter), self.timeout if timeout is None else _seconds(timeout)
+        tensors, job = self._bind({}, values, workgroups, chosen)
+        written = [name for name, writes in self._shader.tensors.items() if writes]
+        outputs = Launch(chosen, self.name, replace(job, outputs=[tensors[name] for name in written]), (), limit).run()
+        return {name: output.array for name, output in zip(written, outputs, strict=True)}
+
+    def as_op(self, op: str, launch: LaunchFunction | None = None) -> "Kernel":
+        """This kernel, standing in for an ONNX op in `check`, `sweep`, `shrink` and `bench`.
+
+        Its read-only buffers take the op's inputs in order, and its writable ones the outputs. `launch`
+        gets the inputs, and any attributes that it names, and returns `workgroups` and the uniforms.
+        """
+        return self._with(operators.find(op).name, launch, None)
+
+    def against(
+        self,
+        function: Callable[..., Any],
+        launch: LaunchFunction | None = None,
+        *,
+        ulps: int = 4,
+        atol: float = 0,
+        rtol: float = 0,
+    ) -> "Kernel":
+        """As `as_op`, but judged by a NumPy function. It gets float64 inputs, and its result is rounded once."""
+        if not callable(function):
+            raise InputError(f"The reference must be a function, not {brief(function)}.", "function")
+        tolerate = partial(bounds.tolerating, **bounds.checked_tolerances(atol=atol, rtol=rtol, ulps=ulps))
+        return self._with(self.name, launch, own_reference.Reference(function, tolerate))
+
+    def _with(self, op: str, launch: LaunchFunction | None, reference: own_reference.Reference | None) -> "Kernel":
+        if launch is not None and not callable(launch):
+            raise InputError(f"launch must be a function, not {brief(launch)}.", "launch")
+        kernel = copy.copy(self)
+        kernel.op, kernel._launch, kernel._reference = op, launch, reference
+        kernel.has_own_reference = reference is not None
+        return kernel
+
+    def with_source(self, source: str) -> "Kernel":
+        kernel = copy.copy(self)
+        kernel.source, kernel._shader = source, UserShader(source)
+        return kernel
+
+    def _names(self, writable: bool) -> list[str]:
+        return [name for name, writes in self._shader.tensors.items() if writes == writable]
+
+    def declare(self, op: str) -> Op:
+        if self._reference is not None:
+            return own_reference.declare(self.name, self._reference, len(self._names(False)), self._output_dtype)
+        library = operators.OPS[op]
+        return replace(library, reference=lambda node: self._as_declared(library.reference(node), node))
+
+    def _output_dtype(self, position: int, inputs: Sequence[Array], result: Array) -> DType:
+        scalar = self._shader.scalar_of([*self._names(True), ""][min(position, len(self._names(True)))])
+        if scalar in ("f16", "f32", "f64"):
+            return dtypes.parse(scalar)
+        given = [dtypes.of(x) for x in inputs]
+        if dtypes.of(result).is_float:
+            return next((dtype for dtype in given if dtype.is_float), dtypes.FLOAT32)
+        # A shader that declares 32-bit integers for NumPy's or ONNX's 64-bit indices means them as 32 bits.
+        narrows = scalar in ("i32", "u32") and dtypes.of(result).bits == 64 and given[0].bits < 64
+        return dtypes.parse(scalar) if narrows else dtypes.of(result)
+
+    def _as_declared(self, expected: Sequence[Expected], node: Node) -> list[Expected]:
+        return [
+            each
+            if each.value.dtype != np.int64
+            else replace(each, value=bits.round_to(each.value, self._output_dtype(position, node.inputs, each.value)))
+            for position, each in enumerate(expected)
+        ]
+
+    def launch_for(self, op: Op, node: Node, adapter: Adapter) -> Launch:
+        wanted = [each.value for each in op.expect(node)]
+        values = self._launch_values(node)
+        workgroups = values.pop("workgroups", None)
+        try:
+            readable, writable = self._names(False), self._names(True)
+            if workgroups is None:
+                workgroups = ceil_div(wanted[0].size, self._shader.module.workgroup_size)
+        except ProgramError:
+            self.compile(adapter)
+            raise
+        inputs = [name for name in readable if name not in values]
+        outputs = [name for name in writable if name not in values] + [name for name in writable if name in values]
+        if len(inputs) > len(node.inputs) or len(outputs) < len(wanted):
+            self.compile(adapter)
+            raise InputError(
+                f"The kernel reads {inputs} and writes {outputs}, but {op.name} has {len(node.inputs)} inputs and "
+                f"{len(wanted)} outputs. Declare inputs var<storage, read>, and outputs var<storage, read_write>."
+            )
+        fresh = {name: Tensor(dtypes.of(want), want.shape) for name, want in zip(outputs, wanted, strict=False)}
+        tensors, job = self._bind(fresh, dict(zip(inputs, node.inputs, strict=False)) | values, workgroups, adapter)
+        for name, tensor in fresh.items():
+            if (tensors[name].dtype, tensors[name].shape) != (tensor.dtype, tensor.shape):
+                raise InputError(f"launch gave {name} starting values that are not {tensor.dtype} {tensor.shape}.")
+        return Launch(adapter, self.name, replace(job, outputs=[tensors[name] for name in fresh]), (), self.timeout)
+
+    def _launch_values(self, node: Node) -> dict[str, Any]:
+        if self._launch is None:
+            return {}
+        parameters = inspect.signature(self._launch).parameters.values()
+        takes_all = any(each.kind == each.VAR_KEYWORD for each in parameters)
+        attrs = {k: v for k, v in node.attrs.items() if takes_all or any(each.name == k for each in parameters)}
+        positional = [each for each in parameters if each.name not in attrs and each.kind != each.VAR_KEYWORD]
+        count = None if any(each.kind == each.VAR_POSITIONAL for each in positional) else len(positional)
+        values = own_reference.call_users("launch", self._launch, node.inputs[:count], attrs)
+        if not isinstance(values, Mapping):
+            raise InputError(f"launch must return a dict of workgroups and uniforms, not {brief(values)}.")
+        return dict(values)
+
+    def _bind(
+        self, fresh: Mapping[str, Tensor], values: Mapping[str, Any], workgroups: Any, adapter: Adapter
+    ) -> tuple[dict[str, Tensor], Job]:
+        try:
+            names = self._shader.tensors
+            given = {name: Tensor.holding(dtypes.as_array(x, name)) for name, x in values.items() if name in names}
+            tensors, uniforms = {**fresh, **given}, {name: x for name, x in values.items() if name not in names}
+            return tensors, Job([self._shader.bind(self.name, tensors, uniforms, workgroups)], [])
+        except (ProgramError, InputError):
+            self.compile(adapter)  # a typo can hide a declaration, and the compiler names it better
+            raise
+
+    def compile(self, adapter: str | int | Adapter | None = None) -> None:
+        """Raise the compile error, if there is one. A shader that uses generated helpers waits for its arrays."""
+        if not self._shader.needs_generated_code:
+            worker.call(adapters.choose(adapter), Device.validate, self._shader.module.source, self.timeout)
+
+    def __repr__(self) -> str:
+        role = " against your function" if self.has_own_reference else f" as {self.op}" if self.op else ""
+        return f"<Kernel {self.name}{role}>"
+
+
+def _seconds(timeout: Any) -> float:
+    if not (isinstance(timeout, numbers.Real) and 0 < float(timeout) <= 1e6):
+        raise InputError(f"timeout must be a positive number of seconds, not {brief(timeout)}.", "timeout")
+    return float(timeout)
