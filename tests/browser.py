@@ -63,6 +63,30 @@ def jupyter_lab(folder):
         server.wait(60)
 
 
+@contextlib.contextmanager
+def notebook_in_lab(folder, *cells, height=1000):
+    """A page that has this notebook open, and a function that runs a cell and gives its output's locator."""
+    import nbformat
+
+    (folder / "wgpulab-notebooks").mkdir()
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel)
+    nbformat.write(notebook, folder / "wgpulab-notebooks" / "test.ipynb")
+    with jupyter_lab(folder) as (address, token), chromium_page(height=height) as page:
+        page.set_default_timeout(90_000)
+        page.goto(f"{address}/lab/tree/test.ipynb?token={token}")
+        page.get_by_text("| Idle").wait_for()
+        page.get_by_role("button", name="No", exact=True).click()  # the question about Jupyter news
+
+        def run(number):
+            cell = page.locator(f'.jp-CodeCell[data-windowed-list-index="{number}"]')
+            cell.locator(".cm-content").first.click()
+            page.keyboard.press("Control+Enter")
+            return cell.locator(".jp-OutputArea")
+
+        yield page, run
+
+
 def status_of(url):
     try:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=10) as response:

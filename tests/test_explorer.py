@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 import pytest
+from test_inspection import act
+from user_kernels import DOUBLE
 
 import wgpulab as wl
 
@@ -99,3 +101,45 @@ def test_text_stays_text():
     report = wl.check("Einsum", shape=3, equation="i->i")
     report._remarks = ("<img src=x onerror=alert(1)>",)
     assert "<img" not in report._repr_html_() and "i-&gt;i" in report._repr_html_()
+
+
+def edit(explorer, old, new):
+    text = explorer._panel["shaders"][0]["text"]
+    assert old in text
+    return act(explorer, "edit", [0, text.replace(old, new)])
+
+
+def test_an_edit_survives_other_shapes_patterns_and_ops_until_it_is_reset():
+    explorer = wl.Explorer("Hardmax shape=4x300 pattern=ties variant=workgroup")
+    assert edit(explorer, "a.rank < b.rank", "a.rank > b.rank") is None and explorer.report.verdict == "wrong"
+    lanes = re.search(r"LANES = \d+", explorer.report.wgsl)[0]
+    assert change(explorer, shape="2x33", pattern="constant") is None
+    assert explorer.report.causes == ["last tie taken"] and lanes not in explorer.report.wgsl
+
+    assert change(explorer, op="Softmax") is None and explorer.report.ok
+    assert change(explorer, op="Hardmax", variant="your workgroup_edited") is None and not explorer.report.ok
+    error = edit(explorer, "a.rank > b.rank", "a.rank > oops")
+    assert (
+        error["control"] == "editor" and "oops" in explorer._panel["shaders"][0]["text"].split("\n")[error["line"] - 1]
+    )
+    assert act(explorer, "edit", [0, None]) is None and explorer.report.ok and not explorer.has_edits
+
+
+def test_an_edit_that_no_longer_fits_is_kept_and_says_so():
+    explorer = wl.Explorer("Hardmax shape=4x5 variant=thread")
+    edit(explorer, "const ONE_BITS = 0x3f800000u;", "const ONE_BITS = 0u;")
+    assert "It is kept" in change(explorer, dtype="float16")["message"]
+    assert "ONE_BITS = 0u" in explorer._panel["shaders"][-1]["text"]
+    assert change(explorer, dtype="float32") is None and not explorer.report.gpu.any()
+
+
+def test_a_users_kernel_is_edited_shrunk_and_saved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    explorer = wl.Explorer(wl.Kernel(DOUBLE).against(lambda x: 2 * x), shape=(4, 9))
+    assert change(explorer, pattern="ramp") is None and explorer.report.ok
+    assert edit(explorer, "2.0 *", "3.0 *") is None and act(explorer, "shrink") is None
+    assert explorer.report.case.inputs[0].tolist() == [[1]]
+    assert act(explorer, "save", ".md") is None and act(explorer, "save", ".md") is None
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["kernel_wrong_1.md", "kernel_wrong_2.md"]
+    assert "not an ONNX op" in act(explorer, "save", ".json")["message"]
+    assert act(explorer, "edit", [0, None]) is None and explorer.report.ok

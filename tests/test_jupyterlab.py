@@ -1,6 +1,7 @@
 """The first notebook and the Explorer, in a real JupyterLab."""
 
 import json
+import re
 
 import nbclient
 import nbformat
@@ -34,7 +35,7 @@ def test_the_explorer_in_jupyterlab(tmp_path):
         expect(verdict).to_contain_text("wrong")
         expect(explorer.locator(".wl-mismatches")).to_contain_text("0x3f800000")
         explorer.get_by_text("The WGSL that ran").click()
-        expect(explorer.locator(".wl-wgsl pre")).to_contain_text("if value > best")
+        expect(control("WGSL")).to_have_value(re.compile("if value > best"))
 
         explorer.locator("[data-variant=default]").click()
         control("op").select_option("ArgMin")
@@ -42,7 +43,7 @@ def test_the_explorer_in_jupyterlab(tmp_path):
         explorer.get_by_role("button", name="1025").click()
         expect(context).to_contain_text("ArgMin of int8 (4, 1025)")
         expect(verdict).to_contain_text("exact")
-        expect(explorer.locator(".wl-wgsl pre")).to_be_visible()
+        expect(control("WGSL")).to_be_visible()
 
         control("shape").fill("4x<b>")
         control("shape").press("Enter")

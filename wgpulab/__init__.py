@@ -1,37 +1,53 @@
 """A Jupyter lab for WebGPU kernels: run an ONNX operator on the GPU, and see the diff against the CPU."""
 
+import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
 from . import backend, magic
 from .errors import Error
+from .formats.saving import load, save
 from .gpu.adapters import adapters
 from .workbench.bench import bench
 from .workbench.catalog import ops
 from .workbench.check import check, run
 from .workbench.diff import diff
+from .workbench.inspection import inspect
 from .workbench.kernel import Kernel
+from .workbench.probe import probe
 from .workbench.report import Report
 from .workbench.shrink import shrink
+from .workbench.sweep import sweep
 
 if TYPE_CHECKING:
     from .widgets.explorer import Explorer
+    from .widgets.probe_explorer import ProbeExplorer
+    from .widgets.sweep_explorer import SweepExplorer
 
 __all__ = [
     "Error",
     "Explorer",
     "Kernel",
+    "ProbeExplorer",
     "Report",
+    "SweepExplorer",
     "adapters",
     "backend",
     "bench",
     "check",
     "diff",
+    "inspect",
+    "load",
     "ops",
+    "probe",
     "run",
+    "save",
     "shrink",
+    "sweep",
 ]
 
+
+_WIDGETS = {"Explorer": "explorer", "ProbeExplorer": "probe_explorer", "SweepExplorer": "sweep_explorer"}
 
 if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
     magic.register(_shell)
@@ -39,10 +55,8 @@ if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython())
 
 def __getattr__(name: str) -> Any:
     # On demand, so that scripts do not pay for loading Jupyter.
-    if name == "Explorer":
-        from .widgets.explorer import Explorer
-
-        return Explorer
+    if name in _WIDGETS:
+        return getattr(importlib.import_module(f".widgets.{_WIDGETS[name]}", __name__), name)
     if name == "__version__":
         from importlib.metadata import version
 

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from . import launcher
 from .errors import Error, InputError
-from .formats import discovery
+from .formats import discovery, saving, sweep_files
 from .formats.files import read_npy
 from .formats.suite import Options, Outcome
 from .gpu import adapters
@@ -25,7 +25,9 @@ from .workbench import case_text
 from .workbench.bench import bench
 from .workbench.case import Case, make_case
 from .workbench.check import check_case
+from .workbench.probe import probe
 from .workbench.report import JSON_VERSION
+from .workbench.sweep import sweep
 
 OK, MISMATCH, BAD_INPUT = 0, 1, 2
 
@@ -73,7 +75,7 @@ def _takes_case(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _case(words: Sequence[str], files: Sequence[Path], keywords: dict[str, Any]) -> Case:
+def _line(words: Sequence[str]) -> str:
     if list(words) == ["-"]:
         words = [sys.stdin.read()]
     # A case line may come as one argument or several, and an attribute as axis=1 or as --axis 1.
@@ -87,7 +89,11 @@ def _case(words: Sequence[str], files: Sequence[Path], keywords: dict[str, Any])
             word = f"{word}={pending.pop(0)}"
         name, equals, value = word.removeprefix("--").partition("=")
         tokens.append(shlex.quote(name.replace("-", "_") + equals + value.strip("'") if equals else word))
-    return make_case(" ".join(tokens), [read_npy(path, keywords["dtype"]) for path in files], keywords)
+    return " ".join(tokens)
+
+
+def _case(words: Sequence[str], files: Sequence[Path], keywords: dict[str, Any]) -> Case:
+    return make_case(_line(words), [read_npy(path, keywords["dtype"]) for path in files], keywords)
 
 
 @click.group()
@@ -163,6 +169,51 @@ def test_command(paths: Sequence[Path], adapter: str | None, as_json: bool, **op
             _say(_outcome_text(outcome))
         _say(f"\n{passed} of {len(outcomes)} ok, {totals['failed']} mismatched, {not_run} not run, on {chosen}")
     return BAD_INPUT if not_run else MISMATCH if totals["failed"] else OK
+
+
+@main.command("sweep", context_settings=_PASS_THROUGH)
+@click.argument("words", nargs=-1, required=True, metavar="OP [NAME=VALUE]...")
+@click.option("--shapes", help="With spaces between them, such as '4x1023 4x1025'. Default: the cliffs.")
+@click.option("--patterns", help="With commas between them. Default: all.")
+@click.option("--dtypes", help="Default: all that the op takes.")
+@click.option("--variants", help="Or all. Default: the library's choice.")
+@click.option("--adapters", help="Or all.")
+@click.option("--save", "save_to", type=Path, help="Write the results to a new .json or .csv file.")
+@click.option("--compare", "before", type=Path, help="Also list what changed since this saved sweep.")
+@_reports
+def sweep_command(
+    words: Sequence[str], save_to: Path | None, before: Path | None, as_json: bool, **options: Any
+) -> int:
+    """Check an op on every combination of patterns, shapes, dtypes, variants and adapters."""
+    for name in ("shapes", "patterns", "dtypes", "variants", "adapters"):
+        if options[name] not in (None, "all"):
+            options[name] = options[name].split() if name == "shapes" else options[name].replace(",", " ").split()
+    earlier = saving.load(before) if before else None
+    if isinstance(earlier, Case) or (save_to and (save_to.exists() or save_to.suffix not in (".json", ".csv"))):
+        raise InputError("--compare takes a saved sweep, and --save a .json or .csv file that does not exist yet.")
+    op, _, stated = case_text.from_line(_line(words))
+    given = stated | {name: value for name, value in options.items() if value is not None}
+    result = sweep(op, progress=sys.stderr.isatty(), **given)
+    changes = None if earlier is None else earlier.compare(result)
+    if as_json:
+        compared = {} if changes is None else {"changes": [asdict(each) for each in changes]}
+        _say(json.dumps(sweep_files.as_document(result) | compared, indent=2))
+    else:
+        _say(repr(result) + ("" if changes is None else f"\n\nSince {before}:\n{changes!r}"))
+    if save_to:
+        saving.save(result, save_to)
+    return OK if result.ok else MISMATCH
+
+
+@main.command("probe")
+@_reports
+def probe_command(adapter: str | None, as_json: bool, **unused: Any) -> int:
+    """Measure what an adapter does with subnormals, NaN, built-ins and more. --adapter all compares them."""
+    if any(unused.values()):
+        raise InputError("probe runs no op, so it takes neither --variant nor --opset.")
+    found = probe(adapter)
+    _say(json.dumps(found.to_json(), indent=2) if as_json else repr(found))
+    return OK
 
 
 def _outcome_text(outcome: Outcome) -> str:

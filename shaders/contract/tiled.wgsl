@@ -16,8 +16,8 @@ const STAGE = DEPTH * QUADS;
 var<workgroup> staged: array<Quad, 2u * STAGE>;
 
 @compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread) {
-    let group = flat_group(thread);
+fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
+    let group = flat_group(Thread(grid.group, grid.groups, 0u));
     let corner = vec2(group / params.tiles.y % params.tiles.x, group % params.tiles.y) * TILE;
     let matrix = group / (params.tiles.x * params.tiles.y);
     if matrix >= params.batches * params.chunks {
@@ -28,11 +28,11 @@ fn main(thread: Thread) {
     let end = min((chunk + 1u) * params.span, params.terms);
 
     // Half the threads fetch a block of a, and half a block of b.
-    let fetches_b = thread.local >= WORKGROUP / 2u;
-    let fetcher = thread.local % (WORKGROUP / 2u);
+    let fetches_b = local >= WORKGROUP / 2u;
+    let fetcher = local % (WORKGROUP / 2u);
     let share = select(a_share(fetcher), b_share(fetcher), fetches_b);
-    let ty = thread.local / SIDE;
-    let tx = thread.local % SIDE;
+    let ty = local / SIDE;
+    let tx = local % SIDE;
 
     for (var start = chunk * params.span; start < end; start += DEPTH) {
         let block = fetch(fetches_b, base, corner, share, start, end);

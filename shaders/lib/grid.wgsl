@@ -4,6 +4,12 @@ struct Thread {
     @builtin(local_invocation_index) local: u32,
 }
 
+// For a kernel whose barriers depend on the workgroup. Browsers take all of a Thread to vary by thread.
+struct Grid {
+    @builtin(workgroup_id) group: vec3<u32>,
+    @builtin(num_workgroups) groups: vec3<u32>,
+}
+
 // One dimension holds 65,535 workgroups, so the host folds more into two.
 fn flat_group(thread: Thread) -> u32 {
     return thread.group.y * thread.groups.x + thread.group.x;

@@ -6,7 +6,7 @@
 {% if from_totals %}
     let total = load_total(select(0u, row, live));
 {% elif subgroups %}
-    let total = subgroup_total(walk(base, stride, first, end), subgroup);
+    let total = subgroup_total(walk(base, stride, first, end), subgroup, subgroup_width);
 {% elif lanes > 1 %}
     let total = tree_total(walk(base, stride, first, end), thread.local, lane);
 {% else %}

@@ -6,7 +6,7 @@ const LANES = {{ lanes }}u;
 const LANE_GAP = 1u;
 
 @compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread{{ ", subgroup: Subgroup" if subgroups }}) {
+fn main(thread: Thread{{ ", subgroup: Subgroup, @builtin(subgroup_size) subgroup_width: u32" if subgroups }}) {
     let slot = flat_group(thread) * (WORKGROUP / LANES) + thread.local / LANES;
     let lane = thread.local % LANES;
     let row = slot / params.chunks;

@@ -35,13 +35,12 @@ struct Subgroup {
     @builtin(subgroup_id) index: u32,
     @builtin(num_subgroups) count: u32,
     @builtin(subgroup_invocation_id) lane: u32,
-    @builtin(subgroup_size) size: u32,
 }
 
 // Lanes swap registers within each subgroup, so the workgroup needs only one barrier.
-fn subgroup_total(own: Acc, subgroup: Subgroup) -> Acc {
+fn subgroup_total(own: Acc, subgroup: Subgroup, width: u32) -> Acc {
     var acc = own;
-    for (var mask = 1u; mask < min(subgroup.size, WORKGROUP); mask *= 2u) {
+    for (var mask = 1u; mask < min(width, WORKGROUP); mask *= 2u) {
         acc = merge(acc, Acc(
 {% for field, _ in accumulator.fields %}
             subgroupShuffleXor(acc.{{ field }}, mask),

@@ -9,9 +9,10 @@ import numpy as np
 
 from .. import dtypes
 from ..dtypes import Array
-from ..errors import InputError
+from ..errors import InputError, brief
 from ..shapes import MAX_BYTES
 
+FORMAT_VERSION = 1  # of the files that wl.save writes
 MAX_TEXT_BYTES = 256 * 2**20
 _TABLE_RULE = re.compile(r"[|\s:-]*")
 
@@ -26,14 +27,27 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def read_json(path: Path) -> Any:
-    """JSON in UTF-8, -16 or -32, with or without a BOM, even pasted with a page's table bars or code fence."""
+def read_text(path: Path) -> str:
+    """Text in UTF-8, -16 or -32, with or without a BOM."""
     raw = read_bytes(path, MAX_TEXT_BYTES)
     try:
-        text = raw.decode(json.detect_encoding(raw))
-        return json.loads(_without_page_markup(text), object_pairs_hook=_without_repeats, parse_int=_integer)
+        return raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 or UTF-16 text (byte {error.start}). Save it as UTF-8.") from None
+
+
+def check_version(path: Path, version: Any) -> None:
+    if str(version).removesuffix(".0") != str(FORMAT_VERSION):
+        raise InputError(
+            f"{path} has format version {brief(version)}, and this wgpulab reads version {FORMAT_VERSION}."
+        )
+
+
+def read_json(path: Path) -> Any:
+    """JSON, even pasted with a page's table bars or code fence."""
+    text = read_text(path)
+    try:
+        return json.loads(_without_page_markup(text), object_pairs_hook=_without_repeats, parse_int=_integer)
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
     except ValueError as error:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,8 @@ def read(path: Path, options: Options) -> list[Test]:
     with _at(str(path)):
         cases, named_arrays = member(document, "cases", list), member(document, "fixtureArrays", dict, {})
         op = options.op or member(document, "op", str, None) or _op_from_path(path)
+        if options.opset is None and "opset" in document:
+            options = replace(options, opset=schemas.parse_opset(document["opset"]))
         if not cases:
             raise InputError("'cases' is empty")
     return [

@@ -103,6 +103,12 @@ def order_key(array: Array) -> Array:
     return np.asarray(bits ^ dtype.sign_bit if dtype.kind == "int" else bits)
 
 
+def from_order_key(key: Array, dtype: DType) -> Array:
+    if dtype.is_float:
+        return from_bits(np.where(key >= dtype.sign_bit, key ^ dtype.sign_bit, ~key), dtype)
+    return from_bits(key ^ dtype.sign_bit if dtype.kind == "int" else key, dtype)
+
+
 def ulps(a: Array, b: Array) -> Array:
     """How many representable values apart the elements are. It means nothing where either is NaN."""
     keys = [order_key(array).astype(np.uint64) for array in (a, b)]

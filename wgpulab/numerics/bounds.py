@@ -78,6 +78,22 @@ def product(mantissa: Array, exponent: Array, factors: Array | int, dtype: DType
     return within(precise, dtype, lambda: np.abs(precise) * np.expm1(factors * unit_roundoff(dtype)))
 
 
+def accepted_range(expected: Expected) -> tuple[Array, Array]:
+    """The lowest and highest value that each element may have, found by bisection over the dtype's values."""
+    dtype, center = dtypes.of(expected.value), bits.order_key(expected.value)
+    ends = []
+    for move, room in ((np.subtract, center), (np.add, dtype.mask - center)):
+        reach = np.zeros_like(center)
+        for bit in reversed(range(dtype.bits if expected.accepts else 0)):
+            trial = np.minimum(reach | (1 << bit), room)
+            value = bits.from_order_key(move(center, trial), dtype)
+            reach = np.where(expected.agrees_with(value) & ~bits.is_nan(value), trial, reach)
+        ends.append(
+            np.where(bits.is_nan(expected.value), expected.value, bits.from_order_key(move(center, reach), dtype))
+        )
+    return ends[0], ends[1]
+
+
 def checked_tolerances(**limits: Any) -> dict[str, Any]:
     for name, limit in limits.items():
         if not (isinstance(limit, numbers.Real) and float(limit) >= 0):

@@ -9,7 +9,7 @@ import numpy as np
 from ..dtypes import FLOAT64, Array, DType
 from ..errors import InputError, UnsupportedError, brief
 from ..numerics.bounds import Expected
-from ..numerics.patterns import Pattern, Rng
+from ..numerics.patterns import PATTERNS, Pattern, Rng
 from ..program import Capabilities, Plan
 from ..shapes import Shape, check_size
 from . import schemas
@@ -100,6 +100,10 @@ class Op:
     axis_labels: Callable[[Node], Sequence[Sequence[Hashable]]] = lambda node: [range(-x.ndim, 0) for x in node.inputs]
     # For an output's index: each input that fed it, by position, and the flat offsets within that input.
     feeds: Callable[[Node, tuple[int, ...]], Mapping[int, Array]] | None = None
+
+    @property
+    def patterns(self) -> list[str]:
+        return [name for name, each in PATTERNS.items() if self.family.takes_indices or not each.needs_indices]
 
     def is_data(self, node: Node, position: int) -> bool:
         """Whether an input holds values, rather than axes or indices."""

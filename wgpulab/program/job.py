@@ -60,6 +60,8 @@ class Job:
     trusted: bool = False  # may be compiled without wgpu's runtime checks
     # These outputs start as the given arrays, followed by a guard that shows overruns.
     poison: Mapping[Buffer, Array] = field(default_factory=dict)
+    # A user's kernel may write all of a packed output's last word, which the library's never do.
+    writes_whole_words: bool = False
 
     @property
     def buffers(self) -> list[Buffer]:
@@ -75,6 +77,10 @@ class Job:
         # WebGPU zeroes new buffers, which would hide from a check a pass that reads scratch memory too early.
         return Allocation(size, np.empty(0, np.uint8), _JUNK_BYTE if self.poison else None)
 
+    def guard_start(self, tensor: Tensor) -> int:
+        bound = [slot.size or 0 for each in self.passes for slot in each.slots if slot.resource is tensor]
+        return max([round_up(tensor.nbytes, 4 if self.writes_whole_words else 1), *bound])
+
     def output(self, tensor: Tensor, raw: Array) -> Output:
-        overrun = int(np.count_nonzero(raw[tensor.nbytes :] != GUARD_BYTE)) if tensor in self.poison else 0
+        overrun = int(np.count_nonzero(raw[self.guard_start(tensor) :] != GUARD_BYTE)) if tensor in self.poison else 0
         return Output(raw[: tensor.nbytes].view(tensor.dtype.numpy).reshape(tensor.shape), overrun)

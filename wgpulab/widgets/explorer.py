@@ -1,111 +1,165 @@
 """The Explorer widget."""
 
-from dataclasses import asdict
+import itertools
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import anywidget
 import traitlets
 
-from .. import operators
-from ..errors import Error
+from ..errors import CompileError, Error
+from ..formats.saving import save
 from ..gpu import adapters
 from ..gpu.adapters import Adapter
 from ..gpu.device import open_device
 from ..operators.declarations import NAIVE
 from ..workbench.case import Case, make_case
 from ..workbench.check import check_case
+from ..workbench.launch import Custom
 from ..workbench.report import Report
+from ..workbench.shrink import shrink
+from .assets import script, style
+from .editor import Editor
 from .form import DEFAULT, Form
+from .viewer import Viewer
 
 # Naive Hardmax is wrong here on every driver, and in a second way on those that flush subnormals.
 _OPENING = "Hardmax shape=8x5 pattern=specials"
 # Up to this size, the other side of the default/naive switch is run too, to show its verdict.
-_MOST_ELEMENTS_TO_PREVIEW = 2**17
+_MOST_ELEMENTS_TO_PREVIEW = 2**14
 
 
 class Explorer(anywidget.AnyWidget):
     """Pick an op, a shape and an input pattern, and see the GPU's result beside the CPU's.
 
-    It takes the arguments of `wl.check`, to open on that case. `report` is the result on show.
+    It opens on a Report, or on the case that `wl.check` would take its arguments for. `report` is the result on show.
     """
 
-    _esm = Path(__file__).with_name("explorer.js")
-    _css = Path(__file__).with_name("explorer.css")
+    _esm = script("dom", "form", "viewer", "editor", "explorer")
+    _css = style()
     # All that the browser draws but the result, which only travels when it changes.
     _panel: Any = traitlets.Dict().tag(sync=True)
     _result: Any = traitlets.Unicode().tag(sync=True)
 
     def __init__(
-        self, op: str | Case | None = None, /, *inputs: Any, adapter: str | int | Adapter | None = None, **keywords: Any
+        self,
+        op: str | Case | Custom | Report | None = None,
+        /,
+        *inputs: Any,
+        adapter: str | int | Adapter | None = None,
+        **keywords: Any,
     ) -> None:
-        case = make_case(_OPENING if op is None else op, inputs, keywords).with_own_copies()
-        chosen = adapters.choose(adapter)
-        report = check_case(case, chosen)
+        if isinstance(op, Report) and (op.case is None or not (inputs or keywords or adapter)):
+            report = op
+        else:
+            source = _OPENING if op is None else op.case if isinstance(op, Report) else op
+            report = check_case(make_case(source or _OPENING, inputs, keywords).with_own_copies(), adapter)
         super().__init__()
-        self._form = Form.of(case, chosen.name)
-        self._changes_handled = 0
-        self._show(case, report)
-        self._publish(None)
+        self._messages_handled = 0
+        self._form: Form | None = None
+        self._editor: Editor | None = None
+        self._obstacles: dict[str, str | None] = {}
+        self._switch: list[dict[str, str]] = []
+        if report.case is not None and report.adapter is not None:
+            self._form, self._editor = Form.of(report.case, report.adapter.name), Editor.of(report.case, report.adapter)
+        self._show(report)
+        self._publish()
         self.on_msg(self._on_message)
 
     @property
     def report(self) -> Report:
         return self._report
 
-    def _on_message(self, _widget: Any, change: dict[str, Any], _buffers: Any) -> None:
-        self._changes_handled += 1
-        error: Exception | None = None
+    @property
+    def has_edits(self) -> bool:
+        return self._form is not None and self._form.has_edits
+
+    def _on_message(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
+        self._messages_handled += 1
+        remark, error = "", None
         try:
-            self._form = self._form.changed(str(change["name"]), str(change["value"]))
-            case = self._form.case()
-            self._show(case, check_case(case, self._form.adapter))
-        except (Error, MemoryError) as caught:
+            remark = self._handle(message["name"], message.get("value"), message.get("is_action", False))
+        except Error as caught:
             error = caught
         except BaseException as caught:
             # A widget's traceback only reaches the log console, so the form has to say it too.
             error = Error(f"The run stopped with {caught!r}.")
             raise
         finally:
-            self._publish(error, str(change["name"]))
+            self._publish(remark, error, message["name"])
 
-    def _show(self, case: Case, report: Report) -> None:
-        capabilities = open_device(adapters.choose(self._form.adapter)).capabilities
-        html = report._repr_html_()
-        self._obstacles = operators.OPS[case.op].obstacles(case.node, capabilities)
-        self._switch = [self._switch_side(case, report, variant) for variant in (DEFAULT, NAIVE)]
-        self._report, self._result = report, html
+    def _handle(self, name: str, value: Any, is_action: bool) -> str:
+        if is_action and name not in ("edit", "shrink", "save"):
+            remark = self._viewer.act(name, value)
+            self._result = self._viewer.html()
+            return remark
+        assert self._form and self._editor
+        if not is_action:
+            self._form = self._form.changed(name, str(value))
+        elif name == "save":
+            return self._save(str(value))
+        elif name == "shrink":
+            small = shrink(self._report)
+            assert small.case
+            self._form = self._form.with_shrunk(small.case)
+        else:
+            self._editor = self._editor.with_text(*value)
+            self._form = self._form.with_custom(self._editor.custom, self._editor.variant)
+        case, adapter = self._form.case(), adapters.choose(self._form.adapter)
+        self._editor = Editor.of(case, adapter)
+        self._show(check_case(case, adapter))
+        return ""
 
-    def _switch_side(self, case: Case, report: Report, variant: str) -> dict[str, Any]:
-        side = {"variant": variant, "verdict": "", "hint": f"Show the {variant} kernel's result."}
-        if variant == (case.variant or DEFAULT):
-            return side | {"verdict": report.verdict}
-        if max(x.size for x in (*case.inputs, report.cpu)) > _MOST_ELEMENTS_TO_PREVIEW:
-            return side
-        try:
-            other = check_case(make_case(case, [], {"variant": variant}), report.adapter)
-        except Error as error:
-            return side | {"hint": str(error)}
-        return side | {"verdict": other.verdict, "hint": other.summary}
+    def _save(self, ending: str) -> str:
+        stem = f"{self._form.op.lower() if self._form else 'diff'}_{self._report.verdict}"
+        paths = (Path(f"{stem}_{number}{ending}") for number in itertools.count(1))
+        return f"Saved as {save(self._report, next(path for path in paths if not path.exists()))}."
 
-    def _publish(self, error: Exception | None, changed: str = "op") -> None:
-        rows = self._form.rows(self._obstacles if error is None else {})
-        blamed = getattr(error, "field", None)
+    def _show(self, report: Report) -> None:
+        viewer = Viewer(report)
+        html = viewer.html()
+        if (case := report.case) and report.adapter and not case.has_own_reference:
+            self._obstacles = case.declaration.obstacles(case.node, open_device(report.adapter).capabilities)
+            self._switch = [_switch_side(case, report, variant) for variant in (DEFAULT, NAIVE)]
+        self._report, self._viewer, self._result = report, viewer, html
+
+    def _publish(self, remark: str = "", error: Error | None = None, source: str = "") -> None:
+        rows = self._form.rows({} if error else self._obstacles) if self._form else []
+        names = {control.name for row in rows for control in row}
+        place = error and (error.field if error.field in names else source)
+        if isinstance(error, CompileError) or source == "edit":
+            place = "editor"
         self._panel = {
             "rows": [[asdict(control) for control in row] for row in rows],
-            "error": error
-            and {
-                "control": blamed if any(control.name == blamed for row in rows for control in row) else changed,
-                "message": str(error) or "The host ran out of memory.",
-            },
+            "error": error and {"control": place, "message": str(error), "line": getattr(error, "line", None)},
+            "remark": remark,
             "switch": self._switch,
-            "handled": self._changes_handled,
+            "can_shrink": not self._report.ok,
+            "shaders": [
+                {"name": each.template, "text": each.edited, "is_edited": each.edited != each.original}
+                for each in (self._editor.passes if self._editor else ())
+            ],
+            "handled": self._messages_handled,
         }
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         # Viewers without widgets, such as a repository's page, fall back on the static report.
         bundle, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        return {**bundle, "text/html": self._result}, metadata
+        return {**bundle, "text/html": self._report._repr_html_()}, metadata
 
     def __repr__(self) -> str:
         return f"Explorer\n{self._report!r}"
+
+
+def _switch_side(case: Case, report: Report, variant: str) -> dict[str, str]:
+    side = {"variant": variant, "verdict": "", "hint": f"Show the {variant} kernel's result."}
+    if variant == (case.variant or DEFAULT):
+        return side | {"verdict": report.verdict}
+    if max(x.size for x in (*case.inputs, *(each.want for each in report.comparisons))) > _MOST_ELEMENTS_TO_PREVIEW:
+        return side
+    try:
+        other = check_case(replace(case, variant=None if variant == DEFAULT else variant), report.adapter)
+    except Error as error:
+        return side | {"hint": str(error)}
+    return side | {"verdict": other.verdict, "hint": other.summary}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from .. import dtypes, operators, shapes
 from ..dtypes import Array
@@ -13,17 +14,13 @@ from ..operators.declarations import NAIVE, Op
 from ..workbench import case_text
 from ..workbench.case import Case, make_case
 from ..workbench.catalog import OpInfo
+from ..workbench.kernel import Kernel
+from ..workbench.launch import Custom
+from ..workbench.sweep import CLIFFS
 
 DEFAULT = "default"
 OWN_INPUT = "your input"
-_PRESETS = {
-    "scalar": "()",
-    "empty": "0x4",
-    "1023": "4x1023",
-    "1025": "4x1025",
-    "rank 5": "2x3x2x3x4",
-    "rank 8": "2x1x2x1x2x3x2x4",
-}
+SHRUNK_INPUT = "shrunk input"
 _CONTROLS = ("op", "dtype", "shape", "pattern", "seed", "variant", "adapter", "opset")
 
 
@@ -45,6 +42,14 @@ class Control:
     disabled: bool = False
 
 
+def _custom_key(custom: Custom) -> str:
+    return f"your {custom.name}"
+
+
+def _as_texts(attrs: Mapping[str, Any]) -> dict[str, str]:
+    return {name: case_text.setting_to_text(name, value) for name, value in attrs.items()}
+
+
 @dataclass(frozen=True)
 class Form:
     """Every value is text, as typed, so that a mistake stays on screen to be corrected."""
@@ -58,34 +63,51 @@ class Form:
     adapter: str
     opset: str
     attrs: Mapping[str, str]  # only those that the user has set
-    own_arrays: tuple[Array, ...] = ()
+    given_inputs: Mapping[str, tuple[Array, ...]]  # offered beside the patterns
+    customs: Mapping[tuple[str, str], Custom]  # Kernels and edits, by op and name, offered beside the variants
 
     @classmethod
     def of(cls, case: Case, adapter: str) -> "Form":
+        custom = case.variant if isinstance(case.variant, Custom) else None
         return cls(
             case.op,
             case.dtype,
             "; ".join(map(shapes.to_text, case.shapes[:1] if case.arrays else case.shapes)),
             case.pattern or OWN_INPUT,
             str(case.seed),
-            str(case.variant or DEFAULT),
+            _custom_key(custom) if custom else str(case.variant or DEFAULT),
             adapter,
             DEFAULT if case.opset is None else str(case.opset),
-            {name: case_text.setting_to_text(name, value) for name, value in case.attrs.items()},
-            case.arrays,
+            case.attrs if case.has_own_reference else _as_texts(case.attrs),
+            {OWN_INPUT: case.arrays} if case.arrays else {},
+            {(case.op, _custom_key(custom)): custom} if custom else {},
         )
 
     @property
+    def _custom(self) -> Custom | None:
+        return self.customs.get((self.op, self.variant))
+
+    @property
+    def _has_own_reference(self) -> bool:
+        return self._custom is not None and self._custom.has_own_reference
+
+    @property
+    def has_edits(self) -> bool:
+        return any(not isinstance(each, Kernel) or each.source != each.first_source for each in self.customs.values())
+
+    @property
     def _op(self) -> Op:
-        return operators.OPS[self.op]
+        return (self._custom and self._custom.declare(self.op)) or operators.OPS[self.op]
 
     @property
     def _schema(self) -> schemas.Schema:
+        if self._has_own_reference:
+            return schemas.Schema(self.op, 0, (), {})
         return schemas.select(self.op, None if self.opset == DEFAULT else self.opset, dtypes.parse(self.dtype))
 
     @property
     def _uses_own_input(self) -> bool:
-        return self.pattern == OWN_INPUT
+        return self.pattern in self.given_inputs
 
     def changed(self, name: str, value: str) -> "Form":
         """The form with one control changed, and any other that no longer makes sense brought along."""
@@ -95,10 +117,32 @@ class Form:
         if name == "op":
             form = form._after_op_change(self._op)
         if form._uses_own_input:
-            form = replace(form, dtype=form.own_arrays[0].dtype.name, shape=shapes.to_text(form.own_arrays[0].shape))
+            first = form.given_inputs[form.pattern][0]
+            form = replace(form, dtype=first.dtype.name, shape=shapes.to_text(first.shape))
         elif form.pattern not in form._patterns():
             form = replace(form, pattern="large" if "large" in form._patterns() else "random")
+        if form._has_own_reference:
+            return form
         return replace(form, attrs={key: text for key, text in form.attrs.items() if key in form._schema.settings})
+
+    def with_custom(self, custom: Custom | None, base: str | Kernel) -> "Form":
+        """After an edit of `base`. With no custom left, it was reset."""
+        if custom is not None:
+            key = self.variant if self._custom else _custom_key(custom)
+            # An edit made while an earlier one of the same variant is set aside gets a name of its own.
+            while not self._custom and (self.op, key) in self.customs:
+                key += " again"
+            return replace(self, variant=key, customs={**self.customs, (self.op, key): custom})
+        kept = {key: each for key, each in self.customs.items() if key != (self.op, self.variant)}
+        return replace(self, variant=str(base) if self._custom else self.variant, customs=kept)
+
+    def with_shrunk(self, case: Case) -> "Form":
+        variant = case.variant if isinstance(case.variant, str) else self.variant
+        attrs = case.attrs if case.has_own_reference else _as_texts(case.attrs)
+        form = replace(
+            self, given_inputs={**self.given_inputs, SHRUNK_INPUT: case.arrays}, variant=variant, attrs=attrs
+        )
+        return form.changed("pattern", SHRUNK_INPUT)
 
     def _after_op_change(self, previous: Op) -> "Form":
         keeps_shape = self.shape != previous.example_shape and ";" not in self.shape
@@ -107,12 +151,12 @@ class Form:
             self,
             shape=self.shape if keeps_shape else self._op.example_shape,
             dtype=self.dtype if self.dtype in info.dtypes else info.dtypes[0],
-            variant=self.variant if self.variant in info.variants else DEFAULT,
+            variant=self.variant if self.variant in info.variants or self._custom else DEFAULT,
             opset=DEFAULT,
         )
 
     def _patterns(self) -> list[str]:
-        return [name for name in OpInfo(self.op).patterns if PATTERNS[name].fits(dtypes.parse(self.dtype))]
+        return [name for name in self._op.patterns if PATTERNS[name].fits(dtypes.parse(self.dtype))]
 
     def _attribute_texts(self) -> dict[str, str]:
         """What the user has set, over suggestions that follow the shape."""
@@ -126,43 +170,57 @@ class Form:
         return suggested | dict(self.attrs)
 
     def case(self) -> Case:
-        attrs = {name: text for name, text in self._attribute_texts().items() if text.strip()}
-        keywords = {"attrs": attrs, "variant": self.variant, "opset": None if self.opset == DEFAULT else self.opset}
+        attrs = {name: text for name, text in self._attribute_texts().items() if str(text).strip()}
+        keywords = {
+            "attrs": attrs,
+            "variant": self._custom or self.variant,
+            "opset": None if self.opset == DEFAULT else self.opset,
+        }
         if self._uses_own_input:
-            return make_case(self.op, self.own_arrays, keywords)
+            return make_case(self.op, self.given_inputs[self.pattern], keywords)
         recipe = {"shape": self.shape, "dtype": self.dtype, "pattern": self.pattern, "seed": self.seed}
         return make_case(self.op, [], keywords | recipe)
 
     def rows(self, obstacles: Mapping[str, str | None]) -> list[list[Control]]:
         """The controls, row by row. `obstacles` says why each variant cannot run the last good case."""
-        info, own = OpInfo(self.op), self._uses_own_input
+        info, own, is_onnx = OpInfo(self.op), self._uses_own_input, not self._has_own_reference
         patterns = [Option(name, name.replace("_", " "), PATTERNS[name].summary) for name in self._patterns()]
-        patterns += [Option(OWN_INPUT, hint="The arrays that this Explorer was opened with.")] * bool(self.own_arrays)
-        variants = [Option(DEFAULT, hint=f"The library's choice for this shape and adapter; never {NAIVE}.")]
-        for variant in self._op.family.variants:
-            reason = obstacles.get(variant.name)
-            label = f"{variant.name} (cannot run)" if reason else ""
-            variants.append(Option(variant.name, label, f"Cannot run: {reason}." if reason else variant.summary))
+        patterns += [Option(name, hint="Fixed arrays, in place of a pattern.") for name in self.given_inputs]
         found = [
             Option(each.name, each.device + " (software)" * each.software, str(each)) for each in adapters.adapters()
         ]
-        opsets = dict.fromkeys([DEFAULT, *map(str, info.opsets), self.opset])
+        opsets = dict.fromkeys([DEFAULT, *map(str, info.opsets if is_onnx else ()), self.opset])
         shape_hint = "Such as 4x1025 or (2, 3). Put ; between the shapes of several inputs."
         return [
             [
-                Control("op", self.op, options=[Option(name) for name in operators.OPS]),
-                Control("dtype", self.dtype, options=[Option(name) for name in info.dtypes], disabled=own),
-                Control("shape", self.shape, shape_hint, presets=list(_PRESETS.items()), disabled=own),
+                Control("op", self.op, options=[Option(name) for name in (operators.OPS if is_onnx else [self.op])]),
+                Control(
+                    "dtype",
+                    self.dtype,
+                    options=[Option(str(each)) for each in (info.dtypes if is_onnx else dtypes.ALL)],
+                    disabled=own,
+                ),
+                Control("shape", self.shape, shape_hint, presets=list(CLIFFS.items()), disabled=own),
                 Control("pattern", self.pattern, options=patterns),
                 Control("seed", self.seed, "Any whole number from 0.", disabled=own),
             ],
             [
                 *self._attribute_controls(),
-                Control("opset", self.opset, options=[Option(each, "newest" * (each == DEFAULT)) for each in opsets]),
-                Control("variant", self.variant, options=variants),
+                *[Control("opset", self.opset, options=[Option(each, "newest" * (each == DEFAULT)) for each in opsets])]
+                * is_onnx,
+                Control("variant", self.variant, options=self._variants(obstacles)),
                 Control("adapter", self.adapter, options=found),
             ],
         ]
+
+    def _variants(self, obstacles: Mapping[str, str | None]) -> list[Option]:
+        options = [Option(DEFAULT, hint=f"The library's choice for this shape and adapter; never {NAIVE}.")]
+        for variant in self._op.family.variants:
+            reason = obstacles.get(variant.name)
+            label = f"{variant.name} (cannot run)" if reason else ""
+            options.append(Option(variant.name, label, f"Cannot run: {reason}." if reason else variant.summary))
+        own = [Option(name, hint="Your own WGSL.") for op, name in self.customs if op == self.op]
+        return own if self._has_own_reference else options + own
 
     def _attribute_controls(self) -> list[Control]:
         texts, controls = self._attribute_texts(), []

@@ -1,7 +1,6 @@
 """The list of ops."""
 
 from .. import dtypes, operators
-from ..numerics.patterns import PATTERNS
 from ..operators import schemas
 from ..operators.declarations import Op
 
@@ -35,7 +34,7 @@ class OpInfo(str):
     @property
     def patterns(self) -> list[str]:
         """Those that fit the op. Some fit only floats."""
-        return [name for name, each in PATTERNS.items() if self._op.family.takes_indices or not each.needs_indices]
+        return self._op.patterns
 
     @property
     def bound(self) -> str:

@@ -3,7 +3,8 @@
 import copy
 import inspect
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -39,6 +40,7 @@ class Kernel(Custom):
         if not str(name).isidentifier():
             raise InputError(f"A Kernel's name must be an identifier, not {brief(name)}.", "name")
         self.source, self.name, self.timeout = source, name, _seconds(timeout)
+        self.first_source = source  # what an editor resets to
         self._shader = UserShader(source)
         self._launch: LaunchFunction | None = None
         self._reference: own_reference.Reference | None = None
@@ -53,7 +55,8 @@ class Kernel(Custom):
     ) -> dict[str, Array]:
         """Run once. Returns every buffer that the shader may write; your own arrays are not changed."""
         chosen, limit = adapters.choose(adapter), self.timeout if timeout is None else _seconds(timeout)
-        tensors, job = self._bind({}, values, workgroups, chosen)
+        with self._compile_errors_first(chosen):
+            tensors, job = self._bind({}, values | {"workgroups": workgroups})
         written = [name for name, writes in self._shader.tensors.items() if writes]
         outputs = Launch(chosen, self.name, replace(job, outputs=[tensors[name] for name in written]), (), limit).run()
         return {name: output.array for name, output in zip(written, outputs, strict=True)}
@@ -122,27 +125,30 @@ class Kernel(Custom):
             for position, each in enumerate(expected)
         ]
 
-    def launch_for(self, op: Op, node: Node, adapter: Adapter) -> Launch:
-        wanted = [each.value for each in op.expect(node)]
+    def arguments_for(self, op: Op, node: Node) -> tuple[dict[str, Any], list[str]]:
+        """What to call the kernel with for this node, but for fresh outputs; and the outputs' names."""
+        return self._arguments(node, [each.value for each in op.expect(node)])
+
+    def _arguments(self, node: Node, wanted: Sequence[Array]) -> tuple[dict[str, Any], list[str]]:
         values = self._launch_values(node)
-        workgroups = values.pop("workgroups", None)
-        try:
-            readable, writable = self._names(False), self._names(True)
-            if workgroups is None:
-                workgroups = ceil_div(wanted[0].size, self._shader.module.workgroup_size)
-        except ProgramError:
-            self.compile(adapter)
-            raise
-        inputs = [name for name in readable if name not in values]
-        outputs = [name for name in writable if name not in values] + [name for name in writable if name in values]
+        if "workgroups" not in values:
+            values["workgroups"] = ceil_div(wanted[0].size, self._shader.module.workgroup_size)
+        inputs = [name for name in self._names(writable=False) if name not in values]
+        # A writable buffer that launch fills is scratch, unless it is needed as an output.
+        outputs = sorted(self._names(writable=True), key=lambda name: name in values)
         if len(inputs) > len(node.inputs) or len(outputs) < len(wanted):
-            self.compile(adapter)
             raise InputError(
-                f"The kernel reads {inputs} and writes {outputs}, but {op.name} has {len(node.inputs)} inputs and "
+                f"The kernel reads {inputs} and writes {outputs}, but {node.op} has {len(node.inputs)} inputs and "
                 f"{len(wanted)} outputs. Declare inputs var<storage, read>, and outputs var<storage, read_write>."
             )
-        fresh = {name: Tensor(dtypes.of(want), want.shape) for name, want in zip(outputs, wanted, strict=False)}
-        tensors, job = self._bind(fresh, dict(zip(inputs, node.inputs, strict=False)) | values, workgroups, adapter)
+        return dict(zip(inputs, node.inputs, strict=False)) | values, outputs[: len(wanted)]
+
+    def launch_for(self, op: Op, node: Node, adapter: Adapter) -> Launch:
+        wanted = [each.value for each in op.expect(node)]
+        with self._compile_errors_first(adapter):
+            values, outputs = self._arguments(node, wanted)
+            fresh = {name: Tensor(dtypes.of(want), want.shape) for name, want in zip(outputs, wanted, strict=True)}
+            tensors, job = self._bind(fresh, values)
         for name, tensor in fresh.items():
             if (tensors[name].dtype, tensors[name].shape) != (tensor.dtype, tensor.shape):
                 raise InputError(f"launch gave {name} starting values that are not {tensor.dtype} {tensor.shape}.")
@@ -161,14 +167,21 @@ class Kernel(Custom):
             raise InputError(f"launch must return a dict of workgroups and uniforms, not {brief(values)}.")
         return dict(values)
 
-    def _bind(
-        self, fresh: Mapping[str, Tensor], values: Mapping[str, Any], workgroups: Any, adapter: Adapter
-    ) -> tuple[dict[str, Tensor], Job]:
+    def _bind(self, fresh: Mapping[str, Tensor], values: Mapping[str, Any]) -> tuple[dict[str, Tensor], Job]:
+        names = self._shader.tensors
+        tensors = {
+            **fresh,
+            **{name: Tensor.holding(dtypes.as_array(x, name)) for name, x in values.items() if name in names},
+        }
+        uniforms = {name: x for name, x in values.items() if name not in (*names, "workgroups")}
+        return tensors, Job(
+            [self._shader.bind(self.name, tensors, uniforms, values["workgroups"])], [], writes_whole_words=True
+        )
+
+    @contextmanager
+    def _compile_errors_first(self, adapter: Adapter) -> Iterator[None]:
         try:
-            names = self._shader.tensors
-            given = {name: Tensor.holding(dtypes.as_array(x, name)) for name, x in values.items() if name in names}
-            tensors, uniforms = {**fresh, **given}, {name: x for name, x in values.items() if name not in names}
-            return tensors, Job([self._shader.bind(self.name, tensors, uniforms, workgroups)], [])
+            yield
         except (ProgramError, InputError):
             self.compile(adapter)  # a typo can hide a declaration, and the compiler names it better
             raise

@@ -133,7 +133,7 @@ class Report:
     def mismatches(self, limit: int = 10) -> list[Mismatch]:
         """The first elements that are not exact, the worst verdicts first."""
         found = [
-            _mismatch(output, comparison, index)
+            describe_element(output, comparison, index)
             for output, comparison in enumerate(self.comparisons)
             for index in comparison.first_mismatches(limit)
         ]
@@ -171,7 +171,7 @@ class Report:
         return report_html(self)
 
 
-def _mismatch(output: int, comparison: Comparison, index: tuple[int, ...]) -> Mismatch:
+def describe_element(output: int, comparison: Comparison, index: tuple[int, ...]) -> Mismatch:
     cpu, gpu = np.asarray(comparison.want[index]), np.asarray(comparison.got[index])
     return Mismatch(
         output,

@@ -15,6 +15,7 @@ from ..numerics.verdicts import Comparison, Verdict
 from . import case_text
 from .case import Case
 from .causes import Cause
+from .edits import Edited
 from .launch import Custom
 
 _MOST_ELEMENTS_IN_A_LINE = 64
@@ -74,6 +75,8 @@ def subject(case: Case) -> str:
 def python_line(case: Case, adapter: Adapter) -> str:
     """A call that repeats the case. Arrays too large to spell out go by the names x0, x1 and so on."""
     keywords: dict[str, Any] = case.keywords()
+    if isinstance(case.variant, Edited):
+        return ""  # no line holds an edit; a saved .md or .html does
     if not case.arrays:
         arguments = [_literal(case.op)]
     elif sum(array.size for array in case.arrays) <= _MOST_ELEMENTS_IN_A_LINE:

@@ -1,0 +1,53 @@
+// Puts the form, the result and the editor together. Python holds all the state.
+
+const ENDINGS = { "bug report (.md)": ".md", "test (.py)": ".py", "web page (.html)": ".html", "fixture (.json)": ".json", "ONNX test data": "" };
+
+function render({ model, el }) {
+  let sent = 0;
+  function send(name, value, is_action = false) {
+    if (name !== "edit") editor.send();
+    sent = Math.max(sent, model.get("_panel").handled) + 1;
+    root.ariaBusy = "true";
+    model.send({ name, value, is_action });
+  }
+  const act = (name, value) => send(name, value, true);
+
+  const form = new Form(send);
+  const viewer = new Viewer(act);
+  const editor = new Editor(act);
+  const message = element("div", { className: "wl-error", role: "alert" });
+  const remark = element("span", { className: "wl-remark", role: "status" });
+  const shrink = button("Shrink", () => act("shrink"), { title: "Cut the input down while the same failure stays" });
+  const format = element("select", { ariaLabel: "format" }, ...Object.entries(ENDINGS).map(([label, value]) => element("option", { value }, label)));
+  const handOn = element("div", { className: "wl-toolbar" }, shrink, button("Save as", () => act("save", format.value)), format, remark);
+  const root = element("div", { className: "wl-explorer" }, form.node, viewer.node, handOn, editor.node);
+  root.dataset.lmSuppressShortcuts = "true"; // or typing here would run the notebook's commands
+  el.append(root);
+
+  function drawPanel() {
+    const panel = model.get("_panel");
+    // An answer to an earlier change would undo the later ones on screen.
+    if (panel.handled < sent) return;
+    root.ariaBusy = "false";
+    root.classList.toggle("wl-stale", form.update(panel));
+    editor.update(panel.shaders);
+    handOn.hidden = !panel.rows.length;
+    shrink.disabled = !panel.can_shrink;
+    remark.textContent = panel.remark;
+    message.remove();
+    if (!panel.error) return;
+    const { control, line } = panel.error;
+    message.textContent = panel.error.message;
+    message.style.marginLeft = "";
+    if (form.fields.has(control)) form.showBeside(control, message);
+    else if (control === "editor") editor.showError(message, line);
+    else viewer.node.after(message);
+  }
+
+  model.on("change:_panel", drawPanel);
+  model.on("change:_result", () => viewer.draw(model.get("_result")));
+  drawPanel();
+  viewer.draw(model.get("_result"));
+}
+
+export default { render };

@@ -1,0 +1,63 @@
+"""The state of the diff on show, and what each click or key does to it."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..display.page import Page
+from ..errors import InputError, brief
+from ..workbench.inspection import Inspection
+from ..workbench.report import Report
+
+_REPEATS = 10
+
+
+class Viewer:
+    def __init__(self, report: Report) -> None:
+        self._page = Page(report)
+        self._inspection = Inspection(report, self._page.output)
+        self._lens = self._page.opening_lens
+        self._has_selection = False
+
+    def html(self) -> str:
+        element = self._inspection.element(self._lens.cursor) if self._has_selection and self._lens.size else None
+        return self._page.html(self._lens, {"inspection": self._inspection, "element": element})
+
+    def act(self, action: str, value: Any) -> str:
+        """Returns a remark for the user, if there is one."""
+        lens, inspection = self._lens, self._inspection
+        match action:
+            case "repeat":
+                varying = inspection.repeat(_REPEATS)
+                result = f"{varying:,} elements varied" if varying else "every element kept its bits"
+                return f"In {_REPEATS} more runs, {result}."
+            case "next":
+                self._select(inspection.next_mismatch(lens.cursor if self._has_selection else None))
+            case "worst":
+                self._select(inspection.worst_mismatch())
+            case "go_to":
+                self._select(inspection.index_of(inspection.offset_of(_index(value))))
+            case "move" if lens.size:
+                self._select(lens.moved(*value).cursor if self._has_selection else lens.cursor)
+            case "block":
+                self._lens = lens.into_block(
+                    value[0], value[1], inspection.report.comparisons[inspection.output].verdicts
+                )
+                self._has_selection = True
+            case "zoom_in" | "zoom_out":
+                self._lens = replace(
+                    lens, zoom=lens.zoom + lens.can_zoom_in if action == "zoom_in" else max(lens.zoom - 1, 0)
+                )
+            case "down" | "across":
+                self._lens = lens.with_axis(int(value), -2 if action == "down" else -1)
+        return ""
+
+    def _select(self, index: tuple[int, ...] | None) -> None:
+        if index is not None:
+            self._lens, self._has_selection = replace(self._lens, cursor=index), True
+
+
+def _index(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(map(int, text.strip("()[] ").replace(",", " ").split()))
+    except ValueError:
+        raise InputError(f"{brief(text)} is not an index. Write whole numbers, as in 3, 1024.") from None
