@@ -93,7 +93,7 @@ def test_one_wrong_element_in_a_million_is_in_the_window_and_the_overview():
     got = want.copy()
     got[7, 61, 803] = 2
     html = wl.diff(got, want)._repr_html_()
-    assert cell_texts(html).count("✗") == cell_texts(html).count("✗+2") == 1
+    assert html.count(">✗</div>") == cell_texts(html).count("✗+2") == 1
     assert "[7, 61, 803]" in html and len(html) < 50_000
 
 

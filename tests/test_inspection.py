@@ -21,7 +21,7 @@ def test_mismatches_histogram_and_the_smallest_tolerance():
     inspection = wl.inspect(wl.diff(got, want))
     assert [inspection.next_mismatch(after) for after in (None, (0, 1), (1, 2))] == [(0, 1), (1, 0), (0, 1)]
     assert inspection.worst_mismatch() == (1, 0)
-    assert inspection.ulp_histogram == {"0": 3, "1": 1, "4–7": 1, "≥2^13": 1}
+    assert inspection.ulp_histogram == {"0": 3, "1": 1, "4–15": 1, "4,096–65,535": 1}
     for name, least in inspection.smallest_tolerance.items():
         assert wl.diff(got, want, **{name: least}) and not wl.diff(got, want, **{name: least * 0.99})
     assert wl.inspect(wl.diff([np.nan], [1.0])).smallest_tolerance is None

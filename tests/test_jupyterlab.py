@@ -5,6 +5,7 @@ import re
 
 import nbclient
 import nbformat
+import pytest
 from browser import chromium_page, jupyter_lab, status_of
 from playwright.sync_api import expect
 
@@ -59,14 +60,17 @@ def test_the_explorer_in_jupyterlab(tmp_path):
         expect(explorer.get_by_role("alert")).to_have_count(0)
 
 
-def test_the_notebook_runs(adapter, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "verdicts"), [(launcher.FIRST_NOTEBOOK, ["exact", "wrong"]), ("02_debug_your_kernel.ipynb", ["wrong"])]
+)
+def test_a_notebook_runs(name, verdicts, adapter, monkeypatch):
     monkeypatch.setenv("WGPULAB_ADAPTER", adapter.name)
-    notebook = nbformat.read(resources.NOTEBOOKS / launcher.FIRST_NOTEBOOK, as_version=4)
+    notebook = nbformat.read(resources.NOTEBOOKS / name, as_version=4)
     nbclient.NotebookClient(notebook, timeout=300).execute()
     shown = [
         output.get("data", {}).get("text/html", "") for cell in notebook.cells for output in cell.get("outputs", [])
     ]
-    assert ['data-verdict="wrong"' in html for html in shown if html] == [False, True]
+    assert re.findall(r'data-verdict="(\w+)"', "".join(shown)) == verdicts
 
 
 def test_copying_the_notebooks_spares_a_users_edits(tmp_path):

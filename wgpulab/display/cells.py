@@ -1,8 +1,10 @@
 """One value or one verdict as a table cell. Every special value has a label, not only a colour."""
 
 from dataclasses import dataclass
+from html import escape
 
 import numpy as np
+from markupsafe import Markup
 
 from .. import dtypes
 from ..dtypes import Array
@@ -19,6 +21,17 @@ class Cell:
     colour: str = ""  # translucent, so that it suits light and dark themes
     title: str = ""
     marked: bool = False
+
+    def html(self, attribute: str = "", value: object = "", selected: bool = False, tag: str = "td") -> Markup:
+        """Not a template's macro: a report has hundreds of cells, and is redrawn on every key."""
+        styles = [f"background-color:{self.colour}"] * bool(self.colour) + ["width:100%"] * (tag != "td")
+        attributes = f' style="{";".join(styles)}"' * bool(styles)
+        attributes += f' title="{escape(self.title)}"' if self.title else ""
+        attributes += f' {attribute}="{escape(str(value))}"' if attribute else ""
+        attributes += ' aria-selected="true"' * bool(selected)
+        return Markup(
+            f"<{tag}{attributes}>{f'<b>{escape(self.text)}</b>' if self.marked else escape(self.text)}</{tag}>"
+        )
 
 
 @dataclass(frozen=True)
@@ -66,11 +79,11 @@ def short(number: float) -> str:
     return next((text for text in texts if len(text) < _WIDEST_LABEL), texts[-1]).replace("-", "−")
 
 
-def value_cell(element: Array, index: tuple[int, ...], scale: float) -> Cell:
+def value_cell(element: Array, special: Special, index: tuple[int, ...], scale: float) -> Cell:
     dtype = dtypes.of(element)
     title = f"{list(index)} = {bits.to_text(element)} ({bits.to_hex(element)})"
-    if mark := SPECIALS.get(Special(bits.classify(element).item())):
-        negative = mark is SPECIALS[Special.SUBNORMAL] and bits.bits_of(element) >= dtype.sign_bit
+    if mark := SPECIALS.get(special):
+        negative = special == Special.SUBNORMAL and bits.bits_of(element) >= dtype.sign_bit
         return Cell("−" * bool(negative) + mark.label, mark.colour, title, marked=True)
     number = float(element)
     return Cell(short(number), shade(number, scale), title)

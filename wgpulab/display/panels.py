@@ -84,7 +84,7 @@ class Values(Sheet):
     def cell(self, index: tuple[int, ...]) -> Cell:
         if self._unwritten is not None and self._unwritten[index]:
             return Cell(UNWRITTEN.label, UNWRITTEN.colour, f"{list(index)}: {UNWRITTEN.meaning}", marked=True)
-        return cells.value_cell(np.asarray(self.array[index]), index, self.scale)
+        return cells.value_cell(np.asarray(self.array[index]), Special(self._classes[index]), index, self.scale)
 
     def blocks(self, lens: Lens) -> list[list[Cell]]:
         highs, lows = lens.pool(self._numbers), lens.pool(self._numbers, np.minimum)

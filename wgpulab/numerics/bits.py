@@ -129,6 +129,8 @@ def to_text(value: Array | np.generic) -> str:
     dtype = dtypes.of(array)
     if not dtype.is_float:
         return str(int(bits_of(array) if dtype.kind == "bool" else array))
+    if dtype != dtypes.BFLOAT16:
+        return repr(float(np.format_float_scientific(array[()])))
     number = float(widen(array))
     for digits in range(17):
         shortened = float(f"{number:.{digits}e}")

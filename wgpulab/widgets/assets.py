@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from ..display.templates import render
+
 _FOLDER = Path(__file__).with_name("static")
 
 
@@ -11,4 +13,4 @@ def script(*names: str) -> str:
 
 
 def style() -> str:
-    return (_FOLDER / "widgets.css").read_text(encoding="utf-8")
+    return render("report.css") + (_FOLDER / "widgets.css").read_text(encoding="utf-8")

@@ -78,16 +78,17 @@ class Explorer(anywidget.AnyWidget):
     def _on_message(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
         self._messages_handled += 1
         remark, error = "", None
-        try:
-            remark = self._handle(message["name"], message.get("value"), message.get("is_action", False))
-        except Error as caught:
-            error = caught
-        except BaseException as caught:
-            # A widget's traceback only reaches the log console, so the form has to say it too.
-            error = Error(f"The run stopped with {caught!r}.")
-            raise
-        finally:
-            self._publish(remark, error, message["name"])
+        with self.hold_sync():  # one update, so one repaint
+            try:
+                remark = self._handle(message["name"], message.get("value"), message.get("is_action", False))
+            except Error as caught:
+                error = caught
+            except BaseException as caught:
+                # A widget's traceback only reaches the log console, so the form has to say it too.
+                error = Error(f"The run stopped with {caught!r}.")
+                raise
+            finally:
+                self._publish(remark, error, message["name"])
 
     def _handle(self, name: str, value: Any, is_action: bool) -> str:
         if is_action and name not in ("edit", "shrink", "save"):

@@ -45,33 +45,30 @@ class Subject:
 
 def explain(comparisons: Sequence[Comparison], subject: Subject | None) -> list[Cause]:
     totals: dict[str, int] = {}
-    varying = _varying(comparisons, subject)
     for output, comparison in enumerate(comparisons):
-        failing = comparison.verdicts > Verdict.CLOSE.value
-        left = failing.copy()
-        found = [*_from_the_comparison(comparison), (VARIES, varying[output])]
+        left = failing = comparison.verdicts > Verdict.CLOSE.value
+        found = list(_from_the_comparison(comparison))
         if subject is not None and (failing & ~comparison.unwritten).any():
             with np.errstate(all="ignore"):
                 found += _Hypotheses(comparison, output, subject.op, subject.node).test()
-        for name, explained in found:
+        for _, explained in found:
+            left = left & ~explained
+        # Reruns cost the most, so they are kept for what no other hypothesis accounts for.
+        varying = left & _varying(comparison.got, output, subject) if left.any() else left
+        for name, explained in (*found, (VARIES, varying), (UNEXPLAINED, left & ~varying)):
             if count := int(np.count_nonzero(explained & failing)):
                 totals[name] = totals.get(name, 0) + count
-                left = left & ~explained
         if comparison.overrun_bytes:
             totals["write past the end"] = 0
-        if left.any():
-            totals[UNEXPLAINED] = totals.pop(UNEXPLAINED, 0) + int(np.count_nonzero(left))
     return [Cause.of(name, count) for name, count in totals.items()]
 
 
-def _varying(comparisons: Sequence[Comparison], subject: Subject | None) -> list[Array]:
-    """Where a rerun differs by more than a sum taken in another order would."""
-    varying = [np.zeros(each.got.shape, bool) for each in comparisons]
-    if subject is not None and subject.rerun is not None and any(each.verdict > Verdict.CLOSE for each in comparisons):
+def _varying(got: Array, output: int, subject: Subject | None) -> Array:
+    varying = np.zeros(got.shape, bool)
+    if subject is not None and subject.rerun is not None:
         with suppress(Error):
             for _ in range(_RERUNS):
-                for changed, comparison, again in zip(varying, comparisons, subject.rerun(), strict=True):
-                    changed |= ~bits.same_bits(comparison.got, again) & (comparison.verdicts > Verdict.CLOSE.value)
+                varying |= ~bits.same_bits(got, subject.rerun()[output])
     return varying
 
 

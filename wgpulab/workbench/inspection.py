@@ -1,5 +1,6 @@
 """Looking closely at one output of a Report."""
 
+import itertools
 import operator
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from .report import Mismatch, Report, describe_element
 
 _Index = tuple[int, ...]
 _FEEDS_SHOWN = 12
+_BIN_EDGES = (1, 2, 4, 16, 256, 4096, 65536)
 _NO_DISTANCE = np.iinfo(np.uint64).max
 
 
@@ -89,12 +91,12 @@ class Inspection:
 
     @cached_property
     def ulp_histogram(self) -> dict[str, int]:
-        """Elements by their distance in ULPs, in powers of two."""
+        """Elements by their distance in ULPs."""
         measurable = self._distances[self._distances != _NO_DISTANCE]
-        edges = np.uint64(1) << np.arange(64, dtype=np.uint64)
-        counts = np.bincount(np.searchsorted(edges, measurable, "right"), minlength=1)
+        counts = np.bincount(np.searchsorted(np.array(_BIN_EDGES, np.uint64), measurable, "right"), minlength=1)
         counts[0] += self._comparison.got.size - len(self._inexact)
-        labels = ["0", "1", *(f"{2**n}–{2 ** (n + 1) - 1}" if n < 10 else f"≥2^{n}" for n in range(1, 64))]
+        spans = (f"{low:,}–{high - 1:,}" for low, high in itertools.pairwise(_BIN_EDGES[1:]))
+        labels = ["0", "1", *spans, f"{_BIN_EDGES[-1]:,} or more"]
         found = dict(zip(labels, counts.tolist(), strict=False)) | {
             "NaN or unwritten": len(self._inexact) - len(measurable)
         }

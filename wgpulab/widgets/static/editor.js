@@ -30,6 +30,7 @@ class Editor {
   }
 
   update(shaders) {
+    if (JSON.stringify(shaders) === JSON.stringify(this.shaders) && this.text.value === shaders[this.shown]?.text) return;
     this.shaders = shaders;
     this.node.hidden = !shaders.length;
     const picked = Math.min(Math.max(this.picker.selectedIndex, 0), shaders.length - 1);
