@@ -84,7 +84,7 @@ def test_a_result_that_varies_between_runs(adapter, monkeypatch):
     [
         ("Softmax input=f32:2:1000,999", "intermediate overflow"),
         ("ReduceL2 input=f32:2:1e30,1", "intermediate overflow"),
-        ("MatMul input=f32:2:1e30,1e30 input=f32:2:1e30,-1e30", "intermediate overflow"),
+        ("MatMul input=f32:3:3e38,3e38,-3e38 input=f32:3:1,1,1", "intermediate overflow"),
         ("ArgMax shape=6x9 axis=1 dtype=int64 pattern=large", "int64 cut to 32 bits"),
     ],
 )

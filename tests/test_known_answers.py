@@ -158,3 +158,13 @@ def test_scatter_answer(reduction, dtype, data, indices, updates, answer, adapte
 def test_answer_within_two_ulps(op, x, answer, adapter):
     for got in results_of_every_variant(op, adapter, np.float32(x)):
         assert wl.diff(got, np.float32(answer), ulps=2)
+
+
+@pytest.mark.parametrize("dtype", [dtype for dtype in dtypes.ALL if dtype.is_float], ids=str)
+def test_a_signalling_nan_does_not_displace_the_leader(dtype, adapter):
+    """C's fmax forgets all that came before one, so the reference must not lean on it."""
+    x = typed([[1, 9, 0, 2, 3]] * 40, dtype)
+    bits.bits_of(x)[:, 2] = dtype.infinity_bits + 1
+    for rows, axis in ((x, 1), (x.T, 0), (x[0], 0)):
+        results = results_of_every_variant("ArgMax", adapter, rows, axis=axis)
+        assert all((each == 1).all() for each in results)

@@ -130,7 +130,7 @@ def to_text(value: Array | np.generic) -> str:
     if not dtype.is_float:
         return str(int(bits_of(array) if dtype.kind == "bool" else array))
     if dtype != dtypes.BFLOAT16:
-        return repr(float(np.format_float_scientific(array[()])))
+        return repr(float(np.format_float_scientific(array.flat[0])))
     number = float(widen(array))
     for digits in range(17):
         shortened = float(f"{number:.{digits}e}")

@@ -67,7 +67,9 @@ def _leaders(node: Node, nan_wins: bool = False) -> Array:
         pick = np.argmin if smallest else np.argmax
         found = pick(np.flip(values, axis) if last else values, axis, keepdims=True)
     else:
-        best = (np.fmin if smallest else np.fmax).reduce(values, axis, keepdims=True)
+        # Not np.fmax, which can lose the leader to a signalling NaN.
+        numbers = np.where(nan, losing_value(node)[0], values)
+        best = (np.min if smallest else np.max)(numbers, axis, keepdims=True)
         found = np.argmax((np.flip(values, axis) if last else values) == best, axis, keepdims=True)
     found = x.shape[axis] - 1 - found if last else found
     return np.asarray(found if nan_wins else np.where(np.take(nan, [0], axis), 0, found), np.int64)
