@@ -8,7 +8,7 @@ from test_cli import invoke, invoke_json
 from user_kernels import DOUBLE
 
 import wgpulab as wl
-from wgpulab.workbench import sweep as sweeping
+from wgpulab.workbench import sweep_results as sweeping
 
 SMALL = {
     "shapes": [(4, 5), ()],

@@ -49,6 +49,8 @@ __all__ = [
 
 _WIDGETS = {"Explorer": "explorer", "ProbeExplorer": "probe_explorer", "SweepExplorer": "sweep_explorer"}
 
+load_ipython_extension = magic.register  # for %load_ext, where wgpulab was imported before IPython started
+
 if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
     magic.register(_shell)
 

@@ -6,7 +6,7 @@ from .cells import VERDICTS, Mark
 from .templates import render
 
 if TYPE_CHECKING:
-    from ..workbench.sweep import Sweep
+    from ..workbench.sweep_results import Sweep
 
 _MARKS = {
     **{mark.meaning: mark for mark in VERDICTS.values()},

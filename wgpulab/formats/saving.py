@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import InputError, brief
 from ..workbench.case import Case, make_case
 from ..workbench.report import Report
-from ..workbench.sweep import Sweep
+from ..workbench.sweep_results import Sweep
 from . import exports, sweep_files
 from .files import check_version, read_json, read_text
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, brief
-from ..workbench.sweep import FAILURES, PENDING, SKIPPED, Cell, Sweep
+from ..workbench.sweep_results import FAILURES, PENDING, SKIPPED, Cell, Sweep
 from .files import FORMAT_VERSION, check_version, read_text
 
 _COLUMNS = [field.name for field in fields(Cell)]

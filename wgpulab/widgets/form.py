@@ -1,6 +1,6 @@
 """The Explorer's controls, as data: what each one holds and offers, and the case that they describe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,29 +17,12 @@ from ..workbench.catalog import OpInfo
 from ..workbench.kernel import Kernel
 from ..workbench.launch import Custom
 from ..workbench.sweep import CLIFFS
+from .controls import Control, Option
 
 DEFAULT = "default"
 OWN_INPUT = "your input"
 SHRUNK_INPUT = "shrunk input"
 _CONTROLS = ("op", "dtype", "shape", "pattern", "seed", "variant", "adapter", "opset")
-
-
-@dataclass(frozen=True)
-class Option:
-    value: str
-    label: str = ""
-    hint: str = ""
-
-
-@dataclass(frozen=True)
-class Control:
-    name: str
-    value: str
-    hint: str = ""
-    options: list[Option] | None = None  # None makes it a text box
-    presets: Sequence[tuple[str, str]] = ()
-    placeholder: str = ""
-    disabled: bool = False
 
 
 def _custom_key(custom: Custom) -> str:

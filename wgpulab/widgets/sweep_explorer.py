@@ -9,7 +9,8 @@ import traitlets
 from ..display.matrix import sweep_html
 from ..errors import Error
 from ..workbench.launch import Custom
-from ..workbench.sweep import PENDING, Sweep, plan_sweep
+from ..workbench.sweep import plan_sweep
+from ..workbench.sweep_results import PENDING, Sweep
 from .assets import script, style
 from .explorer import Explorer
 

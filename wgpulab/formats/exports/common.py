@@ -1,0 +1,84 @@
+"""What every export needs: the stamp that loads it back, and the templates."""
+
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ...errors import InputError, UnsupportedError
+from ...workbench import wording
+from ...workbench.case import Case
+from ...workbench.launch import Custom, Launch
+from ...workbench.report import Report
+from ..files import FORMAT_VERSION
+
+STAMP = "wgpulab case, format"
+CASE_FILE = "wgpulab.json"
+MOST_ELEMENTS_AS_TEXT = 2**18
+
+
+def what_ran(report: Report) -> tuple[Case, Launch]:
+    if report.case is None or report.launch is None:
+        raise InputError("This Report compares two arrays, so there is no case to save. Use np.save for them.")
+    return report.case, report.launch
+
+
+def _line(case: Case) -> str | None:
+    """The case with its inputs spelled out, for the library's kernels. A user's function has no such line."""
+    if case.has_own_reference:
+        return None
+    return str(replace(case, variant=None if isinstance(case.variant, Custom) else case.variant).on(case.inputs))
+
+
+def stamp_of(case: Case) -> dict[str, Any]:
+    if (line := _line(case)) is None:
+        raise UnsupportedError(
+            "This case is judged by your own function, not an ONNX op. Save it as .py, .md or .html."
+        )
+    return {"format_version": FORMAT_VERSION, "case": line}
+
+
+def require_small(report: Report, what: str) -> None:
+    size = sum(x.size for x in (*what_ran(report)[0].inputs, *(each.got for each in report.comparisons)))
+    if size > MOST_ELEMENTS_AS_TEXT:
+        raise UnsupportedError(
+            f"{what} holds {MOST_ELEMENTS_AS_TEXT:,} elements at most, and this case has {size:,}. "
+            "Shrink it first, or save it as a folder."
+        )
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=jinja2.select_autoescape(["html.jinja"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(python=repr, fenced=_fenced)
+    return environment
+
+
+def _fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def render(template: str, report: Report, **context: Any) -> str:
+    case, launch = what_ran(report)
+    line = _line(case)
+    stamp = f"{STAMP} {FORMAT_VERSION}: {line}" if line else f"wgpulab export, format {FORMAT_VERSION}"
+    shared = {
+        "report": report,
+        "case": case,
+        "launch": launch,
+        "line": line,
+        "stamp": stamp,
+        "subject": wording.subject(case),
+    }
+    return _templates().get_template(f"{template}.jinja").render(shared | context)

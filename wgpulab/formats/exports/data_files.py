@@ -1,0 +1,73 @@
+"""A case as test data: an ONNX folder, or a fixture file."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+
+from ... import dtypes
+from ...dtypes import Array
+from ...numerics import bits, bounds, values
+from ...workbench.report import Report
+from ...workbench.second_opinions import to_model
+from .common import CASE_FILE, MOST_ELEMENTS_AS_TEXT, require_small, stamp_of, what_ran
+
+_JSON_SPECIALS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+
+
+def onnx_folder(report: Report) -> Mapping[str, bytes]:
+    case, _ = what_ran(report)
+    files = {CASE_FILE: json.dumps({"wgpulab": stamp_of(case)}).encode()}
+    expected = replace(case, variant=None).declaration.expect(case.node)
+    model = to_model(case.node)
+    del model.graph.output[:]
+    for each in expected:
+        kind = onnx.helper.np_dtype_to_tensor_dtype(each.value.dtype)
+        model.graph.output.append(onnx.helper.make_tensor_value_info("output", kind, each.value.shape))
+    files["model.onnx"] = model.SerializeToString()
+    for prefix, arrays in (("input", case.inputs), ("output", [each.value for each in expected])):
+        for number, array in enumerate(arrays):
+            files[f"test_data_set_0/{prefix}_{number}.pb"] = onnx.numpy_helper.from_array(array).SerializeToString()
+    files["data.json"] = json.dumps(_tolerances_for(expected[0])).encode()
+    return files
+
+
+def _tolerances_for(expected: bounds.Expected) -> dict[str, float]:
+    """The layout has one tolerance for all elements, so it gets the least that covers every element's bound."""
+    if expected.accepts is None or expected.value.size > MOST_ELEMENTS_AS_TEXT:
+        return {"rtol": 0.0, "atol": 0.0} if expected.accepts is None else {"rtol": 1e-3, "atol": 1e-7}
+    rtol, center = 1e-4, bits.widen(expected.value)
+    with np.errstate(all="ignore"):
+        beyond = [np.abs(bits.widen(end) - center) - rtol * np.abs(center) for end in bounds.accepted_range(expected)]
+    return {"rtol": rtol, "atol": float(np.max(beyond, initial=0, where=np.isfinite(beyond)))}
+
+
+def fixture(report: Report) -> str:
+    case, _ = what_ran(report)
+    require_small(report, "A fixture file")
+    stamp = stamp_of(case)
+    expected = replace(case, variant=None).declaration.expect(case.node)
+    one_case = {
+        "name": f"{case.op.lower()}_{report.verdict}",
+        "provenance": {"notes": f"{report.summary} Variant {report.variant}, on {report.adapter}."},
+        "attrs": {name: value for name, value in case.node.attrs.items() if value is not None},
+        "inputs": {f"x{number}": _tensor(x) for number, x in enumerate(case.inputs)},
+        "outputs": {f"y{number}": _tensor(each.value) for number, each in enumerate(expected)},
+    }
+    document = {"op": f"ai.onnx.{case.op}", "opset": case.node.version, "cases": [one_case], "wgpulab": stamp}
+    return json.dumps(document, indent=1, allow_nan=False) + "\n"
+
+
+def _tensor(array: Array) -> dict[str, Any]:
+    dtype = dtypes.of(array)
+
+    def in_json(text: str) -> Any:
+        if text in _JSON_SPECIALS or text.startswith("0x") or (dtype.bits == 64 and not dtype.is_float):
+            return _JSON_SPECIALS.get(text, text)
+        return float(text) if dtype.is_float else int(text)
+
+    listed = list(map(in_json, values.to_texts(array)))
+    return {"dtype": dtype.name, "shape": list(array.shape), "data": {"kind": "values", "values": listed}}

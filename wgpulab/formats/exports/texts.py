@@ -1,0 +1,61 @@
+"""A case as a bug report, or as a pytest function."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ... import dtypes
+from ...errors import UnsupportedError
+from ...numerics import bounds, values
+from ...numerics.verdicts import poison_for
+from ...workbench import wording
+from ...workbench.kernel import Kernel
+from ...workbench.launch import Custom
+from ...workbench.report import Report
+from .common import render, require_small, what_ran
+
+
+def bug_report(report: Report) -> str:
+    require_small(report, "A bug report")
+    from importlib.metadata import version
+
+    versions = ", ".join(f"{name} {version(name)}" for name in ("wgpu", "onnx", "numpy"))
+    inputs = [
+        f"{x.dtype.name} {x.shape}: {', '.join(values.to_texts(x.reshape(-1)[:64]))}{', …' * (x.size > 64)}"
+        for x in what_ran(report)[0].inputs
+    ]
+    return render("report.md", report, versions=versions, inputs=inputs, causes=wording.causes(report.causes))
+
+
+def pytest_function(report: Report) -> str:
+    case, _ = what_ran(report)
+    require_small(report, "A test")
+    if not isinstance(case.variant, Custom):
+        return render("test_library.py", report)
+    if not isinstance(case.variant, Kernel):
+        raise UnsupportedError("An edited library shader cannot be saved as a test. Save it as .md or .html.")
+    expected = case.declaration.expect(case.node)
+    arguments, outputs = case.variant.arguments_for(case.declaration, case.node)
+    arguments |= {
+        name: poison_for(each.value) for name, each in zip(outputs, expected, strict=True) if name not in arguments
+    }
+    ranges = {
+        name: [_python(end) for end in bounds.accepted_range(each)]
+        for name, each in zip(outputs, expected, strict=True)
+    }
+    return render(
+        "test_kernel.py", report, arguments={name: _python(value) for name, value in arguments.items()}, ranges=ranges
+    )
+
+
+def _python(value: Any) -> str:
+    """Python that makes this value again."""
+    if isinstance(value, np.ndarray | np.generic):
+        array = dtypes.as_array(value, "An argument")
+        return f"array({array.dtype.name!r}, {array.shape!r}, {array.tobytes().hex()!r})"
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{str(key)!r}: {_python(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_python, value))}]"
+    return f"float({str(value)!r})" if isinstance(value, float) and not np.isfinite(value) else repr(value)
