@@ -90,3 +90,16 @@ def test_a_result_that_varies_between_runs(adapter, monkeypatch):
 )
 def test_naive_kernels_are_explained(line, cause, adapter):
     assert wl.check(line, variant="naive", adapter=adapter).causes == [cause]
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "cause"),
+    [
+        (SUM.replace("k < n", "k + 1u < n"), np.ones((1, 4097)), "unexplained"),
+        ("y[row] = (x[0] + x[2]) + x[1];", [[3e38, -3e38, 3e38]], "intermediate overflow"),
+        ("y[row] = x[n];", [[1, 2]], "read past the end"),
+        (f"{EACH} {{ y[row] += x[k]; }}", [[1, 2]], "output read before it is written"),
+    ],
+)
+def test_faults_that_resemble_others(body, x, cause, adapter):
+    assert wl.check(row_kernel("ReduceSum", body), np.float32(x), axes=[1], adapter=adapter).causes == [cause]

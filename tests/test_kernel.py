@@ -137,3 +137,33 @@ def test_an_edit_merges_into_a_new_rendering_unless_they_collide():
     edit = Edit("t", 0, "size 1\nkeep\nold\nend", "size 1\nkeep\nnew\nmore\nend")
     assert edit.applied_to("top\nsize 2\nkeep\nold\nend") == "top\nsize 2\nkeep\nnew\nmore\nend"
     assert edit.applied_to("size 1\nkeep\nother\nend") is None
+
+
+def test_overrides_locals_named_params_and_a_chosen_entry_point(adapter):
+    source = """const N = 8u;
+        override scale: f32 = 2.0;
+        @id(7) override width: u32;
+        struct P { k: array<vec4f, N / 4>, _pad: u32 }
+        @group(0) @binding(0) var<storage, read_write> y: array<i32>;
+        @group(0) @binding(1) var<uniform> p: P;
+        @group(0) @binding(1) var<storage, read_write> other: array<u32>;
+        fn last(params: P) -> f32 { return params.k[1].x; }
+        @compute @workgroup_size(width) fn first(@builtin(local_invocation_index) i: u32) { y[i] += i32(scale * last(p)); }
+        @compute @workgroup_size(1) fn second() { other[0] = 1u; }"""
+    first = wl.Kernel(source, entry_point="first")
+    out = first(y=[1, 2, 3], k=[0, 0, 0, 0, 5], scale=3, width=2, workgroups=1, adapter=adapter)
+    assert list(out) == ["y"] and out["y"].tolist() == [16, 17, 3]
+    with pytest.raises(wl.Error, match="declared as i32, but its array is int64"):
+        first(y=np.arange(3), k=[0], width=2, workgroups=1)
+    with pytest.raises(wl.Error, match="pass entry_point="):
+        wl.Kernel(source)(y=[1], other=[1], k=[0], width=1, workgroups=1)
+
+
+def test_vectors_are_bound_as_webgpu_binds_them(adapter):
+    in_fours = wl.Kernel(DOUBLE.replace("array<f32>", "array<vec4f>")).against(lambda x: 2 * x)
+    assert wl.check(in_fours, shape=8, adapter=adapter).ok
+    assert wl.check(in_fours, shape=6, adapter=adapter).causes == ["tail unwritten"]
+    with pytest.raises(wl.Error, match="Pad its last axis to 4"):
+        wl.check(in_fours.with_source(in_fours.source.replace("vec4f", "vec3f")), shape=(4, 3))
+    in_integers = wl.Kernel(DOUBLE.replace("f32", "i32").replace("2.0", "2")).against(lambda x: 2 * x)
+    assert wl.check(in_integers, adapter=adapter).case.dtype == "int32"

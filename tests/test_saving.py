@@ -53,6 +53,7 @@ def test_a_saved_test_fails_while_the_kernel_does(tmp_path):
         kernel.with_source(DOUBLE.replace(*pair))
         for pair in (("2.0", "2.1"), ("< arrayLength(&y)", "% 2u == 0u && id.x < 3u"))
     ]
+    broken.append(kernel.with_source(DOUBLE.replace("arrayLength(&y)", "4u")))
     for number, report in enumerate([wl.check(LINES[0]), *(wl.check(each, x) for each in broken)]):
         with pytest.raises(AssertionError):
             run_saved_test(report, tmp_path / f"failing_{number}.py")

@@ -81,6 +81,10 @@ def load(path: str | os.PathLike[str]) -> Case | Sweep:
         match = re.search(rf"{exports.STAMP} (\d+): (.*?)(?: -->)?\s*$", read_text(source), re.MULTILINE)
         version, line = (int(match[1]), match[2]) if match else (None, None)
     if not isinstance(line, str):
-        raise InputError(f"{source} holds no case that wl.save wrote. `wgpulab test` runs other test files.", "path")
+        raise InputError(
+            f"{source} holds no case to load. One judged by your own function does not load back, "
+            "and `wgpulab test` runs other test files.",
+            "path",
+        )
     check_version(source, version)
     return make_case(line, [], {})

@@ -15,7 +15,7 @@ SlotKind: TypeAlias = Literal["read-only-storage", "storage", "uniform"]
 GUARD_BYTE = 0xC3
 _GUARD_BYTES = 1024
 # Fills what follows an input, so that reading it shows. Unlike the guard, or copying it there would not.
-_JUNK_BYTE = 0x7B
+JUNK_BYTE = 0x7B
 # Room for the widest access. It also keeps bindings from being empty, which aborts the process.
 _PADDING = 64
 
@@ -73,9 +73,9 @@ class Job:
         size = min(round_up(max(buffer.nbytes, 1), _PADDING) + _GUARD_BYTES * guarded, largest_binding // 4 * 4)
         data = self.poison.get(buffer, buffer.data if isinstance(buffer, Tensor) else None)
         if data is not None:
-            return Allocation(size, data.reshape(-1).view(np.uint8), GUARD_BYTE if guarded else _JUNK_BYTE)
+            return Allocation(size, data.reshape(-1).view(np.uint8), GUARD_BYTE if guarded else JUNK_BYTE)
         # WebGPU zeroes new buffers, which would hide from a check a pass that reads scratch memory too early.
-        return Allocation(size, np.empty(0, np.uint8), _JUNK_BYTE if self.poison else None)
+        return Allocation(size, np.empty(0, np.uint8), JUNK_BYTE if self.poison else None)
 
     def guard_start(self, tensor: Tensor) -> int:
         bound = [slot.size or 0 for each in self.passes for slot in each.slots if slot.resource is tensor]

@@ -1,12 +1,15 @@
 """What a user's WGSL declares: its bindings and its entry point."""
 
+import ast
 import math
+import operator
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..errors import ProgramError
-from . import wgsl_types
+from ..errors import ProgramError, unknown
+from . import linker, wgsl_types
 from .job import SlotKind
 from .wgsl_types import Type
 
@@ -14,6 +17,14 @@ _ATTRIBUTES = r"((?:@\w+\s*(?:\((?:[^()]|\([^()]*\))*\))?\s*)*)"
 _VARIABLE = re.compile(_ATTRIBUTES + r"\bvar\s*<\s*(storage|uniform)\b([^>]*)>\s*(\w+)\s*:([^;@]+);")
 _FUNCTION = re.compile(_ATTRIBUTES + r"\bfn\s+(\w+)\s*\(((?:[^()]|\([^()]*\))*)\)")
 _MEMBER = re.compile(_ATTRIBUTES + r"(\w+)\s*:(.+?)(?=,\s*(?:@|\w+\s*:|$)|$)", re.DOTALL)
+
+_OPERATORS: dict[type, Callable[[int, int], int]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.floordiv,
+    ast.LShift: lambda value, shift: value << min(shift, 64),
+}
 
 
 def blank(text: str) -> str:
@@ -34,6 +45,27 @@ def blank_comments(source: str) -> str:
             pieces.append(blank(source[kept:position]))
             kept = position
     return "".join(pieces) + source[kept:]
+
+
+def keep_entry_point(source: str, name: str | None) -> str:
+    """Of several entry points, keep one, and blank the functions and variables that it does not reach."""
+    code = blank_comments(source)
+    entries = [match[2] for match in _FUNCTION.finditer(code) if re.search(r"@compute\b", match[1])]
+    if name is not None and name not in entries:
+        raise unknown("entry point", name, entries, "entry_point")
+    if len(entries) < 2 or (name or "main") not in entries:
+        return source
+    spans, start, depth = {}, 0, 0
+    for mark in re.finditer(r"[{};]", code):
+        depth += {"{": 1, "}": -1}.get(mark[0], 0)
+        if depth == 0:
+            if declared := re.search(r"\b(?:fn|var\s*<[^>]*>)\s*(\w+)", code[start : mark.end()]):
+                spans[declared[1]] = slice(start, mark.end())
+            start = mark.end()
+    reached = linker.reached_from(name or "main", {each: code[span] for each, span in spans.items()})
+    for span in (span for each, span in spans.items() if each not in reached):
+        source = source[: span.start] + blank(source[span]) + source[span.stop :]
+    return source
 
 
 @dataclass(frozen=True)
@@ -80,9 +112,10 @@ class Module(wgsl_types.Scope):
             for match in _FUNCTION.finditer(self.code)
             if re.search(r"@compute\b", match[1])
         ]
-        entries = [entry for entry in entries if entry.name == "main"] or entries
         if len(entries) != 1:
-            raise ProgramError(f"The shader needs one @compute function, or one named main; it has {len(entries)}.")
+            raise ProgramError(
+                f"The shader has {len(entries)} @compute functions. Name one main, or pass entry_point=."
+            )
         return entries[0]
 
     @property
@@ -99,13 +132,24 @@ class Module(wgsl_types.Scope):
         return self.integer(match[1].rstrip(", ")) if match else None
 
     def integer(self, text: str) -> int:
-        if literal := re.fullmatch(r"\s*(0x[0-9a-fA-F]+|\d+)[ui]?\s*", text):
-            return int(literal[1], 16 if "x" in literal[1] else 10)
-        if "*" in text:
-            return math.prod(map(self.integer, text.split("*")))
-        if match := re.search(rf"\b(?:const|override)\s+{re.escape(text.strip())}\s*(?::[^=;]+)?=([^;]+);", self.code):
+        """A constant expression of numbers, constants and + - * / <<."""
+        try:
+            return self._evaluate(
+                ast.parse(re.sub(r"\b(0x[0-9a-fA-F]+|\d+)[ui]\b", r"\1", text).strip(), mode="eval").body
+            )
+        except (SyntaxError, ValueError, ArithmeticError):
+            raise ProgramError(f"Cannot work out the constant {text.strip()!r}. Write it as a number.") from None
+
+    def _evaluate(self, node: ast.expr) -> int:
+        if isinstance(node, ast.Constant) and isinstance(node.value, int):
+            return node.value
+        if isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
+            value: int = _OPERATORS[type(node.op)](self._evaluate(node.left), self._evaluate(node.right))
+            return value
+        name = node.id if isinstance(node, ast.Name) else ""
+        if name and (match := re.search(rf"\b(?:const|override)\s+{name}\s*(?::[^=;]+)?=([^;]+);", self.code)):
             return self._without(match).integer(match[1])
-        raise ProgramError(f"Cannot work out {text.strip()!r}. Write a number, a constant, or a product of those.")
+        raise ValueError
 
     def type(self, name: str) -> Type:
         if match := re.search(rf"\balias\s+{re.escape(name)}\s*=([^;]+);", self.code):

@@ -9,31 +9,48 @@ from typing import Any
 import numpy as np
 
 from .. import dtypes
+from ..dtypes import DType
 from ..errors import InputError, ProgramError, brief, unknown
 from . import layout, linker
 from .bindings import Access, Binding
 from .job import Pass, Slot
 from .layout import Uniform
 from .plan import MAX_WORKGROUPS_PER_DIMENSION, Dispatch
-from .reflection import Module, Variable, blank
+from .reflection import Module, Variable, blank, keep_entry_point
 from .tensor import Tensor
 from .wgsl_types import round_up
 
 # u32 is left out: its words may hold any dtype, packed or split.
 _DTYPES = {"f32": "float32", "f16": "float16", "f64": "float64"}
+_OVERRIDE = re.compile(r"(?:@id\s*\(\w+\)\s*)?\boverride\s+(\w+)\s*(:\s*\w+)?[^;]*;")
 _ACCESSOR = re.compile(
     r"\b(\w+?)_(get|bits|set|atomic|compare_exchange)(?:_bits|_load|_store|_add|_max|_min|_or|_at)?(4?)\s*\("
 )
 
 
 class UserShader:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, entry_point: str | None = None) -> None:
+        source = keep_entry_point(source, entry_point)
         # Browsers require this directive, and wgpu rejects it.
         self.module = Module(re.sub(r"\benable\s+subgroups\s*;", lambda match: blank(match[0]), source))
 
     @cached_property
     def _undeclared(self) -> frozenset[str]:
-        return linker.names_in(self.module.code) - set(linker.declared_in(self.module.code))
+        code = self.module.code
+        local = re.findall(r"\b(?:let|var)\s+(\w+)|(\w+)\s*:", code)
+        return linker.names_in(code) - {*linker.declared_in(code), *map("".join, local)}
+
+    def with_overrides(self, values: Mapping[str, Any]) -> tuple["UserShader", dict[str, Any]]:
+        """With each `override` that has a value here made a constant, and the values that are left."""
+        source, left = self.module.source, dict(values)
+        for match in reversed(list(_OVERRIDE.finditer(self.module.code))):
+            if match[1] in left:
+                value = np.asarray(left.pop(match[1]))
+                if value.ndim or value.dtype.kind not in "biuf" or not np.isfinite(value):
+                    raise InputError(f"The override {match[1]} must be one finite number or a bool.", "inputs")
+                constant = f"const {match[1]}{match[2] or ''} = {str(value.item()).lower()};"
+                source = source[: match.start()] + constant + "\n" * match[0].count("\n") + source[match.end() :]
+        return (self if source == self.module.source else UserShader(source)), left
 
     @cached_property
     def generated(self) -> dict[str, tuple[Access, int]]:
@@ -56,6 +73,13 @@ class UserShader:
 
     def scalar_of(self, name: str) -> str | None:
         return next((each.type.scalar for each in self.module.variables if each.name == name), None)
+
+    def natural_dtype(self, name: str) -> DType | None:
+        """The dtype that a buffer's declaration spells out. u32 words may hold anything, so they give none."""
+        item = next((each.type.item for each in self.module.variables if each.name == name), None)
+        if item is None or item.scalar not in _DTYPES | {"i32": ""} or (item.scalar == "i32" and item.size != 4):
+            return None
+        return dtypes.parse(item.scalar)
 
     def bind(self, name: str, tensors: Mapping[str, Tensor], uniforms: Mapping[str, Any], workgroups: Any) -> Pass:
         if missing := [each for each in self.tensors if each not in tensors]:
@@ -87,14 +111,21 @@ class UserShader:
         if variable.kind == "uniform":
             # A struct comes whole, or field by field.
             needed = [name] if name in uniforms or not kind.members else list(kind.members)
+            uniforms |= {each: 0 for each in needed if each not in uniforms and re.match(r"_|pad\d*$", each)}
             if missing := [each for each in needed if each not in uniforms]:
                 raise InputError(f"The kernel needs a value for the uniform {missing[0]!r}.", "inputs")
             value = uniforms.pop(name) if name in uniforms else {each: uniforms.pop(each) for each in needed}
             return Slot(variable.group, variable.binding, "uniform", kind.pack(value, name))
         tensor = tensors[name]
         wanted = _DTYPES.get(kind.scalar or "")
-        if wanted and tensor.dtype.name != wanted:
+        # NumPy's integers have 64 bits by default, and would be read as pairs.
+        is_split = tensor.dtype.bits == 64 and self.natural_dtype(name) == dtypes.INT32
+        if is_split or (wanted and tensor.dtype.name != wanted):
             raise InputError(f"{name} is declared as {kind.scalar}, but its array is {tensor.dtype}.", "dtype")
+        if kind.item and kind.item.count == 3 and kind.item.size < kind.item.stride and tensor.shape[-1:] == (3,):
+            raise InputError(
+                f"{name} is an array of vec3, whose items are as far apart as vec4s. Pad its last axis to 4."
+            )
         if kind.count is not None and tensor.nbytes < kind.size:
             raise InputError(
                 f"{name} is declared with {kind.size:,} bytes, but its array has {tensor.nbytes:,}.", "shape"
@@ -102,8 +133,7 @@ class UserShader:
         if not self.module.measures(name):
             return Slot(variable.group, variable.binding, variable.kind, tensor)
         # arrayLength must count neither padding nor guard. A binding cannot be empty, though.
-        size = round_up(max(tensor.nbytes, 1), round_up(kind.stride, 4) if kind.item else 4)
-        return Slot(variable.group, variable.binding, variable.kind, tensor, max(size, kind.size))
+        return Slot(variable.group, variable.binding, variable.kind, tensor, round_up(max(tensor.nbytes, kind.size), 4))
 
 
 def _usage(calls: list[re.Match[str]]) -> tuple[Access, int]:

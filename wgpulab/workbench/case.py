@@ -160,7 +160,7 @@ def _from_arrays(bare: Case, values: Sequence[Any], recipe: dict[str, Any]) -> C
 
 def _from_recipe(bare: Case, recipe: dict[str, Any]) -> Case:
     declared, attrs = bare.declaration, bare.attrs
-    dtype = dtypes.parse(recipe.get("dtype", "float32"))
+    dtype = dtypes.parse(recipe.get("dtype", getattr(bare.variant, "dtype", None) or "float32"))
     sizes = shapes.parse_several(recipe.get("shape", declared.example_shape))
     if not bare.has_own_reference:
         schema = schemas.select(bare.op, bare.opset, dtype)

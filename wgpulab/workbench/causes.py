@@ -15,6 +15,7 @@ from ..numerics.bounds import Expected
 from ..numerics.verdicts import Comparison, Verdict
 from ..operators.declarations import Op
 from ..operators.node import Node
+from ..program.job import JUNK_BYTE
 from ..program.plan import MAX_WORKGROUPS_PER_DIMENSION
 
 UNEXPLAINED = "unexplained"
@@ -76,6 +77,13 @@ def _from_the_comparison(comparison: Comparison) -> Iterator[tuple[str, Array]]:
     names = {verdicts.FLUSHED: "subnormals flushed", verdicts.ZERO_SIGN: "sign of zero lost"}
     for freedom, where in comparison.freedoms.items():
         yield names[freedom], where
+    got, dtype = comparison.got, dtypes.of(comparison.got)
+    if dtype.bits >= 32:  # narrower values would match by chance
+        yield "read past the end", bits.bits_of(got) == int.from_bytes(bytes([JUNK_BYTE]) * dtype.size)
+    if dtype.is_float:
+        # Arithmetic on the poison NaN keeps its payload, and only sets its quiet bit.
+        quiet, poison = 1 << (dtype.fraction_bits - 1), bits.magnitude_bits(verdicts.poison_for(comparison.want))
+        yield "output read before it is written", (bits.magnitude_bits(got) == poison | quiet) & ~comparison.unwritten
     unwritten = comparison.unwritten
     if not unwritten.any():
         return
@@ -115,7 +123,10 @@ class _Hypotheses:
                 found.append((name, np.any([self._confirmed(each) for each in predictions()], axis=0)))
         if self.op.textbook and self.node.dtype.is_float and dtypes.of(self._got).is_float and self.output == 0:
             with suppress(Error):
-                overflow = self._overflow(self.op.textbook(self.node, self.node.dtype.arithmetic))
+                # On sizes too: another order of adding may meet the terms of one sign first.
+                sizes = [np.abs(x) if self.op.is_data(self.node, at) else x for at, x in enumerate(self.node.inputs)]
+                nodes = [self.node, *[self.node.with_inputs(sizes)] * self.op.bound.endswith("sum")]
+                overflow = np.any([self._overflow(self.op.textbook(n, self.node.dtype.arithmetic)) for n in nodes], 0)
                 found += [("intermediate overflow", overflow), ("half-precision accumulator", self._half() & ~overflow)]
         return [(name, where & ~self.comparison.unwritten) for name, where in found]
 
@@ -203,5 +214,8 @@ class _Hypotheses:
         if not (np.isfinite(got) & (got != 0)).any():
             return np.zeros_like(failing)
         fits = (got.astype(np.float16) == got) & (want.astype(np.float16) != want) & (self._got.itemsize >= 4)
+        # Sums of whole numbers land on float16 values by chance, and a user's function may have no sum at all.
+        has_fractions = any((x != np.round(x)).any() for x in self.node.inputs if dtypes.of(x).is_float)
+        fits &= has_fractions and self.op.bound.endswith("sum")
         is_near = np.abs(got - want).max() <= max(8 * np.abs(in_halves - want).max(), np.abs(want).max() / 10)
         return np.asarray(failing & (np.array_equal(got, in_halves, equal_nan=True) or (fits.all() and is_near)))

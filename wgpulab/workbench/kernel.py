@@ -19,6 +19,7 @@ from ..gpu.adapters import Adapter
 from ..gpu.device import Device
 from ..numerics import bits, bounds
 from ..numerics.bounds import Expected
+from ..numerics.values import parse as parse_values
 from ..operators.declarations import Op
 from ..operators.node import Node
 from ..program import Tensor
@@ -34,14 +35,16 @@ LaunchFunction = Callable[..., Mapping[str, Any]]
 class Kernel(Custom):
     """Plain WGSL, with buffers and uniforms bound by variable name. It runs in a worker, with a time limit."""
 
-    def __init__(self, source: str, *, name: str = "kernel", timeout: float = DEFAULT_TIMEOUT) -> None:
+    def __init__(
+        self, source: str, *, name: str = "kernel", entry_point: str | None = None, timeout: float = DEFAULT_TIMEOUT
+    ) -> None:
         if not isinstance(source, str):
             raise InputError(f"A Kernel takes WGSL as text, not {brief(source)}.", "source")
         if not str(name).isidentifier():
             raise InputError(f"A Kernel's name must be an identifier, not {brief(name)}.", "name")
         self.source, self.name, self.timeout = source, name, _seconds(timeout)
         self.first_source = source  # what an editor resets to
-        self._shader = UserShader(source)
+        self.entry_point, self._shader = entry_point, UserShader(source, entry_point)
         self._launch: LaunchFunction | None = None
         self._reference: own_reference.Reference | None = None
 
@@ -94,11 +97,18 @@ class Kernel(Custom):
 
     def with_source(self, source: str) -> "Kernel":
         kernel = copy.copy(self)
-        kernel.source, kernel._shader = source, UserShader(source)
+        kernel.source, kernel._shader = source, UserShader(source, self.entry_point)
         return kernel
 
     def _names(self, writable: bool) -> list[str]:
         return [name for name, writes in self._shader.tensors.items() if writes == writable]
+
+    @property
+    def dtype(self) -> DType | None:
+        try:
+            return next(map(self._shader.natural_dtype, self._names(writable=False)), None)
+        except ProgramError:
+            return None  # the run says what is wrong
 
     def declare(self, op: str) -> Op:
         if self._reference is not None:
@@ -132,14 +142,18 @@ class Kernel(Custom):
     def _arguments(self, node: Node, wanted: Sequence[Array]) -> tuple[dict[str, Any], list[str]]:
         values = self._launch_values(node)
         if "workgroups" not in values:
-            values["workgroups"] = ceil_div(wanted[0].size, self._shader.module.workgroup_size)
+            values["workgroups"] = ceil_div(
+                wanted[0].size, self._shader.with_overrides(values)[0].module.workgroup_size
+            )
         inputs = [name for name in self._names(writable=False) if name not in values]
         # A writable buffer that launch fills is scratch, unless it is needed as an output.
         outputs = sorted(self._names(writable=True), key=lambda name: name in values)
-        if len(inputs) > len(node.inputs) or len(outputs) < len(wanted):
+        unfilled = [name for name in outputs if name not in values]
+        if len(inputs) > len(node.inputs) or not len(unfilled) <= len(wanted) <= len(outputs):
             raise InputError(
                 f"The kernel reads {inputs} and writes {outputs}, but {node.op} has {len(node.inputs)} inputs and "
-                f"{len(wanted)} outputs. Declare inputs var<storage, read>, and outputs var<storage, read_write>."
+                f"{len(wanted)} outputs. Declare inputs var<storage, read>, and outputs var<storage, read_write>; "
+                "launch fills any others."
             )
         return dict(zip(inputs, node.inputs, strict=False)) | values, outputs[: len(wanted)]
 
@@ -168,15 +182,19 @@ class Kernel(Custom):
         return dict(values)
 
     def _bind(self, fresh: Mapping[str, Tensor], values: Mapping[str, Any]) -> tuple[dict[str, Tensor], Job]:
-        names = self._shader.tensors
-        tensors = {
-            **fresh,
-            **{name: Tensor.holding(dtypes.as_array(x, name)) for name, x in values.items() if name in names},
-        }
+        shader, values = self._shader.with_overrides(values)
+        names = shader.tensors
+        tensors = {**fresh, **{name: self._tensor(name, x) for name, x in values.items() if name in names}}
         uniforms = {name: x for name, x in values.items() if name not in (*names, "workgroups")}
         return tensors, Job(
-            [self._shader.bind(self.name, tensors, uniforms, values["workgroups"])], [], writes_whole_words=True
+            [shader.bind(self.name, tensors, uniforms, values["workgroups"])], [], writes_whole_words=True
         )
+
+    def _tensor(self, name: str, value: Any) -> Tensor:
+        array, scalar = dtypes.as_array(value, name), self._shader.scalar_of(name)
+        if isinstance(value, list | tuple) and scalar:  # a list has no dtype, so it takes the declared one
+            array = parse_values(np.ravel(value).tolist(), dtypes.parse(scalar)).reshape(array.shape)
+        return Tensor.holding(array)
 
     @contextmanager
     def _compile_errors_first(self, adapter: Adapter) -> Iterator[None]:

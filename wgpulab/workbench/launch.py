@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..dtypes import Array
+from ..dtypes import Array, DType
 from ..gpu import loop_cap, timing, worker
 from ..gpu.adapters import Adapter
 from ..gpu.device import open_device
@@ -58,6 +58,11 @@ class Custom(abc.ABC):
     name: str
     op: str | None = None  # what it computes, unless a call says
     has_own_reference = False
+
+    @property
+    def dtype(self) -> DType | None:
+        """The dtype to generate inputs in, unless a call says."""
+        return None
 
     def declare(self, op: str) -> Op | None:
         """How its results are judged, if not as the library's op's are."""

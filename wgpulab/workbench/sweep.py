@@ -49,7 +49,7 @@ def _axes(first: Case, asked: Mapping[str, Any], is_remote: bool) -> list[list[A
         # An executor's workers may be other machines, so they resolve the name themselves.
         [_as_asked(each) if is_remote else all_adapters.choose(each).name for each in adapters],
         _listed(asked, "variants", own, variants),
-        [all_dtypes.parse(each) for each in _listed(asked, "dtypes", ["float32"] if is_custom else dtypes, dtypes)],
+        [all_dtypes.parse(each) for each in _listed(asked, "dtypes", [first.dtype] if is_custom else dtypes, dtypes)],
         _listed(asked, "shapes", shapes, shapes),
         [all_patterns.find(each) for each in _listed(asked, "patterns", declared.patterns, declared.patterns)],
     ]

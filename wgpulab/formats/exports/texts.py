@@ -8,7 +8,6 @@ import numpy as np
 from ... import dtypes
 from ...errors import UnsupportedError
 from ...numerics import bounds, values
-from ...numerics.verdicts import poison_for
 from ...workbench import wording
 from ...workbench.kernel import Kernel
 from ...workbench.launch import Custom
@@ -36,16 +35,16 @@ def pytest_function(report: Report) -> str:
     if not isinstance(case.variant, Kernel):
         raise UnsupportedError("An edited library shader cannot be saved as a test. Save it as .md or .html.")
     expected = case.declaration.expect(case.node)
-    arguments, outputs = case.variant.arguments_for(case.declaration, case.node)
-    arguments |= {
-        name: poison_for(each.value) for name, each in zip(outputs, expected, strict=True) if name not in arguments
-    }
-    ranges = {
-        name: [_python(end) for end in bounds.accepted_range(each)]
-        for name, each in zip(outputs, expected, strict=True)
-    }
+    arguments, _ = case.variant.arguments_for(case.declaration, case.node)
     return render(
-        "test_kernel.py", report, arguments={name: _python(value) for name, value in arguments.items()}, ranges=ranges
+        "test_kernel.py",
+        report,
+        inputs=_python(case.inputs),
+        arguments={
+            name: _python(value) for name, value in arguments.items() if not any(value is x for x in case.inputs)
+        },
+        expected=_python([each.value for each in expected]),
+        ranges=_python([bounds.accepted_range(each) for each in expected]),
     )
 
 
