@@ -28,10 +28,10 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """Text in UTF-8, -16 or -32, with or without a BOM."""
+    """Text in UTF-8, -16 or -32, with or without a BOM, and with any line ending."""
     raw = read_bytes(path, MAX_TEXT_BYTES)
     try:
-        return raw.decode(json.detect_encoding(raw))
+        return re.sub(r"\r\n?", "\n", raw.decode(json.detect_encoding(raw)))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 or UTF-16 text (byte {error.start}). Save it as UTF-8.") from None
 
@@ -60,7 +60,7 @@ def _without_page_markup(text: str) -> str:
     if not text.lstrip().startswith("|"):
         return text
     # Rules become blank lines, so that an error's line number still points into the file.
-    lines = ("" if _TABLE_RULE.fullmatch(line) else line.strip() for line in re.split(r"\r\n?|\n", text))
+    lines = ("" if _TABLE_RULE.fullmatch(line) else line.strip() for line in text.split("\n"))
     return "\n".join(line.removeprefix("|").removesuffix("|") for line in lines)
 
 

@@ -45,22 +45,22 @@ def to_csv(sweep: Sweep) -> str:
 
 def from_csv(path: Path) -> Sweep:
     text = read_text(path)
-    header = text.find("format_version")
+    header = text.lower().find("format_version")
     if header < 0:
         raise InputError(f"{path} has no format_version column, so it is not a saved sweep.")
     # A spreadsheet may save it with a title above, or another separator.
     text = text[text.rfind("\n", 0, header) + 1 :]
     delimiter = max(",;\t|", key=text.splitlines()[0].count)
     try:
-        rows = list(
-            csv.DictReader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True)
-        )
+        rows = list(csv.DictReader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error as error:
         raise InputError(f"{path} is not valid CSV: {error}.") from None
     cells = []
     for number, row in enumerate(rows, 1):
         values = {
-            key.strip(): value.strip().removeprefix("'") for key, value in row.items() if key and value is not None
+            key.strip().lower(): value.strip().removeprefix("'")
+            for key, value in row.items()
+            if key and value is not None
         }
         if any(values.values()):
             check_version(path, values.get("format_version"))

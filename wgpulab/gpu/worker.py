@@ -24,11 +24,11 @@ _LOG_TAIL_BYTES = 600
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, adapter: Adapter) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
         # Not multiprocessing: a fork hangs in the driver, and spawn runs the user's script again.
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "wgpulab.gpu.worker_main"],
+            [sys.executable, "-m", "wgpulab.gpu.worker_main", adapter.name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -113,8 +113,13 @@ def call(adapter: Adapter, function: Callable[[Device, Any], _Result], argument:
     with _lock:
         worker = _workers.get(os.getpid())
         if worker is None or not worker.alive:
-            worker = _workers[os.getpid()] = _Worker()
-        result: _Result = worker.call(adapter, function, (argument,), timeout)
+            worker = _workers[os.getpid()] = _Worker(adapter)
+        try:
+            result: _Result = worker.call(adapter, function, (argument,), timeout)
+        except AdapterError:
+            # Its successor starts while the user reads the error.
+            _workers[os.getpid()] = _Worker(adapter)
+            raise
         return result
 
 

@@ -5,6 +5,7 @@ import pickle
 import sys
 import threading
 import time
+from contextlib import suppress
 
 from ..errors import AdapterError, Error
 from . import adapters
@@ -22,6 +23,8 @@ def main() -> None:
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # drivers print, and that must not reach the pipe
+    with suppress(Error):  # a request for this adapter will report it
+        open_device(adapters.choose(sys.argv[1]))
     while True:
         try:
             adapter, function, arguments = pickle.load(sys.stdin.buffer)

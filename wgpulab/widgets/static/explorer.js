@@ -1,13 +1,18 @@
 // Puts the form, the result and the editor together. Python holds all the state.
 
+// The result dims only after this long: dimming costs a repaint, and would flicker on a quick run.
+const SLOW_MS = 400;
 const ENDINGS = { "bug report (.md)": ".md", "test (.py)": ".py", "web page (.html)": ".html", "fixture (.json)": ".json", "ONNX test data": "" };
 
 function render({ model, el }) {
   let sent = 0;
+  let slow;
   function send(name, value, is_action = false) {
     if (name !== "edit") editor.send();
     sent = Math.max(sent, model.get("_panel").handled) + 1;
     root.ariaBusy = "true";
+    clearTimeout(slow);
+    slow = setTimeout(() => root.classList.add("wl-slow"), SLOW_MS);
     model.send({ name, value, is_action });
   }
   const act = (name, value) => send(name, value, true);
@@ -29,6 +34,8 @@ function render({ model, el }) {
     // An answer to an earlier change would undo the later ones on screen.
     if (panel.handled < sent) return;
     root.ariaBusy = "false";
+    clearTimeout(slow);
+    root.classList.remove("wl-slow");
     root.classList.toggle("wl-stale", form.update(panel));
     editor.update(panel.shaders);
     handOn.hidden = !panel.rows.length;
