@@ -56,6 +56,10 @@ def get_killed(device, _):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def process_id(device, _):
+    return os.getpid()
+
+
 def sleep(device, seconds):
     time.sleep(seconds)
 
@@ -72,7 +76,7 @@ def test_a_crash_is_an_error(failure, message):
 
 def test_an_interrupt_stops_the_worker():
     assert_the_next_run_works(None)
-    (process,) = (child for child in psutil.Process().children() if "wgpulab.gpu.worker_main" in child.cmdline())
+    process = psutil.Process(worker.call(adapters.choose(), process_id, None, 60))
     threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         worker.call(adapters.choose(), sleep, 30, 60)
@@ -89,7 +93,7 @@ t.worker.call(t.adapters.choose(), t.sleep, 600, 900)
 """
     with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parent, stdout=subprocess.PIPE) as parent:
         parent.stdout.readline()
-        (child,) = psutil.Process(parent.pid).children()
+        child = psutil.Process(parent.pid).children()[0]
         time.sleep(0.3)
         parent.kill()
     deadline = time.monotonic() + 60

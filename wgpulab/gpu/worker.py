@@ -20,6 +20,8 @@ from .device import Device
 
 _Result = TypeVar("_Result")
 _START_SECONDS = 120
+# A run this long may be one that never ends, so a spare worker starts, to be ready if it is stopped.
+_SLOW_SECONDS = 1.0
 _LOG_TAIL_BYTES = 600
 
 
@@ -46,9 +48,9 @@ class _Worker:
             # Starting up is not the kernel's time.
             self._exchange((adapter.name, None, ()), _START_SECONDS)
             self._opened.add(adapter.name)
-        return self._exchange((adapter.name, function, arguments), timeout)
+        return self._exchange((adapter.name, function, arguments), timeout, on_slow=lambda: _keep(2, adapter))
 
-    def _exchange(self, request: Any, timeout: float) -> Any:
+    def _exchange(self, request: Any, timeout: float, on_slow: Callable[[], object] = lambda: None) -> Any:
         reply: Future[tuple[Any, Error | None]] = Future()
 
         def converse() -> None:
@@ -63,10 +65,11 @@ class _Worker:
         # On a thread, since a pipe has no time limit and Windows cannot select on one.
         threading.Thread(target=converse, daemon=True).start()
         try:
-            deadline = time.monotonic() + timeout
+            start = time.monotonic()
             # In slices, since one long wait does not notice every kind of interrupt.
-            while not wait([reply], 0.1).done and time.monotonic() < deadline:
-                pass
+            while not wait([reply], 0.1).done and (waited := time.monotonic() - start) < timeout:
+                if waited > _SLOW_SECONDS:
+                    on_slow()
             result, error = reply.result(0)
         except TimeoutError:
             self.stop()
@@ -105,25 +108,28 @@ class _Worker:
 
 
 _lock = threading.Lock()
-_workers: dict[int, _Worker] = {}  # by process, since a fork must not share its parent's
+_workers: dict[int, list[_Worker]] = {}  # by process, since a fork must not share its parent's
+
+
+def _keep(count: int, adapter: Adapter) -> _Worker:
+    """Have this many live workers, and return the first."""
+    live = _workers[os.getpid()] = [worker for worker in _workers.get(os.getpid(), ()) if worker.alive]
+    live += (_Worker(adapter) for _ in range(count - len(live)))
+    return live[0]
 
 
 def call(adapter: Adapter, function: Callable[[Device, Any], _Result], argument: Any, timeout: float) -> _Result:
     """`function(device, argument)` in the worker, which is started, or started again, as needed."""
     with _lock:
-        worker = _workers.get(os.getpid())
-        if worker is None or not worker.alive:
-            worker = _workers[os.getpid()] = _Worker(adapter)
         try:
-            result: _Result = worker.call(adapter, function, (argument,), timeout)
+            result: _Result = _keep(1, adapter).call(adapter, function, (argument,), timeout)
         except AdapterError:
-            # Its successor starts while the user reads the error.
-            _workers[os.getpid()] = _Worker(adapter)
+            _keep(1, adapter)  # its successor starts while the user reads the error
             raise
         return result
 
 
 @atexit.register
 def _stop() -> None:
-    if worker := _workers.pop(os.getpid(), None):
+    for worker in _workers.pop(os.getpid(), ()):
         worker.stop()
