@@ -65,9 +65,9 @@ def test_a_result_that_varies_between_runs(adapter, monkeypatch):
     steady, varying = (wl.check(kernel, np.float32([1, 2]), adapter=adapter) for _ in range(2))
     runs, rerun = itertools.count(5), varying.rerun
 
-    def with_new_input():
+    def with_new_input(from_zeros):
         varying.case.inputs[0][0] = next(runs)
-        outputs = rerun()
+        outputs = rerun(from_zeros)
         varying.case.inputs[0][0] = 1
         return outputs
 

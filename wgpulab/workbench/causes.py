@@ -41,7 +41,7 @@ class Subject:
 
     op: Op
     node: Node
-    rerun: Callable[[], Sequence[Array]] | None
+    rerun: Callable[[bool], Sequence[Array]] | None  # given True, the outputs start as zeros
 
 
 def explain(comparisons: Sequence[Comparison], subject: Subject | None) -> list[Cause]:
@@ -55,8 +55,9 @@ def explain(comparisons: Sequence[Comparison], subject: Subject | None) -> list[
         for _, explained in found:
             left = left & ~explained
         # Reruns cost the most, so they are kept for what no other hypothesis accounts for.
-        varying = left & _varying(comparison.got, output, subject) if left.any() else left
-        for name, explained in (*found, (VARIES, varying), (UNEXPLAINED, left & ~varying)):
+        name, changed = _rerun(comparison.got, output, subject) if left.any() else (VARIES, left)
+        found += [(name, left & changed), (UNEXPLAINED, left & ~changed)]
+        for name, explained in found:
             if count := int(np.count_nonzero(explained & failing)):
                 totals[name] = totals.get(name, 0) + count
         if comparison.overrun_bytes:
@@ -64,13 +65,16 @@ def explain(comparisons: Sequence[Comparison], subject: Subject | None) -> list[
     return [Cause.of(name, count) for name, count in totals.items()]
 
 
-def _varying(got: Array, output: int, subject: Subject | None) -> Array:
-    varying = np.zeros(got.shape, bool)
+def _rerun(got: Array, output: int, subject: Subject | None) -> tuple[str, Array]:
+    """Where the result changes: from run to run, or else with what the output held beforehand."""
+    changed = np.zeros(got.shape, bool)
     if subject is not None and subject.rerun is not None:
         with suppress(Error):
             for _ in range(_RERUNS):
-                varying |= ~bits.same_bits(got, subject.rerun()[output])
-    return varying
+                changed |= ~bits.same_bits(got, subject.rerun(False)[output])
+            if not changed.any():
+                return "output read before it is written", ~bits.same_bits(got, subject.rerun(True)[output])
+    return VARIES, changed
 
 
 def _from_the_comparison(comparison: Comparison) -> Iterator[tuple[str, Array]]:
@@ -80,10 +84,6 @@ def _from_the_comparison(comparison: Comparison) -> Iterator[tuple[str, Array]]:
     got, dtype = comparison.got, dtypes.of(comparison.got)
     if dtype.bits >= 32:  # narrower values would match by chance
         yield "read past the end", bits.bits_of(got) == int.from_bytes(bytes([JUNK_BYTE]) * dtype.size)
-    if dtype.is_float:
-        # Arithmetic on the poison NaN keeps its payload, and only sets its quiet bit.
-        quiet, poison = 1 << (dtype.fraction_bits - 1), bits.magnitude_bits(verdicts.poison_for(comparison.want))
-        yield "output read before it is written", (bits.magnitude_bits(got) == poison | quiet) & ~comparison.unwritten
     unwritten = comparison.unwritten
     if not unwritten.any():
         return

@@ -122,13 +122,12 @@ class Report:
         subject = Subject(case.declaration, case.node, self.rerun if rerun else None) if case else None
         return [] if self.ok else explain(self.comparisons, subject)
 
-    def rerun(self) -> list[Array]:
-        """The GPU's outputs from another run of the same job."""
+    def rerun(self, from_zeros: bool = False) -> list[Array]:
+        """The GPU's outputs from another run of the same job, whose outputs start as poison or as zeros."""
         if self.launch is None:
             raise InputError("This Report compares two arrays, so there is nothing to run again.")
-        return [
-            output.array for output in self.launch.poisoned([poison_for(each.want) for each in self.comparisons]).run()
-        ]
+        starts = [np.zeros_like(each.want) if from_zeros else poison_for(each.want) for each in self.comparisons]
+        return [output.array for output in self.launch.poisoned(starts).run()]
 
     def mismatches(self, limit: int = 10) -> list[Mismatch]:
         """The first elements that are not exact, the worst verdicts first."""
