@@ -1,37 +1,12 @@
 """Seeded shapes, axes and attributes, against an oracle that we did not write."""
 
 import numpy as np
-import onnxruntime
-from checking import legal_variants
+from checking import FLAG, SIZES, assert_matches_oracle, on_onnxruntime, shapes
 from hypothesis import given
 from hypothesis import strategies as st
 
 import wgpulab as wl
 from wgpulab.workbench.case import make_case
-from wgpulab.workbench.second_opinions import to_model
-
-onnxruntime.set_default_logger_severity(3)
-
-SIZES = st.sampled_from([1, 1, 2, 3, 4, 5, 8])
-FLAG = st.integers(0, 1)
-
-
-def shapes(least_rank=0, most_rank=6):
-    return st.lists(SIZES, min_size=least_rank, max_size=most_rank).map(tuple)
-
-
-def on_onnxruntime(case):
-    session = onnxruntime.InferenceSession(to_model(case.node).SerializeToString(), providers=["CPUExecutionProvider"])
-    return session.run(None, {f"input_{position}": x for position, x in enumerate(case.inputs)})[0]
-
-
-def assert_matches(op, draw, adapter, oracle=on_onnxruntime, **keywords):
-    case = make_case(op, [], keywords)
-    report = wl.check(case, adapter=adapter, variant=draw(st.sampled_from(legal_variants(case, adapter))))
-    assert report.ok, report
-    want = oracle(case)
-    assert (report.gpu.shape, report.gpu.dtype) == (want.shape, want.dtype)
-    np.testing.assert_allclose(report.gpu, want, rtol=1e-3, atol=1e-3)
 
 
 @given(data=st.data())
@@ -41,7 +16,7 @@ def test_row_ops(data, adapter):
     keywords = {"axis": data.draw(st.integers(-len(shape), len(shape) - 1))}
     if op.startswith("Arg"):
         keywords |= {"keepdims": data.draw(FLAG), "select_last_index": data.draw(FLAG)}
-    assert_matches(op, data.draw, adapter, shape=shape, opset=opset, pattern="ties", **keywords)
+    assert_matches_oracle(op, data.draw, adapter, shape=shape, opset=opset, pattern="ties", **keywords)
 
 
 @given(data=st.data())
@@ -53,7 +28,7 @@ def test_reductions(data, adapter):
     if opset == 18:
         keywords["noop_with_empty_axes"] = data.draw(FLAG)
     pattern = "ties" if op == "ReduceLogSum" else "random"
-    assert_matches(op, data.draw, adapter, shape=shape, opset=opset, pattern=pattern, **keywords)
+    assert_matches_oracle(op, data.draw, adapter, shape=shape, opset=opset, pattern=pattern, **keywords)
 
 
 @given(data=st.data())
@@ -65,7 +40,7 @@ def test_matmul(data, adapter):
         return data.draw(st.sampled_from([(*own, *matrix), (*own, *matrix), (k,)]))
 
     dtype = data.draw(st.sampled_from(["float32", "int32"]))
-    assert_matches("MatMul", data.draw, adapter, shape=[operand((m, k)), operand((k, n))], dtype=dtype)
+    assert_matches_oracle("MatMul", data.draw, adapter, shape=[operand((m, k)), operand((k, n))], dtype=dtype)
 
 
 @given(data=st.data())
@@ -80,9 +55,9 @@ def test_einsum(data, adapter):
 
     # ONNX Runtime refuses some valid equations, so the oracle here is NumPy's unoptimised loop.
     def oracle(case):
-        return np.einsum(equation, *case.inputs)
+        return [np.asarray(np.einsum(equation, *case.inputs))]
 
-    assert_matches("Einsum", data.draw, adapter, oracle, shape=operands, equation=equation, dtype="int32")
+    assert_matches_oracle("Einsum", data.draw, adapter, oracle=oracle, shape=operands, equation=equation, dtype="int32")
 
 
 @given(data=st.data())
@@ -98,12 +73,12 @@ def test_scatter(data, adapter):
             result, all_indices, updates = case.inputs
             for at in np.ndindex(indices[:-1]):
                 step = [result, all_indices[at][None], updates[at][None]]
-                result = on_onnxruntime(make_case("ScatterND", step, {"reduction": reduction, "opset": 18}))
-            return result
+                result = on_onnxruntime(make_case("ScatterND", step, {"reduction": reduction, "opset": 18}))[0]
+            return [result]
 
-        assert_matches("ScatterND", data.draw, adapter, oracle, shape=[shape, indices], **keywords)
+        assert_matches_oracle("ScatterND", data.draw, adapter, oracle=oracle, shape=[shape, indices], **keywords)
     else:
         axis = data.draw(st.integers(-len(shape), len(shape) - 1))
         indices = [data.draw(st.integers(1, size)) for size in shape]
         indices[axis] = data.draw(SIZES)
-        assert_matches("ScatterElements", data.draw, adapter, shape=[shape, indices], axis=axis, **keywords)
+        assert_matches_oracle("ScatterElements", data.draw, adapter, shape=[shape, indices], axis=axis, **keywords)

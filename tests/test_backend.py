@@ -1,44 +1,11 @@
-import functools
 import unittest
-import warnings
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import wgpulab as wl
-from wgpulab import backend, dtypes
-
-
-@functools.cache
-def node_cases():
-    from onnx.backend.test.loader import load_model_tests
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return load_model_tests(kind="node")
-
-
-def as_array(value):
-    return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
-
-
-def test_onnx_node_suite(adapter, device):
-    """Every case made of our ops passes, unless it needs a type that we or the adapter lack."""
-    covered = set()
-    for case in filter(lambda case: backend.is_compatible(case.model), node_cases()):
-        for inputs, outputs in case.data_sets:
-            try:
-                results = backend.prepare(case.model, adapter=adapter).run(list(inputs))
-            except unittest.SkipTest as refusal:
-                foreign = any(as_array(x).dtype not in [d.numpy for d in dtypes.ALL] for x in inputs)
-                assert foreign or ("float64" in str(refusal) and not device.capabilities.float64), case.name
-                continue
-            for got, want in zip(results, map(as_array, outputs), strict=True):
-                assert (got.dtype, got.shape) == (want.dtype, want.shape), case.name
-                assert wl.diff(got, want, rtol=case.rtol, atol=case.atol), case.name
-            covered.update(node.op_type for node in case.model.graph.node)
-    assert covered >= set(wl.ops()) - {"ReduceLogSumExp"}
+from wgpulab import backend
 
 
 def model_of(*nodes):

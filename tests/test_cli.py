@@ -10,7 +10,7 @@ from onnx import numpy_helper
 
 import wgpulab as wl
 from wgpulab.cli import main
-from wgpulab.workbench.second_opinions import to_model
+from wgpulab.operators.onnx_model import to_model
 
 
 def invoke(*arguments, stdin=None):
@@ -203,7 +203,7 @@ def test_a_name_cannot_drive_the_terminal(tmp_path):
 
 def test_onnx_test_data_folders(tmp_path):
     x = np.float32([1, 2])
-    (tmp_path / "model.onnx").write_bytes(to_model(wl.check("ReduceSum", x).case.node).SerializeToString())
+    (tmp_path / "model.onnx").write_bytes(to_model(wl.check("ReduceSum", x).case.node)[0].SerializeToString())
     for number, y in enumerate([3, 3.001, 4]):
         folder = tmp_path / f"test_data_set_{number}"
         folder.mkdir()

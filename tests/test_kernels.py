@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from checking import INFO, assert_every_variant_right, assert_right, patterns_for
+from layouts import layouts
 
 import wgpulab as wl
 from wgpulab import operators
@@ -14,21 +15,12 @@ REPRESENTATIVES = ("float32", "float16", "float64", "int8", "int32", "int64", "b
 HARD_PATTERNS = ("specials", "ties", "extremes", "large", "duplicate_indices")
 
 
-def layouts(op, dtype):
-    """Arguments that between them make each of the op's variants legal."""
-    if op.startswith("Scatter"):
-        reductions = ["add", "none", "mul", "max", "min"] + ["mean"] * (dtype != "bool")
-        return [{"shape": (9, 4), "reduction": reduction} for reduction in reductions]
-    if op == "MatMul":
-        return [{"shape": "2x35x19; 19x33"}, {"shape": "36x40; 40x44"}]
-    if op == "Einsum":
-        return [{"shape": "9x10; 10x11; 11x12", "equation": "ij,jk,kl->li"}, {"shape": "5x5x7", "equation": "iij->j"}]
-    name = "axes" if op.startswith("Reduce") else "axis"
-    return [{"shape": (6, 1028), name: 1}, {"shape": (2, 70, 8), name: 1}]
-
-
 def ops_and_dtypes(among=None):
     return [(str(op), dtype) for op in wl.ops() for dtype in op.dtypes if among is None or dtype in among]
+
+
+def has_more_to_run(op, dtype):
+    return len(layouts(op, dtype)) > 1 or len(INFO[op].variants) > 2
 
 
 @pytest.mark.parametrize(("op", "dtype"), ops_and_dtypes())
@@ -36,16 +28,16 @@ def test_the_default_kernel_is_right_on_every_pattern(op, dtype, adapter):
     every = layouts(op, dtype)
     for layout in every if op.startswith("Scatter") else every[:1]:
         for pattern in patterns_for(op, dtype):
-            assert_right(make_case(op, [], {"dtype": dtype, "pattern": pattern, **layout}), adapter)
+            assert_right(make_case(layout, [], {"pattern": pattern}), adapter)
 
 
-@pytest.mark.parametrize(("op", "dtype"), ops_and_dtypes(REPRESENTATIVES))
+@pytest.mark.parametrize(("op", "dtype"), [pair for pair in ops_and_dtypes(REPRESENTATIVES) if has_more_to_run(*pair)])
 def test_every_legal_variant_is_right(op, dtype, adapter):
     patterns = [name for name in patterns_for(op, dtype) if dtype == "float32" or name in HARD_PATTERNS]
     ran = set()
     for layout in layouts(op, dtype):
         for pattern in patterns:
-            ran.update(assert_every_variant_right(op, adapter, dtype=dtype, pattern=pattern, seed=1, **layout))
+            ran.update(assert_every_variant_right(layout, adapter, pattern=pattern, seed=1))
     if dtype == "float32":
         assert ran == set(INFO[op].variants) - {"naive"}
 
@@ -131,6 +123,6 @@ def test_the_variants_of_a_family_are_different_shaders(adapter):
     for op in ("Softmax", "MatMul", "ScatterND"):
         sources = {}
         for layout in layouts(op, "float32"):
-            for variant in assert_every_variant_right(op, adapter, **layout):
-                sources.setdefault(variant, wl.check(op, variant=variant, adapter=adapter, **layout).wgsl)
+            for variant in assert_every_variant_right(layout, adapter):
+                sources.setdefault(variant, wl.check(layout, variant=variant, adapter=adapter).wgsl)
         assert len(set(sources.values())) == len(operators.OPS[op].family.variants) - 1

@@ -71,6 +71,7 @@ class DType:
 BOOL = DType("bool", "bool", 8)
 INT32 = DType("int32", "int", 32)
 INT64 = DType("int64", "int", 64)
+UINT8 = DType("uint8", "uint", 8)
 UINT32 = DType("uint32", "uint", 32)
 FLOAT16 = DType("float16", "float", 16, 10)
 BFLOAT16 = DType("bfloat16", "float", 16, 7)
@@ -115,6 +116,10 @@ def parse(spec: Any) -> DType:
 
 def of(array: Array) -> DType:
     return _BY_NUMPY[array.dtype]
+
+
+def of_numpy(dtype: np.dtype[Any]) -> DType:
+    return _BY_NUMPY[dtype]
 
 
 def _holds_plain_floats(value: Any, name: str) -> bool:

@@ -12,7 +12,6 @@ from pygments.lexers import get_lexer_by_name
 
 from ..dtypes import Array
 from ..numerics.verdicts import Verdict
-from ..operators import schemas
 from ..workbench import wording
 from ..workbench.case import Case
 from . import cells
@@ -91,9 +90,7 @@ def report_html(report: "Report") -> str:
 
 def _named_inputs(case: Case) -> list[tuple[str, Array]]:
     node = case.node
-    if case.has_own_reference or (schema := schemas.select(node.op, node.version)).inputs[0].variadic:
+    if case.has_own_reference or node.schema.inputs[0].variadic:
         return [(f"Input {position}", x) for position, x in enumerate(node.inputs)]
-    # Inputs such as `axes` are settings, and the line of Python shows them.
-    pairs = zip(schema.inputs, node.inputs, strict=False)
-    named = [(each.name, x) for each, x in pairs if each.name not in schema.settings]
-    return [("Input" if len(named) == 1 else f"Input {name}", x) for name, x in named]
+    names = ["Input"] if len(node.inputs) == 1 else [f"Input {each.name}" for each in node.formals]
+    return list(zip(names, node.inputs, strict=True))

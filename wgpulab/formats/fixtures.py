@@ -14,6 +14,7 @@ from .. import dtypes, operators
 from ..dtypes import Array
 from ..errors import Error, InputError
 from ..operators import schemas
+from ..operators.settings import OUTPUTS
 from ..workbench.case import make_case
 from ..workbench.report import Report
 from ..workbench.stated import Stated, check_stated
@@ -69,8 +70,12 @@ def _at(place: str) -> Iterator[None]:
 
 def _run(op_name: str, spec: Any, named_arrays: dict[str, Any], options: Options) -> Report:
     op = operators.find(op_name).name
-    inputs, notes = [], []
+    inputs: list[Array | None] = []
+    notes = []
     for position, (name, tensor) in enumerate(member(spec, "inputs", dict).items()):
+        if tensor is None:  # an optional input that is left out
+            inputs.append(None)
+            continue
         with _at(f"inputs.{name}"):
             inputs.append(_input(op, position, tensor, named_arrays))
             if member(tensor, "data", dict, {}).get("kind") == fixture_tensors.STAND_IN:
@@ -84,7 +89,7 @@ def _run(op_name: str, spec: Any, named_arrays: dict[str, Any], options: Options
             outputs.append(
                 Stated(*fixture_tensors.declared(tensor), fixture_tensors.read(tensor, named_arrays), *limits)
             )
-    described = [*spec["inputs"].values(), *spec["outputs"].values()]
+    described = [*filter(None, spec["inputs"].values()), *spec["outputs"].values()]
     if strange := sorted(
         {*spec.keys() - _CASE_KEYS, *(key for each in described for key in each.keys() - _TENSOR_KEYS)}
     ):
@@ -98,6 +103,8 @@ def _run(op_name: str, spec: Any, named_arrays: dict[str, Any], options: Options
     if ignored := [name for name in arguments if name not in known]:
         notes.append(f"These args are not {op}'s, and were ignored: {', '.join(ignored)}.")
     attrs = {name: value for name, value in arguments.items() if name in known} | member(spec, "attrs", dict, {})
+    if OUTPUTS in known:
+        attrs.setdefault(OUTPUTS, len(outputs))
     case = make_case(op, inputs, {"attrs": attrs, "opset": options.opset, "variant": options.variant})
     return check_stated(case, outputs, options.adapter, notes)
 
@@ -107,6 +114,11 @@ def _input(op: str, position: int, tensor: Any, named_arrays: dict[str, Any]) ->
     array = fixture_tensors.read(tensor, named_arrays)
     array = np.zeros(shape, dtype.numpy) if array is None else array
     formals = schemas.select(op).inputs
-    is_index = position < len(formals) and set(formals[position].dtypes) <= {dtypes.INT32, dtypes.INT64}
+    is_index = (
+        position < len(formals)
+        and position > 0
+        and formals[position].holds_indices
+        and dtypes.INT64 in formals[position].dtypes
+    )
     # The collection declares ONNX's int64 indices with 32 bits.
     return array.astype(np.int64) if is_index and dtype in (dtypes.INT32, dtypes.UINT32) else array

@@ -32,6 +32,9 @@ class Device:
             # Bits reach an f64 through u64: wgpu compiles bitcast<f64>(vec2<u32>) as two f32.
             float64={"shader-f64", "shader-int64"} <= adapter.features,
             software=adapter.software,
+            invocations=self.native.limits["max-compute-invocations-per-workgroup"],
+            workgroup_bytes=self.native.limits["max-compute-workgroup-storage-size"],
+            largest_binding=self.largest_binding,
         )
         self.compile = lru_cache(_CACHED_PIPELINES)(self._compile)
 

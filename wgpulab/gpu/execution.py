@@ -68,7 +68,7 @@ class Execution:
     def run(self) -> list[Output]:
         encoder = self.device.native.create_command_encoder()
         self.encode(encoder)
-        contents = self.submit_and_read(encoder, [self._buffers[tensor] for tensor in self._job.outputs])
+        contents = self.submit_and_read(encoder, [self._buffers[tensor.storage] for tensor in self._job.outputs])
         return list(map(self._job.output, self._job.outputs, contents))
 
     def submit_and_read(self, encoder: Any, natives: Sequence[Any]) -> list[Array]:

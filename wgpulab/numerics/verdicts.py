@@ -38,6 +38,7 @@ class Comparison:
     overrun_bytes: int = 0
     freedoms: Mapping[str, Array] = field(default_factory=dict)  # where each one explains an element
     zeros_would_pass: bool = False
+    misshapen: Array | None = None  # the result itself, where it has another shape. `got` is then cut or padded
 
     @cached_property
     def counts(self) -> dict[Verdict, int]:
@@ -45,7 +46,7 @@ class Comparison:
 
     @property
     def verdict(self) -> Verdict:
-        if self.overrun_bytes:
+        if self.overrun_bytes or self.misshapen is not None:
             return Verdict.WRONG
         return max((verdict for verdict, count in self.counts.items() if count), default=Verdict.EXACT)
 
@@ -58,11 +59,12 @@ class Comparison:
         return [tuple(map(int, np.unravel_index(offset, self.got.shape))) for offset in offsets]
 
 
-def poison_for(want: Array) -> Array:
+def poison_for(want: Array, shape: tuple[int, ...] | None = None) -> Array:
     """What to fill an output with before a run: bits that are never the right answer.
 
     Floats get a NaN with a payload that no arithmetic produces, so that it cannot pass as close.
     """
+    want = want if shape is None or shape == want.shape else np.zeros(shape, want.dtype)
     dtype = dtypes.of(want)
     usual, spare = (int.from_bytes(bytes([byte]) * dtype.size) for byte in (0xA5, 0x5A))
     if dtype.is_float:
@@ -84,6 +86,8 @@ def compare(
 
     `on_flushed_inputs` recomputes the reference with subnormal inputs flushed, or gives None if there are none.
     """
+    if got.shape != expected.value.shape:
+        return _misshapen(got, expected.value)
     unwritten = np.zeros(got.shape, bool)
     if poison is not None:
         unwritten = np.asarray(bits.bits_of(got) == bits.bits_of(poison))
@@ -106,6 +110,16 @@ def compare(
     return Comparison(got, expected.value, verdicts, unwritten, overrun_bytes, freedoms, _zeros_pass(got, expected))
 
 
+def _misshapen(got: Array, want: Array) -> Comparison:
+    """Where shapes depend on data, a kernel can get them wrong. What overlaps is still compared."""
+    fitted, unwritten = poison_for(want), np.ones(want.shape, bool)
+    if got.ndim == want.ndim:
+        overlap = tuple(slice(min(sizes)) for sizes in zip(got.shape, want.shape, strict=True))
+        fitted[overlap], unwritten[overlap] = got[overlap], False
+    verdicts = np.where(bits.same_bits(fitted, want) & ~unwritten, Verdict.EXACT, Verdict.WRONG).astype(np.uint8)
+    return Comparison(fitted, want, verdicts, unwritten, misshapen=got)
+
+
 def _zeros_pass(got: Array, expected: Expected) -> bool:
     if not bits.bits_of(expected.value).any():
         return bool(got.size)
@@ -117,7 +131,7 @@ def _recomputations(got: Array, expected: Expected, flushed: Expected | None) ->
     """Each freedom that WGSL gives a driver, and where `got` matches the reference that takes it."""
     is_float = dtypes.of(got).is_float
     for freedom, reference in ((ZERO_SIGN, expected), (FLUSHED, flushed)):
-        if reference is None:
+        if reference is None or reference.value.shape != got.shape:
             continue
         # Where a freedom leaves the value as it was, it explains nothing that the bound does not.
         unchanged = bits.same_bits(reference.value, expected.value)

@@ -1,20 +1,19 @@
 """The operators. Each lowers to its family's problem, and has a CPU reference of its own."""
 
+import importlib
+import pkgutil
 import re
 from typing import Any
 
 from ..errors import UnsupportedError, unknown
 from . import schemas
-from .contract import ops as _contract
 from .declarations import Op
-from .reduce import reductions as _reductions
-from .reduce import row_ops as _row_ops
-from .scatter import ops as _scatter
 
-OPS: dict[str, Op] = {
-    op.name: op
-    for op in sorted([*_row_ops.OPS, *_reductions.OPS, *_contract.OPS, *_scatter.OPS], key=lambda op: op.name)
-}
+# Each subpackage is a family, and lists its ops in OPS.
+_FAMILIES = [
+    importlib.import_module(f".{each.name}", __name__) for each in pkgutil.iter_modules(__path__) if each.ispkg
+]
+OPS: dict[str, Op] = dict(sorted((op.name, op) for family in _FAMILIES for op in family.OPS))
 _BY_LOWER_CASE = {name.lower(): op for name, op in OPS.items()}
 
 

@@ -1,25 +1,16 @@
 """The passes that every family needs: copying a tensor bit for bit, and clearing one."""
 
 from ..program import Dispatch, Tensor, View, read, write
-from ..shapes import ceil_div
-from .declarations import WORKGROUP
+from .declarations import per_thread
 
 
 def copy(x: Tensor, y: Tensor, view: View | None = None) -> Dispatch:
     """Write the elements of `view`, or all of x, to y in row-major order."""
-    return Dispatch(
-        "copy/strided.wgsl",
-        ceil_div(y.size, WORKGROUP),
-        {"x": read(x, view=view or View.contiguous((x.size,))), "y": write(y)},
-        options={"workgroup": WORKGROUP},
-    )
+    bindings = {"x": read(x, view=view or View.contiguous((x.size,))), "y": write(y)}
+    return per_thread("copy/strided.wgsl", y.size, bindings)
 
 
 def clear(**counters: Tensor) -> Dispatch:
     """Zero uint32 tensors. Scratch memory holds anything until a pass writes it."""
-    return Dispatch(
-        "copy/clear.wgsl",
-        ceil_div(max(tensor.size for tensor in counters.values()), WORKGROUP),
-        {name: write(tensor) for name, tensor in counters.items()},
-        options={"workgroup": WORKGROUP, "names": tuple(counters)},
-    )
+    bindings = {name: write(tensor) for name, tensor in counters.items()}
+    return per_thread("copy/clear.wgsl", max(each.size for each in counters.values()), bindings, names=tuple(counters))

@@ -1,24 +1,37 @@
 """What an op, a family of kernels and a variant each declare."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ..dtypes import FLOAT64, Array, DType
+from ..dtypes import FLOAT64, UINT32, Array, DType
 from ..errors import InputError, UnsupportedError, brief
 from ..numerics.bounds import Expected
 from ..numerics.patterns import PATTERNS, Pattern, Rng
-from ..program import Capabilities, Plan
-from ..shapes import Shape, check_size
-from . import schemas
+from ..program import Binding, Capabilities, Dispatch, Plan, Uniform
+from ..shapes import Shape, ceil_div, check_size
 from .node import Node
 
 Problem = TypeVar("Problem")
 
 NAIVE = "naive"
 WORKGROUP = 256  # the most that WebGPU's baseline limits allow
+
+
+def per_thread(
+    template: str,
+    threads: int,
+    bindings: Mapping[str, Binding],
+    uniforms: Mapping[str, Uniform] | None = None,
+    dtype: DType = UINT32,
+    helpers: tuple[str, ...] = (),
+    **options: Hashable,
+) -> Dispatch:
+    """A pass whose threads work alone. Its template gets `workgroup` and the options."""
+    options = {"workgroup": WORKGROUP, **options}
+    return Dispatch(template, ceil_div(threads, WORKGROUP), bindings, uniforms or {}, dtype, options, helpers)
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,8 @@ class Variant(Generic[Problem]):
     build: Callable[[Problem, Capabilities], Plan]
     # Why it cannot run a problem, or None if it can.
     obstacle: Callable[[Problem, Capabilities], str | None] = lambda problem, capabilities: None
+    # Tile and workgroup sizes that may be set, each with its values. `build` reads them with `capabilities.knob`.
+    knobs: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -35,8 +50,6 @@ class Family(Generic[Problem]):
     name: str
     variants: Sequence[Variant[Problem]]
     choose: Callable[[Problem, Capabilities], str]
-    # Whether the problem does arithmetic, rather than only moving and comparing values.
-    computes: Callable[[Problem], bool]
     takes_indices: bool = False
 
     def variant(self, name: str) -> Variant[Problem]:
@@ -57,13 +70,30 @@ class Sampling:
     version: int
     attrs: Mapping[str, Any]
 
-    def make(self, shape: Shape, row_axes: Sequence[int]) -> Array:
-        check_size(shape, self.dtype.size)
-        return self.pattern.make(self.rng, self.dtype, shape, tuple(row_axes))
+    def make(self, shape: Shape, row_axes: Sequence[int] | None = None, dtype: DType | None = None) -> Array:
+        """Rows lie along the last axis unless `row_axes` says. Another `dtype` is random if the pattern is unfit."""
+        pattern = self.pattern if dtype is None or self.pattern.fits(dtype) else PATTERNS["random"]
+        check_size(shape, (dtype or self.dtype).size)
+        axes = range(len(shape))[-1:] if row_axes is None else row_axes
+        return pattern.make(self.rng, dtype or self.dtype, tuple(shape), tuple(axes))
+
+    def shape(self, position: int, default: Shape) -> Shape:
+        """The shape that was given for an operand, or else the one that the op derives."""
+        return self.shapes[position] if position < len(self.shapes) else tuple(default)
 
     def allow_shapes(self, most: int, meaning: str) -> None:
         if len(self.shapes) > most:
             raise InputError(f"Got {len(self.shapes)} shapes; this op takes {meaning}.", "shape")
+
+
+@dataclass(frozen=True)
+class Example:
+    """What an op's `example_attrs` suggests settings for."""
+
+    shapes: tuple[Shape, ...]
+    dtype: DType
+    version: int
+    given: Collection[str]  # the settings that the user has set
 
 
 @dataclass(frozen=True)
@@ -82,12 +112,12 @@ class Op:
     lower: Callable[[Node], Any]
     # Takes the op's own arguments, never the lowered problem, so lowering bugs cannot cancel out.
     reference: Callable[[Node], Sequence[Expected]]
-    sample: Callable[[Sampling], Sequence[Array]]
+    sample: Callable[[Sampling], Sequence[Array | None]]  # the operands; None leaves an optional one out
     bound: str
     nan_rule: str
     example_shape: str = "8x5"
-    # Keywords that a generated case gets unless they are given.
-    example_attrs: Callable[[tuple[Shape, ...]], Mapping[str, Any]] = lambda shapes: {}
+    # Settings that a generated case gets unless they are given. Those that its opset lacks are dropped.
+    example_attrs: Callable[[Example], Mapping[str, Any]] = lambda example: {}
     choices: Mapping[str, Callable[[int], Sequence[str]]] = field(default_factory=dict)  # by op version
     rival: Callable[[Node], Rival | None] = lambda node: None
     # The rest serves explaining, shrinking and inspecting a result.
@@ -99,18 +129,19 @@ class Op:
     # A label for each input's axes. Axes with one label are cut together, and those with None never.
     axis_labels: Callable[[Node], Sequence[Sequence[Hashable]]] = lambda node: [range(-x.ndim, 0) for x in node.inputs]
     # For an output's index: each input that fed it, by position, and the flat offsets within that input.
-    feeds: Callable[[Node, tuple[int, ...]], Mapping[int, Array]] | None = None
+    feeds: Callable[[Node, tuple[int, ...]], Mapping[int, Array]] | None = None  # of the first output
 
     @property
     def patterns(self) -> list[str]:
         return [name for name, each in PATTERNS.items() if self.family.takes_indices or not each.needs_indices]
 
     def is_data(self, node: Node, position: int) -> bool:
-        """Whether an input holds values, rather than axes or indices."""
-        if not self.family.variants:
-            return node.inputs[position].dtype == node.inputs[0].dtype
-        formals = schemas.select(self.name, node.version).inputs
-        return formals[min(position, len(formals) - 1)].type_variable == formals[0].type_variable
+        """Whether an input holds values, rather than indices or a mask."""
+        dtype = node.tensors[position].dtype
+        if not node.version:
+            return dtype == node.dtype
+        formal = node.formals[position]
+        return not formal.holds_indices and (dtype.is_float or dtype == node.dtype)
 
     def expect(self, node: Node) -> Sequence[Expected]:
         """The CPU's answer. Overflow and NaN are results here, so NumPy must not warn of them."""
@@ -127,16 +158,17 @@ class Op:
         """The name of the variant that runs, and its plan."""
         problem = self.lower(node)
         variant = self.family.variant(forced or self.family.choose(problem, capabilities))
-        if node.dtype == FLOAT64 and self.family.computes(problem) and not capabilities.float64:
+        if reason := self._obstacle(variant, node, problem, capabilities):
+            raise UnsupportedError(f"Variant {variant.name!r} cannot run this {self.name}: {reason}.", "variant")
+        plan = variant.build(problem, capabilities)
+        if not capabilities.float64 and plan.needs_float64:
             raise UnsupportedError(
                 f"{self.name} needs float64 arithmetic, which this adapter lacks. Use float32 or another adapter.",
                 "dtype",
             )
-        if reason := self._obstacle(variant, node, problem, capabilities):
-            raise UnsupportedError(f"Variant {variant.name!r} cannot run this {self.name}: {reason}.", "variant")
-        return variant.name, variant.build(problem, capabilities)
+        return variant.name, plan
 
     def _obstacle(self, variant: Variant[Any], node: Node, problem: Any, capabilities: Capabilities) -> str | None:
-        if variant.name == NAIVE and node.dtype == FLOAT64:
+        if variant.name == NAIVE and any(tensor.dtype == FLOAT64 for tensor in node.tensors):
             return "textbook WGSL has no float64"
         return variant.obstacle(problem, capabilities)

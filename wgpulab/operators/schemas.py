@@ -1,64 +1,22 @@
 """What ONNX's schemas say about an op: its versions, inputs, dtypes and attributes."""
 
-import operator
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any
 
 import onnx
 
 from .. import dtypes
 from ..dtypes import DType
-from ..errors import InputError, UnsupportedError, brief
+from ..errors import InputError, UnsupportedError
+from . import settings
+from .attributes import Attribute
 
+# Versions that were replaced by this opset have another kind of broadcasting, and are left out.
+_OLDEST_OPSET = 7
 _ONNX_NAMES = {"float32": "float", "float64": "double"}
 _Option = onnx.defs.OpSchema.FormalParameterOption
-_EXPECTED = {"INT": "a whole number", "INTS": "a list of whole numbers", "FLOAT": "a number", "STRING": "text"}
-
-
-@dataclass(frozen=True)
-class Attribute:
-    name: str
-    kind: str  # ONNX's name for its type: INT, INTS, FLOAT or STRING
-    default: Any
-    required: bool
-    description: str
-
-    def coerce(self, value: Any) -> Any:
-        """The value in its declared type. Text is parsed, as it comes from a form or a command line."""
-        try:
-            match self.kind:
-                case "INT":
-                    return _whole_number(value)
-                case "INTS":
-                    return _whole_numbers(value)
-                case "FLOAT":
-                    return float(value)
-                case "STRING" if isinstance(value, str | bytes):
-                    return value if isinstance(value, str) else value.decode()
-        except (TypeError, ValueError):
-            pass
-        raise InputError(f"{self.name} must be {_EXPECTED[self.kind]}, not {brief(value)}.", self.name)
-
-
-def _whole_number(value: Any) -> int:
-    if isinstance(value, str):
-        text = value.strip().lower().replace("−", "-")
-        value = int({"true": "1", "false": "0"}.get(text, text))
-    number = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
-    if not -(2**63) <= number < 2**63:
-        raise ValueError
-    return number
-
-
-def _whole_numbers(value: Any) -> tuple[int, ...]:
-    if isinstance(value, str):
-        value = value.strip("()[] ").replace(",", " ").split()
-    elif hasattr(value, "tolist"):
-        value = value.tolist()
-    return tuple(map(_whole_number, value if isinstance(value, Iterable) else [value]))
 
 
 @dataclass(frozen=True)
@@ -68,6 +26,11 @@ class Input:
     type_variable: str  # inputs with the same one must have the same dtype
     optional: bool
     variadic: bool
+    setting: Attribute | None  # for an input that only steers the op
+
+    @property
+    def holds_indices(self) -> bool:
+        return set(self.dtypes) <= {dtypes.INT32, dtypes.INT64}
 
 
 @dataclass(frozen=True)
@@ -76,23 +39,48 @@ class Schema:
     version: int
     inputs: tuple[Input, ...]
     attributes: dict[str, Attribute]
+    outputs: tuple[str, ...] = ()
+    required_outputs: int = 1
+    variadic_outputs: bool = False
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, Attribute]:
-        """What can be given by keyword: the attributes, and small integer inputs such as `axes`."""
-        small_inputs = {
-            each.name: Attribute(each.name, "INTS", None, False, "Whole numbers, such as 0, -1.")
-            for each in self.inputs
-            if each.optional and each.dtypes == (dtypes.INT64,)
-        }
-        return small_inputs | self.attributes
+        """What can be given by keyword: the attributes, small inputs such as `axes`, and the number of outputs."""
+        found = {each.setting.name: each.setting for each in self.inputs if each.setting} | self.attributes
+        if self.variadic_outputs or len(self.outputs) > self.required_outputs:
+            default = None if self.variadic_outputs else self.required_outputs or len(self.outputs)
+            hint = f"How many outputs to give, of: {', '.join(self.outputs)}."
+            found[settings.OUTPUTS] = Attribute(settings.OUTPUTS, "INT", default, False, hint)
+        return found
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        return {name: each.default for name, each in self.settings.items()}
+
+    @cached_property
+    def operands(self) -> tuple[Input, ...]:
+        return tuple(each for each in self.inputs if not each.setting)
+
+    @cached_property
+    def principal(self) -> Input:
+        """The operand whose dtype is the case's."""
+        return next((each for each in self.inputs if each.name == settings.principal_input(self.op)), self.inputs[0])
+
+    def formal(self, position: int) -> Input:
+        """The input at this place in ONNX's order. A variadic one stands for all that follow."""
+        return self.inputs[min(position, len(self.inputs) - 1)]
+
+    def operand(self, position: int) -> Input:
+        return self.operands[min(position, len(self.operands) - 1)]
 
 
 @cache
 def _history() -> dict[str, list[Any]]:
-    by_name = defaultdict(list)
+    by_name: dict[str, list[Any]] = defaultdict(list)
     for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda schema: schema.since_version):
         if schema.domain == "":
+            if schema.since_version <= _OLDEST_OPSET:
+                by_name[schema.name].clear()
             by_name[schema.name].append(schema)
     return by_name
 
@@ -108,38 +96,45 @@ def versions(op: str) -> tuple[Schema, ...]:
         Schema(
             op,
             schema.since_version,
-            tuple(map(_input, schema.inputs)),
+            tuple(_input(op, each) for each in schema.inputs),
             {name: _attribute(attribute) for name, attribute in sorted(schema.attributes.items())},
+            tuple(each.name for each in schema.outputs),
+            sum(each.option == _Option.Single for each in schema.outputs),
+            schema.outputs[-1].option == _Option.Variadic,
         )
         for schema in _history()[op]
     )
 
 
-def _input(formal: Any) -> Input:
+def _input(op: str, formal: Any) -> Input:
     allowed = tuple(d for d in dtypes.ALL if f"tensor({_ONNX_NAMES.get(d.name, d.name)})" in formal.types)
     optional, variadic = formal.option == _Option.Optional, formal.option == _Option.Variadic
-    return Input(formal.name, allowed, formal.type_str, optional, variadic)
+    kind = settings.setting_inputs(op).get(name := formal.name.lower())
+    setting = Attribute(name, kind, None, not optional, " ".join(formal.description.split())) if kind else None
+    return Input(formal.name, allowed, formal.type_str, optional, variadic, setting)
 
 
-def _attribute(attribute: Any) -> Attribute:
-    default = onnx.helper.get_attribute_value(attribute.default_value) if attribute.default_value.name else None
-    if isinstance(default, bytes):
-        default = default.decode()
-    description = " ".join(attribute.description.split())
-    return Attribute(attribute.name, attribute.type.name, default, attribute.required, description)
+def _attribute(declared: Any) -> Attribute:
+    kind = "DTYPE" if declared.name in settings.ELEMENT_TYPES and declared.type.name == "INT" else declared.type.name
+    attribute = Attribute(declared.name, kind, None, declared.required, " ".join(declared.description.split()))
+    if not declared.default_value.name:
+        return attribute
+    return replace(attribute, default=attribute.coerce(onnx.helper.get_attribute_value(declared.default_value)))
 
 
 def select(op: str, opset: Any = None, dtype: DType | None = None) -> Schema:
     """The version in force at `opset`. Without one, the newest version that takes `dtype`."""
     history = versions(op)
     if opset is None:
-        return next((s for s in reversed(history) if dtype in s.inputs[0].dtypes), history[-1])
+        return next((s for s in reversed(history) if dtype in s.principal.dtypes), history[-1])
     opset = parse_opset(opset)
-    newest = onnx.defs.onnx_opset_version()
+    newest, first = onnx.defs.onnx_opset_version(), history[0].version
     if opset > newest:
         raise UnsupportedError(f"Opset {opset} is newer than the installed onnx, which ends at {newest}.", "opset")
-    if opset < history[0].version:
-        raise InputError(f"{op} does not exist in opset {opset}; it came in opset {history[0].version}.", "opset")
+    if opset < first and onnx.defs.has(op, opset):
+        raise UnsupportedError(f"wgpulab has {op} from opset {first} on, not in opset {opset}.", "opset")
+    if opset < first:
+        raise InputError(f"{op} does not exist in opset {opset}; it came in opset {first}.", "opset")
     return next(schema for schema in reversed(history) if schema.version <= opset)
 
 

@@ -66,21 +66,24 @@ class Job:
     @property
     def buffers(self) -> list[Buffer]:
         bound = [slot.resource for each in self.passes for slot in each.slots if not isinstance(slot.resource, bytes)]
-        return list(dict.fromkeys([*bound, *self.outputs]))
+        return list(dict.fromkeys([*bound, *(each.storage for each in self.outputs)]))
 
     def allocation(self, buffer: Buffer, largest_binding: int) -> Allocation:
         guarded = buffer in self.poison
         size = min(round_up(max(buffer.nbytes, 1), _PADDING) + _GUARD_BYTES * guarded, largest_binding // 4 * 4)
-        data = self.poison.get(buffer, buffer.data if isinstance(buffer, Tensor) else None)
+        data = self.poison.get(
+            buffer, buffer.read() if isinstance(buffer, Tensor) and buffer.data is not None else None
+        )
         if data is not None:
             return Allocation(size, data.reshape(-1).view(np.uint8), GUARD_BYTE if guarded else JUNK_BYTE)
         # WebGPU zeroes new buffers, which would hide from a check a pass that reads scratch memory too early.
         return Allocation(size, np.empty(0, np.uint8), JUNK_BYTE if self.poison else None)
 
     def guard_start(self, tensor: Tensor) -> int:
-        bound = [slot.size or 0 for each in self.passes for slot in each.slots if slot.resource is tensor]
+        bound = [slot.size or 0 for each in self.passes for slot in each.slots if slot.resource is tensor.storage]
         return max([round_up(tensor.nbytes, 4 if self.writes_whole_words else 1), *bound])
 
     def output(self, tensor: Tensor, raw: Array) -> Output:
-        overrun = int(np.count_nonzero(raw[self.guard_start(tensor) :] != GUARD_BYTE)) if tensor in self.poison else 0
+        guard = raw[self.guard_start(tensor) :] if tensor.storage in self.poison else raw[:0]
+        overrun = int(np.count_nonzero(guard != GUARD_BYTE))
         return Output(raw[: tensor.nbytes].view(tensor.dtype.numpy).reshape(tensor.shape), overrun)

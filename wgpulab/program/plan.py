@@ -24,6 +24,13 @@ class Capabilities:
     subgroups: bool = False
     float64: bool = False
     software: bool = False
+    invocations: int = 256  # in one workgroup
+    workgroup_bytes: int = 16384
+    largest_binding: int = 2**27
+    knobs: tuple[tuple[str, int], ...] = ()  # sizes that a user or wl.tune has set
+
+    def knob(self, name: str, default: int) -> int:
+        return dict(self.knobs).get(name, default)
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,7 @@ class Dispatch:
 
     def as_pass(self) -> Pass:
         slots = [
-            Slot(0, slot, "read-only-storage" if binding.access == "read" else "storage", binding.buffer)
+            Slot(0, slot, "read-only-storage" if binding.access == "read" else "storage", binding.buffer.storage)
             for slot, binding in enumerate(self.bindings.values(), self.first_slot)
         ]
         if uniforms := self.packed_uniforms:
@@ -97,6 +104,12 @@ class Plan:
     dispatches: Sequence[Dispatch]
     outputs: Sequence[Tensor]
     faults: Sequence[Fault] = ()
+    # Set where shapes depend on data. This plan then only counts, into scalar outputs, and the counts give the next.
+    resume: "Callable[[Sequence[int]], Plan] | None" = None
+
+    @property
+    def needs_float64(self) -> bool:
+        return any(dispatch.shader.uses_float64 for dispatch in self.dispatches)
 
     def job(self, trusted: bool = False) -> Job:
         return Job([dispatch.as_pass() for dispatch in self.dispatches], self.outputs, trusted)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import jinja2
@@ -15,7 +15,6 @@ from . import linker
 from .bindings import BindingType
 from .layout import Struct, UniformType
 
-_LIBRARY = ("order", "integer", "int128", "exp_log", "wide", "real", "floats", "naive_values", "grid")
 _PLAIN_ACCESS = re.compile(r"(get|set|bits|set_bits)(4|_at)?")
 
 
@@ -38,6 +37,10 @@ class Signature:
 class Shader:
     source: str
     params: Struct  # the uniforms that it reads, bound after the buffers
+
+    @cached_property
+    def uses_float64(self) -> bool:
+        return "f64" in linker.names_in(self.source)
 
 
 def bits_type(dtype: DType) -> str:
@@ -81,7 +84,8 @@ def expand(template: str, **context: Any) -> str:
 
 @cache
 def _library(dtype: DType) -> dict[str, str]:
-    return linker.declarations("\n".join(expand(f"lib/{name}.wgsl", T=dtype) for name in _LIBRARY))
+    files = sorted(path.name for path in (resources.SHADERS / "lib").glob("*.wgsl"))
+    return linker.declarations("\n".join(expand(f"lib/{name}", T=dtype) for name in files))
 
 
 @lru_cache(maxsize=1024)

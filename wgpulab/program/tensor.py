@@ -1,5 +1,6 @@
 """The buffers that a plan names. They are compared by identity, and allocated only when it runs."""
 
+import abc
 import math
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -12,18 +13,46 @@ from ..shapes import Shape
 from .layout import Struct
 
 
+class Resident(abc.ABC):
+    """Values that are on a device already."""
+
+    shape: Shape
+    dtype: np.dtype[np.generic]
+
+    @abc.abstractmethod
+    def read(self) -> Array: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     dtype: DType
     shape: Shape
-    data: Array | None = None  # uploaded before the first dispatch
+    data: Array | Resident | None = None  # an array is uploaded before the first dispatch
+    base: "Tensor | None" = None  # the tensor whose memory this one shares
 
     def __post_init__(self) -> None:
         shapes.check_size(self.shape, self.dtype.size)
 
     @classmethod
-    def holding(cls, array: Array) -> "Tensor":
-        return cls(dtypes.of(array), array.shape, array)
+    def holding(cls, array: Array | Resident) -> "Tensor":
+        return cls(dtypes.of_numpy(array.dtype), array.shape, array)
+
+    @property
+    def storage(self) -> "Tensor":
+        return self.base or self
+
+    def reshaped(self, shape: Shape, dtype: DType | None = None) -> "Tensor":
+        """The same bytes under another shape or dtype. Nothing is copied."""
+        alias = Tensor(dtype or self.dtype, tuple(shape), base=self.storage)
+        assert alias.nbytes == self.nbytes
+        return alias
+
+    def read(self) -> Array:
+        """The values of an input, fetched from the device if need be."""
+        data = self.storage.data
+        assert data is not None, "this tensor is only computed when its plan runs"
+        array = data.read() if isinstance(data, Resident) else data
+        return array if self.base is None else array.reshape(-1).view(self.dtype.numpy).reshape(self.shape)
 
     @classmethod
     def flag(cls) -> "Tensor":
@@ -45,6 +74,10 @@ class Records:
 
     struct: Struct
     size: int
+
+    @property
+    def storage(self) -> "Records":
+        return self
 
     @property
     def nbytes(self) -> int:

@@ -10,9 +10,10 @@ from ..errors import Error
 from ..gpu import adapters
 from ..numerics.patterns import PATTERNS
 from ..operators import schemas
-from ..operators.declarations import NAIVE, Op
+from ..operators.attributes import Attribute
+from ..operators.declarations import NAIVE, Example, Op
 from ..workbench import case_text
-from ..workbench.case import Case, make_case
+from ..workbench.case import Case, make_case, suggested_settings
 from ..workbench.catalog import OpInfo
 from ..workbench.kernel import Kernel
 from ..workbench.launch import Custom
@@ -30,7 +31,7 @@ def _custom_key(custom: Custom) -> str:
 
 
 def _as_texts(attrs: Mapping[str, Any]) -> dict[str, str]:
-    return {name: case_text.setting_to_text(name, value) for name, value in attrs.items()}
+    return {name: case_text.setting_to_text(value) for name, value in attrs.items()}
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Form:
     adapter: str
     opset: str
     attrs: Mapping[str, str]  # only those that the user has set
-    given_inputs: Mapping[str, tuple[Array, ...]]  # offered beside the patterns
+    given_inputs: Mapping[str, tuple[Array | None, ...]]  # offered beside the patterns
     customs: Mapping[tuple[str, str], Custom]  # Kernels and edits, by op and name, offered beside the variants
 
     @classmethod
@@ -95,12 +96,12 @@ class Form:
     def changed(self, name: str, value: str) -> "Form":
         """The form with one control changed, and any other that no longer makes sense brought along."""
         if name not in _CONTROLS:
-            return replace(self, attrs={**self.attrs, name: value})
+            return replace(self, attrs={**self.attrs, case_text.setting_name(name): value})
         form = replace(self, **{name: value})  # type: ignore[arg-type]
         if name == "op":
             form = form._after_op_change(self._op)
         if form._uses_own_input:
-            first = form.given_inputs[form.pattern][0]
+            first = next(x for x in form.given_inputs[form.pattern] if x is not None)
             form = replace(form, dtype=first.dtype.name, shape=shapes.to_text(first.shape))
         elif form.pattern not in form._patterns():
             form = replace(form, pattern="large" if "large" in form._patterns() else "random")
@@ -147,8 +148,14 @@ class Form:
             sizes = shapes.parse_several(self.shape)
         except Error:
             sizes = shapes.parse_several(self._op.example_shape)
-        suggested = dict(self._op.example_attrs(sizes))
-        if "axes" in self._schema.settings and len(sizes[0]) > 1 and not self._uses_own_input:
+        if self._uses_own_input or self._has_own_reference:
+            return dict(self.attrs)
+        example = Example(sizes, dtypes.parse(self.dtype), self._schema.version, self.attrs.keys())
+        try:
+            suggested = _as_texts(suggested_settings(self._op, self._schema, example))
+        except Error:
+            suggested = {}  # the run says what is wrong with the shape
+        if self.op.startswith("Reduce") and len(sizes[0]) > 1:
             suggested["axes"] = "-1"
         return suggested | dict(self.attrs)
 
@@ -208,14 +215,16 @@ class Form:
     def _attribute_controls(self) -> list[Control]:
         texts, controls = self._attribute_texts(), []
         for name, attribute in self._schema.settings.items():
-            default = "" if attribute.default is None else str(attribute.default)
+            default = "" if attribute.default is None else case_text.setting_to_text(attribute.default)
             value, choices = texts.get(name, default), self._choices(attribute)
             options = None if choices is None else [Option(each) for each in dict.fromkeys([*choices, value])]
             placeholder = default or ("required" if attribute.required else "none")
-            controls.append(Control(name, value, attribute.description, options, placeholder=placeholder))
+            controls.append(
+                Control(case_text.setting_key(name), value, attribute.description, options, placeholder=placeholder)
+            )
         return controls
 
-    def _choices(self, attribute: schemas.Attribute) -> list[str] | None:
+    def _choices(self, attribute: Attribute) -> list[str] | None:
         if attribute.name in self._op.choices:
             return list(self._op.choices[attribute.name](self._schema.version))
         is_flag = attribute.kind == "INT" and attribute.default in (0, 1) and "axis" not in attribute.name

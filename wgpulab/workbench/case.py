@@ -13,8 +13,9 @@ from ..dtypes import Array
 from ..errors import InputError, brief
 from ..numerics import patterns
 from ..operators import schemas
-from ..operators.declarations import Op, Sampling
-from ..operators.node import Node, bind, check_dtype, coerce_settings
+from ..operators.declarations import Example, Op, Sampling
+from ..operators.node import Node, bind, check_dtype, coerce_settings, in_onnx_order
+from ..program import Tensor
 from ..shapes import Shape
 from . import case_text
 from .launch import Custom
@@ -35,7 +36,7 @@ class Case:
     shapes: tuple[Shape, ...]
     pattern: str | None = None  # None for the user's own arrays
     seed: int = 0
-    arrays: tuple[Array, ...] = field(default=(), repr=False)
+    arrays: tuple[Array | None, ...] = field(default=(), repr=False)  # in ONNX's order; settings are in attrs
 
     @property
     def shape(self) -> Shape:
@@ -57,33 +58,34 @@ class Case:
     def node(self) -> Node:
         inputs = self.arrays or self._generate()
         if self.has_own_reference:
-            return Node(self.op, 0, tuple(inputs), self.attrs)
+            return Node(self.op, 0, tuple(None if x is None else Tensor.holding(x) for x in inputs), self.attrs)
         return bind(self.op, inputs, self.attrs, self.opset)
 
-    def _generate(self) -> Sequence[Array]:
-        dtype, version, attrs = dtypes.parse(self.dtype), 0, dict(self.attrs)
-        if not self.has_own_reference:
-            schema = schemas.select(self.op, self.opset, dtype)
-            version, attrs = schema.version, {name: each.default for name, each in schema.attributes.items()} | attrs
-        rng, pattern = np.random.default_rng(self.seed), patterns.find(self.pattern)
-        return self.declaration.sample(Sampling(rng, pattern, dtype, self.shapes, version, attrs))
+    def _generate(self) -> Sequence[Array | None]:
+        rng, pattern, dtype = np.random.default_rng(self.seed), patterns.find(self.pattern), dtypes.parse(self.dtype)
+        if self.has_own_reference:
+            return self.declaration.sample(Sampling(rng, pattern, dtype, self.shapes, 0, self.attrs))
+        schema = schemas.select(self.op, self.opset, dtype)
+        sampling = Sampling(rng, pattern, dtype, self.shapes, schema.version, schema.defaults | dict(self.attrs))
+        return in_onnx_order(schema, self.declaration.sample(sampling))
 
     def on(self, inputs: Sequence[Array]) -> "Case":
-        """The case on other values for its node's inputs. Those that came from keywords, such as axes, stay so."""
-        count = len(self.arrays) or len(inputs) - ("axes" in self.attrs and "axes" not in self.node.attrs)
-        arrays = tuple(np.asarray(x, order="C") for x in inputs[:count])
-        return replace(self, arrays=arrays, shapes=tuple(x.shape for x in arrays), pattern=None, seed=0)
+        """The case on other values for its node's inputs."""
+        arrays = self.node.with_inputs([np.asarray(x, order="C") for x in inputs]).arguments()
+        return replace(self, arrays=arrays, shapes=tuple(x.shape for x in inputs), pattern=None, seed=0)
 
     def keywords(self) -> dict[str, Any]:
         """The keyword arguments that make this case again, beside the op and any arrays."""
         recipe = [self.shape if len(self.shapes) == 1 else list(self.shapes), self.dtype, self.pattern, self.seed]
         keywords: dict[str, Any] = {} if self.arrays else dict(zip(_RECIPE, recipe, strict=True))
-        keywords |= {"variant": self.variant, "opset": self.opset, **self.attrs}
+        colliding = {name: value for name, value in self.attrs.items() if name in case_text.RESERVED}
+        keywords |= {"variant": self.variant, "opset": self.opset, "attrs": colliding or None}
+        keywords |= {name: value for name, value in self.attrs.items() if name not in colliding}
         return {name: value for name, value in keywords.items() if value is not None}
 
     def with_own_copies(self) -> "Case":
         """A case that later changes to the user's arrays cannot reach."""
-        return replace(self, arrays=tuple(array.copy() for array in self.arrays)) if self.arrays else self
+        return replace(self, arrays=tuple(x if x is None else x.copy() for x in self.arrays)) if self.arrays else self
 
     def __str__(self) -> str:
         keywords = self.keywords()
@@ -119,11 +121,12 @@ def make_case(op: "str | Case | Custom", inputs: Sequence[Any], keywords: Mappin
         name, arrays, stated = op.op, [], {"variant": op}
     else:
         raise InputError(f"The first argument must be an op's name, such as 'Hardmax', not {brief(op)}.", "op")
+    attrs = {**stated.pop("attrs", {}), **attrs}
     given = stated | given
     recipe = {key: given.pop(key) for key in _RECIPE if key in given}
     opset = schemas.parse_opset(given.pop("opset")) if "opset" in given else None
     name, variant = _op_and_variant(name, given.pop("variant", "default"))
-    bare = Case(name, given | dict(attrs), opset, variant, "", ())
+    bare = Case(name, given | attrs, opset, variant, "", ())
     return _from_arrays(bare, inputs or arrays, recipe) if inputs or arrays else _from_recipe(bare, recipe)
 
 
@@ -142,35 +145,56 @@ def _op_and_variant(op: str, variant: Any) -> tuple[str, str | Custom | None]:
 
 
 def _from_arrays(bare: Case, values: Sequence[Any], recipe: dict[str, Any]) -> Case:
-    attrs = bare.attrs
     if bare.has_own_reference:
-        arrays = tuple(dtypes.as_array(value, f"Input {position}") for position, value in enumerate(values))
+        inputs = tuple(dtypes.as_array(value, f"Input {position}") for position, value in enumerate(values))
+        case = replace(bare, dtype=inputs[0].dtype.name, shapes=tuple(x.shape for x in inputs), arrays=inputs)
     else:
-        node = bind(bare.op, values, attrs, bare.opset)
-        arrays = node.inputs[: sum(value is not None for value in values)]
-        attrs = coerce_settings(schemas.select(bare.op, bare.opset, node.dtype), attrs)
-    dtype = dtypes.of(arrays[0])
-    if "dtype" in recipe and dtypes.parse(recipe["dtype"]) == dtype:
+        # Beside arrays, shape= and dtype= can only mean the op's own settings, as Reshape's and EyeLike's.
+        own = {name: recipe.pop(name) for name in list(recipe) if name in schemas.select(bare.op, bare.opset).settings}
+        node = bind(bare.op, values, own | dict(bare.attrs), bare.opset)
+        given = {str(name).lower() for name in (*bare.attrs, *own)}
+        attrs = {
+            name: x
+            for name, x in node.attrs.items()
+            if x is not None and (name in given or x != node.schema.defaults[name])
+        }
+        sizes = tuple(x.shape for x in node.tensors)
+        case = replace(bare, attrs=attrs, dtype=node.dtype.name, shapes=sizes, arrays=node.arguments())
+    if "dtype" in recipe and dtypes.parse(recipe["dtype"]).name == case.dtype:
         del recipe["dtype"]
     if recipe:
         name = next(iter(recipe))
         raise InputError(f"{name}= describes generated inputs, so it cannot go with your own arrays.", name)
-    return replace(bare, attrs=attrs, dtype=dtype.name, shapes=tuple(x.shape for x in arrays), arrays=arrays)
+    return case
 
 
 def _from_recipe(bare: Case, recipe: dict[str, Any]) -> Case:
     declared, attrs = bare.declaration, bare.attrs
-    dtype = dtypes.parse(recipe.get("dtype", getattr(bare.variant, "dtype", None) or "float32"))
+    usual = "float32" if bare.has_own_reference else usual_dtype(bare.op, bare.opset)
+    dtype = dtypes.parse(recipe.get("dtype", getattr(bare.variant, "dtype", None) or usual))
     sizes = shapes.parse_several(recipe.get("shape", declared.example_shape))
     if not bare.has_own_reference:
         schema = schemas.select(bare.op, bare.opset, dtype)
-        check_dtype(schema, 0, dtype)
-        attrs = {**declared.example_attrs(sizes), **coerce_settings(schema, attrs)}
+        check_dtype(schema, schema.principal, dtype)
+        attrs = coerce_settings(schema, attrs)
+        attrs = suggested_settings(declared, schema, Example(sizes, dtype, schema.version, attrs.keys())) | attrs
     pattern = patterns.find(recipe.get("pattern", "random"))
     if pattern.needs_indices and not declared.family.takes_indices:
         raise InputError(f"Pattern {pattern.name!r} is for ops that take indices, and {bare.op} takes none.", "pattern")
     seed = _parse_seed(recipe.get("seed", 0))
     return replace(bare, attrs=attrs, dtype=dtype.name, shapes=sizes, pattern=pattern.name, seed=seed)
+
+
+def usual_dtype(op: str, opset: int | None = None) -> dtypes.DType:
+    """What inputs are generated in unless a call says."""
+    allowed = schemas.select(op, opset).principal.dtypes
+    return next((each for each in (dtypes.FLOAT32, dtypes.INT32) if each in allowed), allowed[0])
+
+
+def suggested_settings(op: Op, schema: schemas.Schema, example: Example) -> dict[str, Any]:
+    return coerce_settings(
+        schema, {name: x for name, x in op.example_attrs(example).items() if name in schema.settings}
+    )
 
 
 def _parse_seed(seed: Any) -> int:

@@ -1,54 +1,68 @@
 """A case as one line: `Hardmax shape=4x1025 dtype=float32 pattern=subnormal seed=0 axis=-1`."""
 
-import base64
-import math
 import re
 import shlex
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from .. import dtypes, shapes
+from .. import shapes
 from ..dtypes import Array
 from ..errors import InputError, UnsupportedError, brief
-from ..numerics import values
+from ..numerics import array_text
 
 # A line without `format=` has version 1.
 FORMAT_VERSION = 1
-_MOST_VALUES_SPELLED_OUT = 64
-_PACKED = "zlib:"
+# An op's setting that has one of these names goes in attrs={...}, and in a line as attrs.NAME.
+RESERVED = ("shape", "dtype", "pattern", "seed", "variant", "opset", "adapter", "engine", "input", "format")
+_IN_ATTRS = "attrs."
+_LEFT_OUT = "none"
 _TOKEN = re.compile(r"""(?:[^\s'"]+|'[^']*'|"[^"]*")+|(['"])""")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 
 
-def to_line(op: str, arrays: Sequence[Array], keywords: Mapping[str, Any]) -> str:
-    pairs = [("input", _array_to_text(array)) for array in arrays]
-    pairs += [(name, setting_to_text(name, value)) for name, value in keywords.items()]
+def to_line(op: str, arrays: Sequence[Array | None], keywords: Mapping[str, Any]) -> str:
+    pairs = [("input", _LEFT_OUT if array is None else array_text.of(array)) for array in arrays]
+    for name, value in keywords.items():
+        if name == "attrs":
+            pairs += [(_IN_ATTRS + inner, setting_to_text(setting)) for inner, setting in value.items()]
+        else:
+            pairs.append((name, shapes_to_text(value) if name == "shape" else setting_to_text(value)))
     return " ".join([op, *(f"{name}={shlex.quote(text)}" for name, text in pairs)])
 
 
-def setting_to_text(name: str, value: Any) -> str:
-    if name == "shape":
-        return ";".join(map(shapes.to_text, shapes.parse_several(value)))
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+def shapes_to_text(value: Any) -> str:
+    return ";".join(map(shapes.to_text, shapes.parse_several(value)))
 
 
-def from_line(line: str) -> tuple[str, list[Array], dict[str, Any]]:
+def setting_to_text(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+
+
+def setting_key(name: str) -> str:
+    """The name that an op's setting goes by in a line or a form."""
+    return _IN_ATTRS + name if name in RESERVED else name
+
+
+def setting_name(key: str) -> str:
+    return key.removeprefix(_IN_ATTRS)
+
+
+def from_line(line: str) -> tuple[str, list[Array | None], dict[str, Any]]:
     """The op's name, its arrays, and its keywords as text."""
     op, *tokens = split(line) or [""]
-    arrays, keywords = [], {}
+    arrays: list[Array | None] = []
+    keywords: dict[str, Any] = {}
     for token in tokens:
         name, equals, text = token.partition("=")
-        if not equals:
+        if not equals or name == "attrs":
             raise InputError(f"Expected name=value after the op's name, not {brief(token)}.", "op")
-        if name in keywords:
+        place = keywords.setdefault("attrs", {}) if name.startswith(_IN_ATTRS) else keywords
+        if setting_name(name) in place:
             raise InputError(f"{brief(name)} is given twice.", name)
         if name == "input":
-            arrays.append(_array_from_text(text))
+            arrays.append(None if text == _LEFT_OUT else array_text.parse(text))
         else:
-            keywords[name] = text
+            place[setting_name(name)] = text
     if (version := keywords.pop("format", str(FORMAT_VERSION))) != str(FORMAT_VERSION):
         raise UnsupportedError(f"This line has format {brief(version)}; this wgpulab reads {FORMAT_VERSION}.")
     return op, arrays, keywords
@@ -62,33 +76,3 @@ def split(line: str) -> list[str]:
             raise InputError(f"A quote is not closed in {brief(line)}.", "op")
         words.append(_QUOTED.sub(lambda quoted: quoted[1] or quoted[2] or "", match[0]))
     return words
-
-
-def _array_to_text(array: Array) -> str:
-    if array.size <= _MOST_VALUES_SPELLED_OUT:
-        contents = ",".join(values.to_texts(array))
-    else:
-        contents = _PACKED + base64.b64encode(zlib.compress(array.tobytes(), 1)).decode()
-    return f"{dtypes.of(array)}:{shapes.to_text(array.shape)}:{contents}"
-
-
-def _array_from_text(text: str) -> Array:
-    if text.count(":") < 2:
-        raise InputError(f"input={brief(text)} must be dtype:shape:values, as in float32:2x2:1,nan,-0,3.", "inputs")
-    dtype_text, shape_text, contents = text.split(":", 2)
-    dtype, shape = dtypes.parse(dtype_text), shapes.parse(shape_text)
-    shapes.check_size(shape, dtype.size)
-    try:
-        if contents.startswith(_PACKED):
-            unpacker = zlib.decompressobj()
-            packed = base64.b64decode(contents.removeprefix(_PACKED), validate=True)
-            flat = np.frombuffer(unpacker.decompress(packed, (math.prod(shape) + 1) * dtype.size), dtype.numpy)
-            if not unpacker.eof:
-                raise ValueError("its packed data is cut short, or too long for its shape")
-        else:
-            flat = values.parse(contents.split(",") if contents else [], dtype)
-        if flat.size != math.prod(shape):
-            raise ValueError(f"shape {shape} needs {math.prod(shape)} values, not {flat.size}")
-    except (ValueError, zlib.error) as error:
-        raise InputError(f"input={brief(text, 40)}: {error}.", "inputs") from None
-    return flat.reshape(shape)

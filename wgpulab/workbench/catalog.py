@@ -23,9 +23,9 @@ class OpInfo(str):
 
     @property
     def dtypes(self) -> list[str]:
-        """Those that its first input takes in some opset."""
+        """Those that its principal input takes in some opset."""
         history = schemas.versions(self.name)
-        return [dtype.name for dtype in dtypes.ALL if any(dtype in each.inputs[0].dtypes for each in history)]
+        return [dtype.name for dtype in dtypes.ALL if any(dtype in each.principal.dtypes for each in history)]
 
     @property
     def variants(self) -> list[str]:

@@ -72,7 +72,9 @@ def check_case(
     """`expected` stands in for the op's own reference, as a test file's values do."""
     node, op, launch = case.node, case.declaration, launch_of(case, adapter)
     expected = op.expect(node) if expected is None else expected
-    poison = [verdicts.poison_for(each.value) for each in expected]
+    poison = [
+        verdicts.poison_for(each.value, out.shape) for each, out in zip(expected, launch.job.outputs, strict=True)
+    ]
     comparisons = [
         verdicts.compare(
             output.array,
@@ -89,4 +91,7 @@ def check_case(
 def _flushed_reference(op: Op, node: Node, output: int) -> Expected | None:
     if not any(bits.is_subnormal(x).any() for x in node.inputs):
         return None
-    return op.expect(node.with_inputs([bits.flush(x) for x in node.inputs]))[output]
+    try:
+        return op.expect(node.with_inputs([bits.flush(x) for x in node.inputs]))[output]
+    except InputError:  # as when a step of subnormal size becomes zero
+        return None

@@ -11,7 +11,9 @@ from ..dtypes import Array
 from ..errors import Error, InputError, UnsupportedError
 from ..gpu import adapters
 from ..gpu.adapters import Adapter
+from ..operators import schemas
 from ..operators.node import bind
+from ..operators.settings import OUTPUTS
 from .launch import prepare
 
 _ONNX_DOMAINS = ("", "ai.onnx")
@@ -84,6 +86,8 @@ class Graph:
         if proto.op_type == "Constant":
             return [_constant(attrs)]
         inputs = [_look_up(values, name) if name else None for name in proto.input]
+        if OUTPUTS in schemas.select(proto.op_type, self._opset).settings:
+            attrs[OUTPUTS] = max(position + 1 for position, name in enumerate(proto.output) if name)
         node = bind(proto.op_type, inputs, attrs, self._opset)
         launch = prepare(operators.OPS[node.op], node, self._variant, adapters.choose(self._adapter))
         return [output.array for output in launch.run()]

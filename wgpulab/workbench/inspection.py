@@ -139,9 +139,9 @@ class Inspection:
     def _feeds(self, index: _Index) -> list[Feed]:
         if (case := self.report.case) is None:
             return []
-        if feeds := case.declaration.feeds:
+        if self.output == 0 and (feeds := case.declaration.feeds):
             fed = feeds(case.node, index)
-        else:  # of a user's function, all that can be guessed is that it works element by element
+        else:  # all that can be guessed is that it works element by element
             alike = [at for at, x in enumerate(case.inputs) if x.shape == self._comparison.got.shape]
             fed = {at: np.array([self.offset_of(index)]) for at in alike}
         return [_feed(position, case.inputs[position], offsets) for position, offsets in fed.items()]

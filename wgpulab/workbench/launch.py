@@ -29,7 +29,7 @@ class Launch:
     def poisoned(self, poison: Sequence[Array]) -> "Launch":
         """With each output filled and guarded. One that starts with values of its own keeps them."""
         pairs = zip(self.job.outputs, poison, strict=True)
-        filled = {tensor: fill if tensor.data is None else tensor.data for tensor, fill in pairs}
+        filled = {each.storage: fill if each.storage.data is None else each.read() for each, fill in pairs}
         return replace(self, job=replace(self.job, poison=filled))  # type: ignore[arg-type]
 
     def run(self) -> list[Output]:
@@ -79,5 +79,8 @@ def prepare(op: Op, node: Node, variant: str | Custom | None, adapter: Adapter) 
     else:
         name, plan = op.plan(node, device.capabilities, variant)
         launch = Launch(adapter, name, plan.job(trusted=name != NAIVE), plan.faults)
+        while plan.resume is not None:
+            plan = plan.resume([int(output.array) for output in launch.run()])
+            launch = replace(launch, job=plan.job(launch.job.trusted), faults=plan.faults)
     device.check_fits(launch.job)
     return launch

@@ -14,7 +14,7 @@ from ..numerics.bounds import Expected
 from ..operators.declarations import Family, Op, Sampling
 from ..operators.node import Node
 
-_NO_VARIANTS = Family[None]("own", [], choose=lambda problem, capabilities: "", computes=lambda problem: False)
+_NO_VARIANTS = Family[None]("own", [], choose=lambda problem, capabilities: "")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def declare(
         count = max(input_count, 1)
         sampling.allow_shapes(count, f"at most {count}, one for each input")
         sizes = [*sampling.shapes, *sampling.shapes[-1:] * (count - len(sampling.shapes))]
-        return [sampling.make(shape, range(len(shape))[-1:]) for shape in sizes]
+        return [sampling.make(shape) for shape in sizes]
 
     return Op(
         name,

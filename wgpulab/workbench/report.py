@@ -75,7 +75,7 @@ class Report:
 
     @property
     def gpu(self) -> Any:
-        return one_or_tuple([comparison.got for comparison in self.comparisons])
+        return one_or_tuple([each.got if each.misshapen is None else each.misshapen for each in self.comparisons])
 
     @property
     def cpu(self) -> Any:
@@ -120,13 +120,16 @@ class Report:
     def find_causes(self, rerun: bool) -> list[Cause]:
         case = self.case
         subject = Subject(case.declaration, case.node, self.rerun if rerun else None) if case else None
+        if any(each.misshapen is not None for each in self.comparisons):
+            return [Cause.of("wrong shape", 0)]
         return [] if self.ok else explain(self.comparisons, subject)
 
     def rerun(self, from_zeros: bool = False) -> list[Array]:
         """The GPU's outputs from another run of the same job, whose outputs start as poison or as zeros."""
         if self.launch is None:
             raise InputError("This Report compares two arrays, so there is nothing to run again.")
-        starts = [np.zeros_like(each.want) if from_zeros else poison_for(each.want) for each in self.comparisons]
+        poison = [poison_for(a.want, b.shape) for a, b in zip(self.comparisons, self.launch.job.outputs, strict=True)]
+        starts = list(map(np.zeros_like, poison)) if from_zeros else poison
         return [output.array for output in self.launch.poisoned(starts).run()]
 
     def mismatches(self, limit: int = 10) -> list[Mismatch]:

@@ -4,13 +4,13 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-import onnx
 
 from .. import operators
 from ..dtypes import Array
 from ..numerics.bounds import Expected
 from ..operators.declarations import Rival
 from ..operators.node import Node
+from ..operators.onnx_model import to_model
 
 # ONNX's evaluator loops in Python for some ops, so it is asked about small inputs only.
 _MOST_ELEMENTS_FOR_EVALUATOR = 2**14
@@ -47,28 +47,15 @@ def describe(rival: Rival, count: int, expected: Sequence[Expected]) -> str:
     )
 
 
-def to_model(node: Node) -> onnx.ModelProto:
-    """The node as a model whose inputs are named input_0, input_1 and so on."""
-    names = [f"input_{position}" for position in range(len(node.inputs))]
-    inputs = [
-        onnx.helper.make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-        for name, x in zip(names, node.inputs, strict=True)
-    ]
-    attrs = {name: value for name, value in node.attrs.items() if value not in (None, ())}
-    nodes = [onnx.helper.make_node(node.op, names, ["output"], **attrs)]
-    graph = onnx.helper.make_graph(nodes, node.op, inputs, [onnx.helper.make_empty_tensor_value_info("output")])
-    return onnx.helper.make_model_gen_version(graph, opset_imports=[onnx.helper.make_opsetid("", node.version)])
-
-
 def _evaluate(node: Node) -> list[Array] | None:
     if sum(x.size for x in node.inputs) > _MOST_ELEMENTS_FOR_EVALUATOR:
         return None
     from onnx.reference import ReferenceEvaluator  # slow to import, and not needed to get a verdict
 
-    feeds = {f"input_{position}": x for position, x in enumerate(node.inputs)}
     try:
+        model, feeds = to_model(node)
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            return [np.asarray(output) for output in ReferenceEvaluator(to_model(node)).run(None, feeds)]
+            return [np.asarray(output) for output in ReferenceEvaluator(model).run(None, feeds)]
     except Exception:  # it refuses some valid inputs, with errors of every kind: then it has no opinion
         return None

@@ -81,7 +81,7 @@ def plan_sweep(op: str | Custom, executor: Any, keywords: Mapping[str, Any]) -> 
                 continue  # a dtype of another opset
             raise
         label = str(getattr(case.variant, "name", case.variant or "default"))
-        sizes = case_text.setting_to_text("shape", list(case.shapes))
+        sizes = case_text.shapes_to_text(list(case.shapes))
         cases[Cell(sizes, dtype.name, pattern.name, label, adapter, str(case))] = case
     if not cases:
         raise InputError("None of these patterns fits any of these dtypes.", "patterns")

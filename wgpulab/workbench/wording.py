@@ -31,6 +31,9 @@ def sentence(comparisons: Sequence[Comparison], reference: str) -> str:
             return f"The one element {singular}" if total == 1 else f"All {total:,} elements {plural}"
         return f"{count:,} of {total:,} elements {singular if count == 1 else plural}"
 
+    for each in comparisons:
+        if each.misshapen is not None:
+            return f"The output has shape {each.misshapen.shape}, where {reference} has {each.want.shape}."
     if overrun := sum(each.overrun_bytes for each in comparisons):
         also = f", and {count:,} of {total:,} elements are wrong" if count else ""
         return f"The kernel wrote {overrun:,} bytes past the end of its output{also}."
@@ -79,12 +82,12 @@ def python_line(case: Case, adapter: Adapter) -> str:
         return ""  # no line holds an edit; a saved .md or .html does
     if not case.arrays:
         arguments = [_literal(case.op)]
-    elif sum(array.size for array in case.arrays) <= _MOST_ELEMENTS_IN_A_LINE:
+    elif sum(array.size for array in case.inputs) <= _MOST_ELEMENTS_IN_A_LINE:
         library_case = replace(case, variant=None) if isinstance(case.variant, Custom) else case
         arguments = [_literal(case_text.to_line(case.op, case.arrays, library_case.keywords()))]
         keywords = {"variant": case.variant} if isinstance(case.variant, Custom) else {}
     else:
-        arguments = [_literal(case.op), *(f"x{position}" for position in range(len(case.arrays)))]
+        arguments = [_literal(case.op), *("None" if x is None else f"x{at}" for at, x in enumerate(case.arrays))]
     if adapter != adapters.choose():
         keywords["adapter"] = adapter.name
     arguments += [f"{name}={_literal(value)}" for name, value in keywords.items()]

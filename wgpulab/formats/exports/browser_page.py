@@ -49,7 +49,7 @@ def browser_page(report: Report) -> str:
         ],
         "outputs": [
             {
-                "buffer": buffers.index(tensor),
+                "buffer": buffers.index(tensor.storage),
                 "end": job.guard_start(tensor),
                 "kind": tensor.dtype.kind,
                 "bits": tensor.dtype.bits,

@@ -11,8 +11,8 @@ import onnx
 from ... import dtypes
 from ...dtypes import Array
 from ...numerics import bits, bounds, values
+from ...operators.onnx_model import to_model, value_info
 from ...workbench.report import Report
-from ...workbench.second_opinions import to_model
 from .common import CASE_FILE, MOST_ELEMENTS_AS_TEXT, require_small, stamp_of, what_ran
 
 _JSON_SPECIALS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
@@ -22,16 +22,15 @@ def onnx_folder(report: Report) -> Mapping[str, bytes]:
     case, _ = what_ran(report)
     files = {CASE_FILE: json.dumps({"wgpulab": stamp_of(case)}).encode()}
     expected = replace(case, variant=None).declaration.expect(case.node)
-    model = to_model(case.node)
-    del model.graph.output[:]
-    for each in expected:
-        kind = onnx.helper.np_dtype_to_tensor_dtype(each.value.dtype)
-        model.graph.output.append(onnx.helper.make_tensor_value_info("output", kind, each.value.shape))
+    model, feeds = to_model(case.node, len(expected))
+    for output, each in zip(model.graph.output, expected, strict=True):
+        output.CopyFrom(value_info(output.name, each.value))
     files["model.onnx"] = model.SerializeToString()
-    for prefix, arrays in (("input", case.inputs), ("output", [each.value for each in expected])):
+    for prefix, arrays in (("input", list(feeds.values())), ("output", [each.value for each in expected])):
         for number, array in enumerate(arrays):
             files[f"test_data_set_0/{prefix}_{number}.pb"] = onnx.numpy_helper.from_array(array).SerializeToString()
-    files["data.json"] = json.dumps(_tolerances_for(expected[0])).encode()
+    limits = list(map(_tolerances_for, expected))
+    files["data.json"] = json.dumps({key: max(each[key] for each in limits) for key in ("rtol", "atol")}).encode()
     return files
 
 
@@ -54,7 +53,7 @@ def fixture(report: Report) -> str:
         "name": f"{case.op.lower()}_{report.verdict}",
         "provenance": {"notes": f"{report.summary} Variant {report.variant}, on {report.adapter}."},
         "attrs": {name: value for name, value in case.node.attrs.items() if value is not None},
-        "inputs": {f"x{number}": _tensor(x) for number, x in enumerate(case.inputs)},
+        "inputs": {f"x{number}": x if x is None else _tensor(x) for number, x in enumerate(case.node.arguments())},
         "outputs": {f"y{number}": _tensor(each.value) for number, each in enumerate(expected)},
     }
     document = {"op": f"ai.onnx.{case.op}", "opset": case.node.version, "cases": [one_case], "wgpulab": stamp}

@@ -1,1 +1,5 @@
 """Sums of products: MatMul and Einsum."""
+
+from .ops import OPS
+
+__all__ = ["OPS"]

@@ -81,5 +81,4 @@ FAMILY = Family[Contraction](
         Variant(NAIVE, "The textbook loop: one thread for each output.", partial(_build, NAIVE)),
     ],
     choose=_choose,
-    computes=lambda problem: problem.view_to_copy is None,
 )

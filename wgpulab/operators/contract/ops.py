@@ -14,7 +14,7 @@ from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor
 from ...shapes import Shape
-from ..declarations import Op, Sampling
+from ..declarations import Example, Op, Sampling
 from ..node import Node
 from .equation import ELLIPSIS, Equation
 from .family import FAMILY
@@ -26,13 +26,13 @@ _MOST_TEXTBOOK_TERMS = 2**23
 
 
 def _resolve(node: Node) -> tuple[list[list[Label]], list[Label], dict[Label, int]]:
-    given = [x.shape for x in node.inputs]
+    given = [x.shape for x in node.tensors]
     return (_matmul_equation(*given) if node.op == "MatMul" else Equation.parse(node.attrs["equation"])).resolve(given)
 
 
 def _lower(node: Node) -> Contraction:
     labels, output, sizes = _resolve(node)
-    operands = [Operand.labelled(Tensor.holding(x), own, x.shape) for x, own in zip(node.inputs, labels, strict=True)]
+    operands = [Operand.labelled(x, own, x.shape) for x, own in zip(node.tensors, labels, strict=True)]
     return Contraction(operands, output, sizes, Tensor(node.dtype, tuple(sizes[label] for label in output)))
 
 
@@ -132,8 +132,8 @@ def _sample_einsum(sampling: Sampling) -> Sequence[Array]:
     ]
 
 
-def _example_equation(given: tuple[Shape, ...]) -> Mapping[str, Any]:
-    return {"equation": {0: ",->", 1: "i,i->"}.get(len(given[0]), "...ij,...jk->...ik")}
+def _example_equation(example: Example) -> Mapping[str, Any]:
+    return {"equation": {0: ",->", 1: "i,i->"}.get(len(example.shapes[0]), "...ij,...jk->...ik")}
 
 
 def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:

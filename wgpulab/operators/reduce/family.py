@@ -153,5 +153,4 @@ FAMILY = Family[Reduction](
         Variant(NAIVE, "The textbook loop, with plain compares and WGSL's built-ins.", _build_naive),
     ],
     choose=lambda problem, capabilities: _planner(problem, capabilities).choose(),
-    computes=lambda problem: problem.reducer.computes and not problem.is_identity,
 )

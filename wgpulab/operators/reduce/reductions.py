@@ -58,17 +58,12 @@ def _resolve_axes(listed: Sequence[int] | None, attrs: Mapping[str, Any], rank: 
 
 
 def _axes_of(node: Node) -> tuple[int, ...]:
-    listed = node.attrs.get("axes")
-    if len(node.inputs) > 1:
-        if node.inputs[1].ndim > 1:
-            raise InputError(f"axes must be a list of axes, but has shape {node.inputs[1].shape}.", "axes")
-        listed = node.inputs[1].reshape(-1).tolist()
     node.flag("noop_with_empty_axes")
-    return _resolve_axes(listed, node.attrs, node.inputs[0].ndim)
+    return _resolve_axes(node.attrs["axes"], node.attrs, len(node.tensors[0].shape))
 
 
 def _lower(node: Node) -> Reduction:
-    x, axes, kind = Tensor.holding(node.inputs[0]), _axes_of(node), _KINDS[node.op]
+    x, axes, kind = node.tensors[0], _axes_of(node), _KINDS[node.op]
     keeps = node.flag("keepdims")
     shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape) if keeps or axis not in axes)
     is_identity = kind.keeps_lone_value and not axes
@@ -141,7 +136,6 @@ OPS = [
         rival=_onnx_runtime,
         neutral_values=_neutral_values,
         textbook=None if kind.bound == "exact" else _textbook,
-        axis_labels=lambda node: [range(node.inputs[0].ndim), *([None] * x.ndim for x in node.inputs[1:])],
         feeds=lambda node, index: {0: row_offsets(node.inputs[0].shape, _axes_of(node), index)},
     )
     for name, kind in _KINDS.items()

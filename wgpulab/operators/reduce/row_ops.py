@@ -31,17 +31,17 @@ def _row_axes(op: str, version: int, attrs: Mapping[str, Any], rank: int) -> tup
 
 
 def _axes_of(node: Node) -> tuple[int, ...]:
-    return _row_axes(node.op, node.version, node.attrs, node.inputs[0].ndim)
+    return _row_axes(node.op, node.version, node.attrs, len(node.tensors[0].shape))
 
 
 def _lower_row_rewrite(node: Node) -> Reduction:
-    x = Tensor.holding(node.inputs[0])
+    x = node.tensors[0]
     reducer = reducers.leader(x.dtype, largest=True, last=False) if node.op == "Hardmax" else reducers.exp_sum(x.dtype)
     return Reduction(node.op, x, Tensor(x.dtype, x.shape), _axes_of(node), reducer, rewrites_rows=True)
 
 
 def _lower_arg(node: Node) -> Reduction:
-    x, (axis,) = Tensor.holding(node.inputs[0]), _axes_of(node)
+    x, (axis,) = node.tensors[0], _axes_of(node)
     if x.shape[axis] == 0:
         raise InputError(f"{node.op} has no answer along axis {axis} of shape {x.shape}: it is empty.", "shape")
     shape = x.shape[:axis] + (1,) * node.flag("keepdims") + x.shape[axis + 1 :]

@@ -138,6 +138,5 @@ FAMILY = Family[Scatter](
         ),
     ],
     choose=_choose,
-    computes=lambda problem: problem.reduction != "none" and problem.reducer.computes,
     takes_indices=True,
 )

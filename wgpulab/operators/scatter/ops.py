@@ -8,11 +8,12 @@ import numpy as np
 
 from ... import shapes
 from ...dtypes import Array
-from ...errors import InputError, brief
+from ...errors import InputError
 from ...numerics.bounds import Expected
-from ...program import Fault, Tensor, View, array, u32
+from ...program import Tensor, View, array, u32
 from ...shapes import Shape
 from ..declarations import Op, Sampling
+from ..indices import bad_index, out_of_range
 from ..node import Node
 from . import references
 from .family import FAMILY
@@ -29,10 +30,7 @@ def _reductions(version: int) -> Sequence[str]:
 
 
 def _reduction(node: Node) -> str:
-    reduction: str = node.attrs.get("reduction", "none")
-    if reduction not in _reductions(node.version):
-        allowed = ", ".join(_reductions(node.version))
-        raise InputError(f"reduction is {brief(reduction)}; opset {node.version} allows: {allowed}.", "reduction")
+    reduction = node.choice("reduction", _reductions(node.version)) if "reduction" in node.attrs else "none"
     if node.dtype.kind != "bool":
         return reduction
     if reduction == "mean":
@@ -58,28 +56,18 @@ def _elements_axis(data: Shape, indices: Shape, axis: int) -> int:
 
 
 def _check_updates(node: Node, shape: Shape) -> None:
-    if node.inputs[2].shape != shape:
-        raise InputError(f"updates has shape {node.inputs[2].shape}, but must have shape {shape}.", "shape")
+    if node.tensors[2].shape != shape:
+        raise InputError(f"updates has shape {node.tensors[2].shape}, but must have shape {shape}.", "shape")
 
 
-def _out_of_range(node: Node, offset: int) -> InputError:
-    data, indices, _ = node.inputs
-    where = [int(index) for index in np.unravel_index(offset, indices.shape)]
-    axis = where[-1] if node.op == "ScatterND" else node.attrs["axis"] % data.ndim
-    return InputError(
-        f"indices{where} is {indices.flat[offset]}, out of range for axis {axis} of data, "
-        f"which has size {data.shape[axis]}.",
-        "inputs",
-    )
-
-
-def _reported_by_shader(node: Node, word: int) -> InputError:
-    # The shader keeps the highest inverted offset, which is the first bad index.
-    return _out_of_range(node, word ^ 0xFFFFFFFF)
+def _target(node: Node, where: Sequence[int]) -> str:
+    shape = node.tensors[0].shape
+    axis = where[-1] if node.op == "ScatterND" else node.attrs["axis"] % len(shape)
+    return f"axis {axis} of data, which has size {shape[axis]}"
 
 
 def _lower(node: Node) -> Scatter:
-    data, indices, updates = map(Tensor.holding, node.inputs)
+    data, indices, updates = node.tensors
     if node.op == "ScatterND":
         _check_updates(node, _nd_updates_shape(data.shape, indices.shape))
         addressed = data.shape[: indices.shape[-1]]
@@ -93,7 +81,6 @@ def _lower(node: Node) -> Scatter:
         strides = shapes.strides(data.shape)
         view = View(indices.shape, (*strides[:axis], 0, *strides[axis + 1 :]))
         uniforms = {"axis_size": u32(data.shape[axis]), "axis_stride": u32(strides[axis])}
-    bad_index = Fault(partial(_reported_by_shader, node))
     y = Tensor(data.dtype, data.shape)
     return Scatter(
         node.op,
@@ -108,7 +95,7 @@ def _lower(node: Node) -> Scatter:
         most_per_slot,
         view,
         uniforms,
-        bad_index,
+        bad_index("indices", indices, partial(_target, node)),
     )
 
 
@@ -119,7 +106,7 @@ def _positions(node: Node) -> Array:
     is_nd = node.op == "ScatterND"
     sizes = np.array(data.shape[: indices.shape[-1]] if is_nd else data.shape[node.attrs["axis"]], np.int64)
     if len(bad := np.flatnonzero((indices < -sizes) | (indices >= sizes))):
-        raise _out_of_range(node, int(bad[0]))
+        raise out_of_range("indices", node.tensors[1], int(bad[0]), partial(_target, node))
     if is_nd:
         positions = np.broadcast_to(positions[tuple(np.moveaxis(indices, -1, 0))], updates.shape)
     else:

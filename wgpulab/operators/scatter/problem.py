@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...program import Binding, Dispatch, Fault, Tensor, Uniform, View, atomic, read, u32
 from ...shapes import ceil_div
-from .. import reducers
+from .. import indices, reducers
 from ..declarations import WORKGROUP
 from ..reducers import Reducer
 
@@ -69,6 +69,11 @@ class Scatter:
                 "width": width,
                 **options,
             },
-            ("scatter/destination.wgsl", self.reducer.template, *(f"reduce/items/{item}.wgsl" for item in items)),
+            (
+                indices.HELPER,
+                "scatter/destination.wgsl",
+                self.reducer.template,
+                *(f"reduce/items/{item}.wgsl" for item in items),
+            ),
             (self.reducer.accumulator,),
         )

@@ -1,0 +1,22 @@
+"""Indices that come from data: shaders/indices.wgsl checks them, and this names the first bad one."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..errors import InputError
+from ..program import Fault, Tensor
+
+HELPER = "indices.wgsl"
+
+
+def out_of_range(name: str, indices: Tensor, offset: int, target: Callable[[Sequence[int]], str]) -> InputError:
+    """`target` words what the index at a place must fit, such as "axis 1 of data, which has size 4"."""
+    where = [int(index) for index in np.unravel_index(offset, indices.shape)]
+    value = "" if indices.storage.data is None else f" {indices.read().flat[offset]},"
+    return InputError(f"{name}{where} is{value} out of range for {target(where)}.", "inputs")
+
+
+def bad_index(name: str, indices: Tensor, target: Callable[[Sequence[int]], str]) -> Fault:
+    # The shader keeps the highest inverted offset, which is the first bad index.
+    return Fault(lambda word: out_of_range(name, indices, word ^ 0xFFFFFFFF, target))

@@ -1,0 +1,65 @@
+"""A node as an ONNX model, for other runtimes and for export."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+
+from .. import dtypes
+from ..dtypes import Array
+from ..numerics import array_text
+from .attributes import Attribute
+from .node import Node
+from .schemas import Input
+
+# The scalar settings that ONNX wants as a list of one.
+_LISTS_OF_ONE = ("TopK", "NonMaxSuppression")
+
+
+def to_model(node: Node, outputs: int | None = None) -> tuple[onnx.ModelProto, dict[str, Array]]:
+    """The model, and the values of its inputs. `outputs` is for an op that has any number of them."""
+    arguments = [*node.arguments(), *[None] * len(node.schema.inputs)]
+    for position, formal in enumerate(node.schema.inputs):
+        if formal.setting and (value := node.attrs[formal.setting.name]) is not None:
+            arguments[position] = _as_input(node, formal, value)
+    feeds = {f"input_{position}": x for position, x in enumerate(arguments) if x is not None}
+    names = [f"input_{position}" * (x is not None) for position, x in enumerate(arguments)]
+    while not names[-1]:
+        names.pop()
+    count = outputs or len(node.attrs.get("split") or ()) or node.attrs.get("num_outputs") or node.output_count
+    results = [f"output_{position}" for position in range(count)]
+
+    proto = onnx.helper.make_node(node.op, names, results)
+    proto.attribute.extend(
+        _as_attribute(attribute, node.attrs[name])
+        for name, attribute in node.schema.attributes.items()
+        if node.attrs[name] not in (None, ()) and (node.attrs[name] != attribute.default or attribute.required)
+    )
+    graph = onnx.helper.make_graph(
+        [proto],
+        node.op,
+        [value_info(name, x) for name, x in feeds.items()],
+        [onnx.helper.make_empty_tensor_value_info(name) for name in results],
+    )
+    return onnx.helper.make_model_gen_version(graph, opset_imports=[onnx.helper.make_opsetid("", _opset(node))]), feeds
+
+
+def value_info(name: str, array: Array) -> onnx.ValueInfoProto:
+    return onnx.helper.make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+
+
+def _opset(node: Node) -> int:
+    return max(node.version, 7)  # runtimes refuse older models, and no version that we have ends before it
+
+
+def _as_input(node: Node, formal: Input, value: Any) -> Array:
+    assert formal.setting
+    wanted = dtypes.FLOAT32 if formal.setting.kind.startswith("FLOAT") else dtypes.INT64
+    array = np.array(value, (wanted if wanted in formal.dtypes else formal.dtypes[0]).numpy)
+    return array.reshape(-1) if node.op in _LISTS_OF_ONE else array
+
+
+def _as_attribute(attribute: Attribute, value: Any) -> onnx.AttributeProto:
+    if attribute.kind == "TENSOR":
+        value = onnx.numpy_helper.from_array(array_text.parse(value).reshape(-1))
+    return onnx.helper.make_attribute(attribute.name, value)

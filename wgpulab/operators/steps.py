@@ -1,0 +1,63 @@
+"""Plans that are made of other ops' plans."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from ..program import Capabilities, Dispatch, Fault, Plan, Tensor
+from .declarations import NAIVE, Family, Variant
+from .node import bind
+
+
+class Steps:
+    """Collects dispatches. With `naive`, each op that it runs takes its naive kernel."""
+
+    def __init__(self, capabilities: Capabilities, naive: bool = False) -> None:
+        self.capabilities, self.naive = capabilities, naive
+        self.dispatches: list[Dispatch] = []
+        self.faults: list[Fault] = []
+
+    def run(self, op: str, /, *inputs: Any, **attrs: Any) -> Tensor:
+        """An op's first output, in its newest version. Inputs are Tensors, or constants from the host."""
+        return self.run_all(op, *inputs, **attrs)[0]
+
+    def run_all(self, op: str, /, *inputs: Any, **attrs: Any) -> Sequence[Tensor]:
+        from . import OPS  # the registry imports the ops that import this
+
+        declared = OPS[op]
+        _, plan = declared.plan(bind(op, inputs, attrs), self.capabilities, NAIVE if self.naive else None)
+        return self.include(plan)
+
+    def include(self, plan: Plan) -> Sequence[Tensor]:
+        assert plan.resume is None, "an op whose shapes depend on data cannot be a step"
+        self.dispatches += plan.dispatches
+        self.faults += plan.faults
+        return plan.outputs
+
+    def add(self, *dispatches: Dispatch) -> None:
+        self.dispatches += dispatches
+
+    def plan(self, outputs: Sequence[Tensor]) -> Plan:
+        return Plan(self.dispatches, outputs, self.faults)
+
+
+# Lowering checks the arguments, and leaves a function that adds the passes and returns the outputs.
+Recipe: TypeAlias = Callable[[Steps], Sequence[Tensor]]
+
+
+def recipe_family(name: str, variant: str, summary: str, naive_summary: str) -> Family[Recipe]:
+    """A family with one kernel beside the naive one, whose ops lower to a Recipe."""
+
+    def builder(naive: bool) -> Callable[[Recipe, Capabilities], Plan]:
+        def build(recipe: Recipe, capabilities: Capabilities) -> Plan:
+            steps = Steps(capabilities, naive)
+            return steps.plan(recipe(steps))
+
+        return build
+
+    variants = [Variant(variant, summary, builder(False)), Variant(NAIVE, naive_summary, builder(True))]
+    return Family(name, variants, choose=lambda recipe, capabilities: variant)
+
+
+COMPOSITE = recipe_family(
+    "composite", "steps", "Runs as a sequence of other ops' kernels.", "The same steps, on their naive kernels."
+)
