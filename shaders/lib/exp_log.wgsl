@@ -26,11 +26,21 @@ fn exp_parts(x: Real) -> Wide {
 {{ horner("r", taylor) }}    return Wide(select(Real(), series, in_range), i32(whole));
 }
 
-// ln((1 + s) / (1 - s)), for s within 0.172 of zero.
-fn log_of_ratio(s: Real) -> Real {
-{% set odd = [] %}
-{% for n in range(1, 12 if double else 6) %}{% set _ = odd.append(2 / (2 * n + 1)) %}{% endfor %}
-{{ horner("s * s", odd) }}    return fma(s * s * s, series, 2.0 * s);
+// A value as mantissa * 2^exponent, with the mantissa in [0.7, 1.42].
+fn centered(w: Wide) -> Wide {
+    let halve = w.mantissa > 1.4142135;
+    return Wide(select(w.mantissa, w.mantissa * 0.5, halve), w.exponent + i32(halve));
+}
+
+// ln(w) + small, for a finite w above zero.
+fn log_plus(w: Wide, small: Real) -> Real {
+    let parts = centered(w);
+    let whole = Real(parts.exponent);
+    // ln(1 + f) is 2 atanh(s). With 2s written as f - s f, the error of the division hardly counts.
+    let f = settled(parts.mantissa - 1.0);
+    let s = f / (2.0 + f);
+    let rest = fma(s, 2.0 * s * s * atanh_series(s * s) - f, fma(whole, LN2_LOW, small));
+    return fma(whole, LN2_HIGH, settled(f + settled(rest)));
 }
 
 fn wide_log(w: Wide) -> Real {
@@ -43,10 +53,14 @@ fn wide_log(w: Wide) -> Real {
     if !is_finite(w.mantissa) {
         return w.mantissa;
     }
-    let halve = w.mantissa > 1.4142135;
-    let m = select(w.mantissa, w.mantissa * 0.5, halve);
-    let whole = Real(w.exponent + i32(halve));
-    return fma(whole, LN2_HIGH, fma(whole, LN2_LOW, log_of_ratio((m - 1.0) / (m + 1.0))));
+    return log_plus(w, 0.0);
+}
+
+// ln(1 + x) for a finite x above -1: the logarithm of the rounded sum, corrected by what the sum lost.
+fn log_of_one_plus(x: Real) -> Real {
+    let sum = settled(1.0 + x);
+    let lost = x - settled(sum - 1.0);
+    return log_plus(scaled(sum, 0), select(Real(), lost / sum, sum < 0x1p60));
 }
 
 // ln(1 + w) for w >= 0, with all its digits however small w is.
@@ -54,9 +68,5 @@ fn wide_log1p(w: Wide) -> Wide {
     if w.exponent < -60 || !is_finite(w.mantissa) {
         return w;
     }
-    let x = narrow(w);
-    if x < 0.41 {
-        return scaled(log_of_ratio(x / (2.0 + x)), 0);
-    }
-    return scaled(wide_log(scaled(1.0 + x, 0)), 0);
+    return scaled(log_of_one_plus(narrow(w)), 0);
 }

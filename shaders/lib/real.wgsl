@@ -44,3 +44,15 @@ fn scale_up(x: Real, exponent: i32) -> Real {
     let leading_one = real_from(sign_of(x) | (u32(exponent + 1) << FIELD_SHIFT), 0u);
     return with_field(x, max(field, 1) + exponent) - select(Real(), leading_one, field == 0);
 }
+
+fn real_is_nan(x: Real) -> bool {
+    return ((high_word(x) & 0x7fffffffu) | min(low_word(x), 1u)) > (u32(TOP_FIELD) << FIELD_SHIFT);
+}
+
+fn size_of(x: Real) -> Real { return real_from(high_word(x) & 0x7fffffffu, low_word(x)); }
+fn flip_sign(x: Real, sign_bit: u32) -> Real { return real_from(high_word(x) ^ sign_bit, low_word(x)); }
+
+// Whether |x| < limit, for a limit with few digits. A NaN is above every limit.
+fn size_is_below(x: Real, limit: Real) -> bool { return (high_word(x) & 0x7fffffffu) < high_word(limit); }
+
+fn size_at_most(x: Real, limit: Real) -> Real { return select(limit, size_of(x), size_is_below(x, limit)); }
