@@ -1,0 +1,30 @@
+{# From T to Y with one rounding. No float instruction sees a value that it could flush or round. #}
+{% set Out = Y | bits_type %}
+{% set low = "" if Y.bits == 64 else ".x" %}
+// A 64-bit copy of an integer.
+fn extended(x: Bits) -> Words {
+    return to_words(x) | select(Words(), ~to_words(ALL_BITS), int_is_negative(x));
+}
+
+{% set width = 64 if Y.bits == 64 or Y.name == "uint32" else 32 %}
+// Rounds toward zero. As on x86, a NaN and what a {{ width }}-bit integer cannot hold give the lowest such integer.
+fn truncated(x: Soft) -> Words {
+    let fits = x.kind == SOFT_ZERO || (x.kind == SOFT_NUMBER && x.exponent < {{ width - 64 }}{{ " + i32(!x.negative)" if Y.name == "uint64" }});
+    return select(shift_left64(ONE64, {{ width - 1 }}u), negate64_if(shift_right64(x.digits, u32(-x.exponent)), x.negative), fits);
+}
+
+fn convert(x: Bits) -> {{ Out }} {
+{% if T == Y %}
+    return x;
+{% elif Y.kind == "bool" %}
+    return u32(!is_nothing(x));
+{% elif not Y.is_float %}
+    return {{ "truncated(to_soft(x))" if T.is_float else "extended(x)" }}{{ low }};
+{% elif Y.bits < 64 and (T.bits < 32 or T.name == "float32") %}
+    // A float32 holds every {{ T.name }}.
+    return y_encode({{ "a_decode(x)" if T.is_float else "f32(a_decode(x))" }});
+{% else %}
+    let number = {{ "to_soft(x)" if T.is_float else "soft_number(int_is_negative(x), to_words(int_abs(x)), 0)" }};
+    return soft_encode(number, {{ Y.bits }}u, {{ Y.fraction_bits }}u){{ low }};
+{% endif %}
+}

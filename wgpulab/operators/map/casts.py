@@ -1,0 +1,68 @@
+"""Cast, CastLike and BitCast."""
+
+import numpy as np
+
+from ... import dtypes
+from ...dtypes import Array, DType
+from ...errors import InputError
+from ...numerics import bits
+from ...numerics.bounds import Expected
+from ...program import Tensor
+from ..node import Node
+from .declare import elementwise, formula
+from .problem import Map
+
+
+def _target(node: Node) -> DType:
+    if node.op == "CastLike":
+        return node.tensors[1].dtype
+    if (dtype := node.element_type("to")) is None:
+        raise InputError(f"{node.op} needs a dtype in to, such as float16.", "to")
+    return dtype
+
+
+def cast_map(x: Tensor, to: DType) -> Map:
+    return Map(formula("convert", x.dtype, "cast"), [x], Tensor(to, x.shape), x.dtype)
+
+
+def _float_to_integer(x: Array, to: DType) -> Array:
+    whole = np.trunc(x.astype(np.float64))
+    half_range = 2.0 ** (63 if to.bits == 64 or to == dtypes.UINT32 else 31)
+    fits = (whole >= -half_range) & (whole < half_range * (2 if to.name == "uint64" else 1))
+    whole = np.where(fits, whole, -half_range)
+    return np.where(whole >= 2.0**63, whole - 2.0**64, whole).astype(np.int64).astype(to.numpy)
+
+
+def _integer_to_float(x: Array, to: DType) -> Array:
+    if x.itemsize < 8 or to == dtypes.FLOAT64:
+        return bits.round_to(x.astype(np.float64), to)
+    # Float64 would round a long integer first, so its last 11 bits become one that says whether any was set.
+    size = np.abs(x).astype(np.uint64)
+    size = np.where(size < 2**53, size, (size | ((size & 2047) + 2047)) >> 11 << 11)
+    return bits.round_to(np.where(x < 0, -1.0, 1.0) * size.astype(np.float64), to)
+
+
+def converted(x: Array, to: DType) -> Array:
+    """Cast on the CPU."""
+    if to.kind == "bool":
+        return np.asarray(x.astype(np.float64) != 0)
+    if dtypes.of(x).is_float:
+        return bits.round_to(x.astype(np.float64), to) if to.is_float else _float_to_integer(x, to)
+    return _integer_to_float(x, to) if to.is_float else x.astype(to.numpy)
+
+
+def _cast(node: Node) -> Expected:
+    return Expected(converted(node.inputs[0], _target(node)), has_freedoms=False)
+
+
+_NAN_RULE = "A NaN stays a NaN, is true as a bool, and is out of range as an integer."
+
+OPS = [
+    elementwise(
+        "Cast",
+        lambda node: cast_map(node.tensors[0], _target(node)),
+        _cast,
+        nan_rule=_NAN_RULE,
+        example_attrs=lambda example: {"to": "float16" if example.dtype == dtypes.FLOAT32 else "float32"},
+    ),
+]

@@ -1,0 +1,93 @@
+"""What elementwise ops share, so that each is one call of `elementwise`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import shapes
+from ...dtypes import Array, DType
+from ...numerics import bits
+from ...numerics.bounds import Expected
+from ...program import Tensor, Uniform, f32
+from ...shapes import Shape
+from .. import schemas
+from ..attributes import Single
+from ..declarations import Op, Sampling
+from ..node import Node
+from .family import FAMILY
+from .problem import Form, Formula, Map, broadcast_shape
+
+PROPAGATES = "A NaN gives a NaN."
+NO_FLOATS = "It takes no floats."
+
+
+def formula(name: str, dtype: DType, *files: str, form: Form = "bits") -> Formula:
+    """A function from these files of shaders/map/formulas/, or from those that all of them may use."""
+    arithmetic = "float_arithmetic" if dtype.is_float else "integer_arithmetic"
+    own = [f"map/formulas/{file}.wgsl" for file in (*files, arithmetic, "compare", "naive")]
+    return Formula(name, (*own, "map/soft_float.wgsl", "map/words.wgsl"), form)
+
+
+def to_map(
+    node: Node, chosen: Formula, output: DType | None = None, uniforms: Mapping[str, Uniform] | None = None
+) -> Map:
+    """The formula over all of a node's operands. Without `uniforms`, each float attribute is the f32 `params.NAME`."""
+    shape = broadcast_shape(node.op, [x.shape for x in node.tensors])
+    if uniforms is None:
+        uniforms = {name: f32(value) for name, value in node.attrs.items() if isinstance(value, Single)}
+    return Map(chosen, node.tensors, Tensor(output or node.dtype, shape), node.dtype, uniforms)
+
+
+def sample_operands(sampling: Sampling, dtypes: Sequence[DType | None]) -> list[Array]:
+    """One operand for each dtype, None being the case's. One without a shape of its own has the first's."""
+    sampling.allow_shapes(
+        len(dtypes), "one" if len(dtypes) == 1 else f"one, or one for each of its {len(dtypes)} inputs"
+    )
+    operands = [sampling.make(sampling.shape(at, sampling.shapes[0]), dtype=dtype) for at, dtype in enumerate(dtypes)]
+    # A pattern puts its special values in the same places each time. They must meet other values too.
+    for operand in operands[1:]:
+        sampling.rng.shuffle(operand.reshape(-1)[1::2])
+    return operands
+
+
+def broadcast_offset(shape: Shape, index: tuple[int, ...]) -> Array:
+    """Where an input of this shape holds the element for an output's index."""
+    places = zip(shape, shapes.strides(shape), index[len(index) - len(shape) :], strict=True)
+    return np.array([sum(stride * at for size, stride, at in places if size > 1)])
+
+
+def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
+    return {at: broadcast_offset(x.shape, index) for at, x in enumerate(node.tensors)}
+
+
+def elementwise(
+    name: str,
+    lower: Formula | Callable[[Node], Any],
+    reference: Callable[[Node], Expected],
+    bound: str = "exact",
+    nan_rule: str = PROPAGATES,
+    **declaration: Any,
+) -> Op:
+    """An op with one output. `lower` is just a Formula if the output has the case's dtype. The rest is as for Op."""
+
+    def sample(sampling: Sampling) -> Sequence[Array]:
+        return sample_operands(sampling, [None] * len(schemas.select(name, sampling.version).operands))
+
+    return Op(
+        name,
+        lower=(lambda node: to_map(node, lower)) if isinstance(lower, Formula) else lower,
+        reference=lambda node: [reference(node)],
+        bound=bound,
+        nan_rule=nan_rule,
+        **{"family": FAMILY, "sample": sample, "feeds": _feeds, **declaration},
+    )
+
+
+def precise_inputs(node: Node) -> list[Array]:
+    """Floats in a type with room to spare, and integers as they are."""
+    return [bits.widen(x) if node.dtype.is_float else x for x in node.inputs]
+
+
+def exactly(value: Any, dtype: DType) -> Expected:
+    return Expected(bits.round_to(value, dtype))
