@@ -1,5 +1,7 @@
 """The element types, and the facts about each that the host and the shaders share."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -7,6 +9,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from . import shapes
 from .errors import InputError, UnsupportedError, brief, unknown
 
 Array: TypeAlias = NDArray[Any]
@@ -92,23 +95,26 @@ _BY_NUMPY = {dtype.numpy: dtype for dtype in ALL}
 _ALIASES = {
     "half": "float16",
     "float": "float32",  # ONNX's meaning, not NumPy's
+    "single": "float32",
+    "boolean": "bool",
     "double": "float64",
     "bf16": "bfloat16",
     **{f"{prefix}{bits}": f"float{bits}" for prefix in ("f", "fp") for bits in (16, 32, 64)},
     **{f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
 }
+# As NumPy, PyTorch and ONNX print one: np.float16, dtype('float16'), torch.float16, tensor(float16).
+_PRINTED = re.compile(r"""(?:\w+\.)*(?:(?:dtype|tensor)\()?['"]?(\w+?)_?['"]?\)?""")
 
 
 def parse(spec: Any) -> DType:
     """The DType for a name, a common alias such as `f16`, or a NumPy type."""
     if isinstance(spec, DType):
         return spec
-    if not isinstance(spec, str):
-        try:
+    if isinstance(spec, type | np.dtype):
+        with suppress(TypeError):
             spec = np.dtype(spec).name
-        except (TypeError, ValueError):
-            raise InputError(f"{brief(spec)} is not a dtype.", "dtype") from None
-    name = spec.strip().lower()
+    name = str(spec).strip().lower()
+    name = printed[1] if (printed := _PRINTED.fullmatch(name)) else name
     if (dtype := _BY_NAME.get(_ALIASES.get(name, name))) is None:
         raise unknown("dtype", spec, _BY_NAME)
     return dtype
@@ -139,6 +145,10 @@ def as_array(value: Any, name: str) -> Array:
         raise InputError(f"{name} is not an array: {error}", "inputs") from None
     if isinstance(value, str):
         raise InputError(f"{name} is the text {brief(value)}. Attributes, such as equation=, go by keyword.", "inputs")
+    if np.ma.is_masked(value):
+        raise InputError(f"{name} has masked elements, which ONNX lacks. Use its .filled(...).", "inputs")
+    # A broadcast or memory-mapped array takes no memory until it is copied below.
+    shapes.check_size(array.shape, array.itemsize)
     if type(value) in (float, list, tuple) and array.dtype == np.float64 and _holds_plain_floats(value, name):
         with np.errstate(over="ignore"):
             array = array.astype(np.float32)

@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
 from .errors import InputError, brief
@@ -15,7 +15,8 @@ MAX_RANK = 32
 MAX_ELEMENTS = 2**31 - 1
 MAX_BYTES = 2**31
 
-_SEPARATOR = r"\s*[,x×*]\s*|\s+"
+_TIMES = re.compile(r"[x×✕*]")
+_INNERMOST = re.compile(r"[(\[][^()\[\]]*[)\]]")
 
 
 def parse(spec: Any) -> Shape:
@@ -23,6 +24,8 @@ def parse(spec: Any) -> Shape:
     try:
         if isinstance(spec, str):
             shape = _from_text(spec)
+        elif isinstance(spec, Set | Mapping | bytes):
+            raise TypeError
         else:
             shape = tuple(map(operator.index, spec if isinstance(spec, Iterable) else [spec]))
     except (TypeError, ValueError):
@@ -36,23 +39,28 @@ def parse(spec: Any) -> Shape:
 
 
 def _from_text(text: str) -> Shape:
-    text = text.strip().lower()
+    text = text.strip().lower().removeprefix("torch.size")
     if not text:
         raise ValueError
-    if text[0] + text[-1] in ("()", "[]"):
-        text = text[1:-1].strip()
+    for brackets in ("()", "[]"):
+        if text[:1] + text[-1:] == brackets:
+            text = text[1:-1].strip()
     if text in ("", "scalar"):
         return ()
-    sizes = re.split(_SEPARATOR, text.removesuffix(",").strip())
+    # One kind of separator only, so that 4x1,500 does not pass for three sizes.
+    sizes = _TIMES.split(text) if _TIMES.search(text) else text.removesuffix(",").split("," if "," in text else None)
     # A leading zero is a thousands separator misread: 1,024 is not (1, 24).
-    if any(re.fullmatch(r"0\d+", size) for size in sizes):
+    if any(re.fullmatch(r"0\d+", size.strip()) for size in sizes):
         raise ValueError
     return tuple(map(int, sizes))
 
 
 def parse_several(spec: Any) -> tuple[Shape, ...]:
-    """One shape, or one for each input: a list of shapes, or text with `;` between them."""
+    """One shape, or one for each input: a list of shapes, that list as text, or text with `;` between them."""
     if isinstance(spec, str):
+        listed = _INNERMOST.findall(spec)
+        if listed and re.sub(r"[\s,]", "", _INNERMOST.sub("", spec)) in ("", "[]", "()"):
+            return tuple(map(parse, listed))
         return tuple(map(parse, spec.split(";")))
     if isinstance(spec, list | tuple) and spec and all(isinstance(s, list | tuple | str) for s in spec):
         return tuple(map(parse, spec))

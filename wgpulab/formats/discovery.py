@@ -24,7 +24,9 @@ def collect(paths: Iterable[Path], options: Options) -> list[Test]:
 
 def _sources(path: Path) -> Iterator[Path]:
     if path.is_dir():
-        yield from sorted([*path.rglob("*test.json"), *(model.parent for model in path.rglob(onnx_test_data.MODEL))])
+        # macOS leaves a ._NAME beside each file that it copies to another system.
+        files = (file for file in path.rglob("*test.json") if not file.name.startswith("._"))
+        yield from sorted([*files, *(model.parent for model in path.rglob(onnx_test_data.MODEL))])
     else:
         yield path.parent if path.name == onnx_test_data.MODEL else path
 

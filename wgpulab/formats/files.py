@@ -14,6 +14,7 @@ from ..shapes import MAX_BYTES
 
 FORMAT_VERSION = 1  # of the files that wl.save writes
 MAX_TEXT_BYTES = 256 * 2**20
+MAX_NESTING = 64
 _TABLE_RULE = re.compile(r"[|\s:-]*")
 
 
@@ -22,9 +23,12 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
         if (size := path.stat().st_size) > limit:
             raise InputError(f"{path} has {size:,} bytes, over the limit of {limit:,}.")
         with path.open("rb") as file:
-            return file.read(size if path.is_file() else limit)
+            raw = file.read(size if path.is_file() else limit + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(raw) > limit:  # a pipe has no size to ask for
+        raise InputError(f"{path} is over the limit of {limit:,} bytes.")
+    return raw
 
 
 def read_text(path: Path) -> str:
@@ -46,12 +50,20 @@ def check_version(path: Path, version: Any) -> None:
 def read_json(path: Path) -> Any:
     """JSON, even pasted with a page's table bars or code fence."""
     text = read_text(path)
+    too_deep = InputError(f"{path} is nested too deeply: the limit is {MAX_NESTING} levels.")
     try:
-        return json.loads(_without_page_markup(text), object_pairs_hook=_without_repeats, parse_int=_integer)
+        document = json.loads(_without_page_markup(text), object_pairs_hook=_without_repeats, parse_int=_integer)
     except RecursionError:
-        raise InputError(f"{path} is nested too deeply.") from None
+        raise too_deep from None
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
+    level: list[Any] = [[document]]
+    for _ in range(MAX_NESTING + 1):
+        members = (member for each in level for member in (each.values() if isinstance(each, dict) else each))
+        level = [member for member in members if isinstance(member, list | dict)]
+    if level:
+        raise too_deep
+    return document
 
 
 def _without_page_markup(text: str) -> str:

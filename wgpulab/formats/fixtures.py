@@ -23,7 +23,7 @@ from .files import read_json
 from .fixture_tensors import member, tolerance
 from .suite import Options, Test
 
-_OP_IN_NAME = re.compile(r"ai\.onnx\.([A-Za-z0-9]+)")
+_OP_IN_NAME = re.compile(r"ai\.onnx\.([a-z0-9]+)", re.IGNORECASE)
 _TOLERANCE_KEYS = {"tolerance", "relTolerance", "allowNaN"}
 _CASE_KEYS = {"name", "inputs", "outputs", "attrs", "args", "tunables", "provenance", "skipGpu", *_TOLERANCE_KEYS}
 _TENSOR_KEYS = {"dtype", "shape", "data", *_TOLERANCE_KEYS}

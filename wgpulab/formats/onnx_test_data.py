@@ -3,26 +3,21 @@
 import itertools
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
-
-import onnx
-from google.protobuf.message import DecodeError
 
 from .. import dtypes
 from ..dtypes import Array
 from ..errors import InputError
 from ..numerics import bounds, verdicts
-from ..workbench.graph import Graph, to_array
+from ..workbench.graph import Graph
 from ..workbench.report import Report
-from .files import read_bytes, read_json
+from .files import read_json
 from .fixture_tensors import tolerance
 from .suite import Options, Test
+from .tensor_files import read_arrays, read_model
 
 MODEL = "model.onnx"
 # What ONNX's own test runner allows where there is no data.json.
 _DEFAULT_TOLERANCES = {"rtol": 1e-3, "atol": 1e-7}
-
-_Proto = TypeVar("_Proto", onnx.ModelProto, onnx.TensorProto)
 
 
 def read(folder: Path, options: Options) -> list[Test]:
@@ -37,11 +32,14 @@ def read(folder: Path, options: Options) -> list[Test]:
 
 
 def _run(data_set: Path, options: Options) -> Report:
-    model = _parse(data_set.parent / MODEL, onnx.ModelProto())
+    model = read_model(data_set.parent / MODEL)
     graph = Graph(model, opset=options.opset, variant=options.variant, adapter=options.adapter)
     settings = data_set.parent / "data.json"
     stated = read_json(settings) if settings.exists() else {}
-    rtol, atol = (tolerance(stated, key, default) or 0 for key, default in _DEFAULT_TOLERANCES.items())
+    try:
+        rtol, atol = (tolerance(stated, key, default) or 0 for key, default in _DEFAULT_TOLERANCES.items())
+    except InputError as error:
+        raise InputError(f"{settings}: {error}.") from None
     wanted, outputs = _tensors(data_set, "output"), graph.run(_tensors(data_set, "input"))
     if not wanted or [(x.dtype, x.shape) for x in wanted] != [(x.dtype, x.shape) for x in outputs]:
         found, given = ([f"{x.dtype.name} {x.shape}" for x in side] for side in (wanted, outputs))
@@ -55,12 +53,4 @@ def _run(data_set: Path, options: Options) -> Report:
 
 def _tensors(data_set: Path, prefix: str) -> list[Array]:
     paths = itertools.takewhile(Path.exists, (data_set / f"{prefix}_{number}.pb" for number in itertools.count()))
-    return [dtypes.as_array(to_array(_parse(path, onnx.TensorProto())), path.name) for path in paths]
-
-
-def _parse(path: Path, proto: _Proto) -> _Proto:
-    try:
-        proto.ParseFromString(read_bytes(path))
-    except DecodeError:
-        raise InputError(f"{path} is not an ONNX {type(proto).__name__}.") from None
-    return proto
+    return [array for path in paths for array in read_arrays(path).values()]

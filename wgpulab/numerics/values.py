@@ -11,7 +11,7 @@ from ..errors import InputError, brief
 from . import bits
 
 _HEX = re.compile(r"0x[0-9a-f]+")
-_WORDS = {"true": "1", "false": "0"}
+_WORDS = {"true": "1", "false": "0", "∞": "inf", "+∞": "inf", "-∞": "-inf"}
 
 
 def parse(values: Sequence[Any], dtype: DType) -> Array:
@@ -35,7 +35,7 @@ def parse(values: Sequence[Any], dtype: DType) -> Array:
 
 def _whole(value: Any) -> int:
     if isinstance(value, str):
-        return int(value)
+        return int(re.sub(r"(?<=\d)\.0*$", "", value))
     # Past 2^53 a float has already lost the integer's last digits.
     if isinstance(value, float) and not (value.is_integer() and abs(value) <= 2**53):
         raise ValueError
