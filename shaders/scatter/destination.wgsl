@@ -1,15 +1,7 @@
 {# The data is [slots, width] and the updates are [count, width]; this finds each update's slot. #}
 fn destination(update: u32) -> u32 {
 {% if op == "ScatterND" %}
-    var slot = 0u;
-    for (var axis = 0u; axis < dims_length; axis++) {
-        let along = position(update * dims_length + axis, dims_at(axis));
-        if along == NOWHERE {
-            return NOWHERE;
-        }
-        slot = slot * dims_at(axis) + along;
-    }
-    return slot;
+    return tuple_position(update);
 {% else %}
     // The binding's view has the data's strides, and 0 on the scattered axis.
     let along = position(update, params.axis_size);

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from .. import shapes
 from ..errors import InputError
 from ..program import Fault, Tensor
+from ..shapes import Shape
 
 HELPER = "indices.wgsl"
 
@@ -20,3 +22,13 @@ def out_of_range(name: str, indices: Tensor, offset: int, target: Callable[[Sequ
 def bad_index(name: str, indices: Tensor, target: Callable[[Sequence[int]], str]) -> Fault:
     # The shader keeps the highest inverted offset, which is the first bad index.
     return Fault(lambda word: out_of_range(name, indices, word ^ 0xFFFFFFFF, target))
+
+
+def elements_axis(data: Shape, indices: Shape, axis: int) -> int:
+    """The axis that GatherElements or ScatterElements indexes, once the shapes are found to fit."""
+    axis = shapes.normalize_axis(axis, len(data))
+    if len(indices) != len(data) or any(n > data[other] for other, n in enumerate(indices) if other != axis):
+        raise InputError(
+            f"indices of shape {indices} must have the rank of data, {data}, and be no larger off axis {axis}.", "shape"
+        )
+    return axis

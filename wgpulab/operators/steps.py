@@ -28,6 +28,8 @@ class Steps:
         return self.include(plan)
 
     def include(self, plan: Plan) -> Sequence[Tensor]:
+        if plan.resume and not plan.dispatches:  # the shape follows from constants, as a Range's may
+            plan = plan.resume([int(count) for output in plan.outputs for count in output.read().flat])
         assert plan.resume is None, "an op whose shapes depend on data cannot be a step"
         self.dispatches += plan.dispatches
         self.faults += plan.faults

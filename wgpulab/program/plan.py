@@ -104,7 +104,7 @@ class Plan:
     dispatches: Sequence[Dispatch]
     outputs: Sequence[Tensor]
     faults: Sequence[Fault] = ()
-    # Set where shapes depend on data. This plan then only counts, into scalar outputs, and the counts give the next.
+    # Set where shapes depend on data. This plan then only counts, and its outputs' elements give the next.
     resume: "Callable[[Sequence[int]], Plan] | None" = None
 
     @property

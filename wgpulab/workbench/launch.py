@@ -80,7 +80,7 @@ def prepare(op: Op, node: Node, variant: str | Custom | None, adapter: Adapter) 
         name, plan = op.plan(node, device.capabilities, variant)
         launch = Launch(adapter, name, plan.job(trusted=name != NAIVE), plan.faults)
         while plan.resume is not None:
-            plan = plan.resume([int(output.array) for output in launch.run()])
+            plan = plan.resume([int(count) for output in launch.run() for count in output.array.flat])
             launch = replace(launch, job=plan.job(launch.job.trusted), faults=plan.faults)
     device.check_fits(launch.job)
     return launch

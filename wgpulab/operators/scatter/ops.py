@@ -13,7 +13,7 @@ from ...numerics.bounds import Expected
 from ...program import Tensor, View, array, u32
 from ...shapes import Shape
 from ..declarations import Op, Sampling
-from ..indices import bad_index, out_of_range
+from ..indices import bad_index, elements_axis, out_of_range
 from ..node import Node
 from . import references
 from .family import FAMILY
@@ -46,15 +46,6 @@ def _nd_updates_shape(data: Shape, indices: Shape) -> Shape:
     return indices[:-1] + data[indices[-1] :]
 
 
-def _elements_axis(data: Shape, indices: Shape, axis: int) -> int:
-    axis = shapes.normalize_axis(axis, len(data))
-    if len(indices) != len(data) or any(n > data[other] for other, n in enumerate(indices) if other != axis):
-        raise InputError(
-            f"indices of shape {indices} must have the rank of data, {data}, and be no larger off axis {axis}.", "shape"
-        )
-    return axis
-
-
 def _check_updates(node: Node, shape: Shape) -> None:
     if node.tensors[2].shape != shape:
         raise InputError(f"updates has shape {node.tensors[2].shape}, but must have shape {shape}.", "shape")
@@ -75,7 +66,7 @@ def _lower(node: Node) -> Scatter:
         count = most_per_slot = math.prod(indices.shape[:-1])
         view, uniforms = View.contiguous((indices.size,)), {"dims": array("u32", addressed)}
     else:
-        axis = _elements_axis(data.shape, indices.shape, node.attrs["axis"])
+        axis = elements_axis(data.shape, indices.shape, node.attrs["axis"])
         _check_updates(node, indices.shape)
         slots, width, count, most_per_slot = data.size, 1, indices.size, indices.shape[axis]
         strides = shapes.strides(data.shape)
@@ -187,7 +178,7 @@ def _sample_elements(sampling: Sampling) -> Sequence[Array]:
     axis = shapes.normalize_axis(sampling.attrs["axis"], len(data))
     count = _update_count(sampling, data[axis], math.prod(data[:axis] + data[axis + 1 :]))
     shape = sampling.shapes[1] if len(sampling.shapes) > 1 else (*data[:axis], count, *data[axis + 1 :])
-    _elements_axis(data, shape, axis)
+    elements_axis(data, shape, axis)
     others = shape[:axis] + shape[axis + 1 :]
     slots = _draw_slots(sampling, data[axis], math.prod(others), shape[axis])
     indices = np.moveaxis(slots.reshape(*others, shape[axis]), -1, axis)
