@@ -1,0 +1,177 @@
+"""The kernel under pooling and resampling: each output folds a box of input elements.
+
+An op says where its boxes are in a WGSL file that defines the struct `Box` (with `base` and `counts`),
+`locate(output)` and `tap_offset(box, axis, tap)`, and whatever else its fold asks for, such as `tap_weight`.
+"""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..dtypes import Array
+from ..errors import UnsupportedError
+from ..numerics import bits
+from ..program import (
+    Binding,
+    Capabilities,
+    Dispatch,
+    Fault,
+    Plan,
+    Records,
+    Tensor,
+    Uniform,
+    View,
+    array,
+    atomic,
+    read,
+    u32,
+    vector,
+    write,
+)
+from ..shapes import MAX_ELEMENTS, Shape, ceil_div
+from .declarations import NAIVE, WORKGROUP, Family, Variant
+from .folds import Fold
+
+# With a retry and the loops inside a fold, this stays under Mesa 22's 65,535 turns.
+MOST_TAPS = 512
+
+
+@dataclass(frozen=True)
+class Walk:
+    template: str  # locates the boxes
+    x: Tensor
+    y: Tensor
+    sides: Shape  # no box has more taps than this on any axis
+    fold: Fold
+    x_shape: Shape | None = None  # the views that the template indexes x and y by; flat if None
+    y_shape: Shape | None = None
+    bindings: Mapping[str, Binding] = field(default_factory=dict)
+    uniforms: Mapping[str, Uniform] = field(default_factory=dict)
+    options: Mapping[str, Hashable] = field(default_factory=dict)
+    weighted: bool = False
+    gaps: bool = False  # some taps are left out
+    fill: Array | None = None  # the value of an output whose box `is_filled`
+    sides_depend_on_data: bool = False
+    preparation: Sequence[Dispatch] = ()
+    faults: Sequence[Fault] = ()
+    more_outputs: Sequence[Tensor] = ()
+    textbook: "Walk | None" = None  # for the naive variant, where it also locates boxes in its own way
+
+
+def _dispatch(
+    walk: Walk,
+    kernel: str,
+    items: int,
+    workgroup: int,
+    buffers: Mapping[str, Binding],
+    uniforms: Mapping[str, Uniform],
+    naive: bool = False,
+) -> Dispatch:
+    x, y, fold = walk.x, walk.y, walk.fold
+    if items > MAX_ELEMENTS:
+        raise UnsupportedError(f"{y.size:,} outputs of up to {math.prod(walk.sides):,} terms are too many.", "shape")
+    fill = 0 if walk.fill is None else int(bits.bits_of(walk.fill))
+    return Dispatch(
+        f"boxes/{kernel}.wgsl",
+        ceil_div(items, workgroup),
+        {
+            "x": read(x, view=View.contiguous(walk.x_shape or (x.size,))),
+            "y": write(y, view=View.contiguous(walk.y_shape or (y.size,))),
+            **walk.bindings,
+            **buffers,
+        },
+        {
+            **walk.uniforms,
+            **fold.uniforms,
+            **uniforms,
+            "items": u32(items),
+            "fill": vector("u32", divmod(fill, 2**32)[::-1]),
+        },
+        x.dtype,
+        {
+            **walk.options,
+            **fold.options,
+            "workgroup": workgroup,
+            "rank": len(walk.sides),
+            "run": MOST_TAPS,
+            "split": "merged" in buffers,
+            "weighted": walk.weighted,
+            "gaps": walk.gaps,
+            "fills": walk.fill is not None,
+            "fold": fold.name,
+            "retries": fold.retries and not naive,
+        },
+        (walk.template, f"boxes/folds/{'textbook' if naive else fold.name}.wgsl", "boxes/common.wgsl"),
+        (fold.accumulator,),
+    )
+
+
+def _spans(sides: Shape) -> Shape:
+    """The sides of a piece. It takes whole rows before it takes several, so pieces follow in row-major order."""
+    spans, room = list[int](), MOST_TAPS
+    for side in reversed(sides):
+        spans.insert(0, max(min(side, room), 1))
+        room //= spans[0]
+    return tuple(spans)
+
+
+def _passes(walk: Walk, workgroup: int) -> list[Dispatch]:
+    spans, outputs = _spans(walk.sides), walk.y.size
+    cuts = [ceil_div(side, span) for side, span in zip(walk.sides, spans, strict=True)]
+    pieces = math.prod(cuts)
+    if pieces <= 1 or not outputs:
+        return [_dispatch(walk, "walk", outputs, workgroup, {}, {})]
+    merged = Records(walk.fold.accumulator, outputs * pieces)
+    cutting = {"pieces": u32(pieces), "cuts": array("u32", cuts), "spans": array("u32", spans)}
+    passes = [_dispatch(walk, "walk", merged.size, workgroup, {"merged": write(merged)}, cutting)]
+    while pieces > 1:
+        runs, buffers = ceil_div(pieces, MOST_TAPS), {"partials": read(merged)}
+        if runs > 1:
+            merged = Records(walk.fold.accumulator, outputs * runs)
+            buffers["merged"] = write(merged)
+        passes.append(_dispatch(walk, "merge", outputs * runs, workgroup, buffers, {"pieces": u32(pieces)}))
+        pieces = runs
+    return passes
+
+
+def _measure_first(walk: Walk, capabilities: Capabilities) -> Plan:
+    """Cutting for the largest box that the data could ask for would waste nearly every piece."""
+    longest = [Tensor.flag() for _ in walk.sides]
+    counters = {f"longest{axis}": atomic(each) for axis, each in enumerate(longest)}
+
+    def resume(sides: Sequence[int]) -> Plan:
+        return build(replace(walk, sides=tuple(sides), sides_depend_on_data=False), capabilities)
+
+    return Plan([_dispatch(walk, "measure", walk.y.size, WORKGROUP, counters, {})], longest, walk.faults, resume)
+
+
+def build(walk: Walk, capabilities: Capabilities, naive: bool = False) -> Plan:
+    workgroup = capabilities.knob("workgroup", WORKGROUP)
+    if naive:
+        walk = walk.textbook or walk
+    if naive or (walk.sides_depend_on_data and not capabilities.software):  # real GPUs let a loop run to its end
+        passes = [_dispatch(walk, "walk", walk.y.size, workgroup, {}, {}, naive)]
+    elif walk.sides_depend_on_data and math.prod(walk.sides) > MOST_TAPS:
+        return _measure_first(walk, capabilities)
+    else:
+        passes = _passes(walk, workgroup)
+    return Plan([*walk.preparation, *passes], [walk.y, *walk.more_outputs], walk.faults)
+
+
+FAMILY = Family[Walk](
+    "box",
+    [
+        Variant(
+            "walk",
+            "One thread walks each output's box of inputs. A large box is cut into pieces that a later pass merges.",
+            build,
+            knobs={"workgroup": (32, 64, 128, 256)},
+        ),
+        Variant(
+            NAIVE,
+            "The textbook loops, with float compares, plain sums and WGSL's built-ins.",
+            lambda walk, capabilities: build(walk, capabilities, naive=True),
+        ),
+    ],
+    choose=lambda walk, capabilities: "walk",
+)

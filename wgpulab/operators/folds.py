@@ -1,0 +1,41 @@
+"""Ways to fold the elements of a box into one output.
+
+Each is a file in shaders/boxes/folds/ that defines, on the struct `Acc` declared here: `empty()`, `element(at)`,
+`merge(a, b)` and `store(output, box, total)`. Those that take weights also define `weigh(weight, a)`.
+"""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+
+from ..dtypes import DType
+from ..program import Struct, Uniform, u32
+from ..program.render import bits_type, value_type
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    accumulator: Struct
+    options: Mapping[str, Hashable] = field(default_factory=dict)
+    uniforms: Mapping[str, Uniform] = field(default_factory=dict)
+    retries: bool = False  # a doubtful total is computed again, with `careful` set
+
+
+def plain_first(dtype: DType) -> Struct:
+    """The accumulator of shaders/boxes/plain_first.wgsl."""
+    return Struct.of("Acc", value=value_type(dtype), exponent="i32", seen="u32")
+
+
+def total(dtype: DType, mean: bool = False) -> Fold:
+    if dtype.is_float:
+        return Fold("sum", plain_first(dtype), {"mean": mean}, retries=True)
+    return Fold("wrapping", Struct.of("Acc", bits=bits_type(dtype)))
+
+
+def norm(dtype: DType, p: int) -> Fold:
+    return Fold("norm", plain_first(dtype), {"order": p if p <= 2 else 0}, {"p": u32(p)}, retries=True)
+
+
+def largest(dtype: DType, positions: bool = False) -> Fold:
+    bits = bits_type(dtype)
+    return Fold("largest", Struct.of("Acc", key=bits, bits=bits, at="u32"), {"positions": positions})

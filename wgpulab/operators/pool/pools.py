@@ -1,0 +1,146 @@
+"""MaxPool, AveragePool and LpPool."""
+
+import functools
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ... import shapes
+from ...dtypes import INT64, Array
+from ...errors import InputError
+from ...numerics.bounds import Expected
+from ...program import Tensor, View, array, u32, write
+from .. import boxes, folds, windows
+from ..boxes import Walk
+from ..declarations import Example, Op, Sampling
+from ..folds import Fold
+from ..node import Node
+from ..windows import Window
+from . import references
+
+# |x|^p keeps its exponent in an i32.
+_HIGHEST_P = 2**16
+
+
+def order(node: Node) -> int:
+    if not 1 <= (p := node.attrs["p"]) <= _HIGHEST_P:
+        raise InputError(f"p must be from 1 to {_HIGHEST_P:,}, not {p}.", "p")
+    return int(p)
+
+
+def _windows(node: Node) -> tuple[Window, ...]:
+    sizes = windows.spatial_shape(node.tensors[0].shape)
+    return windows.sliding(node, sizes, windows.per_axis(node, "kernel_shape", len(sizes), 1))
+
+
+def walk_windows(x: Tensor, laid: Sequence[Window], fold: Fold, counts_padding: bool = False) -> Walk:
+    planes, counts = math.prod(x.shape[:2]), [window.count for window in laid]
+    return Walk(
+        "pool/windows.wgsl",
+        x,
+        Tensor(x.dtype, (*x.shape[:2], *counts)),
+        tuple(min(window.kernel, window.size) for window in laid),
+        fold,
+        x_shape=(planes, *(window.size for window in laid)),
+        y_shape=(planes, *counts),
+        uniforms={
+            "kernel": array("u32", (window.kernel for window in laid)),
+            "strides": array("u32", (window.stride for window in laid)),
+            "dilations": array("u32", (window.dilation for window in laid)),
+            "before": array("u32", (window.before for window in laid)),
+            "padded": array("u32", (min(w.before + w.size + w.after, shapes.MAX_ELEMENTS) for w in laid)),
+            "counts_padding": u32(counts_padding),
+        },
+    )
+
+
+def _lower_max(node: Node) -> Walk:
+    x, column_major = node.tensors[0], node.flag("storage_order")
+    walk = walk_windows(x, _windows(node), folds.largest(x.dtype, positions=node.output_count > 1))
+    if node.output_count == 1:
+        return walk
+    sizes, positions = x.shape[2:], Tensor(INT64, walk.y.shape)
+    strides = shapes.strides(sizes[::-1])[::-1] if column_major else shapes.strides(sizes)
+    numbering = View((math.prod(x.shape[:2]), *sizes), (math.prod(sizes), *strides))
+    return replace(walk, bindings={"positions": write(positions, view=numbering)}, more_outputs=[positions])
+
+
+def _lower_average(node: Node) -> Walk:
+    fold = folds.total(node.dtype, mean=True)
+    return walk_windows(node.tensors[0], _windows(node), fold, node.flag("count_include_pad"))
+
+
+def _max(node: Node) -> Sequence[Expected]:
+    x = node.inputs[0]
+    values, offsets = references.largest(x, _windows(node))
+    if node.flag("storage_order"):
+        numbers = np.arange(x.size).reshape(*x.shape[:2], *x.shape[:1:-1]).transpose(0, 1, *range(x.ndim - 1, 1, -1))
+        offsets = np.append(numbers, -1)[offsets]
+    return [Expected(values), Expected(offsets.astype(np.int64))][: node.output_count]
+
+
+def sample_planes(sampling: Sampling) -> Sequence[Array]:
+    """One input, whose every channel is a row of the pattern."""
+    sampling.allow_shapes(1, "one")
+    (shape,) = sampling.shapes
+    return [sampling.make(shape, range(2, len(shape)))]
+
+
+def batch_and_channels(node: Node) -> Sequence[Sequence[Hashable]]:
+    return [["N", "C", *[None] * (node.inputs[0].ndim - 2)]]
+
+
+def feeds_of(laid: Callable[[Node], Sequence[Window]]) -> Callable[[Node, tuple[int, ...]], Mapping[int, Array]]:
+    def feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
+        taps = [
+            references.cells(w)[at][references.is_inside(w)[at]] for w, at in zip(laid(node), index[2:], strict=True)
+        ]
+        strides = shapes.strides(node.inputs[0].shape)
+        offsets = map(np.multiply, [*index[:2], *taps], strides)
+        return {0: np.ravel(functools.reduce(np.add.outer, offsets))}
+
+    return feeds
+
+
+def _example(example: Example) -> Mapping[str, Any]:
+    sizes = example.shapes[0][2:]
+    return {"kernel_shape": [max(min(size, 3), 1) for size in sizes], "strides": [2] * len(sizes)}
+
+
+_pool = functools.partial(
+    Op,
+    family=boxes.FAMILY,
+    sample=sample_planes,
+    example_shape="2x3x7x8",
+    example_attrs=_example,
+    choices={"auto_pad": lambda version: windows.AUTO_PADS},
+    axis_labels=batch_and_channels,
+    feeds=feeds_of(_windows),
+)
+
+OPS = [
+    _pool(
+        "MaxPool",
+        lower=_lower_max,
+        reference=_max,
+        bound="exact",
+        nan_rule="A NaN propagates, and Indices points at the first.",
+    ),
+    _pool(
+        "AveragePool",
+        lower=_lower_average,
+        reference=lambda node: [references.average(node.inputs[0], _windows(node), node.flag("count_include_pad"))],
+        bound="chained sum",
+        nan_rule="A NaN propagates.",
+    ),
+    _pool(
+        "LpPool",
+        lower=lambda node: walk_windows(node.tensors[0], _windows(node), folds.norm(node.dtype, order(node))),
+        reference=lambda node: [references.norm(node.inputs[0], _windows(node), order(node))],
+        bound="chained sum",
+        nan_rule="A NaN propagates.",
+    ),
+]
