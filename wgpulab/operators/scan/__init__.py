@@ -1,0 +1,5 @@
+"""Running totals along an axis."""
+
+from .ops import OPS
+
+__all__ = ["OPS"]

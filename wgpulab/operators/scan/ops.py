@@ -1,0 +1,99 @@
+"""CumSum, CumProd and LogCumSumExp."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ... import shapes
+from ...dtypes import Array, DType
+from ...numerics import bounds
+from ...numerics.bounds import Expected
+from ...program import Tensor
+from .. import reducers, rows
+from ..declarations import Op, Sampling
+from ..node import Node
+from . import references
+from .family import FAMILY, Scan
+
+
+def _axis(node: Node) -> int:
+    return shapes.normalize_axis(node.attrs["axis"], len(node.tensors[0].shape))
+
+
+def _forwards(node: Node, x: Array, neutral: float) -> Array:
+    """The rows whose inclusive, forward scan along the last axis is the result."""
+    x = np.moveaxis(x, _axis(node), -1)[..., :: -1 if node.flag("reverse") else 1]
+    if node.flag("exclusive"):
+        x = np.roll(x, 1, -1)
+        x[..., :1] = neutral
+    return x
+
+
+def _back(node: Node, scanned: Array) -> Array:
+    return np.moveaxis(scanned[..., :: -1 if node.flag("reverse") else 1], -1, _axis(node))
+
+
+def _sample(sampling: Sampling) -> Sequence[Array]:
+    sampling.allow_shapes(1, "one")
+    (shape,) = sampling.shapes
+    return [sampling.make(shape, [shapes.normalize_axis(sampling.attrs["axis"], len(shape))])]
+
+
+def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
+    axis, own = _axis(node), not node.flag("exclusive")
+    row = rows.offsets_along(node.tensors[0].shape, axis, index)
+    return {0: row[index[axis] + 1 - own :] if node.flag("reverse") else row[: index[axis] + own]}
+
+
+@dataclass(frozen=True)
+class _Kind:
+    reducer: Callable[[DType], reducers.Reducer]
+    combine: np.ufunc
+    neutral: float
+    neutral_bits: str
+    prefixes: Callable[[Array], references.Prefixes]
+
+    def lower(self, node: Node) -> Scan:
+        x, flags = node.tensors[0], (node.flag("reverse"), node.flag("exclusive"))
+        y = Tensor(x.dtype, x.shape)
+        return Scan(node.op, rows.around(x, _axis(node)), y, self.reducer(x.dtype), self.neutral_bits, *flags)
+
+    def reference(self, node: Node) -> Sequence[Expected]:
+        if not node.dtype.is_float:
+            return [Expected(np.ascontiguousarray(self.textbook(node, node.dtype)))]
+        found, roundoff = self.prefixes(_forwards(node, node.inputs[0], self.neutral)), bounds.unit_roundoff(node.dtype)
+        return [bounds.within(_back(node, found.precise), node.dtype, lambda: _back(node, found.roundings) * roundoff)]
+
+    def textbook(self, node: Node, dtype: DType) -> Array:
+        x = _forwards(node, node.inputs[0].astype(dtype.numpy), self.neutral)
+        if self.combine is np.logaddexp:
+            return _back(node, np.log(np.cumsum(np.exp(x), -1)))
+        return _back(node, self.combine.accumulate(x, -1, x.dtype))
+
+
+def _declare(name: str, kind: _Kind, bound: str) -> Op:
+    return Op(
+        name,
+        FAMILY,
+        kind.lower,
+        kind.reference,
+        _sample,
+        bound,
+        nan_rule="A NaN reaches every total that includes it.",
+        example_attrs=lambda example: {"axis": -1},
+        neutral_values=lambda node: [kind.neutral],
+        textbook=kind.textbook,
+        feeds=_feeds,
+    )
+
+
+OPS = [
+    _declare("CumSum", _Kind(reducers.summation, np.add, 0, "Bits()", references.sums), "running sum"),
+    _declare("CumProd", _Kind(reducers.product, np.multiply, 1, "ONE_BITS", references.products), "product"),
+    _declare(
+        "LogCumSumExp",
+        _Kind(reducers.exp_sum, np.logaddexp, -np.inf, "LOWEST_BITS", references.log_sums),
+        "running exponential sum",
+    ),
+]

@@ -1,0 +1,75 @@
+"""TopK."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import dtypes, shapes
+from ...dtypes import Array
+from ...errors import InputError
+from ...numerics import bits
+from ...numerics.bounds import Expected
+from .. import rows
+from ..declarations import Example, Op, Sampling
+from ..node import Node
+from .family import FAMILY, TopK
+from .passes import Ranking
+
+
+def _axis(node: Node) -> int:
+    return shapes.normalize_axis(node.attrs["axis"], len(node.tensors[0].shape))
+
+
+def _wants_largest(node: Node) -> bool:
+    return "largest" not in node.attrs or node.flag("largest")
+
+
+def _lower(node: Node) -> TopK:
+    x, axis, k = node.tensors[0], _axis(node), node.attrs["k"]
+    node.flag("sorted")  # any order will do for 0, so the result is always sorted
+    if not 0 <= k <= x.shape[axis]:
+        raise InputError(f"k is {k}, but must be from 0 to {x.shape[axis]}, the size of axis {axis} of X.", "k")
+    return TopK(Ranking.of(rows.around(x, axis), k, _wants_largest(node)), rows.resized(x.shape, axis, k))
+
+
+def value_keys(x: Array) -> Array:
+    """Unsigned integers in the values' order. Both zeros are one value, and so are all NaNs, above +inf."""
+    dtype = dtypes.of(x)
+    if not dtype.is_float:
+        return bits.order_key(x)
+    keys = np.where(bits.magnitude_bits(x) == 0, dtype.sign_bit, bits.order_key(x))
+    return np.where(bits.is_nan(x), dtype.mask, keys)
+
+
+def _reference(node: Node) -> Sequence[Expected]:
+    x, axis = node.inputs[0], _axis(node)
+    keys = ~value_keys(x) if _wants_largest(node) else value_keys(x)
+    indices = np.argsort(keys, axis, kind="stable").take(np.arange(node.attrs["k"]), axis).astype(np.int64)
+    return [Expected(each, row_axes=(axis,)) for each in (np.take_along_axis(x, indices, axis), indices)]
+
+
+def _sample(sampling: Sampling) -> Sequence[Array]:
+    sampling.allow_shapes(1, "one")
+    (shape,) = sampling.shapes
+    return [sampling.make(shape, [shapes.normalize_axis(sampling.attrs["axis"], len(shape))])]
+
+
+def _example_attrs(example: Example) -> Mapping[str, Any]:
+    shape = example.shapes[0]
+    return {"k": min((3, *(shape if "axis" in example.given else shape[-1:])))}
+
+
+OPS = [
+    Op(
+        "TopK",
+        FAMILY,
+        _lower,
+        _reference,
+        _sample,
+        bound="exact",
+        nan_rule="A NaN ranks above +inf. NaNs tie with each other, as the two zeros do, and the lower index wins.",
+        example_attrs=_example_attrs,
+        feeds=lambda node, index: {0: rows.offsets_along(node.tensors[0].shape, _axis(node), index)},
+    )
+]
