@@ -35,7 +35,7 @@ def chromium_page(*arguments, height=1000):
 
 
 @contextlib.contextmanager
-def jupyter_lab(folder):
+def jupyter_lab(folder, wgpulab=(sys.executable, "-m", "wgpulab")):
     """Runs `wgpulab lab` in `folder`, with none of the user's Jupyter settings. Yields its address and token."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -48,7 +48,7 @@ def jupyter_lab(folder):
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
     ]
-    command = [sys.executable, "-m", "wgpulab", "lab", "--no-browser", f"--port={port}", *offline]
+    command = [*wgpulab, "lab", "--no-browser", f"--port={port}", *offline]
     log = folder / "jupyter.log"
     with log.open("w") as output:
         server = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=subprocess.STDOUT)

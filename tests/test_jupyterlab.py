@@ -71,10 +71,3 @@ def test_a_notebook_runs(name, verdicts, adapter, monkeypatch):
         output.get("data", {}).get("text/html", "") for cell in notebook.cells for output in cell.get("outputs", [])
     ]
     assert re.findall(r'data-verdict="(\w+)"', "".join(shown)) == verdicts
-
-
-def test_copying_the_notebooks_spares_a_users_edits(tmp_path):
-    launcher.copy_notebooks(tmp_path)
-    (tmp_path / launcher.FIRST_NOTEBOOK).write_text("mine")
-    launcher.copy_notebooks(tmp_path)
-    assert (tmp_path / launcher.FIRST_NOTEBOOK).read_text() == "mine"

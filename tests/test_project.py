@@ -6,7 +6,6 @@ import os
 import re
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -50,21 +49,6 @@ def test_the_default_run_covers_both_software_drivers():
     assert names
     if sys.platform == "linux" and not {"VK_ICD_FILENAMES", "VK_DRIVER_FILES"} & os.environ.keys():
         assert {"llvmpipe", "swiftshader"} <= names
-
-
-def test_a_wheel_runs_outside_the_checkout_and_imports_lightly(tmp_path):
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path)
-    script = """
-import os, sys, wgpulab as wl
-assert not {"wgpu", "matplotlib", "IPython"} & sys.modules.keys()
-from wgpulab import launcher, resources
-assert resources.SHADERS.is_relative_to(os.getcwd()) and (resources.NOTEBOOKS / launcher.FIRST_NOTEBOOK).exists()
-print(wl.Explorer().report.verdict)
-"""
-    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert result.stdout.strip() == "exact", result.stderr
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from . import resources
-from .errors import InputError
+from .errors import AdapterError, InputError
+from .gpu import adapters
 
 FIRST_NOTEBOOK = "01_start_here.ipynb"
 WORK_FOLDER = "wgpulab-notebooks"
@@ -16,20 +18,33 @@ WORK_FOLDER = "wgpulab-notebooks"
 
 def copy_notebooks(folder: Path) -> None:
     """Copy the notebooks that are not there yet, so that a user's edits stay."""
-    try:
-        folder.mkdir(exist_ok=True)
+    folder.mkdir(exist_ok=True)
+    # By way of a staging folder, since half a notebook would later be taken for an edit.
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".wgpulab-") as staging:
         for notebook in resources.NOTEBOOKS.glob("*.ipynb"):
-            if not (folder / notebook.name).exists():
-                shutil.copyfile(notebook, folder / notebook.name)
-    except OSError as error:
-        raise InputError(
-            f"Cannot copy the notebooks to {folder}: {error.strerror}. Start in a writable folder."
-        ) from None
+            if not os.path.lexists(folder / notebook.name):
+                shutil.copyfile(notebook, Path(staging, notebook.name)).replace(folder / notebook.name)
+
+
+def prepare_folder() -> Path:
+    """The work folder in the current one, or in the user's home if that cannot be written to."""
+    here, reasons = Path.cwd(), []
+    for folder in (here if here.name == WORK_FOLDER else here / WORK_FOLDER, Path.home() / WORK_FOLDER):
+        try:
+            copy_notebooks(folder)
+            return folder
+        except OSError as error:
+            reasons.append(f"{folder} ({error.strerror})")
+    raise InputError(f"Cannot copy the notebooks to {' or to '.join(reasons)}. Start in a writable folder.")
 
 
 def launch(jupyter_arguments: Sequence[str]) -> None:
-    folder = Path.cwd() / WORK_FOLDER
-    copy_notebooks(folder)
+    folder = prepare_folder()
+    try:
+        adapter_line = f"Kernels run on {adapters.choose()}."
+    except AdapterError as error:
+        adapter_line = f"{error}\nUntil then, the notebooks can be read but not run."
+    print(f"The notebooks are in {folder}.\n{adapter_line}", file=sys.stderr, flush=True)
     command = [
         sys.executable,
         *("-m", "jupyterlab"),
