@@ -33,6 +33,7 @@ _SETTING_INPUTS: dict[str, dict[str, str]] = {
     "Tile": {"repeats": "INTS"},
     "TopK": {"k": "INT"},
     "Trilu": {"k": "INT"},
+    "Unpack": {"count": "INT"},
     "Unsqueeze": {"axes": "INTS"},
     "Upsample": {"scales": "FLOATS"},
 }

@@ -1,7 +1,7 @@
 """Ops that rearrange a tensor by its shape and their settings alone, or that make one from a few numbers."""
 
-from . import joins, reshapes, sequences, slices, transposes
+from . import bands, joins, packing, pads, reshapes, sequences, slices, transposes
 
-OPS = [*reshapes.OPS, *transposes.OPS, *slices.OPS, *joins.OPS, *sequences.OPS]
+OPS = [op for module in (reshapes, transposes, slices, joins, pads, bands, sequences, packing) for op in module.OPS]
 
 __all__ = ["OPS"]

@@ -1,4 +1,4 @@
-"""ScatterND and ScatterElements."""
+"""ScatterND, and ScatterElements with its older name Scatter."""
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
@@ -198,5 +198,9 @@ OPS = [
         axis_labels=_axis_labels,
         feeds=_feeds,
     )
-    for name, sample in (("ScatterND", _sample_nd), ("ScatterElements", _sample_elements))
+    for name, sample in (
+        ("ScatterND", _sample_nd),
+        ("ScatterElements", _sample_elements),
+        ("Scatter", _sample_elements),
+    )
 ]
