@@ -26,14 +26,20 @@ fn multiply(a: Bits, b: Bits) -> Bits {
     return from_soft(soft_multiply(to_soft(a), to_soft(b)));
 }
 
-fn divide(a: Bits, b: Bits) -> Bits {
-{% if native %}
+// For a normal b and a normal quotient, or an a of zero.
+fn divide_normal(a: Bits, b: Bits) -> Bits {
     let x = to_real(a & ~SIGN_BIT);
     let y = to_real(b & ~SIGN_BIT);
     let quotient = rounded_quotient(with_field(x, BIAS), with_field(y, BIAS));
     let field = exponent_field(quotient) + exponent_field(x) - exponent_field(y);
-    if is_normal(y) && (is_zero(x) || (is_normal(x) && field > 1 && field < TOP_FIELD)) {
-        return select(to_bits(with_field(quotient, field)), Bits(), is_zero(x)) | ((a ^ b) & SIGN_BIT);
+    return select(to_bits(with_field(quotient, field)), Bits(), is_zero(x)) | ((a ^ b) & SIGN_BIT);
+}
+
+fn divide(a: Bits, b: Bits) -> Bits {
+{% if native %}
+    let gap = exponent_field(to_real(a)) - exponent_field(to_real(b));
+    if is_normal(to_real(b)) && (is_nothing(a) || (is_normal(to_real(a)) && abs(gap) < BIAS - 1)) {
+        return divide_normal(a, b);
     }
 {% endif %}
     return from_soft(soft_divide(to_soft(a), to_soft(b)));

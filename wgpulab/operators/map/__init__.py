@@ -1,5 +1,5 @@
 """Elementwise ops: each output element is a function of one element of each input, after broadcasting."""
 
-from . import arithmetic, casts, selection
+from . import activations, arithmetic, casts, logic, quantization, selection, variadic
 
-OPS = [*arithmetic.OPS, *casts.OPS, *selection.OPS]
+OPS = [op for module in (activations, arithmetic, casts, logic, quantization, selection, variadic) for op in module.OPS]

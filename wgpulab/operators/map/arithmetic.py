@@ -1,4 +1,4 @@
-"""Add, Sub, Mul, Div, Mod, Reciprocal and Sqrt: correctly rounded floats, and integers that wrap."""
+"""Arithmetic, signs and rounding: correctly rounded floats, and integers that wrap."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,17 +6,32 @@ from typing import Any
 import numpy as np
 
 from ...dtypes import Array
+from ...numerics import bits
 from ...numerics.bounds import Expected
 from ..declarations import Op
 from ..node import Node
-from .declare import elementwise, exactly, formula, to_map
+from .declare import elementwise, exactly, formula, on_bits, plain_inputs, to_map, within_roundings
 from .family import IEEE_FAMILY
 from .problem import Map
 
 
 def _rounded_once(operation: Callable[..., Array], node: Node) -> Expected:
     # For these operations float64 has digits enough that rounding it again changes nothing. Long double has not.
-    return exactly(operation(*(x.astype(np.float64) if node.dtype.is_float else x for x in node.inputs)), node.dtype)
+    return exactly(operation(*plain_inputs(node)), node.dtype)
+
+
+def _as_wgsl_allows(operation: Callable[..., Array], node: Node) -> Expected:
+    """Our kernels round correctly. Another is close with the error that WGSL allows its `/` and `sqrt`."""
+    expected = _rounded_once(operation, node)
+    if not node.dtype.is_float:
+        return expected
+
+    def accepts(got: Array) -> Array:
+        with np.errstate(all="ignore"):
+            precise = np.asarray(operation(*map(bits.widen, node.inputs)))
+            return within_roundings(precise, node.dtype, 5).agrees_with(got) & (precise != bits.widen(expected.value))
+
+    return Expected(expected.value, accepts)
 
 
 def _divide(a: Array, b: Array) -> Array:
@@ -25,11 +40,13 @@ def _divide(a: Array, b: Array) -> Array:
     return np.asarray((a - np.fmod(a, b)) // b)
 
 
-def _declare(name: str, function: str, operation: Callable[..., Array], **declaration: Any) -> Op:
+def _declare(name: str, function: str, operation: Callable[..., Array], bound: str = "exact", **declaration: Any) -> Op:
+    reference = _rounded_once if bound == "exact" else _as_wgsl_allows
     return elementwise(
         name,
         lambda node: to_map(node, formula(function, node.dtype, form="widened")),
-        lambda node: _rounded_once(operation, node),
+        lambda node: reference(operation, node),
+        bound,
         **declaration,
     )
 
@@ -43,8 +60,14 @@ OPS = [
     _declare("Add", "add", np.add, family=IEEE_FAMILY),
     _declare("Sub", "subtract", np.subtract, family=IEEE_FAMILY),
     _declare("Mul", "multiply", np.multiply, family=IEEE_FAMILY),
-    _declare("Div", "divide", _divide, family=IEEE_FAMILY),
-    _declare("Sqrt", "square_root", np.sqrt, family=IEEE_FAMILY),
-    _declare("Reciprocal", "reciprocal", np.reciprocal),
+    _declare("Div", "divide", _divide, "quotient", family=IEEE_FAMILY),
+    _declare("Sqrt", "square_root", np.sqrt, "quotient", family=IEEE_FAMILY),
+    _declare("Reciprocal", "reciprocal", np.reciprocal, "quotient"),
     elementwise("Mod", _lower_mod, lambda node: _rounded_once(np.fmod if node.flag("fmod") else np.mod, node)),
+    on_bits("Neg", "negate", np.negative, "signs_and_rounding"),
+    on_bits("Abs", "absolute", np.abs, "signs_and_rounding"),
+    on_bits("Sign", "signum", np.sign, "signs_and_rounding"),
+    on_bits("Floor", "round_down", np.floor, "signs_and_rounding"),
+    on_bits("Ceil", "round_up", np.ceil, "signs_and_rounding"),
+    on_bits("Round", "round_to_even", np.rint, "signs_and_rounding"),
 ]

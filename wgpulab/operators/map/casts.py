@@ -1,5 +1,7 @@
 """Cast, CastLike and BitCast."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ... import dtypes
@@ -8,8 +10,9 @@ from ...errors import InputError
 from ...numerics import bits
 from ...numerics.bounds import Expected
 from ...program import Tensor
+from ..declarations import Sampling
 from ..node import Node
-from .declare import elementwise, formula
+from .declare import broadcast_offset, elementwise, formula, to_map
 from .problem import Map
 
 
@@ -55,6 +58,28 @@ def _cast(node: Node) -> Expected:
     return Expected(converted(node.inputs[0], _target(node)), has_freedoms=False)
 
 
+def _example_target(dtype: DType) -> DType:
+    return dtypes.FLOAT16 if dtype == dtypes.FLOAT32 else dtypes.FLOAT32
+
+
+def _sample_cast_like(sampling: Sampling) -> Sequence[Array]:
+    sampling.allow_shapes(2, "one, or one for each of its 2 inputs")
+    return [sampling.make(sampling.shapes[0]), np.zeros(sampling.shape(1, (1,)), _example_target(sampling.dtype).numpy)]
+
+
+def _lower_bit_cast(node: Node) -> Map:
+    if (to := _target(node)).bits != node.dtype.bits:
+        raise InputError(
+            f"BitCast keeps the width: {node.dtype} has {node.dtype.bits} bits, and {to} has {to.bits}.", "to"
+        )
+    return to_map(node, formula("reinterpret", node.dtype, "bitwise"), to)
+
+
+def _bit_cast(node: Node) -> Expected:
+    x, to = node.inputs[0], _target(node)
+    return Expected(np.asarray(x != 0) if to.kind == "bool" else x.view(to.numpy), has_freedoms=False)
+
+
 _NAN_RULE = "A NaN stays a NaN, is true as a bool, and is out of range as an integer."
 
 OPS = [
@@ -63,6 +88,22 @@ OPS = [
         lambda node: cast_map(node.tensors[0], _target(node)),
         _cast,
         nan_rule=_NAN_RULE,
-        example_attrs=lambda example: {"to": "float16" if example.dtype == dtypes.FLOAT32 else "float32"},
+        example_attrs=lambda example: {"to": _example_target(example.dtype)},
+    ),
+    elementwise(
+        "CastLike",
+        lambda node: cast_map(node.tensors[0], _target(node)),
+        _cast,
+        nan_rule=_NAN_RULE,
+        sample=_sample_cast_like,
+        feeds=lambda node, index: {0: broadcast_offset(node.tensors[0].shape, index)},
+        axis_labels=lambda node: [range(node.inputs[0].ndim), [None] * node.inputs[1].ndim],
+    ),
+    elementwise(
+        "BitCast",
+        _lower_bit_cast,
+        _bit_cast,
+        nan_rule="Bits are kept, a NaN's too.",
+        example_attrs=lambda example: {"to": f"{'uint' if example.dtype.kind == 'int' else 'int'}{example.dtype.bits}"},
     ),
 ]

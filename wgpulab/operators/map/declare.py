@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from ... import shapes
 from ...dtypes import Array, DType
-from ...numerics import bits
+from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
-from ...program import Tensor, Uniform, f32
+from ...program import Tensor, Uniform, f32, u32, vector
 from ...shapes import Shape
 from .. import schemas
 from ..attributes import Single
@@ -84,9 +85,36 @@ def elementwise(
     )
 
 
-def precise_inputs(node: Node) -> list[Array]:
-    """Floats in a type with room to spare, and integers as they are."""
-    return [bits.widen(x) if node.dtype.is_float else x for x in node.inputs]
+def on_bits(
+    name: str, function: str, operation: Callable[..., Array], *files: str, output: DType | None = None, **rest: Any
+) -> Op:
+    """An exact op without attributes, whose reference is a NumPy function of its inputs."""
+    return elementwise(
+        name,
+        lambda node: to_map(node, formula(function, node.dtype, *files), output),
+        lambda node: exactly(operation(*plain_inputs(node)), output or node.dtype),
+        **rest,
+    )
+
+
+def constants(dtype: DType, **values: float) -> dict[str, Uniform]:
+    """Numbers as the bit patterns that a widened formula on this float type computes with."""
+    words = {name: np.array([value], dtype.arithmetic.numpy).view(np.uint32).tolist() for name, value in values.items()}
+    return {name: vector("u32", each) if dtype.bits == 64 else u32(*each) for name, each in words.items()}
+
+
+def plain_inputs(node: Node) -> list[Array]:
+    """Floats as float64, which holds them all, and the others as they are."""
+    return [x.astype(np.float64) if node.dtype.is_float else x for x in node.inputs]
+
+
+def within_roundings(precise: Array, dtype: DType, roundings: float, size: Array | None = None) -> Expected:
+    """Accept this many roundings of a number of `size`, or of the result, in the type that kernels compute in."""
+    finest = precise.dtype.type(ml_dtypes.finfo(dtype.arithmetic.numpy).smallest_subnormal) / 2
+    roundoff = bounds.unit_roundoff(dtype)
+    return bounds.within(
+        precise, dtype, lambda: roundings * np.maximum(roundoff * np.abs(precise if size is None else size), finest)
+    )
 
 
 def exactly(value: Any, dtype: DType) -> Expected:

@@ -75,7 +75,11 @@ def _variant(name: str, summary: str, **knobs: Sequence[int]) -> Variant[Problem
         passes = Passes(capabilities, name)
         return passes.plan([passes.map(problem)] if isinstance(problem, Map) else problem(passes))
 
-    return Variant(name, summary, build, knobs=knobs)
+    def obstacle(problem: Problem, capabilities: Capabilities) -> str | None:
+        gives_float64 = isinstance(problem, Map) and problem.output.dtype == FLOAT64
+        return "textbook WGSL has no float64" if name == NAIVE and gives_float64 else None
+
+    return Variant(name, summary, build, obstacle, knobs)
 
 
 def _choose(problem: Problem, capabilities: Capabilities) -> str:

@@ -1,10 +1,79 @@
-"""Ops that choose among their inputs: Where, Max, Min and Clip."""
+"""Ops that choose among their inputs: Where and Clip."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from ...dtypes import BOOL
+from ...dtypes import BOOL, Array
+from ...errors import InputError
+from ...numerics import bits
 from ...numerics.bounds import Expected
+from ...program import Tensor
+from ..declarations import Rival, Sampling
+from ..node import Node
+from .casts import cast_map
 from .declare import elementwise, formula, sample_operands, to_map
+from .problem import Map
+
+_LIMITS_ARE_INPUTS_SINCE = 11
+
+
+def _limits(node: Node) -> list[Tensor | None]:
+    if node.version >= _LIMITS_ARE_INPUTS_SINCE:
+        return [node.optional_tensor(1), node.optional_tensor(2)]
+    return [Tensor.holding(bits.round_to(node.attrs[name], node.dtype)) for name in ("min", "max")]
+
+
+def _lower_clip(node: Node) -> Map:
+    x, (low, high) = node.tensors[0], _limits(node)
+    for name, limit in (("min", low), ("max", high)):
+        if limit and limit.size != 1:
+            raise InputError(f"Clip's {name} must be a scalar, not of shape {limit.shape}.", "inputs")
+    given = [limit.reshaped(()) for limit in (low, high) if limit]
+    if not given:
+        return cast_map(x, x.dtype)
+    function = "clip" if low and high else "at_least" if low else "at_most"
+    return Map(formula(function, x.dtype), [x, *given], Tensor(x.dtype, x.shape), x.dtype)
+
+
+def _clip(node: Node) -> Expected:
+    y = node.inputs[0]
+    for tensor, is_beyond in zip(_limits(node), (np.less, np.greater), strict=True):
+        if tensor:
+            limit = tensor.read().reshape(())
+            y = np.where(is_beyond(y, limit) | bits.is_nan(limit), limit, y)
+    return Expected(y)
+
+
+def _finite_defaults(node: Node) -> Rival | None:
+    y = _clip(node).value
+    if not node.dtype.is_float or not np.isinf(y).any():
+        return None
+    low, high = (-np.inf, np.inf)
+    ends = [
+        own if given is None else far
+        for given, own, far in zip(_limits(node), node.dtype.limits, (low, high), strict=True)
+    ]
+    clipped = bits.round_to(np.clip(bits.widen(y), ends[0], ends[1]), node.dtype)
+    if bits.same_bits(clipped, y).all():
+        return None
+    return Rival("ONNX Runtime", "takes the largest finite value for a limit that is left out", [clipped])
+
+
+def _sample_clip(sampling: Sampling) -> Sequence[Array]:
+    (x,) = sample_operands(sampling, [None])
+    if sampling.version < _LIMITS_ARE_INPUTS_SINCE:
+        return [x]
+    # Limits from among the values, so that they bite whatever the pattern's scale is.
+    keys = (
+        np.sort(bits.order_key(sampling.rng.choice(x.reshape(-1), 64)))
+        if x.size
+        else bits.order_key(np.zeros(1, x.dtype))
+    )
+    values = bits.from_order_key(keys, sampling.dtype)
+    numbers = values[~bits.is_nan(values)] if not bits.is_nan(values).all() else values
+    return [x, *(np.asarray(numbers[len(numbers) * quarter // 4]) for quarter in (1, 3))]
+
 
 OPS = [
     elementwise(
@@ -13,5 +82,14 @@ OPS = [
         lambda node: Expected(np.where(*node.inputs), has_freedoms=False),
         nan_rule="A NaN is moved like any value.",
         sample=lambda sampling: sample_operands(sampling, [BOOL, None, None]),
+    ),
+    elementwise(
+        "Clip",
+        _lower_clip,
+        _clip,
+        nan_rule="A NaN, as the input or as a limit, gives a NaN.",
+        sample=_sample_clip,
+        example_attrs=lambda example: {"min": -0.5, "max": 0.5},
+        rival=_finite_defaults,
     ),
 ]

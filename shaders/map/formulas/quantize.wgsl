@@ -1,0 +1,49 @@
+{# The inputs are a, b and c: the values, the scale and the zero point. #}
+{% set divided_in = inputs[0][1] %}
+{% set X = divided_in | value_type %}
+{% set Code = Y | value_type %}
+// Past this, every code is saturated whatever the zero point is.
+const REACH = {{ ((T.infinity_bits - 2 ** T.fraction_bits) // 2 + 17 * 2 ** T.fraction_bits) | bits(T) }};
+
+fn quantize(x: Bits, scale: Bits, zero_point: u32) -> u32 {
+{% if divided_in.bits == 16 %}
+    let ratio = bitcast<u32>(a_decode(a_encode(bitcast<f32>(divide(x, scale)))));
+{% else %}
+    let ratio = divide(x, scale);
+{% endif %}
+    let bounded = clip(select(ratio, LOWEST_BITS, is_nan(ratio)), REACH | SIGN_BIT, REACH);
+{% if T.bits == 64 %}
+    let steps = bitcast<f32>(soft_encode(to_soft(round_to_even(bounded)), 32u, 23u).x);
+{% else %}
+    let steps = bitcast<f32>(round_to_even(bounded));
+{% endif %}
+    return bitcast<u32>(clamp(i32(steps) + i32(c_decode(zero_point)), {{ Y.limits | join(", ") }}));
+}
+
+fn dequantize(x: u32, scale: Bits, zero_point: u32) -> Bits {
+    // The difference of two int32 needs all of a u32, and a sign.
+    let high = max(a_decode(x), c_decode(zero_point));
+    let steps = f32(bitcast<u32>(high - min(a_decode(x), c_decode(zero_point))));
+    return multiply(bitcast<u32>(select(-steps, steps, high == a_decode(x))), scale);
+}
+
+// The scale and the zero point that DynamicQuantizeLinear takes from the lowest and the highest value.
+fn range_scale(low: Bits, high: Bits) -> Bits {
+    let span = subtract(higher(high, Bits()), lower(low, Bits()));
+    return select(divide(span, bitcast<u32>(255.0f)), ONE_BITS, is_nothing(span));
+}
+
+fn range_zero_point(low: Bits, scale: Bits, zero: u32) -> u32 { return quantize(negate(lower(low, Bits())), scale, zero); }
+
+fn naive_quantize(x: f32, scale: f32, zero_point: {{ Code }}) -> {{ Code }} {
+    let steps = round(a_decode(a_encode(x / scale)));
+    return {{ Code }}(clamp(steps + f32(zero_point), {{ Y.limits | map("float") | join(", ") }}));
+}
+
+fn naive_dequantize(x: {{ X }}, scale: f32, zero_point: {{ X }}) -> f32 { return (f32(x) - f32(zero_point)) * scale; }
+fn naive_range_zero_point(low: f32, scale: f32, zero: u32) -> u32 { return naive_quantize(-min(low, 0.0), scale, zero); }
+
+fn naive_range_scale(low: f32, high: f32) -> f32 {
+    let span = max(high, 0.0) - min(low, 0.0);
+    return select(span / 255.0, 1.0, span == 0.0);
+}
