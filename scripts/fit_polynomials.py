@@ -160,9 +160,13 @@ def constants() -> str:
         meaning = "64 zeros, then the bits of 2 / pi"
         return f"{constants_for(precision)}\n\n{table('TWO_OVER_PI_WORDS', meaning, [2 / mp.pi / 2**64], words)}"
 
+    steps = [mp.log1p(mp.ldexp(1, -k)) / 2**16 for k in range(56)]
+    log_steps = table(
+        "LOG_STEP_WORDS", "ln(1 + 2^-k) from k = 0, in four words each, with 112 bits after the point", steps, 4
+    )
     return (
         '{# Written by scripts/fit_polynomials.py. #}\n{% if T.name == "float64" %}\n'
-        f"{for_type(53, 40)}\n{{% else %}}\n{for_type(24, 10)}\n{{% endif %}}\n"
+        f"{for_type(53, 40)}\n{{% else %}}\n{for_type(24, 10)}\n{{% endif %}}\n\n{log_steps}\n"
     )
 
 

@@ -17,8 +17,13 @@ fn wide_times_parts(x: Real, parts: Wide) -> Wide {
     return scaled(w.mantissa * parts.mantissa, w.exponent + parts.exponent);
 }
 
+// Whether their product is sure to be normal, given a mantissa within 2^40 of 1 either way.
+fn is_moderate(x: Real, parts: Wide) -> bool {
+    return size_is_below(x, 0x1p30) && !size_is_below(x, 0x1p-30) && abs(parts.exponent) < BIAS - 72;
+}
+
 fn times_parts(x: Real, parts: Wide) -> Real {
-    if size_is_below(x, 0x1p30) && !size_is_below(x, 0x1p-30) && abs(parts.exponent) < BIAS - 60 {
+    if is_moderate(x, parts) {
         return settled(x * parts.mantissa) * power_of_two(parts.exponent);
     }
     return narrow(wide_times_parts(x, parts));
@@ -26,10 +31,15 @@ fn times_parts(x: Real, parts: Wide) -> Real {
 
 fn unless_nan(x: Real, result: Real) -> Real { return select(result, x, real_is_nan(x)); }
 
+fn nan_unless(defined: bool, result: Real) -> Real { return select(not_a_number(), result, defined); }
+
 // For a function that is x itself near zero, where float arithmetic would lose a subnormal or the sign of zero.
 fn unless_tiny_or_nan(x: Real, result: Real) -> Real {
     return select(result, x, size_is_below(x, 0x1p-60) || real_is_nan(x));
 }
+
+// The same for an odd function, from its value at |x|.
+fn odd_result(x: Real, of_size: Real) -> Real { return unless_tiny_or_nan(x, flip_sign(of_size, sign_of(x))); }
 
 // e^(x.head + x.tail) is (1 + mantissa) * 2^exponent. It needs |x| <= EXP_REACH.
 fn reduced_exp(x: Split) -> Wide {
@@ -73,7 +83,7 @@ fn real_tanh(x: Real) -> Real {
     let near = fma(size * size * size, tanh_series(size * size), size);
     let growth = split_exp_parts(Split(2.0 * size, 0.0));
     let far = 1.0 - settled(2.0 / fma(growth.mantissa, power_of_two(growth.exponent), 1.0));
-    return unless_tiny_or_nan(x, flip_sign(select(far, near, size < 0.625), sign_of(x)));
+    return odd_result(x, select(far, near, size < 0.625));
 }
 
 // The value of parts that are at most about 1, where 2^-70 is as good as nothing.

@@ -1,0 +1,92 @@
+{# Coefficients come as a mantissa and an exponent, so that no product with one leaves the range on the way. #}
+fn alpha() -> Wide { return Wide(Real(params.alpha_mantissa), params.alpha_exponent); }
+fn gamma() -> Wide { return Wide(Real(params.gamma_mantissa), params.gamma_exponent); }
+fn is_below_zero(x: Real) -> bool { return sign_of(x) != 0u && !is_zero(x) && !real_is_nan(x); }
+
+fn elu(x: Real) -> Real {
+    if is_below_zero(x) {
+        return times_parts(real_expm1(x), alpha());
+    }
+    return x;
+}
+
+fn selu(x: Real) -> Real {
+    if is_below_zero(x) {
+        return times_parts(real_expm1(x), wide_multiply(alpha(), gamma()));
+    }
+    return times_parts(x, gamma());
+}
+
+// x as a Wide in which an infinity is merely huge.
+fn finite_wide(x: Real) -> Wide {
+    if !is_finite(x) {
+        return Wide(flip_sign(1.0, sign_of(x)), 4 * BIAS);
+    }
+    return widen(x);
+}
+
+// mantissa * 2^exponent, as an argument for the exponential.
+fn exp_argument(mantissa: Split, exponent: i32) -> Split {
+    let x = split_scale(mantissa, power_of_two(clamp(exponent, -70, 14)));
+    return Split(within_reach(x.head).head, select(Real(), x.tail, size_is_below(x.head, EXP_REACH)));
+}
+
+fn celu(x: Real) -> Real {
+    let w = finite_wide(x);
+    let exponent = w.exponent - alpha().exponent;
+    if !is_below_zero(x) || exponent < -60 {
+        return x;
+    }
+    let change = expm1_parts(exp_argument(split_divide(w.mantissa, split_of(alpha().mantissa)), exponent));
+    return times_parts(change.mantissa, Wide(alpha().mantissa, alpha().exponent + change.exponent));
+}
+
+// The rest are x times a gate between 0 and 1, given as parts. Gelu's gates are with the error function.
+fn silu_gate(x: Real) -> Wide { return sigmoid_parts(within_reach(x)); }
+
+fn swish_gate(x: Real) -> Wide {
+    if is_zero(alpha().mantissa) {
+        return Wide(select(not_a_number(), 0.5, is_finite(x)), 0);
+    }
+    let w = finite_wide(x);
+    let product = split_multiply(split_of(w.mantissa), split_of(alpha().mantissa));
+    return sigmoid_parts(exp_argument(product, w.exponent + alpha().exponent));
+}
+
+// tanh(ln(1 + e)) is n / (n + 2), where n = e (e + 2).
+fn mish_gate(x: Real) -> Wide {
+    let growth = split_exp_parts(Split(min(within_reach(x).head, 20.0), 0.0));
+    let e = small_value(growth);
+    let n = settled(fma(e, e, 2.0 * e));
+    if n > 2.0 {
+        return Wide(settled(1.0 - 2.0 / (n + 2.0)), 0);
+    }
+    // That is e (1 - share), in which the error of the division shrinks with e.
+    let share = settled(fma(e, e, e) / (n + 2.0));
+    return Wide(settled(fma(-growth.mantissa, share, growth.mantissa)), growth.exponent);
+}
+
+// A gate that an infinity has shut is exactly 0, and their product is NaN.
+fn is_shut_on_infinity(x: Real, gate: Wide) -> bool { return !is_finite(x) && gate.exponent < -BIAS; }
+
+fn gated(x: Real, gate: Wide) -> Real {
+    if is_moderate(x, gate) {
+        return times_parts(x, gate);
+    }
+    return select(narrow(wide_times_parts(x, gate)), not_a_number(), is_shut_on_infinity(x, gate));
+}
+
+// The activation may be far below the range, and its product with b within it.
+fn gated_product(a: Real, gate: Wide, b: Real) -> Real {
+    if is_moderate(a, gate) {
+        return times_parts(b, Wide(settled(a * gate.mantissa), gate.exponent));
+    }
+    let activation = wide_times_parts(a, gate);
+    let vanishes = is_zero(narrow(activation)) && !is_finite(b);
+    return select(narrow(wide_times_parts(b, activation)), not_a_number(), vanishes || is_shut_on_infinity(a, gate));
+}
+
+{% for name in ("silu", "swish", "mish", "gelu", "gelu_tanh") %}
+fn {{ name }}(x: Real) -> Real { return gated(x, {{ name }}_gate(x)); }
+fn {{ name }}_unit(a: Real, b: Real) -> Real { return gated_product(a, {{ name }}_gate(a), b); }
+{% endfor %}

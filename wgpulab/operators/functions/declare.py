@@ -1,0 +1,51 @@
+"""What these ops share: their WGSL files, and a bound in ULPs around a precise value."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ... import dtypes
+from ...dtypes import Array, DType
+from ...numerics import bits
+from ...numerics.bounds import Expected
+from ..map.problem import Form, Formula
+
+# References work on this many elements at a time, so that their wide temporaries stay small.
+_BLOCK = 2**15
+
+
+def formula(name: str, *files: str, form: Form = "values", borrowed: Sequence[str] = ()) -> Formula:
+    """A function from shaders/lib/, or from these files of shaders/functions/."""
+    return Formula(name, (*(f"functions/{file}.wgsl" for file in (*files, "naive")), *borrowed), form)
+
+
+def ulp_bound(ulps: int) -> str:
+    return f"{ulps} ULP"
+
+
+def within_ulps(function: Callable[..., Array], inputs: Sequence[Array], dtype: DType, ulps: int) -> Expected:
+    """Accept whatever a value rounds to that is within `ulps` of the function, in the type that kernels compute in.
+
+    `function` takes flat inputs, with the floats widened. The ULP goes on shrinking below the normal range, so a
+    subnormal may not be flushed. Zeros and infinities must be met exactly, sign included.
+    """
+    shape = np.broadcast_shapes(*(x.shape for x in inputs))
+    flat = [np.broadcast_to(x, shape).reshape(-1) for x in inputs]
+    wide = np.longdouble if dtypes.FLOAT64 in (dtype, *map(dtypes.of, inputs)) else np.float64
+    value, least, most = (np.empty(flat[0].size, dtype.numpy) for _ in range(3))
+    for start in range(0, value.size, _BLOCK):
+        block = slice(start, start + _BLOCK)
+        precise = function(*(bits.widen(x[block]).astype(wide) if dtypes.of(x).is_float else x[block] for x in flat))
+        size = np.abs(precise)
+        slack = np.ldexp(wide(ulps), np.frexp(size)[1] - dtype.arithmetic.fraction_bits - 1)
+        slack[(size == 0) | ~np.isfinite(size)] = 0
+        for array, each in ((value, precise), (least, size - slack), (most, size + slack)):
+            array[block] = bits.round_to(each, dtype)
+    value, low, high = value.reshape(shape), bits.bits_of(least).reshape(shape), bits.bits_of(most).reshape(shape)
+
+    def accepts(got: Array) -> Array:
+        size = bits.magnitude_bits(got)
+        same_sign = (bits.bits_of(got) ^ bits.bits_of(value)) < dtype.sign_bit
+        return np.asarray(same_sign & (low <= size) & (size <= high))
+
+    return Expected(value, accepts)
