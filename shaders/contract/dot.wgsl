@@ -1,4 +1,7 @@
 // Each output is a dot product, shared by LANES threads that then add up their parts as a tree.
+{% if quads %}
+// A Number is four {{ "outputs" if "y" in quads else "terms" }} that lie side by side, so that each load is a whole vec4.
+{% endif %}
 {% if replays %}
 // This pass has an unbounded exponent. It only runs if the fast pass saw a tiny or a huge operand.
 {% endif %}
@@ -23,14 +26,22 @@ fn main(thread: Thread) {
     for (var turn = 0u; turn < params.turns; turn++) {
         let slot = (flat_group(thread) * params.turns + turn) * TEAMS + team;
         let chunk = slot / params.outputs;
-        let base = batch_offsets(slot % params.outputs);
+        let origin = origin_of(slot % params.outputs);
         let live = chunk < params.chunks{{ " && !is_sound(y_get(slot), flags)" if keeps_sound }};
         let end = select(0u, min((chunk + 1u) * params.span, params.terms), live);
 
         var sum = Number();
-        for (var k = chunk * params.span + lane; k < end; k += LANES) {
-            let at = base + sum_offsets(k);
-            sum = add(sum, multiply(a_number(at.x), b_number(at.y)));
+        var k = chunk * params.span + lane;
+{% if unroll > 1 %}
+        // Several loads are on their way at once.
+        for (; k + {{ unroll - 1 }}u * LANES < end; k += {{ unroll }}u * LANES) {
+  {% for i in range(unroll) %}
+            sum = add(sum, product(origin, k + {{ i }}u * LANES));
+  {% endfor %}
+        }
+{% endif %}
+        for (; k < end; k += LANES) {
+            sum = add(sum, product(origin, k));
         }
 {% if lanes > 1 %}
         for (var gap = LANES / 2u; gap > 0u; gap /= 2u) {
@@ -45,7 +56,7 @@ fn main(thread: Thread) {
         workgroupBarrier();
 {% endif %}
         if live && lane == 0u {
-            store(slot, sum);
+            store(slot, origin, sum);
         }
     }
 {% if watches %}

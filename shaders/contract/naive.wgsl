@@ -8,11 +8,10 @@ fn main(thread: Thread) {
     if i >= params.outputs {
         return;
     }
-    let base = batch_offsets(i);
-    var sum = Value(0);
+    let origin = origin_of(i);
+    var sum = Number(0);
     for (var k = 0u; k < params.terms; k++) {
-        let at = base + sum_offsets(k);
-        sum += to_value(a_get(at.x)) * to_value(b_get(at.y));
+        sum += product(origin, k);
     }
-    y_set(i, from_value(sum));
+    store(i, origin, sum);
 }

@@ -1,23 +1,57 @@
-{# The arithmetic of dot.wgsl. `records` names the bindings that hold wide intermediates. #}
-{% if wide %}
+{# The arithmetic that sums are made in. `records` names the bindings that hold wide intermediates. #}
+{% set words = arithmetic != "naive" and T | value_type == "vec2<u32>" %}
+{% if arithmetic == "wide" %}
 alias Number = Wide;
 fn add(p: Number, q: Number) -> Number { return wide_add(p, q); }
 fn multiply(p: Number, q: Number) -> Number { return wide_multiply(p, q); }
-  {% for name in "ab" %}
-    {% if name in records %}
-fn {{ name }}_number(i: u32) -> Number { return Wide({{ name }}[i].mantissa, {{ name }}[i].exponent); }
-    {% else %}
-fn {{ name }}_number(i: u32) -> Number { return widen({{ name }}_get(i)); }
-    {% endif %}
-  {% endfor %}
-fn store(i: u32, sum: Number) { {{ "y[i] = StoredWide(sum.mantissa, sum.exponent)" if "y" in records else "y_set(i, narrow(sum))" }}; }
+fn number(value: Real) -> Number { return widen(value); }
 {% else %}
-  {% set words = T | value_type == "vec2<u32>" %}
-alias Number = {{ T | value_type }};
+alias Number = {{ "Value" if arithmetic == "naive" else "Quad" if quads else T | value_type }};
 fn add(p: Number, q: Number) -> Number { return {{ "int_add(p, q)" if words else "p + q" }}; }
 fn multiply(p: Number, q: Number) -> Number { return {{ "int_multiply(p, q)" if words else "p * q" }}; }
-  {% for name in "ab" %}
-fn {{ name }}_number(i: u32) -> Number { {% if watches %}let value = {{ name }}_get(i); watch(value); return value;{% else %}return {{ name }}_get(i);{% endif %} }
-  {% endfor %}
-fn store(i: u32, sum: Number) { y_set(i, sum); }
+  {% if arithmetic == "naive" %}
+fn number(value: {{ T | value_type }}) -> Number { return to_value(value); }
+  {% else %}
+fn number(value: {{ T | value_type }}) -> Number { {{ "watch(value); " if watches }}return Number(value); }
+  {% endif %}
 {% endif %}
+alias Quad = vec4<{{ T | value_type }}>;
+{% for name in "ab" %}
+  {% if name in records %}
+fn {{ name }}_number(i: u32) -> Number { return Wide({{ name }}[i].mantissa, {{ name }}[i].exponent); }
+  {% elif name in quads %}
+fn {{ name }}_number(i: u32) -> Number { let quad = {{ name }}_get4(i / 4u); {{ "watch_quad(quad); " if watches }}return quad; }
+  {% else %}
+fn {{ name }}_number(i: u32) -> Number { return number({{ name }}_get(i)); }
+  {% endif %}
+{% endfor %}
+
+// Where an output's first term lies.
+struct Origin {
+    offsets: vec4<u32>,
+{% if gathers %}
+    marks: vec4<u32>,
+{% endif %}
+}
+
+fn origin_of(output: u32) -> Origin { return Origin(batch_offsets(output){{ ", batch_marks(output)" if gathers }}); }
+
+fn product(origin: Origin, term: u32) -> Number {
+    let at = origin.offsets + sum_offsets(term);
+    return {{ "gathered_product(at, origin.marks + sum_marks(term))" if gathers else "multiply(a_number(at.x), b_number(at.y))" }};
+}
+
+fn store(i: u32, origin: Origin, sum: Number) {
+    let c = origin.offsets.w;
+{% if "y" in records %}
+    y[i] = StoredWide(sum.mantissa, sum.exponent);
+{% elif arithmetic == "wide" %}
+    y_set(i, narrow(finish_wide(sum, c)));
+{% elif arithmetic == "naive" %}
+    y_set(i, from_value({{ "Value(params.alpha) * " if scales }}sum{% if adds_bias %} + {{ "Value(params.beta) * " if scales }}to_value(c_get(c)){% endif %}));
+{% elif "y" in quads %}
+    y_set4(i, finish_quad(sum, c + vec4(0u, 1u, 2u, 3u) * params.bias_step));
+{% else %}
+    y_set(i, finish({{ "(sum.x + sum.y) + (sum.z + sum.w)" if quads else "sum" }}, c));
+{% endif %}
+}

@@ -14,6 +14,10 @@ fn watch(value: Real) {
     most_size = max(most_size, size);
 }
 
+fn watch_quad(quad: vec4<Real>) {
+    watch(quad.x); watch(quad.y); watch(quad.z); watch(quad.w);
+}
+
 fn report_range() {
     let tiny = select(0u, SAW_TINY, least_size < (u32(TINY_FIELD) << (FIELD_SHIFT + 1u)));
     let huge = select(0u, SAW_HUGE, most_size >= (u32(HUGE_FIELD) << (FIELD_SHIFT + 1u)));

@@ -1,64 +1,75 @@
-// A matrix product in tiles. A workgroup computes TILE x TILE outputs, {{ 4 * quads }} x {{ 4 * quads }} in each thread's
+// A matrix product in tiles. A workgroup computes ROWS x COLUMNS outputs, {{ tiling.thread_rows }} x {{ tiling.thread_columns }} in each thread's
 // registers. Each step stages DEPTH terms of the sum in workgroup memory, where every thread reads them.
-{% set Q = range(quads) %}
+// There are two stages, so the next step's loads are on their way while this step multiplies.
+{% set row_quads, column_quads = range(tiling.thread_rows // 4), range(tiling.thread_columns // 4) %}
 
-const TILE = {{ tile }}u;
-const DEPTH = {{ depth }}u;
-const SIDE = TILE / {{ 4 * quads }}u;  // threads along a tile's side
-const WORKGROUP = SIDE * SIDE;
-
-alias Quad = vec4<{{ T | value_type }}>;
-alias Block = array<Quad, 4>;  // four terms of the sum, for four rows or four columns
-const QUADS = TILE / 4u;
-const STAGE = DEPTH * QUADS;
-
-// a's stage, then b's. Each is [term][quad of rows or columns].
-var<workgroup> staged: array<Quad, 2u * STAGE>;
+const ROWS = {{ tiling.tile_rows }}u;
+const COLUMNS = {{ tiling.tile_columns }}u;
+const DEPTH = {{ tiling.depth }}u;
+const DOWN = ROWS / {{ tiling.thread_rows }}u;  // threads along the tile's sides
+const ACROSS = COLUMNS / {{ tiling.thread_columns }}u;
+const WORKGROUP = DOWN * ACROSS;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
     let group = flat_group(Thread(grid.group, grid.groups, 0u));
-    let corner = vec2(group / params.tiles.y % params.tiles.x, group % params.tiles.y) * TILE;
+    let tile = vec2(group / params.tiles.y % params.tiles.x, group % params.tiles.y);
     let matrix = group / (params.tiles.x * params.tiles.y);
     if matrix >= params.batches * params.chunks {
         return;
     }
     let base = batch_offsets(matrix % params.batches);
     let chunk = matrix / params.batches;
-    let end = min((chunk + 1u) * params.span, params.terms);
+    let first = chunk * params.span;
+    let end = min(first + params.span, params.terms);
+    let seat = seat_of(local);
 
-    // Half the threads fetch a block of a, and half a block of b.
-    let fetches_b = local >= WORKGROUP / 2u;
-    let fetcher = local % (WORKGROUP / 2u);
-    let share = select(a_share(fetcher), b_share(fetcher), fetches_b);
-    let ty = local / SIDE;
-    let tx = local % SIDE;
-
-    for (var start = chunk * params.span; start < end; start += DEPTH) {
-        let block = fetch(fetches_b, base, corner, share, start, end);
+    a_aim(local, base.x, tile.x * ROWS);
+    b_aim(local, base.y, tile.y * COLUMNS);
+    a_fetch(local, first, end);
+    b_fetch(local, first, end);
 {% if watches %}
-        // One tile in each row and column of tiles is enough to see every operand.
-        if select(corner.y, corner.x, fetches_b) == 0u {
-            watch_quad(block[0]); watch_quad(block[1]); watch_quad(block[2]); watch_quad(block[3]);
+    // The tiles that share an operand take turns to watch it.
+    var due = first + tile.yx * DEPTH;
+{% endif %}
+    var stage = 0u;
+    for (var start = first; start < end; start += DEPTH) {
+{% if watches %}
+        if start == due.x {
+            a_watch();
+            due.x += params.tiles.y * DEPTH;
+        }
+        if start == due.y {
+            b_watch();
+            due.y += params.tiles.x * DEPTH;
         }
 {% endif %}
-        let stage = select(0u, STAGE, fetches_b) + place(4u * share.y, share.x);
-{% for k in range(4) %}
-        staged[stage + {{ k }}u * QUADS] = block[{{ k }}];
-{% endfor %}
+        a_stage(local, stage);
+        b_stage(local, stage);
         workgroupBarrier();
+        a_fetch(local, start + DEPTH, end);
+        b_fetch(local, start + DEPTH, end);
+{% if unrolled %}
         // Unrolled, so that every address in workgroup memory is a constant offset.
-{% for k in range(0, depth, 4) %}
-        add_term({{ k }}u, ty, tx); add_term({{ k + 1 }}u, ty, tx); add_term({{ k + 2 }}u, ty, tx); add_term({{ k + 3 }}u, ty, tx);
-{% endfor %}
-        workgroupBarrier();
+  {% for k in range(0, tiling.depth, 4) %}
+        {% for i in range(4) %}add_term(stage + {{ k + i }}u, seat);{{ " " if not loop.last }}{% endfor +%}
+  {% endfor %}
+{% else %}
+        for (var k = 0u; k < min(DEPTH, end - start); k++) {
+            add_term(stage + k, seat);
+        }
+{% endif %}
+        stage = DEPTH - stage;
     }
 
-    let out = base.z + chunk * params.outputs;
-    let own = corner + 4u * vec2(ty, tx);
-{% for i in range(4 * quads) %}
-  {% for j in Q %}
-    store(out, own + vec2({{ i // 4 * tile // 2 + i % 4 }}u, {{ j * tile // 2 }}u), c{{ i }}_{{ j }});
+    let origin = base + vec4(0u, 0u, chunk * params.outputs, 0u);
+    let own = tile * vec2(ROWS, COLUMNS) + 4u * seat;
+{% for j in column_quads %}
+    let columns{{ j }} = columns_from(own.y + {{ 4 * j }}u * ACROSS);
+{% endfor %}
+{% for i in range(tiling.thread_rows) %}
+  {% for j in column_quads %}
+    store_quad(origin, own.x + {{ i // 4 * 4 }}u * DOWN + {{ i % 4 }}u, columns{{ j }}, sums{{ i }}_{{ j }});
   {% endfor %}
 {% endfor %}
 {% if watches %}
@@ -66,99 +77,63 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
 {% endif %}
 }
 
-// This thread's sums: c<row>_<quad of columns>.
-{% for i in range(4 * quads) %}
-  {% for j in Q %}
-var<private> c{{ i }}_{{ j }}: Quad = Quad();
+// A thread's row and column among the threads. Each 32 form a 4 x 8 patch in Z order, in which
+// neighbours read the same quad, and workgroup memory serves them together.
+fn seat_of(local: u32) -> vec2<u32> {
+    let strip = local / 32u;
+    let within = vec2(((local >> 1u) & 1u) | ((local >> 3u) & 2u), (local & 1u) | ((local >> 1u) & 6u));
+    return vec2(strip / (ACROSS / 8u) * 4u, strip % (ACROSS / 8u) * 8u) + within;
+}
+
+// This thread's sums: sums<row>_<quad of columns>.
+{% for i in range(tiling.thread_rows) %}
+  {% for j in column_quads %}
+var<private> sums{{ i }}_{{ j }}: Quad = Quad();
   {% endfor %}
 {% endfor %}
 
-fn add_term(k: u32, ty: u32, tx: u32) {
-{% for q in Q %}
-    let a{{ q }} = staged[place(k, ty{{ " + SIDE" if q }})];
-    let b{{ q }} = staged[STAGE + place(k, tx{{ " + SIDE" if q }})];
+fn add_term(term: u32, seat: vec2<u32>) {
+{% for q in row_quads %}
+    let a{{ q }} = a_staged_quad(term, seat.x + {{ q }}u * DOWN);
 {% endfor %}
-{% for i in range(4 * quads) %}
-  {% for j in Q %}
-    c{{ i }}_{{ j }} += a{{ i // 4 }}.{{ "xyzw"[i % 4] }} * b{{ j }};
+{% for q in column_quads %}
+    let b{{ q }} = b_staged_quad(term, seat.y + {{ q }}u * ACROSS);
+{% endfor %}
+{% for i in range(tiling.thread_rows) %}
+  {% for j in column_quads %}
+    sums{{ i }}_{{ j }} += a{{ i // 4 }}.{{ "xyzw"[i % 4] }} * b{{ j }};
   {% endfor %}
 {% endfor %}
 }
 
-// The XOR spreads the threads that stage different terms over the memory banks.
-fn place(term: u32, quad: u32) -> u32 {
-    return term * QUADS + (quad ^ (term / 4u * 2u % 8u));
+// Four columns: how many of them exist, and their offsets in y and in the bias.
+struct Columns {
+    count: u32,
+    y: vec4<u32>,
+    c: vec4<u32>,
 }
 
-// Terms from `end` on are zeros. Rows and columns past the edge repeat earlier ones, and are not stored.
-fn fetch(fetches_b: bool, base: vec3<u32>, corner: vec2<u32>, share: vec2<u32>, start: u32, end: u32) -> Block {
-    let term = start + 4u * share.y;
-    if term >= end {
-        return Block();
-    }
-    if fetches_b {
-        return b_block(base.y, corner.y + 4u * share.x, term, end);
-    }
-    return a_block(base.x, corner.x + 4u * share.x, term, end);
-}
-{% for name, lane, axis, quad in (("a", "x", "rows", a_quad), ("b", "y", "columns", b_quad)) %}
-
-// Which quad of {{ axis }} and which quad of terms a thread fetches: neighbours read neighbouring memory.
-fn {{ name }}_share(fetcher: u32) -> vec2<u32> {
-  {% if quad == "terms" %}
-    return vec2(fetcher / (DEPTH / 4u), fetcher % (DEPTH / 4u));
-  {% else %}
-    return vec2(fetcher % QUADS, fetcher / QUADS);
-  {% endif %}
-}
-
-fn {{ name }}_block(base: u32, first: u32, term: u32, end: u32) -> Block {
-  {% if quad == "terms" %}
-    let at = (base + sum_offsets(term).{{ lane }} + min(first + vec4(0u, 1u, 2u, 3u), vec4(params.{{ axis }}.w - 1u)) * params.{{ axis }}.{{ lane }}) / 4u;
-    let read = Block({{ name }}_get4(at.x), {{ name }}_get4(at.y), {{ name }}_get4(at.z), {{ name }}_get4(at.w));
-    return Block(
-    {% for k in "xyzw" %}
-        Quad(read[0].{{ k }}, read[1].{{ k }}, read[2].{{ k }}, read[3].{{ k }}),
-    {% endfor %}
-    );
-  {% else %}
-    {% if quad %}
-    let at = base + min(first, params.{{ axis }}.w - 4u);
-    {% else %}
-    let at = base + min(first + vec4(0u, 1u, 2u, 3u), vec4(params.{{ axis }}.w - 1u)) * params.{{ axis }}.{{ lane }};
-    {% endif %}
-    var block = Block();
-    {% for k in range(4) %}
-    if term + {{ k }}u < end {
-        let i = at + sum_offsets(term + {{ k }}u).{{ lane }};
-      {% if quad %}
-        block[{{ k }}] = {{ name }}_get4(i / 4u);
-      {% else %}
-        block[{{ k }}] = Quad({{ name }}_get(i.x), {{ name }}_get(i.y), {{ name }}_get(i.z), {{ name }}_get(i.w));
-      {% endif %}
-    }
-    {% endfor %}
-    return block;
-  {% endif %}
-}
+fn columns_from(first: u32) -> Columns {
+{% for j in range(4) %}
+    let at{{ j }} = columns_offsets(min(first + {{ j }}u, params.columns - 1u));
 {% endfor %}
+    return Columns(params.columns - min(first, params.columns), vec4(at0.z, at1.z, at2.z, at3.z), vec4(at0.w, at1.w, at2.w, at3.w));
+}
 
-fn store(base: u32, at: vec2<u32>, sums: Quad) {
-    let i = base + at.x * params.rows.z + at.y * params.columns.z;
-{% if y_quad %}
-    if at.x < params.rows.w && at.y < params.columns.w {
-        y_set4(i / 4u, sums);
-    }
+fn store_quad(origin: vec4<u32>, row: u32, columns: Columns, sums: Quad) {
+    if row < params.rows && columns.count > 0u {
+        let at = origin + rows_offsets(row);
+        let results = finish_quad(sums, at.w + columns.c);
+{% if "y" in quads %}
+        y_set4((at.z + columns.y.x) / 4u, results);
+{% elif unrolled %}
+  {% for lane in "xyzw" %}
+        if columns.count > {{ loop.index0 }}u { y_set(at.z + columns.y.{{ lane }}, results.{{ lane }}); }
+  {% endfor %}
 {% else %}
-    let count = select(0u, params.columns.w - at.y, at.x < params.rows.w && at.y < params.columns.w);
-    for (var j = 0u; j < min(count, 4u); j++) {
-        y_set(i + j * params.columns.z, sums[j]);
+        for (var j = 0u; j < min(columns.count, 4u); j++) {
+            y_set(at.z + columns.y[j], results[j]);
+        }
+{% endif %}
     }
-{% endif %}
 }
-{% if watches %}
-
-fn watch_quad(quad: Quad) {
-    watch(quad.x); watch(quad.y); watch(quad.z); watch(quad.w);
-}
-{% endif %}

@@ -1,5 +1,5 @@
-"""Sums of products: MatMul and Einsum."""
+"""Sums of products: matrix products of every kind, and Einsum."""
 
-from .ops import OPS
+from . import einsum, gemm, grouped, quantized
 
-__all__ = ["OPS"]
+OPS = [*einsum.OPS, gemm.OP, grouped.OP, *quantized.OPS]

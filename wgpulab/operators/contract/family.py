@@ -1,68 +1,87 @@
 """The contraction family's variants."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from ...dtypes import FLOAT16
-from ...program import Capabilities, Dispatch, Plan, Tensor
-from ..copy import copy
-from ..declarations import NAIVE, Family, Variant
-from .passes import Matrices, Passes
-from .problem import Contraction, Step
+from ...program import Capabilities, Plan, Tensor
+from ...shapes import MAX_BYTES
+from ..declarations import NAIVE, Family, Op, Variant
+from ..node import Node
+from ..steps import Steps
+from . import dots, tiling
+from .passes import Passes
+from .problem import Problem, Step, count
+from .tiles import Matrices, tiled
 
 
-def _heaviest(steps: list[Step]) -> Step:
-    return max(steps, key=lambda step: step.y.size * step.terms)
+def _steps(variant: str, problem: Problem, passes: Passes) -> list[Step]:
+    """Those that have outputs. Unfolding needs a large intermediate, so it is left out where that does not fit."""
+    unfolded, room = problem.unfolded, passes.capabilities.largest_binding // problem.dtype.arithmetic.size
+    if variant == "tiled" and unfolded and 0 < unfolded.size <= min(room, MAX_BYTES // 8):
+        steps = unfolded.steps(passes.scratch(unfolded.size))
+    else:
+        steps = problem.steps(passes.scratch)
+    return [step for step in steps if step.y.size]
 
 
-def _heaviest_matrices(problem: Contraction) -> Matrices:
-    return Matrices.of(_heaviest(list(problem.steps(lambda size: Tensor(problem.y.dtype, (size,))))))
+def _heaviest(steps: list[Step]) -> Step | None:
+    """Among those that could be tiled."""
+    return max((step for step in steps if not step.gather), key=lambda step: step.y.size * step.terms, default=None)
 
 
-def _build(variant: str, problem: Contraction, capabilities: Capabilities) -> Plan:
-    source = problem.operands[0].buffer
-    if (view := problem.view_to_copy) and isinstance(source, Tensor):
-        return Plan([copy(source, problem.y, view)], [problem.y])
-    dtype = problem.y.dtype
-    passes = Passes(dtype, capabilities, problem.one(), wide=variant == "wide")
-    steps = list(problem.steps(passes.scratch))
+def _build(variant: str, problem: Problem, capabilities: Capabilities) -> Plan:
+    dtype = problem.dtype
+    passes = Passes(dtype, capabilities, "naive" if variant == NAIVE else "wide" if variant == "wide" else "plain")
+    steps = _steps(variant, problem, passes)
+    is_lone_product = len(steps) == 1 and not steps[0].gather
     # One product of two float16 values is always well inside float32's range.
-    if variant in ("tiled", "dot") and dtype.is_float and (dtype != FLOAT16 or len(steps) > 1):
+    if passes.arithmetic == "plain" and dtype.is_float and not (dtype == FLOAT16 and is_lone_product):
         passes = replace(passes, seen=Tensor.flag())
 
-    dispatches: list[Dispatch] = []
+    plan = Steps(capabilities, naive=variant == NAIVE)
+    plan.add(*problem.before)
+    plan.faults += problem.faults
     for step in steps:
         if variant == NAIVE:
-            dispatches += passes.naive(step)
+            plan.add(*dots.naive(passes, step))
         elif variant == "tiled" and (step is _heaviest(steps) or Matrices.of(step).suits_tiles):
-            dispatches += passes.tiled(step)
+            plan.add(*tiled(passes, step))
         else:
-            dispatches += passes.dots(step)
+            plan.add(*dots.dots(passes, step))
     if passes.seen is not None:
-        # A later step can magnify an earlier one's loss, so only a lone step's results can be kept.
-        replay = replace(passes, wide=True, keeps_sound=len(steps) == 1)
-        dispatches += [dispatch for step in problem.steps(replay.scratch) for dispatch in replay.dots(step)]
-    return Plan(dispatches, [problem.y])
+        # A later factor can magnify an earlier loss, so only a lone product's results can be kept.
+        replay = replace(passes, arithmetic="wide", keeps_sound=is_lone_product and abs(steps[0].finish.alpha) <= 1)
+        for step in _steps("wide", problem, replay):
+            plan.add(*dots.dots(replay, step))
+    plan.add(*problem.after)
+    return plan.plan(problem.outputs(plan) if callable(problem.outputs) else problem.outputs)
 
 
-def _tiled_obstacle(problem: Contraction, capabilities: Capabilities) -> str | None:
-    if problem.y.dtype.bits == 64 and not problem.y.dtype.is_float:
+def _tiled_obstacle(problem: Problem, capabilities: Capabilities) -> str | None:
+    passes = Passes(problem.dtype, capabilities, "plain")
+    if not passes.has_vectors:
         return "its tiles hold vec4s, and WGSL has no 64-bit integer vector"
-    matrices = _heaviest_matrices(problem)
-    if matrices.rows.size * matrices.columns.size <= 1:
+    heaviest = _heaviest(_steps("tiled", problem, passes))
+    matrices = heaviest and Matrices.of(heaviest)
+    if not matrices or count(matrices.rows + matrices.columns) <= 1:
         return "no operand is reused across outputs, so there is no matrix to tile"
-    return None
+    return matrices.tiling(passes).obstacle(problem.dtype, capabilities)
 
 
-def _wide_obstacle(problem: Contraction, capabilities: Capabilities) -> str | None:
-    return None if problem.y.dtype.is_float else "integers have no exponent to widen"
+def _wide_obstacle(problem: Problem, capabilities: Capabilities) -> str | None:
+    return None if problem.dtype.is_float else "integers have no exponent to widen"
 
 
-def _choose(problem: Contraction, capabilities: Capabilities) -> str:
-    return "tiled" if _heaviest_matrices(problem).suits_tiles and not _tiled_obstacle(problem, capabilities) else "dot"
+def _choose(problem: Problem, capabilities: Capabilities) -> str:
+    passes = Passes(problem.dtype, capabilities, "plain")
+    heaviest = _heaviest(_steps("tiled", problem, passes))
+    return "tiled" if passes.has_vectors and heaviest and Matrices.of(heaviest).suits_tiles else "dot"
 
 
-FAMILY = Family[Contraction](
+FAMILY = Family[Problem](
     "contraction",
     [
         Variant(
@@ -70,8 +89,14 @@ FAMILY = Family[Contraction](
             "Tiles staged in workgroup memory, with a block of outputs in each thread's registers.",
             partial(_build, "tiled"),
             _tiled_obstacle,
+            tiling.KNOBS,
         ),
-        Variant("dot", "A team of threads for each output. For vectors and thin matrices.", partial(_build, "dot")),
+        Variant(
+            "dot",
+            "A team of threads for each output. For vectors and thin matrices.",
+            partial(_build, "dot"),
+            knobs=dots.KNOBS,
+        ),
         Variant(
             "wide",
             "Dot products with an unbounded exponent. The other two run it when an operand is tiny or huge.",
@@ -82,3 +107,13 @@ FAMILY = Family[Contraction](
     ],
     choose=_choose,
 )
+
+
+def declare(name: str, lower: Callable[[Node], Problem], **declaration: Any) -> Op:
+    """An op of this family. Unless it says otherwise, it is a plain sum of products."""
+    usual = {
+        "bound": "chained sum",
+        "nan_rule": "A NaN propagates, and inf × 0 is NaN.",
+        "neutral_values": lambda node: [0],
+    }
+    return Op(name, FAMILY, lower, **(usual | declaration))

@@ -1,25 +1,27 @@
-"""The contraction family's problem, and the two-operand steps that it breaks into."""
+"""The contraction family's problem: steps that each sum the products of two operands."""
 
-import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ... import shapes
-from ...program import Tensor, View
+from ...dtypes import DType
+from ...program import Binding, Dispatch, Fault, Tensor, Uniform
 from ...program.tensor import Buffer
+from ..steps import Recipe
 
 Label: TypeAlias = Hashable
+Strides: TypeAlias = Mapping[Label, int]
 Scratch: TypeAlias = Callable[[int], Buffer]  # makes an intermediate of so many elements
 
 
 @dataclass(frozen=True, eq=False)
 class Operand:
     buffer: Buffer
-    strides: Mapping[Label, int]  # only the labels that it varies along
+    strides: Strides  # only the labels that it varies along
 
     @classmethod
     def labelled(cls, buffer: Buffer, labels: Sequence[Label], shape: Sequence[int]) -> "Operand":
@@ -30,111 +32,152 @@ class Operand:
                 strides[label] = strides.get(label, 0) + stride
         return cls(buffer, strides)
 
+    @classmethod
+    def over(cls, buffer: Buffer, labels: Sequence[Label], sizes: Mapping[Label, int]) -> "Operand":
+        return cls.labelled(buffer, labels, [sizes[label] for label in labels])
+
+    @classmethod
+    def one(cls, dtype: DType) -> "Operand":
+        """A sum over one operand is its contraction with this."""
+        return cls(Tensor.holding(np.ones((), dtype.numpy)), {})
+
 
 class Axis(NamedTuple):
-    """A stride in each of a step's buffers, and a size: a vec4 in the shaders."""
+    """A size, and a stride in each of a step's buffers."""
 
-    a: int
-    b: int
-    y: int
     size: int
+    a: int = 0
+    b: int = 0
+    y: int = 0
+    c: int = 0
+    marks: tuple[int, ...] = (0, 0, 0, 0)
+
+    @property
+    def offsets(self) -> tuple[int, ...]:
+        return self.a, self.b, self.y, self.c
 
 
-UNIT_AXIS = Axis(0, 0, 0, 1)
+Axes: TypeAlias = tuple[Axis, ...]
+
+
+def count(axes: Iterable[Axis]) -> int:
+    return math.prod(axis.size for axis in axes)
+
+
+def coalesce(axes: Iterable[Axis]) -> Axes:
+    """Join neighbouring axes that every buffer walks as one."""
+    joined: list[Axis] = []
+    for axis in axes:
+        whole = [stride * axis.size for stride in axis.offsets + axis.marks]
+        if joined and [*joined[-1].offsets, *joined[-1].marks] == whole:
+            axis = axis._replace(size=axis.size * joined.pop().size)
+        joined.append(axis)
+    return tuple(joined) or (Axis(1),)
+
+
+@dataclass(frozen=True)
+class Finish:
+    """y = alpha * sum + beta * bias. Only floats may be scaled."""
+
+    bias: Operand | None = None
+    alpha: float = 1
+    beta: float = 1
+
+    @property
+    def scales(self) -> bool:
+        return (self.alpha, self.beta) != (1, 1)
+
+
+@dataclass(frozen=True)
+class Gather:
+    """Reads b where strides cannot say: `shader` defines `gathered_product(offsets, marks)`, which gives a term.
+
+    Each of the four marks is an index that the axes add up to, just as they do to an offset.
+    """
+
+    shader: str
+    marks: Sequence[Strides]
+    uniforms: Mapping[str, Uniform] = field(default_factory=dict)
+    bindings: Mapping[str, Binding] = field(default_factory=dict)
+    options: Mapping[str, Hashable] = field(default_factory=dict)
+    turns: int = 1  # of loops, for each term
 
 
 @dataclass(frozen=True)
 class Step:
-    """y = the sum of a * b over the `summed` axes. y is contiguous along the `kept` ones."""
+    """y = the sum of a * b over the `summed` axes, finished. y is contiguous along the `kept` ones."""
 
     a: Buffer
     b: Buffer
     y: Buffer
-    kept: tuple[Axis, ...]
-    summed: tuple[Axis, ...]
+    kept: Axes
+    summed: Axes
+    finish: Finish = Finish()
+    gather: Gather | None = None
+
+    @classmethod
+    def of(
+        cls,
+        a: Operand,
+        b: Operand,
+        y: Operand,
+        sizes: Mapping[Label, int],
+        finish: Finish | None = None,
+        gather: Gather | None = None,
+    ) -> "Step":
+        """Sums over the labels of `sizes` that y lacks."""
+        finish = finish or Finish()
+        buffers = a.strides, b.strides, y.strides, finish.bias.strides if finish.bias else {}
+        marks = [*(gather.marks if gather else ()), {}, {}, {}, {}][:4]
+
+        def axis(label: Label) -> Axis:
+            a, b, y, c = (strides.get(label, 0) for strides in buffers)
+            return Axis(sizes[label], a, b, y, c, tuple(strides.get(label, 0) for strides in marks))
+
+        summed = [axis(label) for label, size in sizes.items() if label not in y.strides and size != 1]
+        summed = sorted(summed, key=lambda each: each.offsets, reverse=True) if count(summed) else [Axis(0)]
+        return cls(a.buffer, b.buffer, y.buffer, coalesce(map(axis, y.strides)), coalesce(summed), finish, gather)
 
     @property
     def terms(self) -> int:
-        return math.prod(axis.size for axis in self.summed)
+        return count(self.summed)
 
     def swapped(self) -> "Step":
-        kept, summed = (tuple(Axis(b, a, y, n) for a, b, y, n in axes) for axes in (self.kept, self.summed))
-        return Step(self.b, self.a, self.y, kept, summed)
+        kept, summed = (tuple(x._replace(a=x.b, b=x.a) for x in axes) for axes in (self.kept, self.summed))
+        return replace(self, a=self.b, b=self.a, kept=kept, summed=summed)
+
+    def moves_quads(self, buffer: str, along: Axes) -> bool:
+        """Whether each four positions along these axes are one aligned quad of a buffer: "a", "b" or "y"."""
+        *outer, run = coalesce(Axis(axis.size, getattr(axis, buffer)) for axis in along)
+        others = [getattr(axis, buffer) for axis in self.kept + self.summed if not any(axis is x for x in along)]
+        return run.a == 1 and all(each % 4 == 0 for each in (run.size, *others, *(axis.a for axis in outer)))
 
 
 @dataclass(frozen=True)
-class Contraction:
-    operands: Sequence[Operand]
-    output: Sequence[Label]
-    sizes: Mapping[Label, int]
-    y: Tensor
+class Unfolded:
+    """A step that gathers cannot be tiled. These steps keep the gather apart, with an intermediate of this size."""
 
-    @property
-    def view_to_copy(self) -> View | None:
-        """Set if there is nothing to multiply or add: a transpose or a diagonal."""
-        strides = self.operands[0].strides
-        if len(self.operands) > 1 or strides.keys() - set(self.output):
-            return None
-        return View(self.y.shape, tuple(strides.get(label, 0) for label in self.output))
-
-    def one(self) -> Tensor:
-        """A sum over one operand is its contraction with this."""
-        return Tensor.holding(np.ones((), self.y.dtype.numpy))
-
-    def steps(self, scratch: Scratch) -> Iterator[Step]:
-        one = Operand(self.one(), {})
-        if 0 in self.sizes.values():
-            # An empty sum is zero, even beside an infinity.
-            yield Step(one.buffer, one.buffer, self.y, (Axis(0, 0, 1, self.y.size),), (Axis(0, 0, 0, 0),))
-            return
-        pending = list(self.operands)
-        if len(pending) == 1:
-            pending.append(one)
-        else:
-            for operand in self.operands:
-                if len(self._surviving([operand], pending)) < len(operand.strides):
-                    yield self._merge(operand, one, pending, scratch)
-        while len(pending) > 2:
-            a, b = min(itertools.combinations(pending, 2), key=lambda pair: self._cost(pair, pending))
-            yield self._merge(a, b, pending, scratch)
-        yield self._step(pending[0], pending[1], Operand.labelled(self.y, self.output, self.y.shape))
-
-    def _surviving(self, merged: Sequence[Operand], pending: Sequence[Operand]) -> list[Label]:
-        """The labels of `merged` that the output or another operand still needs."""
-        needed = {*self.output, *(label for other in pending if other not in merged for label in other.strides)}
-        return [label for label in _labels(merged) if label in needed]
-
-    def _cost(self, pair: Sequence[Operand], pending: Sequence[Operand]) -> tuple[int, int]:
-        """The greedy order: what leaves the least data behind, then what takes the least arithmetic."""
-        growth = self._count(self._surviving(pair, pending)) - sum(self._count(each.strides) for each in pair)
-        return growth, self._count(_labels(pair))
-
-    def _count(self, labels: Iterable[Label]) -> int:
-        return math.prod(self.sizes[label] for label in labels)
-
-    def _merge(self, a: Operand, b: Operand, pending: list[Operand], scratch: Scratch) -> Step:
-        labels = self._surviving([a, b], pending)
-        result = Operand.labelled(scratch(self._count(labels)), labels, [self.sizes[each] for each in labels])
-        pending[:] = [other for other in pending if other not in (a, b)] + [result]
-        return self._step(a, b, result)
-
-    def _step(self, a: Operand, b: Operand, y: Operand) -> Step:
-        def axes(labels: Iterable[Label]) -> list[Axis]:
-            return [Axis(a.strides.get(n, 0), b.strides.get(n, 0), y.strides.get(n, 0), self.sizes[n]) for n in labels]
-
-        summed = sorted(axes(n for n in _labels([a, b]) if n not in y.strides), reverse=True)
-        return Step(a.buffer, b.buffer, y.buffer, _coalesce(axes(y.strides)), _coalesce(summed))
+    size: int
+    steps: Callable[[Buffer], Iterable[Step]]
 
 
-def _labels(operands: Sequence[Operand]) -> list[Label]:
-    return list(dict.fromkeys(label for operand in operands for label in operand.strides))
+@dataclass(frozen=True)
+class Problem:
+    dtype: DType  # of the sums
+    steps: Callable[[Scratch], Iterable[Step]]
+    outputs: Sequence[Tensor] | Recipe  # a Recipe runs other ops on the sums
+    before: Sequence[Dispatch] = ()
+    after: Sequence[Dispatch] = ()
+    unfolded: Unfolded | None = None
+    faults: Sequence[Fault] = ()
 
-
-def _coalesce(axes: Sequence[Axis]) -> tuple[Axis, ...]:
-    """Join neighbouring axes that every buffer walks as one."""
-    joined: list[Axis] = []
-    for axis in axes:
-        if joined and joined[-1][:3] == tuple(stride * axis.size for stride in axis[:3]):
-            axis = axis._replace(size=axis.size * joined.pop().size)
-        joined.append(axis)
-    return tuple(joined) or (UNIT_AXIS,)
+    @classmethod
+    def of(
+        cls,
+        dtype: DType,
+        step: Step,
+        outputs: Sequence[Tensor] | Recipe,
+        before: Sequence[Dispatch] = (),
+        after: Sequence[Dispatch] = (),
+    ) -> "Problem":
+        return cls(dtype, lambda scratch: [step], outputs, before, after)

@@ -10,58 +10,54 @@ import numpy as np
 from ... import shapes
 from ...dtypes import Array, DType
 from ...errors import InputError, UnsupportedError
-from ...numerics import bits, bounds
+from ...numerics import bits
 from ...numerics.bounds import Expected
 from ...program import Tensor
 from ...shapes import Shape
+from ..copy import copy
 from ..declarations import Example, Op, Sampling
 from ..node import Node
 from .equation import ELLIPSIS, Equation
-from .family import FAMILY
-from .problem import Contraction, Label, Operand
+from .family import declare
+from .ordering import Contraction
+from .problem import Label, Operand, Problem
+from .references import sum_of_products
 
-# With more float32 operands than this, a product could leave float64's range.
-_MOST_OPERANDS_IN_FLOAT64 = 6
 _MOST_TEXTBOOK_TERMS = 2**23
 
 
 def _resolve(node: Node) -> tuple[list[list[Label]], list[Label], dict[Label, int]]:
     given = [x.shape for x in node.tensors]
-    return (_matmul_equation(*given) if node.op == "MatMul" else Equation.parse(node.attrs["equation"])).resolve(given)
+    return (matmul_equation(*given) if node.op == "MatMul" else Equation.parse(node.attrs["equation"])).resolve(given)
 
 
-def _lower(node: Node) -> Contraction:
+def _contraction(node: Node) -> Contraction:
     labels, output, sizes = _resolve(node)
     operands = [Operand.labelled(x, own, x.shape) for x, own in zip(node.tensors, labels, strict=True)]
     return Contraction(operands, output, sizes, Tensor(node.dtype, tuple(sizes[label] for label in output)))
 
 
-def _matmul_equation(a: Shape, b: Shape) -> Equation:
+def _lower(node: Node) -> Problem:
+    contraction = _contraction(node)
+    y = contraction.y
+    if view := contraction.view_to_copy:
+        return Problem(y.dtype, lambda scratch: [], [y], before=[copy(node.tensors[0], y, view)])
+    return Problem(y.dtype, contraction.steps, [y])
+
+
+def matmul_equation(a: Shape, b: Shape, op: str = "MatMul") -> Equation:
     if not a or not b:
-        raise InputError(f"MatMul needs inputs of rank 1 or more, not shapes {a} and {b}.", "shape")
+        raise InputError(f"{op} needs inputs of rank 1 or more, not shapes {a} and {b}.", "shape")
     if a[-1] != b[max(len(b) - 2, 0)]:
-        raise InputError(f"MatMul cannot multiply shapes {a} and {b}: the inner sizes differ.", "shape")
+        raise InputError(f"{op} cannot multiply shapes {a} and {b}: the inner sizes differ.", "shape")
     if any(p != q and 1 not in (p, q) for p, q in zip(a[-3::-1], b[-3::-1], strict=False)):
-        raise InputError(f"MatMul cannot broadcast the batch axes of shapes {a} and {b}.", "shape")
+        raise InputError(f"{op} cannot broadcast the batch axes of shapes {a} and {b}.", "shape")
     row, column = "i" * (len(a) > 1), "j" * (len(b) > 1)
     return Equation((f"...{row}k", f"...k{column}"), f"...{row}{column}")
 
 
-def _sum_of_products(node: Node, contract: Callable[..., Array], roundings: int) -> Expected:
-    dtype = node.dtype
-    if not dtype.is_float:
-        return Expected(
-            np.asarray(contract(*(x.astype(np.uint64) for x in node.inputs))).astype(dtype.numpy, order="C")
-        )
-    operands = [bits.widen(x) for x in node.inputs]
-    if len(operands) > _MOST_OPERANDS_IN_FLOAT64:
-        operands = [x.astype(np.longdouble) for x in operands]
-    relative = roundings * bounds.unit_roundoff(dtype)
-    return bounds.within(np.asarray(contract(*operands)), dtype, lambda: contract(*map(np.abs, operands)) * relative)
-
-
 def _matmul(node: Node) -> Sequence[Expected]:
-    return [_sum_of_products(node, np.matmul, int(bounds.chained_roundings(node.inputs[0].shape[-1])))]
+    return [sum_of_products(node.dtype, np.matmul, node.inputs, node.inputs[0].shape[-1])]
 
 
 def _einsum(node: Node) -> Sequence[Expected]:
@@ -78,8 +74,8 @@ def _einsum(node: Node) -> Sequence[Expected]:
         moved = np.array(contract(bits.bits_of(node.inputs[0])), order="C")
         return [Expected(bits.from_bits(moved, node.dtype), has_freedoms=False)]
     # Each pair of operands adds a chain, and none is longer than all the summed axes together.
-    chain = int(bounds.chained_roundings(math.prod(sizes[label] for label in summed)))
-    expected = _sum_of_products(node, contract, chain + 2 * (len(node.inputs) - 1))
+    terms = math.prod(sizes[label] for label in summed)
+    expected = sum_of_products(node.dtype, contract, node.inputs, terms, 2 * (len(node.inputs) - 1))
     spanned = [
         {label for label, size in zip(own, x.shape, strict=True) if size != 1}
         for own, x in zip(labels, node.inputs, strict=True)
@@ -103,11 +99,11 @@ def _allow_factoring(expected: Expected, node: Node, contract: Callable[..., Arr
     return replace(expected, accepts=accepts)
 
 
-def _sample_matmul(sampling: Sampling) -> Sequence[Array]:
+def sample_matmul(sampling: Sampling) -> Sequence[Array]:
     sampling.allow_shapes(2, "A's, or A's and B's")
     a = sampling.shapes[0]
-    b = sampling.shapes[1] if len(sampling.shapes) > 1 else a[:-2] + a[-2:][::-1]
-    _matmul_equation(a, b)
+    b = sampling.shape(1, a[:-2] + a[-2:][::-1])
+    matmul_equation(a, b)
     return [sampling.make(a, [len(a) - 1]), sampling.make(b, [max(len(b) - 2, 0)])]
 
 
@@ -137,7 +133,7 @@ def _example_equation(example: Example) -> Mapping[str, Any]:
 
 
 def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
-    problem = _lower(node)
+    problem = _contraction(node)
     fixed = dict(zip(problem.output, index, strict=True))
     fed = {}
     for position, operand in enumerate(problem.operands):
@@ -150,7 +146,7 @@ def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
 
 
 def _textbook(node: Node, dtype: DType) -> Array:
-    problem = _lower(node)
+    problem = _contraction(node)
     order = [*problem.output, *(label for label in problem.sizes if label not in problem.output)]
     shape = [problem.sizes[label] for label in order]
     if math.prod(shape) > _MOST_TEXTBOOK_TERMS or 0 in shape:
@@ -163,13 +159,9 @@ def _textbook(node: Node, dtype: DType) -> Array:
 
 
 def _declare(name: str, **declaration: Any) -> Op:
-    return Op(
+    return declare(
         name,
-        FAMILY,
         _lower,
-        bound="chained sum",
-        nan_rule="A NaN propagates, and inf × 0 is NaN.",
-        neutral_values=lambda node: [0],
         textbook=_textbook,
         axis_labels=lambda node: _resolve(node)[0],
         feeds=_feeds,
@@ -178,6 +170,6 @@ def _declare(name: str, **declaration: Any) -> Op:
 
 
 OPS = [
-    _declare("MatMul", reference=_matmul, sample=_sample_matmul, example_shape="8x4; 4x5"),
+    _declare("MatMul", reference=_matmul, sample=sample_matmul, example_shape="8x4; 4x5"),
     _declare("Einsum", reference=_einsum, sample=_sample_einsum, example_attrs=_example_equation),
 ]

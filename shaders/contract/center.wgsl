@@ -1,0 +1,22 @@
+// Subtracts a quantised tensor's zero points. Each difference fits an int16, and a thread writes four.
+
+const WORKGROUP = {{ workgroup }}u;
+
+@compute @workgroup_size(WORKGROUP)
+fn main(thread: Thread) {
+    let quad = flat_thread(thread);
+    if 4u * quad >= x_size() {
+        return;
+    }
+{% if has_zero %}
+    let i = min(4u * quad + vec4(0u, 1u, 2u, 3u), vec4(x_size() - 1u));
+    let zeros = vec4(zero_of(i.x), zero_of(i.y), zero_of(i.z), zero_of(i.w));
+    y_set4(quad, vec4<i32>(x_get4(quad)) - zeros);
+{% else %}
+    y_set4(quad, vec4<i32>(x_get4(quad)));
+{% endif %}
+}
+{% if has_zero %}
+
+fn zero_of(i: u32) -> i32 { return i32(zero_get_at(zero_indices(i))); }
+{% endif %}

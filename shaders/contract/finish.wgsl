@@ -1,0 +1,32 @@
+{# From a sum to an output: alpha * sum + beta * c. #}
+{% set Value = T | value_type %}
+fn finish(sum: {{ Value }}, c: u32) -> {{ Value }} {
+{% if scales %}
+    return narrow(finish_wide(widen(sum), c));
+{% elif adds_bias and T.is_float %}
+    // Adding zero would flush a subnormal bias. Beside any other sum, that loss is inside the bound.
+    let bias = c_get(c);
+    return select(sum + bias, bias, is_zero(sum) && !is_zero(bias));
+{% elif adds_bias %}
+    return {{ "int_add(sum, c_get(c))" if T.bits == 64 else "sum + c_get(c)" }};
+{% else %}
+    return sum;
+{% endif %}
+}
+
+fn finish_quad(sums: Quad, c: vec4<u32>) -> Quad {
+    return Quad(finish(sums.x, c.x), finish(sums.y, c.y), finish(sums.z, c.z), finish(sums.w, c.w));
+}
+
+fn finish_wide(sum: Wide, c: u32) -> Wide {
+{% if scales %}
+    let total = wide_multiply(sum, scaled(Real(params.mantissas.x), params.exponents.x));
+  {% if adds_bias %}
+    return wide_add(total, wide_multiply(widen(c_get(c)), scaled(Real(params.mantissas.y), params.exponents.y)));
+  {% else %}
+    return total;
+  {% endif %}
+{% else %}
+    return {{ "wide_add(sum, widen(c_get(c)))" if adds_bias else "sum" }};
+{% endif %}
+}

@@ -1,0 +1,107 @@
+{# How a tile's operands reach workgroup memory. A thread fetches one term, or one quad of terms, at a few #}
+{# places along the tile's side. Neighbouring threads read neighbouring memory. #}
+{% for name, lane, side, feed in (("a", "x", "rows", a_feed), ("b", "y", "columns", b_feed)) %}
+  {% set pieces, NAME = range(feed.pieces), name | upper %}
+const {{ NAME }}_PITCH = {{ feed.pitch }}u;  // a little over the side, to spread stores over the memory banks
+const {{ NAME }}_GAP = {{ feed.gap }}u;  // between one thread's {{ side }}
+  {% if vector_shared %}
+var<workgroup> {{ name }}_staged: array<Quad, 2u * DEPTH * {{ NAME }}_PITCH / 4u>;
+  {% else %}
+var<workgroup> {{ name }}_staged: array<{{ T | value_type }}, 2u * DEPTH * {{ NAME }}_PITCH>;
+  {% endif %}
+  {% for i in pieces %}
+var<private> {{ name }}_place{{ i }}: u32 = 0u;
+var<private> {{ name }}_piece{{ i }}: {{ feed.stored }} = {{ feed.stored }}();
+  {% endfor %}
+
+// The term that a thread fetches, and the first of its {{ side }}.
+fn {{ name }}_share(local: u32) -> vec2<u32> {
+  {% if feed.along_terms %}
+    return vec2(local % {{ feed.term_threads }}u * {{ feed.width }}u, local / {{ feed.term_threads }}u);
+  {% else %}
+    return vec2(local / {{ feed.side_threads }}u, local % {{ feed.side_threads }}u * {{ feed.width }}u);
+  {% endif %}
+}
+
+// Past the matrix's edge the last {{ side }} repeat. Their sums are never stored.
+fn {{ name }}_aim(local: u32, base: u32, corner: u32) {
+    let first = corner + {{ name }}_share(local).y;
+    let last = params.{{ side }} - {{ 1 if feed.along_terms else feed.width }}u;
+  {% for i in pieces %}
+    {{ name }}_place{{ i }} = (base + {{ side }}_offsets(min(first + {{ i }}u * {{ NAME }}_GAP, last)).{{ lane }}){{ " / 4u" if feed.width == 4 }};
+  {% endfor %}
+}
+
+// Terms from `end` on are zeros.
+fn {{ name }}_fetch(local: u32, start: u32, end: u32) {
+    let share = {{ name }}_share(local);
+  {% for i in pieces %}
+    {{ name }}_piece{{ i }} = {{ feed.stored }}();
+  {% endfor %}
+    if start + share.x < end{{ " && share.y < " ~ side | upper if feed.has_idlers }} {
+        let at = sum_offsets(start + share.x).{{ lane }}{{ " / 4u" if feed.width == 4 }};
+  {% for i in pieces %}
+    {% set at = "%s_place%d + at" % (name, i) %}
+        {{ name }}_piece{{ i }} = {{ "%s_words[%s]" % (name, at) if feed.halves else "%s_get%s(%s)" % (name, "4" if feed.width == 4 else "", at) }};
+  {% endfor %}
+    }
+}
+
+fn {{ name }}_watch() {
+  {% for i in pieces %}
+    watch{{ "_quad" if feed.width == 4 }}({{ "unpack_halves" if feed.halves }}({{ name }}_piece{{ i }}));
+  {% endfor %}
+}
+
+fn {{ name }}_stage(local: u32, stage: u32) {
+    let share = {{ name }}_share(local);
+  {% if feed.has_idlers %}
+    if share.y >= {{ side | upper }} {
+        return;
+    }
+  {% endif %}
+    let at = (stage + share.x) * {{ NAME }}_PITCH + share.y;
+  {% for i in pieces %}
+    {{ name }}_put(at + {{ i }}u * {{ NAME }}_GAP, {{ "unpack_halves(%s_piece%d)" % (name, i) if feed.halves else "%s_piece%d" % (name, i) }});
+  {% endfor %}
+}
+
+fn {{ name }}_put(at: u32, piece: {{ "Quad" if feed.width == 4 else T | value_type }}) {
+  {% if vector_shared %}
+    {% if feed.width == 1 %}
+    {{ name }}_staged[at / 4u][at % 4u] = piece;
+    {% elif feed.along_terms %}
+      {% for part in "xyzw" %}
+    {{ name }}_staged[at / 4u + {{ loop.index0 }}u * {{ NAME }}_PITCH / 4u][at % 4u] = piece.{{ part }};
+      {% endfor %}
+    {% else %}
+    {{ name }}_staged[at / 4u] = piece;
+    {% endif %}
+  {% elif feed.width == 1 %}
+    {{ name }}_staged[at] = piece;
+  {% else %}
+    {% for part in "xyzw" %}
+    {{ name }}_staged[at + {{ loop.index0 }}u{{ " * %s_PITCH" % NAME if feed.along_terms }}] = piece.{{ part }};
+    {% endfor %}
+  {% endif %}
+}
+
+fn {{ name }}_staged_quad(term: u32, quad: u32) -> Quad {
+  {% if vector_shared %}
+    return {{ name }}_staged[term * ({{ NAME }}_PITCH / 4u) + quad];
+  {% else %}
+    let at = term * {{ NAME }}_PITCH + 4u * quad;
+    return Quad({{ name }}_staged[at], {{ name }}_staged[at + 1u], {{ name }}_staged[at + 2u], {{ name }}_staged[at + 3u]);
+  {% endif %}
+}
+
+{% endfor %}
+// The built-in is faster, but may flush subnormals or lose infinities. Uniforms show whether this driver's does.
+fn unpack_halves(words: vec2<u32>) -> vec4<f32> {
+    let tried = bitcast<vec4<u32>>(vec4(unpack2x16float(params.hard_halves.x), unpack2x16float(params.hard_halves.y)));
+    if all(tried.xyz == vec3(0x33800000u, 0xb3800000u, 0xff800000u)) && (tried.w << 1u) > 0xff000000u {
+        return vec4(unpack2x16float(words.x), unpack2x16float(words.y));
+    }
+    let bits = (words.xxyy >> vec4(0u, 16u, 0u, 16u)) & vec4(0xffffu);
+    return vec4(decode_float16(bits.x), decode_float16(bits.y), decode_float16(bits.z), decode_float16(bits.w));
+}

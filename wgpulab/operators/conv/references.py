@@ -1,0 +1,52 @@
+"""Convolution on the CPU."""
+
+import math
+
+import numpy as np
+
+from ...dtypes import Array
+from ..windows import Window
+from .geometry import Geometry
+
+
+def tap_indices(window: Window) -> Array:
+    """The input's index for each tap and each output, with those in the padding out of range."""
+    return (
+        np.add.outer(np.arange(window.kernel) * window.dilation, np.arange(window.count) * window.stride)
+        - window.before
+    )
+
+
+def patches(geometry: Geometry, image: Array) -> Array:
+    """For one image: [channel, taps..., pixels...]. The padding holds zeros."""
+    rank = len(geometry.windows)
+    bordered, indices = np.pad(image, [(0, 0)] + [(0, 1)] * rank), []
+    for axis, window in enumerate(geometry.windows):
+        at, shape = tap_indices(window), [1] * (2 * rank)
+        shape[axis], shape[rank + axis] = at.shape
+        indices.append(np.where((at >= 0) & (at < window.size), at, window.size).reshape(shape))
+    return bordered[(slice(None), *indices)]
+
+
+def weigh(geometry: Geometry, w: Array, columns: Array) -> Array:
+    """One image's output, from its patches."""
+    groups, terms = geometry.groups, geometry.inputs * geometry.kernel_size
+    pixels = math.prod(geometry.y_shape[2:])
+    sums = w.reshape(groups, geometry.outputs, terms) @ columns.reshape(groups, terms, pixels)
+    return np.asarray(sums.reshape(geometry.y_shape[1:]))
+
+
+def with_bias(y: Array, bias: Array | None) -> Array:
+    return y if bias is None else y + per_channel(bias, y.ndim - 1)
+
+
+def per_channel(values: Array, rank: int) -> Array:
+    """Shaped to broadcast along the first of `rank` axes."""
+    return values.reshape(values.size, *[1] * (rank - 1))
+
+
+def convolve(geometry: Geometry, x: Array, w: Array, bias: Array | None = None) -> Array:
+    y = np.zeros(geometry.y_shape, x.dtype)
+    for index, image in enumerate(x):
+        y[index] = weigh(geometry, w, patches(geometry, image))
+    return with_bias(y, bias)

@@ -1,0 +1,116 @@
+"""ConvTranspose: each input pixel spreads over the output through the kernel."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from ...dtypes import Array
+from ...errors import InputError
+from ...numerics.bounds import Expected
+from ...program import Tensor
+from ...program.tensor import Buffer
+from ...shapes import MAX_ELEMENTS, Shape
+from .. import windows
+from ..contract.family import declare
+from ..contract.problem import Gather, Operand, Problem, Step, Unfolded
+from ..contract.references import sum_of_products
+from ..declarations import Sampling
+from ..node import Node
+from ..windows import Window
+from . import references, sampling
+from .geometry import Geometry, checked_groups
+
+
+def _geometry(node: Node) -> Geometry:
+    x, w = (each.shape for each in node.tensors[:2])
+    groups = checked_groups(node, x, w)
+    if x[1] != w[0]:
+        raise InputError(f"X has {x[1]} channels, but W of shape {w} needs {w[0]}.", "shape")
+    return Geometry(x[0], groups, w[0] // groups, w[1], tuple(_windows(node, x[2:], w[2:])))
+
+
+def _windows(node: Node, sizes: Shape, kernel: Shape) -> Iterator[Window]:
+    """Input i reaches output `i * stride + t * dilation - before` through tap t."""
+    rank, mode = len(sizes), windows.auto_pad(node)
+    strides, dilations = (windows.per_axis(node, name, rank, 1) for name in ("strides", "dilations"))
+    pads, extras = windows.per_axis(node, "pads", 2 * rank, 0), windows.per_axis(node, "output_padding", rank, 0)
+    # Some exporters write the batch and the channels too.
+    stated = node.attrs["output_shape"] or ()
+    wanted = stated and windows.per_axis(node, "output_shape", rank + 2 * (len(stated) == rank + 2), 0)[-rank:]
+    for axis, (size, taps, stride, dilation) in enumerate(zip(sizes, kernel, strides, dilations, strict=True)):
+        if extras[axis] >= max(stride, dilation):
+            raise InputError(
+                f"output_padding is {list(extras)}; each entry must be less than its stride or its dilation.",
+                "output_padding",
+            )
+        full, (before, after) = (size - 1) * stride + (taps - 1) * dilation + 1 + extras[axis], pads[axis::rank]
+        count = wanted[axis] if wanted else size * stride if mode.startswith("SAME") else full - before - after
+        if wanted or mode.startswith("SAME"):
+            before, after = windows.split_padding(max(full - count, 0), mode)
+        if count < 0:
+            raise InputError(f"pads take {before + after:,} elements from axis {axis + 2}, which has {full:,}.", "pads")
+        if full > MAX_ELEMENTS:
+            raise InputError(f"Before cropping, axis {axis + 2} is longer than {MAX_ELEMENTS:,} elements.", "strides")
+        yield Window(size, taps, stride, dilation, before, after, count)
+
+
+def _lower(node: Node) -> Problem:
+    geometry, (x, w), dtype = _geometry(node), node.tensors[:2], node.dtype
+    y, taps, finish = Tensor(dtype, geometry.y_shape), geometry.taps, geometry.finish(node.optional_tensor(2))
+    weights, planes = geometry.operand(w, "g", "c", "m", *taps), geometry.planes(x)
+    marks = [geometry.flat_index(geometry.pixels), geometry.flat_index(taps)]
+    gather = Gather("conv/transposed.wgsl", marks, geometry.uniforms(), options={"rank": len(taps)})
+    sizes = geometry.without(*geometry.pixels) | {"source": math.prod(x.shape[2:])}
+
+    def through_shares(buffer: Buffer) -> list[Step]:
+        """What each input pixel gives through each tap, and then each output's sum of these."""
+        shares = Operand.over(buffer, ["n", "g", "m", *taps, "source"], sizes)
+        return [
+            Step.of(weights, Operand(x, {**planes.strides, "source": 1}), shares, sizes),
+            Step.of(Operand.one(dtype), shares, geometry.output(y), geometry.without("c"), finish, gather),
+        ]
+
+    direct = Step.of(weights, planes, geometry.output(y), geometry.sizes, finish, gather)
+    unfolded = Unfolded(math.prod(size for label, size in sizes.items() if label != "c"), through_shares)
+    return Problem(dtype, lambda scratch: [direct], [y], unfolded=unfolded)
+
+
+def _spread(geometry: Geometry, x: Array, w: Array, bias: Array | None = None) -> Array:
+    y = np.zeros(geometry.y_shape, x.dtype)
+    images, groups, inputs = geometry.images, geometry.groups, geometry.inputs
+    sources = x.reshape(images, groups, inputs, math.prod(x.shape[2:]))
+    for tap in np.ndindex(w.shape[2:]):
+        matrices = w[(..., *tap)].reshape(groups, inputs, geometry.outputs).swapaxes(1, 2)
+        shares = (matrices @ sources).reshape(*y.shape[:2], *x.shape[2:])
+        targets = [
+            np.arange(each.size) * each.stride + at * each.dilation - each.before
+            for each, at in zip(geometry.windows, tap, strict=True)
+        ]
+        kept = [np.flatnonzero((at >= 0) & (at < size)) for at, size in zip(targets, y.shape[2:], strict=True)]
+        y[(..., *np.ix_(*map(np.take, targets, kept)))] += shares[(..., *np.ix_(*kept))]
+    return references.with_bias(y, bias)
+
+
+def _reference(node: Node) -> Sequence[Expected]:
+    geometry = _geometry(node)
+    return [
+        sum_of_products(node.dtype, partial(_spread, geometry), node.inputs, geometry.inputs * geometry.kernel_size)
+    ]
+
+
+def _sample(given: Sampling) -> Sequence[Array]:
+    x, w = sampling.image_and_weights(given, transposed=True)
+    return [x, w, given.make((w.shape[1] * given.attrs["group"],))]
+
+
+OP = declare(
+    "ConvTranspose",
+    _lower,
+    reference=_reference,
+    sample=_sample,
+    example_shape="1x2x4x5",
+    choices=sampling.CHOICES,
+    axis_labels=sampling.axis_labels,
+)
