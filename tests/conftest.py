@@ -22,6 +22,8 @@ settings.load_profile("seeded")
 if sys.platform == "linux" and (manifest := swiftshader_outside_debian()):
     os.environ.setdefault("VK_ADD_DRIVER_FILES", manifest)
 
+os.environ["WGPULAB_TUNING"] = os.devnull + "-tuning.json"  # no such file: a developer's own must not choose variants
+
 _template_numbers = itertools.count()
 
 

@@ -14,7 +14,7 @@ import wgpulab as wl
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"errors", "dtypes", "shapes", "resources"},
+    {"errors", "dtypes", "shapes", "resources", "atomic_files"},
     {"numerics"},
     {"program"},
     {"operators", "gpu"},

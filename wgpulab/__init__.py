@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from . import backend, magic
 from .errors import Error
+from .formats.model_files import check_model
 from .formats.saving import load, save
 from .gpu.adapters import adapters
 from .workbench.bench import bench
 from .workbench.catalog import ops
-from .workbench.check import check, run
+from .workbench.check import check, run, to_device
 from .workbench.diff import diff
 from .workbench.inspection import inspect
 from .workbench.kernel import Kernel
@@ -21,6 +22,7 @@ from .workbench.sweep import sweep
 
 if TYPE_CHECKING:
     from .widgets.explorer import Explorer
+    from .widgets.model_explorer import ModelExplorer
     from .widgets.probe_explorer import ProbeExplorer
     from .widgets.sweep_explorer import SweepExplorer
 
@@ -28,6 +30,7 @@ __all__ = [
     "Error",
     "Explorer",
     "Kernel",
+    "ModelExplorer",
     "ProbeExplorer",
     "Report",
     "SweepExplorer",
@@ -35,6 +38,7 @@ __all__ = [
     "backend",
     "bench",
     "check",
+    "check_model",
     "diff",
     "inspect",
     "load",
@@ -44,10 +48,11 @@ __all__ = [
     "save",
     "shrink",
     "sweep",
+    "to_device",
 ]
 
 
-_WIDGETS = {"Explorer": "explorer", "ProbeExplorer": "probe_explorer", "SweepExplorer": "sweep_explorer"}
+_WIDGETS = {"Explorer": "explorer", "ModelExplorer": "model_explorer", "ProbeExplorer": "probe_explorer", "SweepExplorer": "sweep_explorer"}
 
 load_ipython_extension = magic.register  # for %load_ext, where wgpulab was imported before IPython started
 

@@ -9,7 +9,9 @@ import onnx
 from onnx.backend.base import BackendRep, namedtupledict
 
 from .errors import InputError, UnsupportedError, brief
-from .workbench.graph import Graph, unsupported_ops
+from .formats.model_files import as_model
+from .workbench.models.graph import Graph
+from .workbench.models.running import Runner
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
@@ -29,22 +31,19 @@ def _refusals() -> Iterator[None]:
 class _Prepared(BackendRep):
     def __init__(self, model: onnx.ModelProto, options: dict[str, Any]) -> None:
         self._model, self._options = model, options
-        self._graph = Graph(model, **options)
+        self._graph = Graph(model, options.get("opset"))
+        self._runner = Runner(self._graph, options.get("variant"), options.get("adapter"))
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """The outputs, by position or by name."""
         with _refusals():
-            graph = Graph(self._model, **self._options | _options(kwargs)) if _options(kwargs) else self._graph
-            return namedtupledict("Outputs", graph.output_names)(*graph.run(inputs))
+            if options := _options(kwargs):
+                return _Prepared(self._model, self._options | options).run(inputs)
+            return namedtupledict("Outputs", self._graph.output_names)(*self._runner.run(inputs))
 
 
 def _options(kwargs: dict[str, Any]) -> dict[str, Any]:
     return {name: kwargs[name] for name in ("adapter", "variant", "opset") if name in kwargs}
-
-
-def _expect(value: Any, kind: type) -> None:
-    if not isinstance(value, kind):
-        raise InputError(f"Expected an onnx.{kind.__name__}, not {brief(value)}.")
 
 
 def supports_device(device: str) -> bool:
@@ -52,35 +51,38 @@ def supports_device(device: str) -> bool:
     return str(device).partition(":")[0].upper() in ("CPU", "WEBGPU")
 
 
-def is_compatible(model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
-    _expect(model, onnx.ModelProto)
-    return supports_device(device) and not unsupported_ops(model)
+def is_compatible(model: Any, device: str = "CPU", **kwargs: Any) -> bool:
+    try:
+        prepare(model, device, **kwargs)
+    except UnsupportedError:
+        return False
+    return True
 
 
-def prepare(model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
-    """Takes `adapter=`, `variant=` and `opset=`. ONNX's test runner passes others, which are ignored."""
-    _expect(model, onnx.ModelProto)
+def prepare(model: Any, device: str = "CPU", **kwargs: Any) -> BackendRep:
+    """Takes a ModelProto or a path, and `adapter=`, `variant=` and `opset=`. ONNX's test runner passes more."""
     with _refusals():
         if not supports_device(device):
             raise UnsupportedError(f"Device {device!r} is not supported. Choose a GPU with adapter=.")
-        return _Prepared(model, _options(kwargs))
+        return _Prepared(as_model(model), _options(kwargs))
 
 
-def run_model(model: onnx.ModelProto, inputs: Any, device: str = "CPU", **kwargs: Any) -> tuple[Any, ...]:
+def run_model(model: Any, inputs: Any, device: str = "CPU", **kwargs: Any) -> tuple[Any, ...]:
     return prepare(model, device, **kwargs).run(inputs)
 
 
 def run_node(
     node: onnx.NodeProto, inputs: Any, device: str = "CPU", outputs_info: Sequence[Any] | None = None, **kwargs: Any
 ) -> tuple[Any, ...]:
-    _expect(node, onnx.NodeProto)
+    if not isinstance(node, onnx.NodeProto):
+        raise InputError(f"Expected an onnx.NodeProto, not {brief(node)}.")
     names = [name for name in node.input if name]
     if isinstance(inputs, list | tuple):
         inputs = [value for value in inputs if value is not None]
     if isinstance(inputs, list | tuple) and len(inputs) == len(names):
         inputs = dict(zip(names, inputs, strict=True))
     takes, gives = [
-        [onnx.helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(side)]
+        [onnx.helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(side) if name]
         for side in (names, node.output)
     ]
     model = onnx.helper.make_model(onnx.helper.make_graph([node], "node", takes, gives), opset_imports=[])

@@ -21,7 +21,7 @@ from .formats.files import read_npy
 from .formats.suite import Options, Outcome
 from .gpu import adapters
 from .operators.schemas import parse_opset
-from .workbench import case_text
+from .workbench import case_text, engines
 from .workbench.bench import bench
 from .workbench.case import Case, make_case
 from .workbench.check import check_case
@@ -62,8 +62,14 @@ def _reports(command: Callable[..., int]) -> Callable[..., None]:
     return wrapper
 
 
+def _takes_engines(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option("--reference", help="Judge against this engine's result, not ours.")(command)
+    return click.option("--engine", help=f"Run on this in place of our kernels: {', '.join(engines.NAMED)}.")(command)
+
+
 def _takes_case(command: Callable[..., None]) -> Callable[..., None]:
     for decorate in (
+        _takes_engines,
         click.option("--input", "files", multiple=True, type=Path, help="A .npy file; repeat it for each input."),
         click.option("--seed", help="The pattern's seed. Default: 0."),
         click.option("--pattern", help="Such as nan, subnormal or ties. Default: random."),
@@ -180,6 +186,7 @@ def test_command(paths: Sequence[Path], adapter: str | None, as_json: bool, **op
 @click.option("--adapters", help="Or all.")
 @click.option("--save", "save_to", type=Path, help="Write the results to a new .json or .csv file.")
 @click.option("--compare", "before", type=Path, help="Also list what changed since this saved sweep.")
+@_takes_engines
 @_reports
 def sweep_command(
     words: Sequence[str], save_to: Path | None, before: Path | None, as_json: bool, **options: Any

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import ml_dtypes
@@ -25,11 +26,14 @@ class DType:
     def __str__(self) -> str:
         return self.name
 
-    @property
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
         return np.dtype(ml_dtypes.bfloat16 if self.name == "bfloat16" else self.name)
 
-    @property
+    @cached_property
     def unsigned(self) -> np.dtype[Any]:
         """The NumPy type that holds this type's bit patterns."""
         return np.dtype(f"uint{self.bits}")
@@ -122,6 +126,10 @@ def parse(spec: Any) -> DType:
 
 def of(array: Array) -> DType:
     return _BY_NUMPY[array.dtype]
+
+
+def is_known(array: Array) -> bool:
+    return array.dtype in _BY_NUMPY
 
 
 def of_numpy(dtype: np.dtype[Any]) -> DType:

@@ -24,6 +24,14 @@ class AdapterError(Error):
     """There is no usable adapter, or the driver failed."""
 
 
+class NoKernelError(UnsupportedError):
+    """Another runtime has no kernel for a node, or none on the GPU."""
+
+
+class RunFailedError(AdapterError):
+    """What ran in a worker crashed, raised an error, or did not finish."""
+
+
 class ProgramError(Error):
     """A shader and its declared bindings or uniforms do not fit together."""
 

@@ -8,10 +8,11 @@ from .templates import render
 if TYPE_CHECKING:
     from ..workbench.sweep_results import Sweep
 
-_MARKS = {
+MARKS = {
     **{mark.meaning: mark for mark in VERDICTS.values()},
     "exact": Mark("✓", "", "exact", "rgba(60,170,90,0.25)"),
     "error": Mark("E", "", "error", "rgba(186,85,211,0.5)"),
+    "no GPU kernel": Mark("∅", "", "no GPU kernel", "rgba(128,128,128,0.35)"),
     "skipped": Mark("–", "", "skipped: cannot run", ""),
     "pending": Mark("…", "", "pending", ""),
 }
@@ -26,5 +27,5 @@ def sweep_html(sweep: "Sweep", clickable: bool = False) -> str:
         rows.setdefault(tuple(getattr(cell, name) for name in headings), {})[cell.pattern] = position
     patterns = list(dict.fromkeys(cell.pattern for cell in sweep.cells))
     return render(
-        "matrix.html", sweep=sweep, headings=headings, rows=rows, patterns=patterns, marks=_MARKS, clickable=clickable
+        "matrix.html", sweep=sweep, headings=headings, rows=rows, patterns=patterns, marks=MARKS, clickable=clickable
     )

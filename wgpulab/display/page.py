@@ -10,6 +10,7 @@ from markupsafe import Markup
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
+from .. import dtypes
 from ..dtypes import Array
 from ..numerics.verdicts import Verdict
 from ..workbench import wording
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from ..workbench.report import Report
 
 _MISMATCHES_SHOWN = 6
+_INPUTS_SHOWN = 8
+_PASSES_SHOWN = 12
 _BADGES = {
     "exact": ("✓", "#1a7f37"),
     "close": ("≈", "#1a7f37"),
@@ -45,8 +48,13 @@ class Page:
         self.report = report
         self.output = max(range(len(report.comparisons)), key=lambda output: report.comparisons[output].verdict)
         comparison, case = report.comparisons[self.output], report.case
-        want = Values("CPU" if report.adapter else "Expected", comparison.want)
-        got = Values("GPU" if report.adapter else "Got", comparison.got, want.scale, comparison.unwritten)
+        want_title, got_title = ("CPU", "GPU") if report.launch or report.adapter else ("Expected", "Got")
+        want = Values(str((case and case.reference) or want_title), comparison.want)
+        got = Values(str((case and case.engine) or got_title), comparison.got, want.scale, comparison.unwritten)
+        answers = {
+            name: x[self.output :][:1] if isinstance(x, tuple) else [x] for name, x in report.other_answers.items()
+        }
+        self._others = [Values(name, x) for name, listed in answers.items() for x in listed if dtypes.is_known(x)]
         self._outputs = [want, got, Difference(comparison)]
         self._inputs = [Values(name, x) for name, x in _named_inputs(case)] if case else []
 
@@ -58,7 +66,7 @@ class Page:
             "badge": _BADGES[report.verdict],
             "causes": report.causes and wording.causes(report.causes),
             "subject": case and wording.subject(case),
-            "python": case and report.adapter and wording.python_line(case, report.adapter),
+            "python": case and wording.python_line(case, report.adapter),
             "specials": cells.SPECIALS.values(),
             "verdicts": [*cells.VERDICTS.values(), cells.UNWRITTEN],
             "mismatches": mismatches,
@@ -68,10 +76,13 @@ class Page:
     def html(self, lens: Lens | None = None, tools: dict[str, Any] | None = None) -> str:
         """`tools` fills tools.html, and makes the panels clickable."""
         lens = lens or self.opening_lens
-        panels = [
-            each.panel(lens if each.array.shape == lens.shape else Lens.at(each.array.shape, each.first_special))
-            for each in self._inputs
-        ]
+        panels, others = (
+            [
+                each.panel(lens if each.array.shape == lens.shape else Lens.at(each.array.shape, each.first_special))
+                for each in group
+            ]
+            for group in (self._inputs[:_INPUTS_SHOWN], self._others)
+        )
         # With tools, the shaders are in the editor instead.
         passes = self.report.launch.job.passes if self.report.launch and not tools else []
         return render(
@@ -80,7 +91,9 @@ class Page:
             lens=lens,
             tools=tools,
             panels=panels + [each.panel(lens) for each in self._outputs],
-            passes=[(each.name, _highlight(each.source)) for each in passes],
+            others=others,
+            passes=[(each.name, _highlight(each.source)) for each in passes[:_PASSES_SHOWN]],
+            pass_count=len(passes),
         )
 
 

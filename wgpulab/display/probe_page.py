@@ -1,17 +1,13 @@
 """Adapters side by side, with plots of their built-ins' errors."""
 
-import base64
-import io
 from typing import TYPE_CHECKING
 
-from matplotlib.figure import Figure
-
+from .plots import INK, as_png, new_figure
 from .templates import render
 
 if TYPE_CHECKING:
     from ..workbench.probe import Probe
 
-_INK = "#808080"  # reads on light and dark themes
 _LINE_STYLES = ("-", "--", ":", "-.")
 
 
@@ -22,7 +18,7 @@ def probe_html(probe: "Probe") -> str:
 
 
 def _plot(probe: "Probe") -> str:
-    figure = Figure(figsize=(9, 4), dpi=90, layout="constrained")
+    figure = new_figure(9, 4)
     *plots, legend = figure.subplots(2, 4).flat
     for axes, name in zip(plots, probe[0].built_ins, strict=True):
         for number, findings in enumerate(probe):
@@ -32,14 +28,9 @@ def _plot(probe: "Probe") -> str:
             axes.plot(curve.x, errors, _LINE_STYLES[number % 4], color=f"C{number}", label=label)
             broken = [x for x, each in zip(curve.x, curve.ulps, strict=True) if each is None]
             axes.plot(broken, [0.95] * len(broken), "x", color=f"C{number}", transform=axes.get_xaxis_transform())
-        axes.set(xscale="log", yscale="symlog")
+        axes.set(title=name, xscale="log", yscale="symlog")
         axes.set_ylim(-0.2, max(axes.get_ylim()[1] * 2, 4))
-        axes.set_title(name, color=_INK, fontsize=11)
-        axes.tick_params(colors=_INK, labelsize=8, which="both")
-        axes.spines[:].set_color(_INK)
-    figure.supylabel("worst error near x, in ULPs", color=_INK, fontsize=10)
+    figure.supylabel("worst error near x, in ULPs", color=INK, fontsize=10)
     legend.axis("off")
-    legend.legend(*plots[0].get_legend_handles_labels(), frameon=False, labelcolor=_INK, loc="center", fontsize=9)
-    png = io.BytesIO()
-    figure.savefig(png, format="png", transparent=True, metadata={"Software": None})
-    return base64.b64encode(png.getvalue()).decode()
+    legend.legend(*plots[0].get_legend_handles_labels(), frameon=False, labelcolor=INK, loc="center", fontsize=9)
+    return as_png(figure)

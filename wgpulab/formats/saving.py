@@ -2,12 +2,11 @@
 
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from .. import atomic_files
 from ..errors import InputError, brief
 from ..workbench.case import Case, make_case
 from ..workbench.report import Report
@@ -47,23 +46,8 @@ def save(result: Report | Sweep, path: str | os.PathLike[str], *, overwrite: boo
         raise InputError(
             f"{target} exists. Choose another name{'' if target.is_dir() else ', or pass overwrite=True'}.", "path"
         )
-    try:
-        _write_at_once(target, contents)
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}.", "path") from None
+    atomic_files.write(target, contents)
     return target
-
-
-def _write_at_once(target: Path, contents: str | Mapping[str, bytes]) -> None:
-    """Written aside and then renamed, so that a failure leaves neither half a file nor a damaged old one."""
-    staging = Path(tempfile.mkdtemp(dir=target.parent, prefix=".wgpulab-"))
-    try:
-        for name, data in ({"": contents.encode()} if isinstance(contents, str) else contents).items():
-            (staging / "new" / name).parent.mkdir(parents=True, exist_ok=True)
-            (staging / "new" / name).write_bytes(data)
-        (staging / "new").replace(target)
-    finally:
-        shutil.rmtree(staging)
 
 
 def load(path: str | os.PathLike[str]) -> Case | Sweep:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, brief
-from ..workbench.sweep_results import FAILURES, PENDING, SKIPPED, Cell, Sweep
+from ..workbench.sweep_results import FAILURES, NO_KERNEL, PENDING, SKIPPED, Cell, Sweep
 from .files import FORMAT_VERSION, check_version, read_text
 
 _COLUMNS = [field.name for field in fields(Cell)]
-_VERDICTS = ("exact", "close", *FAILURES, SKIPPED, PENDING)
+_VERDICTS = ("exact", "close", *FAILURES, NO_KERNEL, SKIPPED, PENDING)
 # A spreadsheet would run text that starts with one of these as a formula; an apostrophe stops that.
 _RISKY_STARTS = tuple("=+-@\t\r'")
 

@@ -67,6 +67,14 @@ def choose(wanted: "str | int | Adapter | None" = None) -> Adapter:
     return matches[0]
 
 
+def only(adapter: Adapter) -> dict[str, str]:
+    """The environment in which another process's Vulkan loader offers just this software driver."""
+    if not adapter.software or len(adapters()) == 1:
+        return {}
+    pattern = "*swiftshader*" if "swiftshader" in adapter.name else "*lvp*"
+    return {**_loader_additions(), "VK_LOADER_DRIVERS_SELECT": pattern}
+
+
 def _search_text(adapter: Adapter) -> str:
     return f"{adapter.name} {adapter} {'lavapipe' * ('llvmpipe' in adapter.device)}".lower()
 
@@ -93,8 +101,7 @@ def _discover() -> tuple[Adapter, ...]:
     return tuple(found)
 
 
-@contextmanager
-def _loader_environment() -> Iterator[None]:
+def _loader_additions() -> dict[str, str]:
     """Show the Vulkan loader a browser's SwiftShader, unless the user has chosen the drivers."""
     extra = {}
     if sys.platform == "linux":
@@ -103,8 +110,12 @@ def _loader_environment() -> Iterator[None]:
         manifest = next((path for path in _SWIFTSHADER_MANIFESTS if Path(path).exists()), None)
         if manifest and not {"VK_ICD_FILENAMES", "VK_DRIVER_FILES"} & os.environ.keys():
             extra["VK_ADD_DRIVER_FILES"] = manifest
-    added = {name: value for name, value in extra.items() if name not in os.environ}
-    os.environ.update(added)
+    return {name: value for name, value in extra.items() if name not in os.environ}
+
+
+@contextmanager
+def _loader_environment() -> Iterator[None]:
+    os.environ.update(added := _loader_additions())
     try:
         yield
     finally:

@@ -13,11 +13,13 @@ from ..program.job import Job, Pass
 from . import native
 from .adapters import Adapter
 from .compile_errors import compile_error
+from .memory import Memory
 
 # Asked for by name: some features are listed, yet fail the device request.
 _FEATURES = {"subgroup", "shader-f16", "shader-f64", "shader-int64", "shader-float32-atomic", "timestamp-query"}
 _CACHED_PIPELINES = 512
 _MOST_GROUPS = 8
+_IDLE_BYTES = 2**29
 
 
 class Device:
@@ -36,6 +38,7 @@ class Device:
             workgroup_bytes=self.native.limits["max-compute-workgroup-storage-size"],
             largest_binding=self.largest_binding,
         )
+        self.memory = Memory(self.native, _IDLE_BYTES // (4 if adapter.software else 1), self.largest_binding // 4 * 4)
         self.compile = lru_cache(_CACHED_PIPELINES)(self._compile)
 
     def check_fits(self, job: Job) -> None:

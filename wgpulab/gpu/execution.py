@@ -1,4 +1,4 @@
-"""A job loaded on a device: its buffers, its commands, and reading its outputs back."""
+"""A job loaded on a device: its buffers, its commands, and its outputs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,53 +7,54 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import Array
-from ..program.job import Allocation, Job, Output, Pass
+from ..program import Tensor
+from ..program.job import Job, Output, Pass
 from ..program.tensor import Buffer
 from .device import Device, driver_errors
+from .memory import STORAGE, Block, Entry
+from .transfers import DeviceArray, fill, submit_and_read
+
+# An uploaded array this small keeps its values on the host too, since it may be a shape.
+_MOST_REMEMBERED = 64
 
 
 class Execution:
     def __init__(self, device: Device, job: Job) -> None:
         self.device = device
         self._job = job
-        self._owned: list[Any] = []
-        self._buffers: dict[Buffer, Any] = {}
+        self._owned: list[Block] = []
+        self._bound: dict[Buffer, tuple[Block, int]] = {}
+        self._kept: dict[Buffer, DeviceArray] = {}
         self._commands: list[tuple[Any, list[Any], tuple[int, int, int]]] = []
 
     def load(self) -> None:
-        self.device.check_fits(self._job)
-        for buffer in self._job.buffers:
-            self._buffers[buffer] = self._allocate(self._job.allocation(buffer, self.device.largest_binding))
-        self._commands = [self._bind(each) for each in self._job.passes if 0 not in each.grid or not self._job.trusted]
+        job, largest = self._job, self.device.largest_binding
+        self.device.check_fits(job)
+        for buffer in job.buffers:
+            given = job.contents(buffer)
+            if isinstance(given, DeviceArray) and given.adapter == self.device.adapter and job.only_reads_inputs:
+                self._bound[buffer] = given.block, job.size_of(buffer, largest)
+                self._kept[buffer] = given
+            else:
+                allocation = job.allocation(buffer, largest)
+                self._bound[buffer] = self.take(allocation.size, STORAGE), allocation.size
+                fill(self.device, self._owned[-1], allocation)
+        self._commands = [self._bind(each) for each in job.passes if 0 not in each.grid or not job.trusted]
 
-    def create_buffer(self, size: int, usage: str) -> Any:
-        self._owned.append(self.device.native.create_buffer(size=size, usage=usage))
+    def take(self, size: int, usage: str) -> Block:
+        self._owned.append(self.device.memory.take(size, usage))
         return self._owned[-1]
-
-    def _allocate(self, allocation: Allocation) -> Any:
-        native = self.create_buffer(allocation.size, "STORAGE|COPY_SRC|COPY_DST")
-        if allocation.padding is not None:
-            head, whole_words = allocation.head, len(allocation.head) // 4 * 4
-            tail = np.full(allocation.size - whole_words, allocation.padding, np.uint8)
-            tail[: len(head) - whole_words] = head[whole_words:]
-            for offset, part in ((0, head[:whole_words]), (whole_words, tail)):
-                if len(part):
-                    self.device.native.queue.write_buffer(native, offset, part)
-        return native
 
     def _bind(self, one_pass: Pass) -> tuple[Any, list[Any], tuple[int, int, int]]:
         pipeline, layouts = self.device.pipeline(one_pass, self._job.trusted)
-        entries: list[list[dict[str, Any]]] = [[] for _ in layouts]
+        groups: list[list[Entry]] = [[] for _ in layouts]
         for slot in one_pass.slots:
             if isinstance(slot.resource, bytes):
-                native = self.create_buffer(len(slot.resource), "UNIFORM|COPY_DST")
-                self.device.native.queue.write_buffer(native, 0, slot.resource)
+                groups[slot.group].append((slot.binding, slot.resource, slot.size or len(slot.resource)))
             else:
-                native = self._buffers[slot.resource]
-            resource = {"buffer": native, "size": slot.size or native.size}
-            entries[slot.group].append({"binding": slot.binding, "resource": resource})
-        create = self.device.native.create_bind_group
-        return pipeline, [create(layout=a, entries=b) for a, b in zip(layouts, entries, strict=True)], one_pass.grid
+                block, size = self._bound[slot.resource]
+                groups[slot.group].append((slot.binding, block, slot.size or size))
+        return pipeline, list(map(self.device.memory.bind_group, layouts, map(tuple, groups))), one_pass.grid
 
     def encode(self, encoder: Any, runs: int = 1, timestamp_writes: dict[str, Any] | None = None) -> None:
         """Record the job, `runs` times over, in one compute pass."""
@@ -65,30 +66,27 @@ class Execution:
             compute.dispatch_workgroups(*grid)
         compute.end()
 
-    def run(self) -> list[Output]:
+    def run(self, outputs: Sequence[Tensor]) -> list[Output]:
+        """Run the job, and read these tensors back."""
         encoder = self.device.native.create_command_encoder()
         self.encode(encoder)
-        contents = self.submit_and_read(encoder, [self._buffers[tensor.storage] for tensor in self._job.outputs])
-        return list(map(self._job.output, self._job.outputs, contents))
+        contents = submit_and_read(self.device, encoder, [self._bound[each.storage] for each in outputs])
+        return list(map(self._job.output, outputs, contents))
 
-    def submit_and_read(self, encoder: Any, natives: Sequence[Any]) -> list[Array]:
-        """Submit the encoder's commands, and return the bytes that the buffers hold after them."""
-        stagings = [self.create_buffer(native.size, "MAP_READ|COPY_DST") for native in natives]
-        for native, staging in zip(natives, stagings, strict=True):
-            encoder.copy_buffer_to_buffer(native, 0, staging, 0, native.size)
-        self.device.native.queue.submit([encoder.finish()])
-        contents = []
-        for staging in stagings:
-            staging.map_sync("READ")
-            contents.append(np.frombuffer(staging.read_mapped(), np.uint8))
-            staging.unmap()
-        return contents
+    def keep(self, tensor: Tensor) -> DeviceArray:
+        """Take a tensor out of this run's memory, so that it outlives the run."""
+        storage = tensor.storage
+        if storage not in self._kept:
+            block, given = self._bound[storage][0], self._job.contents(storage)
+            is_known = isinstance(given, np.ndarray) and given.size <= _MOST_REMEMBERED and not self._commands
+            self._owned.remove(block)
+            known = np.array(given) if is_known else None
+            self._kept[storage] = DeviceArray(self.device, block, storage.dtype.numpy, storage.shape, known)
+        return self._kept[storage].reshaped(tensor.dtype.numpy, tensor.shape)
 
     def release(self) -> None:
-        # A queued write to a destroyed buffer would abort the next submission, so it goes first.
-        self.device.native.queue.submit([])
-        for native in self._owned:
-            native.destroy()
+        self.device.memory.give_back(self._owned)
+        self.device.memory.collect()
 
 
 @contextmanager
@@ -104,4 +102,10 @@ def loaded(device: Device, job: Job) -> Iterator[Execution]:
 
 def run_job(device: Device, job: Job) -> list[Output]:
     with loaded(device, job) as execution:
-        return execution.run()
+        return execution.run(job.outputs)
+
+
+def upload(device: Device, array: Array) -> DeviceArray:
+    tensor = Tensor.holding(array)
+    with loaded(device, Job([], [tensor])) as execution:
+        return execution.keep(tensor)

@@ -7,6 +7,8 @@ from ..program.job import Job
 from . import native
 from .device import Device
 from .execution import Execution, loaded
+from .memory import QUERIES
+from .transfers import submit_and_read
 
 _SAMPLE_SECONDS = 0.01
 _MOST_RUNS_PER_SAMPLE = 32
@@ -31,8 +33,8 @@ def _time_batch(execution: Execution, runs: int) -> float:
     )
     device.queue.submit([encoder.finish()])
 
-    resolved = execution.create_buffer(16, "QUERY_RESOLVE|COPY_SRC")
+    resolved = execution.take(16, QUERIES)
     encoder = device.create_command_encoder()
-    encoder.resolve_query_set(queries, 0, 2, resolved, 0)
-    start, end = map(int, execution.submit_and_read(encoder, [resolved])[0].view(np.uint64))
+    encoder.resolve_query_set(queries, 0, 2, resolved.native, 0)
+    start, end = map(int, submit_and_read(execution.device, encoder, [(resolved, 16)])[0].view(np.uint64))
     return (end - start) * native.seconds_per_tick(device.queue)

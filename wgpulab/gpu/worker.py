@@ -1,4 +1,4 @@
-"""Runs users' WGSL in another process, so that a hang or a crash cannot take this one down."""
+"""Runs users' WGSL and other runtimes in another process, so that a hang or a crash cannot take this one down."""
 
 import atexit
 import os
@@ -9,12 +9,12 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-from ..errors import AdapterError, Error
+from ..errors import AdapterError, Error, RunFailedError
 from .adapters import Adapter
 from .device import Device
 
@@ -23,18 +23,21 @@ _START_SECONDS = 120
 # A run this long may be one that never ends, so a spare worker starts, to be ready if it is stopped.
 _SLOW_SECONDS = 1.0
 _LOG_TAIL_BYTES = 600
+# What a worker adds to its environment. wgpulab's own has None, and opens a device.
+_Setting: TypeAlias = tuple[tuple[str, str], ...] | None
 
 
 class _Worker:
-    def __init__(self, adapter: Adapter) -> None:
+    def __init__(self, setting: _Setting, adapter: str) -> None:
+        self._setting = setting
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
         # Not multiprocessing: a fork hangs in the driver, and spawn runs the user's script again.
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "wgpulab.gpu.worker_main", adapter.name],
+            [sys.executable, "-m", "wgpulab.gpu.worker_main", adapter],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env={**os.environ, **dict(setting or ()), "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             start_new_session=True,  # an interrupt is for this process to handle
         )
         self._opened: set[str] = set()
@@ -43,12 +46,12 @@ class _Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def call(self, adapter: Adapter, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float) -> Any:
-        if adapter.name not in self._opened:
+    def call(self, adapter: str, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float) -> Any:
+        if adapter not in self._opened:
             # Starting up is not the kernel's time.
-            self._exchange((adapter.name, None, ()), _START_SECONDS)
-            self._opened.add(adapter.name)
-        return self._exchange((adapter.name, function, arguments), timeout, on_slow=lambda: _keep(2, adapter))
+            self._exchange((adapter, None, ()), _START_SECONDS)
+            self._opened.add(adapter)
+        return self._exchange((adapter, function, arguments), timeout, on_slow=lambda: _keep(2, self._setting, adapter))
 
     def _exchange(self, request: Any, timeout: float, on_slow: Callable[[], object] = lambda: None) -> Any:
         reply: Future[tuple[Any, Error | None]] = Future()
@@ -73,16 +76,16 @@ class _Worker:
             result, error = reply.result(0)
         except TimeoutError:
             self.stop()
-            raise AdapterError(
+            raise RunFailedError(
                 f"The kernel did not finish in {timeout:g} s, and was stopped. "
                 "Look for an endless loop, or raise timeout=."
             ) from None
         except (OSError, EOFError, pickle.UnpicklingError):
-            raise AdapterError(self._last_words()) from None
+            raise RunFailedError(self._last_words()) from None
         except BaseException:
             self.stop()
             raise
-        if isinstance(error, AdapterError):
+        if type(error) is AdapterError:
             self.stop()  # its device may be lost
         if error is not None:
             raise error
@@ -96,7 +99,7 @@ class _Worker:
         tail = self._log.read().decode(errors="replace").strip()
         self.stop()
         how = f"exited with status {code}" if code >= 0 else f"was ended by {signal.Signals(-code).name}"
-        cause = "The driver crashed or ran out of memory"
+        cause = f"The {'driver' if self._setting is None else 'engine'} crashed or ran out of memory"
         return f"{cause}: the process that ran the kernel {how}." + (f" It last wrote:\n{tail}" if tail else "")
 
     def stop(self) -> None:
@@ -108,28 +111,43 @@ class _Worker:
 
 
 _lock = threading.Lock()
-_workers: dict[int, list[_Worker]] = {}  # by process, since a fork must not share its parent's
+_workers: dict[tuple[int, _Setting], list[_Worker]] = {}  # by process too, since a fork must not share its parent's
 
 
-def _keep(count: int, adapter: Adapter) -> _Worker:
+def _keep(count: int, setting: _Setting, adapter: str) -> _Worker:
     """Have this many live workers, and return the first."""
-    live = _workers[os.getpid()] = [worker for worker in _workers.get(os.getpid(), ()) if worker.alive]
-    live += (_Worker(adapter) for _ in range(count - len(live)))
+    key = os.getpid(), setting
+    live = _workers[key] = [worker for worker in _workers.get(key, ()) if worker.alive]
+    live += (_Worker(setting, adapter) for _ in range(count - len(live)))
     return live[0]
 
 
-def call(adapter: Adapter, function: Callable[[Device, Any], _Result], argument: Any, timeout: float) -> _Result:
-    """`function(device, argument)` in the worker, which is started, or started again, as needed."""
+def _call(
+    setting: _Setting, adapter: str, function: Callable[..., _Result], arguments: tuple[Any, ...], timeout: float
+) -> _Result:
     with _lock:
         try:
-            result: _Result = _keep(1, adapter).call(adapter, function, (argument,), timeout)
+            result: _Result = _keep(1, setting, adapter).call(adapter, function, arguments, timeout)
         except AdapterError:
-            _keep(1, adapter)  # its successor starts while the user reads the error
+            _keep(1, setting, adapter)  # its successor starts while the user reads the error
             raise
         return result
 
 
+def call(adapter: Adapter, function: Callable[[Device, Any], _Result], argument: Any, timeout: float) -> _Result:
+    """`function(device, argument)` in the worker, which is started, or started again, as needed."""
+    return _call(None, adapter.name, function, (argument,), timeout)
+
+
+def call_apart(
+    environment: Mapping[str, str], function: Callable[..., _Result], arguments: tuple[Any, ...], timeout: float
+) -> _Result:
+    """`function(*arguments)` in a worker that has this environment, and no device of ours."""
+    return _call(tuple(environment.items()), "", function, arguments, timeout)
+
+
 @atexit.register
 def _stop() -> None:
-    for worker in _workers.pop(os.getpid(), ()):
-        worker.stop()
+    for key in [key for key in _workers if key[0] == os.getpid()]:
+        for worker in _workers.pop(key):
+            worker.stop()

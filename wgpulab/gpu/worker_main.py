@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from ..errors import AdapterError, Error
 from . import adapters
-from .device import open_device
+from .device import Device, open_device
 
 
 def _exit_with_parent(parent: int) -> None:
@@ -19,12 +19,16 @@ def _exit_with_parent(parent: int) -> None:
     os._exit(1)
 
 
+def _devices(adapter: str) -> list[Device]:
+    return [open_device(adapters.choose(adapter))] if adapter else []
+
+
 def main() -> None:
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # drivers print, and that must not reach the pipe
     with suppress(Error):  # a request for this adapter will report it
-        open_device(adapters.choose(sys.argv[1]))
+        _devices(sys.argv[1])
     while True:
         try:
             adapter, function, arguments = pickle.load(sys.stdin.buffer)
@@ -32,8 +36,8 @@ def main() -> None:
             os._exit(0)
         result, error = None, None
         try:
-            device = open_device(adapters.choose(adapter))
-            result = function and function(device, *arguments)
+            devices = _devices(adapter)
+            result = function and function(*devices, *arguments)
         except Error as caught:
             error = caught
         except MemoryError:

@@ -110,6 +110,11 @@ def compare(
     return Comparison(got, expected.value, verdicts, unwritten, overrun_bytes, freedoms, _zeros_pass(got, expected))
 
 
+def nothing_written(want: Array) -> Comparison:
+    """For a run that crashed."""
+    return Comparison(poison_for(want), want, np.full(want.shape, Verdict.WRONG, np.uint8), np.ones(want.shape, bool))
+
+
 def _misshapen(got: Array, want: Array) -> Comparison:
     """Where shapes depend on data, a kernel can get them wrong. What overlaps is still compared."""
     fitted, unwritten = poison_for(want), np.ones(want.shape, bool)

@@ -1,7 +1,7 @@
 """What an op, a family of kernels and a variant each declare."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -52,11 +52,26 @@ class Family(Generic[Problem]):
     choose: Callable[[Problem, Capabilities], str]
     takes_indices: bool = False
 
-    def variant(self, name: str) -> Variant[Problem]:
+    def variant(self, spec: str) -> tuple[Variant[Problem], tuple[tuple[str, int], ...]]:
+        """The variant that `tiled` or `tiled:tile=64,depth=8` names, and its knobs."""
+        name, _, listed = spec.replace(" ", "").partition(":")
         by_name = {variant.name: variant for variant in self.variants}
         if name not in by_name:
             raise InputError(f"Unknown variant {brief(name)}. This op has: {', '.join(by_name)}.", "variant")
-        return by_name[name]
+        variant, knobs = by_name[name], {}
+        for knob, _, value in (each.partition("=") for each in listed.split(",") if each):
+            if value not in map(str, variant.knobs.get(knob, ())):
+                offered = "; ".join(f"{own} is one of {list(values)}" for own, values in variant.knobs.items())
+                raise InputError(
+                    f"{name} cannot have {brief(f'{knob}={value}')}: {offered or 'it has no knobs'}.", "variant"
+                )
+            knobs[knob] = int(value)
+        return variant, tuple(sorted(knobs.items()))
+
+
+def variant_spec(name: str, knobs: Iterable[tuple[str, object]]) -> str:
+    listed = ",".join(f"{knob}={value}" for knob, value in sorted(knobs))
+    return f"{name}:{listed}" if listed else name
 
 
 @dataclass(frozen=True)
@@ -105,7 +120,7 @@ class Rival:
     outputs: Sequence[Array]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Op:
     name: str
     family: Family[Any]
@@ -157,7 +172,8 @@ class Op:
     def plan(self, node: Node, capabilities: Capabilities, forced: str | None = None) -> tuple[str, Plan]:
         """The name of the variant that runs, and its plan."""
         problem = self.lower(node)
-        variant = self.family.variant(forced or self.family.choose(problem, capabilities))
+        variant, knobs = self.family.variant(forced or self.family.choose(problem, capabilities))
+        capabilities = replace(capabilities, knobs=knobs)
         if reason := self._obstacle(variant, node, problem, capabilities):
             raise UnsupportedError(f"Variant {variant.name!r} cannot run this {self.name}: {reason}.", "variant")
         plan = variant.build(problem, capabilities)
@@ -166,7 +182,7 @@ class Op:
                 f"{self.name} needs float64 arithmetic, which this adapter lacks. Use float32 or another adapter.",
                 "dtype",
             )
-        return variant.name, plan
+        return variant_spec(variant.name, knobs), plan
 
     def _obstacle(self, variant: Variant[Any], node: Node, problem: Any, capabilities: Capabilities) -> str | None:
         if variant.name == NAIVE and any(tensor.dtype == FLOAT64 for tensor in node.tensors):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,11 +13,15 @@ from ..errors import InputError, UnsupportedError, brief, unknown
 from ..numerics import values as written
 from ..program import Tensor
 from ..program.tensor import Resident
+from ..shapes import Shape
 from . import schemas
 from .schemas import Input, Schema
 from .settings import OUTPUTS
 
 _PLAIN = (bool, int, float, list, tuple)
+# All of a node but its values: the op, its version, each operand's dtype and shape, the settings, and those
+# again as text, since -0.0 == 0.0.
+Outline: TypeAlias = tuple[str, int, tuple[tuple[DType, Shape] | None, ...], tuple[tuple[str, Any], ...], str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,16 @@ class Node:
     version: int  # the opset that this version of the op came in; 0 for a user's function
     operands: tuple[Tensor | None, ...]  # ONNX's inputs without the settings; None for one that is left out
     attrs: Mapping[str, Any]  # every setting, with ONNX's default or None where it was not given
+
+    @classmethod
+    def without_values(cls, outline: Outline) -> "Node":
+        op, version, operands, attrs, _ = outline
+        return cls(op, version, tuple(each and Tensor(*each) for each in operands), dict(attrs))
+
+    @property
+    def outline(self) -> Outline:
+        operands = tuple(None if each is None else (each.dtype, each.shape) for each in self.operands)
+        return self.op, self.version, operands, tuple(self.attrs.items()), repr(self.attrs)
 
     @cached_property
     def schema(self) -> Schema:

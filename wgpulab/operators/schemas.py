@@ -14,7 +14,7 @@ from . import settings
 from .attributes import Attribute
 
 # Versions that were replaced by this opset have another kind of broadcasting, and are left out.
-_OLDEST_OPSET = 7
+OLDEST_OPSET = 7
 _ONNX_NAMES = {"float32": "float", "float64": "double"}
 _Option = onnx.defs.OpSchema.FormalParameterOption
 
@@ -79,7 +79,7 @@ def _history() -> dict[str, list[Any]]:
     by_name: dict[str, list[Any]] = defaultdict(list)
     for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda schema: schema.since_version):
         if schema.domain == "":
-            if schema.since_version <= _OLDEST_OPSET:
+            if schema.since_version <= OLDEST_OPSET:
                 by_name[schema.name].clear()
             by_name[schema.name].append(schema)
     return by_name

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from ..dtypes import Array
-from .tensor import Buffer, Tensor
+from .tensor import Buffer, Resident, Tensor
 from .wgsl_types import round_up
 
 SlotKind: TypeAlias = Literal["read-only-storage", "storage", "uniform"]
@@ -62,21 +63,33 @@ class Job:
     poison: Mapping[Buffer, Array] = field(default_factory=dict)
     # A user's kernel may write all of a packed output's last word, which the library's never do.
     writes_whole_words: bool = False
+    # The values of inputs that were planned without any.
+    feeds: Mapping[Tensor, Array | Resident] = field(default_factory=dict)
 
     @property
+    def only_reads_inputs(self) -> bool:
+        """Whether an input that is on the device already can be bound as it is."""
+        return not self.writes_whole_words and not self.poison
+
+    @cached_property
     def buffers(self) -> list[Buffer]:
         bound = [slot.resource for each in self.passes for slot in each.slots if not isinstance(slot.resource, bytes)]
         return list(dict.fromkeys([*bound, *(each.storage for each in self.outputs)]))
 
+    def contents(self, buffer: Buffer) -> Array | Resident | None:
+        """What a buffer holds before the first pass, poison aside."""
+        return self.feeds.get(buffer, buffer.data) if isinstance(buffer, Tensor) else None
+
+    def size_of(self, buffer: Buffer, largest_binding: int) -> int:
+        guard = _GUARD_BYTES * (buffer in self.poison)
+        return min(round_up(max(buffer.nbytes, 1), _PADDING) + guard, largest_binding // 4 * 4)
+
     def allocation(self, buffer: Buffer, largest_binding: int) -> Allocation:
-        guarded = buffer in self.poison
-        size = min(round_up(max(buffer.nbytes, 1), _PADDING) + _GUARD_BYTES * guarded, largest_binding // 4 * 4)
-        data = self.poison.get(
-            buffer, buffer.read() if isinstance(buffer, Tensor) and buffer.data is not None else None
-        )
+        size, data = self.size_of(buffer, largest_binding), self.poison.get(buffer, self.contents(buffer))
         if data is not None:
-            return Allocation(size, data.reshape(-1).view(np.uint8), GUARD_BYTE if guarded else JUNK_BYTE)
-        # WebGPU zeroes new buffers, which would hide from a check a pass that reads scratch memory too early.
+            head = (data.read() if isinstance(data, Resident) else data).reshape(-1).view(np.uint8)
+            return Allocation(size, head, GUARD_BYTE if buffer in self.poison else JUNK_BYTE)
+        # What an earlier run left in scratch memory could hide from a check a pass that reads it too early.
         return Allocation(size, np.empty(0, np.uint8), JUNK_BYTE if self.poison else None)
 
     def guard_start(self, tensor: Tensor) -> int:
@@ -84,6 +97,6 @@ class Job:
         return max([round_up(tensor.nbytes, 4 if self.writes_whole_words else 1), *bound])
 
     def output(self, tensor: Tensor, raw: Array) -> Output:
-        guard = raw[self.guard_start(tensor) :] if tensor.storage in self.poison else raw[:0]
-        overrun = int(np.count_nonzero(guard != GUARD_BYTE))
+        guarded = tensor.storage in self.poison
+        overrun = int(np.count_nonzero(raw[self.guard_start(tensor) :] != GUARD_BYTE)) if guarded else 0
         return Output(raw[: tensor.nbytes].view(tensor.dtype.numpy).reshape(tensor.shape), overrun)

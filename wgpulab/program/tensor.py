@@ -13,6 +13,10 @@ from ..shapes import Shape
 from .layout import Struct
 
 
+class NoValuesYet(LookupError):
+    """A tensor was read that is only filled when its plan runs."""
+
+
 class Resident(abc.ABC):
     """Values that are on a device already."""
 
@@ -49,8 +53,8 @@ class Tensor:
 
     def read(self) -> Array:
         """The values of an input, fetched from the device if need be."""
-        data = self.storage.data
-        assert data is not None, "this tensor is only computed when its plan runs"
+        if (data := self.storage.data) is None:
+            raise NoValuesYet
         array = data.read() if isinstance(data, Resident) else data
         return array if self.base is None else array.reshape(-1).view(self.dtype.numpy).reshape(self.shape)
 

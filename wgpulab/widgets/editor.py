@@ -19,6 +19,8 @@ class Editor:
 
     @classmethod
     def of(cls, case: Case, adapter: Adapter) -> "Editor":
+        if case.engine:
+            return cls(str(case.engine), ())
         if isinstance(kernel := case.variant, Kernel):
             return cls(kernel, (Edit(kernel.name, 0, kernel.first_source, kernel.source),))
         edited = case.variant if isinstance(case.variant, Edited) else None

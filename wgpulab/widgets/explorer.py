@@ -61,8 +61,8 @@ class Explorer(anywidget.AnyWidget):
         self._editor: Editor | None = None
         self._obstacles: dict[str, str | None] = {}
         self._switch: list[dict[str, str]] = []
-        if report.case is not None and report.adapter is not None:
-            self._form, self._editor = Form.of(report.case, report.adapter.name), Editor.of(report.case, report.adapter)
+        if (case := report.case) and (launch := report.launch):
+            self._form, self._editor = Form.of(case, launch.adapter.name), Editor.of(case, launch.adapter)
         self._show(report)
         self._publish()
         self.on_msg(self._on_message)
@@ -120,7 +120,8 @@ class Explorer(anywidget.AnyWidget):
     def _show(self, report: Report) -> None:
         viewer = Viewer(report)
         html = viewer.html()
-        if (case := report.case) and report.adapter and not case.has_own_reference:
+        self._obstacles, self._switch = {}, []
+        if (case := report.case) and report.adapter and not (case.has_own_reference or case.engine):
             self._obstacles = case.declaration.obstacles(case.node, open_device(report.adapter).capabilities)
             self._switch = [_switch_side(case, report, variant) for variant in (DEFAULT, NAIVE)]
         self._report, self._viewer, self._result = report, viewer, html

@@ -12,9 +12,10 @@ from ..numerics.patterns import PATTERNS
 from ..operators import schemas
 from ..operators.attributes import Attribute
 from ..operators.declarations import NAIVE, Example, Op
-from ..workbench import case_text
-from ..workbench.case import Case, make_case, suggested_settings
+from ..workbench import case_text, engines
+from ..workbench.case import Case, make_case, suggested_settings, usual_dtype
 from ..workbench.catalog import OpInfo
+from ..workbench.engines import Engine
 from ..workbench.kernel import Kernel
 from ..workbench.launch import Custom
 from ..workbench.sweep import CLIFFS
@@ -23,7 +24,7 @@ from .controls import Control, Option
 DEFAULT = "default"
 OWN_INPUT = "your input"
 SHRUNK_INPUT = "shrunk input"
-_CONTROLS = ("op", "dtype", "shape", "pattern", "seed", "variant", "adapter", "opset")
+_CONTROLS = ("op", "dtype", "shape", "pattern", "seed", "variant", "adapter", "opset", "engine", "reference")
 
 
 def _custom_key(custom: Custom) -> str:
@@ -49,6 +50,9 @@ class Form:
     attrs: Mapping[str, str]  # only those that the user has set
     given_inputs: Mapping[str, tuple[Array | None, ...]]  # offered beside the patterns
     customs: Mapping[tuple[str, str], Custom]  # Kernels and edits, by op and name, offered beside the variants
+    engine: str
+    reference: str
+    given_engines: Mapping[str, Engine]  # offered beside the named ones
 
     @classmethod
     def of(cls, case: Case, adapter: str) -> "Form":
@@ -65,6 +69,9 @@ class Form:
             case.attrs if case.has_own_reference else _as_texts(case.attrs),
             {OWN_INPUT: case.arrays} if case.arrays else {},
             {(case.op, _custom_key(custom)): custom} if custom else {},
+            str(case.engine or engines.OURS),
+            str(case.reference or engines.OURS),
+            {each.name: each for each in (case.engine, case.reference) if each},
         )
 
     @property
@@ -100,6 +107,8 @@ class Form:
         form = replace(self, **{name: value})  # type: ignore[arg-type]
         if name == "op":
             form = form._after_op_change(self._op)
+        if name == "engine" and (engine := engines.find(form.given_engines.get(value, value), name)):
+            form = replace(form, adapter=engine.nearest_adapter(adapters.choose(form.adapter)).name)
         if form._uses_own_input:
             first = next(x for x in form.given_inputs[form.pattern] if x is not None)
             form = replace(form, dtype=first.dtype.name, shape=shapes.to_text(first.shape))
@@ -129,12 +138,15 @@ class Form:
         return form.changed("pattern", SHRUNK_INPUT)
 
     def _after_op_change(self, previous: Op) -> "Form":
-        keeps_shape = self.shape != previous.example_shape and ";" not in self.shape
+        # A shape or an attribute only means the same to ops that look alike.
+        is_alike = previous.example_shape == self._op.example_shape
+        keeps_shape = is_alike and self.shape != previous.example_shape and ";" not in self.shape
         info = OpInfo(self.op)
         return replace(
             self,
             shape=self.shape if keeps_shape else self._op.example_shape,
-            dtype=self.dtype if self.dtype in info.dtypes else info.dtypes[0],
+            dtype=self.dtype if self.dtype in info.dtypes else usual_dtype(self.op).name,
+            attrs=self.attrs if is_alike and previous.family is self._op.family else {},
             variant=self.variant if self.variant in info.variants or self._custom else DEFAULT,
             opset=DEFAULT,
         )
@@ -163,7 +175,9 @@ class Form:
         attrs = {name: text for name, text in self._attribute_texts().items() if str(text).strip()}
         keywords = {
             "attrs": attrs,
-            "variant": self._custom or self.variant,
+            "variant": (self._custom or self.variant) if self.engine == engines.OURS else None,
+            "engine": self.given_engines.get(self.engine, self.engine),
+            "reference": self.given_engines.get(self.reference, self.reference),
             "opset": None if self.opset == DEFAULT else self.opset,
         }
         if self._uses_own_input:
@@ -180,6 +194,7 @@ class Form:
             Option(each.name, each.device + " (software)" * each.software, str(each)) for each in adapters.adapters()
         ]
         opsets = dict.fromkeys([DEFAULT, *map(str, info.opsets if is_onnx else ()), self.opset])
+        is_elsewhere = self.engine != engines.OURS
         shape_hint = "Such as 4x1025 or (2, 3). Put ; between the shapes of several inputs."
         return [
             [
@@ -198,10 +213,19 @@ class Form:
                 *self._attribute_controls(),
                 *[Control("opset", self.opset, options=[Option(each, "newest" * (each == DEFAULT)) for each in opsets])]
                 * is_onnx,
-                Control("variant", self.variant, options=self._variants(obstacles)),
+            ],
+            [
+                Control("variant", self.variant, options=self._variants(obstacles), disabled=is_elsewhere),
                 Control("adapter", self.adapter, options=found),
+                *[Control("engine", self.engine, options=self._engines("Our kernels, or yours."))]
+                * is_onnx,
+                *[Control("reference", self.reference, options=self._engines("NumPy in float64."))] * is_onnx,
             ],
         ]
+
+    def _engines(self, ours: str) -> list[Option]:
+        hints = {engines.OURS: ours, **dict.fromkeys(self.given_engines, ""), **engines.NAMED}
+        return [Option(name, hint=hint) for name, hint in hints.items()]
 
     def _variants(self, obstacles: Mapping[str, str | None]) -> list[Option]:
         options = [Option(DEFAULT, hint=f"The library's choice for this shape and adapter; never {NAIVE}.")]

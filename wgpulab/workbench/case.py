@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,14 +11,15 @@ import numpy as np
 
 from .. import dtypes, operators, shapes
 from ..dtypes import Array
-from ..errors import InputError, brief
+from ..errors import Error, InputError, brief
 from ..numerics import patterns
 from ..operators import schemas
-from ..operators.declarations import Example, Op, Sampling
+from ..operators.declarations import Example, Op, Sampling, variant_spec
 from ..operators.node import Node, bind, check_dtype, coerce_settings, in_onnx_order
 from ..program import Tensor
 from ..shapes import Shape
-from . import case_text
+from . import case_text, engines
+from .engines import Engine
 from .launch import Custom
 
 _RECIPE = ("shape", "dtype", "pattern", "seed")
@@ -37,6 +39,8 @@ class Case:
     pattern: str | None = None  # None for the user's own arrays
     seed: int = 0
     arrays: tuple[Array | None, ...] = field(default=(), repr=False)  # in ONNX's order; settings are in attrs
+    engine: Engine | None = None  # in the place of our kernels
+    reference: Engine | None = None  # in the place of our CPU result
 
     @property
     def shape(self) -> Shape:
@@ -80,8 +84,15 @@ class Case:
         keywords: dict[str, Any] = {} if self.arrays else dict(zip(_RECIPE, recipe, strict=True))
         colliding = {name: value for name, value in self.attrs.items() if name in case_text.RESERVED}
         keywords |= {"variant": self.variant, "opset": self.opset, "attrs": colliding or None}
+        keywords |= {"engine": self.engine, "reference": self.reference}
         keywords |= {name: value for name, value in self.attrs.items() if name not in colliding}
         return {name: value for name, value in keywords.items() if value is not None}
+
+    def without_users_code(self) -> "Case":
+        """The part of the case that a line can hold."""
+        engine, reference = (each if each and each.is_named else None for each in (self.engine, self.reference))
+        variant = None if isinstance(self.variant, Custom) else self.variant
+        return replace(self, variant=variant, engine=engine, reference=reference)
 
     def with_own_copies(self) -> "Case":
         """A case that later changes to the user's arrays cannot reach."""
@@ -106,11 +117,8 @@ class Case:
 def make_case(op: "str | Case | Custom", inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Case:
     """The case that a call's arguments describe. `op` may be a case or its line, which keywords then amend."""
     given = {name: value for name, value in keywords.items() if value is not None}
-    attrs = given.pop("attrs", {})
-    if not isinstance(attrs, Mapping):
-        raise InputError(f"attrs must be a dict of attributes, not {brief(attrs)}.", "attrs")
-    if twice := sorted(attrs.keys() & given.keys() - {*_RECIPE, "opset", "variant"}):
-        raise InputError(f"{twice[0]} is given twice: as a keyword and in attrs.", twice[0])
+    attrs = given.pop("attrs", None)
+    merged_settings({name: x for name, x in given.items() if name not in case_text.RESERVED}, attrs)
     if isinstance(op, Case):
         name, arrays, stated = op.op, list(op.arrays), op.keywords()
     elif isinstance(op, str):
@@ -121,18 +129,44 @@ def make_case(op: "str | Case | Custom", inputs: Sequence[Any], keywords: Mappin
         name, arrays, stated = op.op, [], {"variant": op}
     else:
         raise InputError(f"The first argument must be an op's name, such as 'Hardmax', not {brief(op)}.", "op")
-    attrs = {**stated.pop("attrs", {}), **attrs}
+    attrs = {**stated.pop("attrs", {}), **(attrs or {})}
     given = stated | given
     recipe = {key: given.pop(key) for key in _RECIPE if key in given}
     opset = schemas.parse_opset(given.pop("opset")) if "opset" in given else None
     name, variant = _op_and_variant(name, given.pop("variant", "default"))
-    bare = Case(name, given | attrs, opset, variant, "", ())
-    return _from_arrays(bare, inputs or arrays, recipe) if inputs or arrays else _from_recipe(bare, recipe)
+    engine, reference = (engines.find(given.pop(role, None), role) for role in ("engine", "reference"))
+    bare = Case(name, given | attrs, opset, variant, "", (), engine=engine, reference=reference)
+    if engine and variant:
+        raise InputError(f"{engine} runs in the place of our kernels, so it cannot go with a variant.", "variant")
+    if reference and bare.has_own_reference:
+        raise InputError("This Kernel has a reference of its own already.", "reference")
+
+    def complete(bare: Case) -> Case:
+        return _from_arrays(bare, inputs or arrays, dict(recipe)) if inputs or arrays else _from_recipe(bare, recipe)
+
+    for suited in [] if opset else [each for other in (engine, reference) if other for each in other.opsets]:
+        with suppress(Error):
+            return complete(replace(bare, opset=suited))
+    return complete(bare)
+
+
+def merged_settings(keywords: Mapping[str, Any], attrs: Any) -> dict[str, Any]:
+    if attrs is not None and not isinstance(attrs, Mapping):
+        raise InputError(f"attrs must be a dict of attributes, not {brief(attrs)}.", "attrs")
+    if twice := sorted(keywords.keys() & (attrs or ())):
+        raise InputError(f"{twice[0]} is given twice: as a keyword and in attrs.", twice[0])
+    return {**keywords, **(attrs or {})}
 
 
 def _op_and_variant(op: str, variant: Any) -> tuple[str, str | Custom | None]:
     if isinstance(variant, Custom):
         return variant.name if variant.has_own_reference else operators.find(op).name, variant
+    declared = operators.find(op)
+    return declared.name, variant_of(declared, variant)
+
+
+def variant_of(op: Op, variant: Any) -> str | None:
+    """A library variant as a case holds it, with None for the default."""
     name = str(variant).strip().lower()
     if name.startswith(_CUSTOM_PREFIX):
         raise InputError(
@@ -140,8 +174,10 @@ def _op_and_variant(op: str, variant: Any) -> tuple[str, str | Custom | None]:
             "or variant='default' for the library's.",
             "variant",
         )
-    declared = operators.find(op)
-    return declared.name, None if name in ("default", "auto") else declared.family.variant(name).name
+    if name in ("default", "auto"):
+        return None
+    found, knobs = op.family.variant(name)
+    return variant_spec(found.name, knobs)
 
 
 def _from_arrays(bare: Case, values: Sequence[Any], recipe: dict[str, Any]) -> Case:
@@ -181,7 +217,7 @@ def _from_recipe(bare: Case, recipe: dict[str, Any]) -> Case:
     pattern = patterns.find(recipe.get("pattern", "random"))
     if pattern.needs_indices and not declared.family.takes_indices:
         raise InputError(f"Pattern {pattern.name!r} is for ops that take indices, and {bare.op} takes none.", "pattern")
-    seed = _parse_seed(recipe.get("seed", 0))
+    seed = parse_seed(recipe.get("seed", 0))
     return replace(bare, attrs=attrs, dtype=dtype.name, shapes=sizes, pattern=pattern.name, seed=seed)
 
 
@@ -197,7 +233,7 @@ def suggested_settings(op: Op, schema: schemas.Schema, example: Example) -> dict
     )
 
 
-def _parse_seed(seed: Any) -> int:
+def parse_seed(seed: Any) -> int:
     try:
         number = int(seed) if isinstance(seed, str) else operator.index(seed)
     except (TypeError, ValueError):

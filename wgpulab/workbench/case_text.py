@@ -13,7 +13,19 @@ from ..numerics import array_text
 # A line without `format=` has version 1.
 FORMAT_VERSION = 1
 # An op's setting that has one of these names goes in attrs={...}, and in a line as attrs.NAME.
-RESERVED = ("shape", "dtype", "pattern", "seed", "variant", "opset", "adapter", "engine", "input", "format")
+RESERVED = (
+    "shape",
+    "dtype",
+    "pattern",
+    "seed",
+    "variant",
+    "opset",
+    "adapter",
+    "engine",
+    "reference",
+    "input",
+    "format",
+)
 _IN_ATTRS = "attrs."
 _LEFT_OUT = "none"
 _TOKEN = re.compile(r"""(?:[^\s'"]+|'[^']*'|"[^"]*")+|(['"])""")

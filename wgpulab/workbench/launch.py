@@ -2,18 +2,27 @@
 
 import abc
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from ..dtypes import Array, DType
+from ..errors import InputError, UnsupportedError
 from ..gpu import loop_cap, timing, worker
 from ..gpu.adapters import Adapter
 from ..gpu.device import open_device
-from ..gpu.execution import run_job
-from ..operators.declarations import NAIVE, Op
+from ..gpu.execution import loaded, run_job, upload
+from ..gpu.transfers import DeviceArray
+from ..numerics.verdicts import poison_for
+from ..operators.declarations import Op
 from ..operators.node import Node
 from ..program import Fault
 from ..program.job import Job, Output
+from ..program.tensor import Buffer
+from . import tuned
+from .plans import Planned, plan_for
 
 DEFAULT_TIMEOUT = 10.0
 
@@ -25,24 +34,48 @@ class Launch:
     job: Job
     faults: Sequence[Fault] = ()
     timeout: float | None = None  # set for users' WGSL
+    on_adapter: bool = True  # False for an engine that runs on the CPU
 
     def poisoned(self, poison: Sequence[Array]) -> "Launch":
         """With each output filled and guarded. One that starts with values of its own keeps them."""
-        pairs = zip(self.job.outputs, poison, strict=True)
-        filled = {each.storage: fill if each.storage.data is None else each.read() for each, fill in pairs}
-        return replace(self, job=replace(self.job, poison=filled))  # type: ignore[arg-type]
+        filled: dict[Buffer, Array] = {}
+        for tensor, fill in zip(self.job.outputs, poison, strict=True):
+            own = self.job.contents(tensor.storage)
+            filled[tensor.storage] = fill if own is None else np.asarray(own)
+        return replace(self, job=replace(self.job, poison=filled))
 
     def run(self) -> list[Output]:
-        job = replace(self.job, outputs=[*self.job.outputs, *(fault.flag for fault in self.faults)])
+        count, job = len(self.job.outputs), self._with_flags()
         if self.timeout is None:
             outputs = run_job(open_device(self.adapter), job)
         else:
             outputs = worker.call(self.adapter, loop_cap.run_watched, job, self.timeout)
-        count = len(self.job.outputs)
-        for fault, flag in zip(self.faults, outputs[count:], strict=True):
+        self._raise_faults(outputs[count:])
+        return outputs[:count]
+
+    def run_against(self, wanted: Sequence[Array], from_zeros: bool = False) -> list[tuple[Output, Array | None]]:
+        """Each output, and the poison that it started as: bits that differ from the wanted ones."""
+        poison = [poison_for(want, tensor.shape) for want, tensor in zip(wanted, self.job.outputs, strict=True)]
+        starts = list(map(np.zeros_like, poison)) if from_zeros else poison
+        return list(zip(self.poisoned(starts).run(), poison, strict=True))
+
+    def run_on_device(self) -> list[DeviceArray]:
+        """The outputs stay on the GPU. It only waits for the run if the data could be invalid."""
+        device = open_device(self.adapter)
+        if self.timeout is not None or not self.job.outputs:  # the worker has a device of its own
+            return [upload(device, output.array) for output in self.run()]
+        with loaded(device, self._with_flags()) as execution:
+            self._raise_faults(execution.run([fault.flag for fault in self.faults]))
+            return [execution.keep(tensor) for tensor in self.job.outputs]
+
+    def _with_flags(self) -> Job:
+        flags = [fault.flag for fault in self.faults]
+        return replace(self.job, outputs=[*self.job.outputs, *flags]) if flags else self.job
+
+    def _raise_faults(self, flags: Sequence[Output]) -> None:
+        for fault, flag in zip(self.faults, flags, strict=True):
             if flag.array:
                 raise fault.error(int(flag.array))
-        return outputs[:count]
 
     def time(self, samples: int) -> list[float]:
         self.run()  # a time means nothing if the run has an error
@@ -72,15 +105,25 @@ class Custom(abc.ABC):
     def launch_for(self, op: Op, node: Node, adapter: Adapter) -> Launch: ...
 
 
+def _remembered(op: Op, node: Node, adapter: Adapter) -> Planned | None:
+    if best := tuned.remembered(node, adapter):
+        with suppress(InputError, UnsupportedError):  # another version of the library tuned it
+            return plan_for(op, node, open_device(adapter).capabilities, best)
+    return None
+
+
 def prepare(op: Op, node: Node, variant: str | Custom | None, adapter: Adapter) -> Launch:
     device = open_device(adapter)
     if isinstance(variant, Custom):
         launch = variant.launch_for(op, node, adapter)
     else:
-        name, plan = op.plan(node, device.capabilities, variant)
-        launch = Launch(adapter, name, plan.job(trusted=name != NAIVE), plan.faults)
-        while plan.resume is not None:
-            plan = plan.resume([int(count) for output in launch.run() for count in output.array.flat])
-            launch = replace(launch, job=plan.job(launch.job.trusted), faults=plan.faults)
+        planned = _remembered(op, node, adapter) if variant is None else None
+        planned = planned or plan_for(op, node, device.capabilities, variant)
+        while True:
+            launch = Launch(adapter, planned.variant, planned.job, planned.faults)
+            if planned.plan.resume is None:
+                break
+            counts = [int(count) for output in launch.run() for count in output.array.flat]
+            planned = Planned.of(planned.variant, planned.plan.resume(counts))
     device.check_fits(launch.job)
     return launch

@@ -11,7 +11,7 @@ from ..dtypes import Array
 from ..errors import InputError
 from ..gpu.adapters import Adapter
 from ..numerics import bits
-from ..numerics.verdicts import Comparison, Verdict, poison_for
+from ..numerics.verdicts import Comparison, Verdict
 from . import second_opinions, wording
 from .case import Case
 from .causes import Cause, Subject, explain
@@ -21,7 +21,7 @@ JSON_VERSION = 1
 _ZEROS_PASS = "A kernel that only wrote zeros would pass too, so this case says little."
 
 
-def one_or_tuple(arrays: Sequence[Array]) -> Any:
+def one_or_tuple(arrays: Sequence[Any]) -> Any:
     return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
 
@@ -55,19 +55,21 @@ class Report:
         launch: Launch | None = None,
         adapter: Adapter | None = None,
         remarks: Sequence[str] = (),
+        failure: str = "",
     ) -> None:
         self.case = case
-        self.adapter = launch.adapter if launch else adapter
+        self.adapter = launch.adapter if launch and launch.on_adapter else adapter
         self.variant = launch.variant if launch else None  # the one that ran, chosen or forced
         self.comparisons = tuple(comparisons)
         self.launch = launch
-        self.reference_name = "the CPU result" if launch else "the expected values"
+        self.reference_name = str((case and case.reference) or "the CPU result") if launch else "the expected values"
+        self._failure = failure  # how an engine crashed
         self._remarks = tuple(remarks)
 
     @property
     def verdict(self) -> str:
         """The worst element's: `exact`, `close`, `permitted` or `wrong`."""
-        return max(comparison.verdict for comparison in self.comparisons).label
+        return (Verdict.WRONG if self._failure else max(each.verdict for each in self.comparisons)).label
 
     @property
     def ok(self) -> bool:
@@ -100,14 +102,29 @@ class Report:
     @property
     def summary(self) -> str:
         """The verdict in one sentence."""
-        return wording.sentence(self.comparisons, self.reference_name)
+        return self._failure or wording.sentence(self.comparisons, self.reference_name)
 
     @cached_property
     def notes(self) -> list[str]:
         """What else a reader should know, such as references that disagree on this input."""
-        has_peers = self.case is not None and not self.case.has_own_reference
-        disagreements = second_opinions.disagreements(self.case.node) if self.case and has_peers else []
+        disagreements = [each.sentence for each in self._disagreements]
         return list(dict.fromkeys([*self._remarks, *disagreements, *[_ZEROS_PASS] * self._zeros_would_pass()]))
+
+    @cached_property
+    def _disagreements(self) -> list[second_opinions.Disagreement]:
+        if self.case is None or self.launch is None or self.case.has_own_reference:
+            return []
+        return second_opinions.disagreements(self.case, sum(self.counts.values()), self.launch.adapter)
+
+    @property
+    def other_answers(self) -> dict[str, Any]:
+        """The answer of each reference that disagrees with `cpu`, by its name."""
+        return {each.rival.source.rstrip(","): one_or_tuple(each.rival.outputs) for each in self._disagreements}
+
+    @property
+    def ran_on(self) -> str:
+        """The adapter and the engine, in words."""
+        return " on ".join(str(each) for each in (self.case and self.case.engine, self.adapter) if each)
 
     def _zeros_would_pass(self) -> bool:
         return self.ok and all(each.zeros_would_pass for each in self.comparisons)
@@ -120,6 +137,8 @@ class Report:
     def find_causes(self, rerun: bool) -> list[Cause]:
         case = self.case
         subject = Subject(case.declaration, case.node, self.rerun if rerun else None) if case else None
+        if self._failure:
+            return [Cause.of("the engine failed", 0)]
         if any(each.misshapen is not None for each in self.comparisons):
             return [Cause.of("wrong shape", 0)]
         return [] if self.ok else explain(self.comparisons, subject)
@@ -128,9 +147,8 @@ class Report:
         """The GPU's outputs from another run of the same job, whose outputs start as poison or as zeros."""
         if self.launch is None:
             raise InputError("This Report compares two arrays, so there is nothing to run again.")
-        poison = [poison_for(a.want, b.shape) for a, b in zip(self.comparisons, self.launch.job.outputs, strict=True)]
-        starts = list(map(np.zeros_like, poison)) if from_zeros else poison
-        return [output.array for output in self.launch.poisoned(starts).run()]
+        results = self.launch.run_against([each.want for each in self.comparisons], from_zeros)
+        return [output.array for output, _ in results]
 
     def mismatches(self, limit: int = 10) -> list[Mismatch]:
         """The first elements that are not exact, the worst verdicts first."""
@@ -162,7 +180,8 @@ class Report:
     def __repr__(self) -> str:
         lines = [f"{self.verdict}: {self.summary}"]
         if self.case is not None:
-            lines.append(f"{wording.subject(self.case)}, variant {self.variant}, on {self.adapter}")
+            how = "by" if self.case.engine else f"variant {self.variant}, on"
+            lines.append(f"{wording.subject(self.case)}, {how} {self.ran_on}")
         lines += [f"Why: {wording.causes(self.causes)}"] * bool(self.causes) + self.notes
         lines += [] if self.ok else [f"  {each}" for each in self.mismatches(5)]
         return "\n".join(lines)

@@ -42,7 +42,9 @@ class _Shrinker:
         assert report.case is not None
         self.best, self._deadline, self._wanted = report, deadline, _causes(report)
         # The variant is pinned, or a smaller shape would get another kernel.
-        self._case = replace(report.case, variant=report.case.variant or report.variant)
+        self._case = (
+            report.case if report.case.engine else replace(report.case, variant=report.case.variant or report.variant)
+        )
         self._op, self._node = self._case.declaration, report.case.node
         self._inputs: _Inputs = self._node.inputs
 

@@ -14,7 +14,7 @@ from ..numerics.bounds import Expected
 from ..shapes import Shape
 from .case import Case
 from .check import check_case
-from .diff import in_one_dtype
+from .expectation import in_one_dtype
 from .report import Report
 from .second_opinions import differences
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
-from tqdm import tqdm
 
 from .. import dtypes as all_dtypes
 from ..errors import InputError, UnsupportedError, brief
@@ -15,7 +14,8 @@ from . import case_text
 from .case import Case, make_case
 from .catalog import OpInfo
 from .launch import Custom
-from .sweep_results import PENDING, SKIPPED, Cell, Sweep
+from .progress import run_to_end
+from .sweep_results import SKIPPED, Cell, Sweep
 
 CLIFFS = {
     "scalar": "()",
@@ -43,11 +43,12 @@ def _axes(first: Case, asked: Mapping[str, Any], is_remote: bool) -> list[list[A
     declared, is_custom = first.declaration, isinstance(first.variant, Custom)
     dtypes = [each.name for each in all_dtypes.ALL] if first.has_own_reference else OpInfo(first.op).dtypes
     own, shapes = [first.variant or "default"], [first.shapes, *CLIFFS.values()]
-    variants = own * is_custom + [variant.name for variant in declared.family.variants]
+    variants = own if first.engine else own * is_custom + [each.name for each in declared.family.variants]
     adapters = _listed(asked, "adapters", [None], all_adapters.adapters() if asked["adapters"] == "all" else [])
+    choose = first.engine.adapter_for if first.engine else all_adapters.choose
     return [
         # An executor's workers may be other machines, so they resolve the name themselves.
-        [_as_asked(each) if is_remote else all_adapters.choose(each).name for each in adapters],
+        [_as_asked(each) if is_remote else choose(each).name for each in adapters],
         _listed(asked, "variants", own, variants),
         [all_dtypes.parse(each) for each in _listed(asked, "dtypes", [first.dtype] if is_custom else dtypes, dtypes)],
         _listed(asked, "shapes", shapes, shapes),
@@ -80,7 +81,7 @@ def plan_sweep(op: str | Custom, executor: Any, keywords: Mapping[str, Any]) -> 
             if asked["dtypes"] in (None, "all"):
                 continue  # a dtype of another opset
             raise
-        label = str(getattr(case.variant, "name", case.variant or "default"))
+        label = case.variant.name if isinstance(case.variant, Custom) else str(case.engine or case.variant or "default")
         sizes = case_text.shapes_to_text(list(case.shapes))
         cases[Cell(sizes, dtype.name, pattern.name, label, adapter, str(case))] = case
     if not cases:
@@ -94,13 +95,7 @@ def sweep(op: str | Custom, /, *, executor: Any = None, progress: bool = True, *
     Each is a list, or "all". Other keywords go to `wl.check`. An interrupt cancels the rest, and keeps what has run.
     """
     result = plan_sweep(op, executor, keywords)
-    try:
-        with tqdm(total=len(result.cells), unit="case", leave=False, delay=1, disable=not progress) as bar:
-            while result.is_running:
-                result.advance(0.2)
-                bar.update(len(result.cells) - result.counts.get(PENDING, 0) - bar.n)
-    except KeyboardInterrupt:
-        result.cancel()
+    run_to_end(result, "case", progress)
     if set(result.counts) == {SKIPPED}:
         raise InputError(f"No case of this sweep can run. The first: {result.cells[0].summary}")
     return result

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass, replace
 
-from ..errors import Error, InputError, UnsupportedError, brief
+from ..errors import Error, InputError, NoKernelError, UnsupportedError, brief
 from .case import Case
 from .check import check_case
 
-PENDING, SKIPPED, ERROR = "pending", "skipped", "error"
+PENDING, SKIPPED, ERROR, NO_KERNEL = "pending", "skipped", "error", "no GPU kernel"
 FAILURES = ("permitted", "wrong", ERROR)
 
 
@@ -73,6 +73,10 @@ class Sweep:
     def is_running(self) -> bool:
         return bool(self._waiting or self._running)
 
+    @property
+    def progress(self) -> tuple[int, int]:
+        return len(self.cells) - self.counts.get(PENDING, 0), len(self.cells)
+
     def case_of(self, position: int) -> Case | str:
         return self._cases[position] if self._cases else self.cells[position].case
 
@@ -132,8 +136,10 @@ def _run(cell: Cell, case: Case) -> Cell:
     try:
         # A copy, so that the sweep does not hold on to every input.
         report = check_case(replace(case), cell.adapter or None)
+    except NoKernelError as error:
+        return replace(cell, verdict=NO_KERNEL, summary=str(error))
     except Error as error:
         cannot_run = isinstance(error, InputError | UnsupportedError) and error.field is not None
         return replace(cell, verdict=SKIPPED if cannot_run else ERROR, summary=str(error))
     causes = "; ".join(report.find_causes(rerun=False))
-    return replace(cell, verdict=report.verdict, summary=report.summary, causes=causes, ran_on=str(report.adapter))
+    return replace(cell, verdict=report.verdict, summary=report.summary, causes=causes, ran_on=report.ran_on)

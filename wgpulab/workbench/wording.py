@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from . import case_text
 from .case import Case
 from .causes import Cause
 from .edits import Edited
+from .engines import Engine
 from .launch import Custom
 
 _MOST_ELEMENTS_IN_A_LINE = 64
@@ -75,7 +75,7 @@ def subject(case: Case) -> str:
     return f"{case.op} of {case.dtype} {' and '.join(map(str, case.shapes))}, {source}"
 
 
-def python_line(case: Case, adapter: Adapter) -> str:
+def python_line(case: Case, adapter: Adapter | None) -> str:
     """A call that repeats the case. Arrays too large to spell out go by the names x0, x1 and so on."""
     keywords: dict[str, Any] = case.keywords()
     if isinstance(case.variant, Edited):
@@ -83,18 +83,20 @@ def python_line(case: Case, adapter: Adapter) -> str:
     if not case.arrays:
         arguments = [_literal(case.op)]
     elif sum(array.size for array in case.inputs) <= _MOST_ELEMENTS_IN_A_LINE:
-        library_case = replace(case, variant=None) if isinstance(case.variant, Custom) else case
-        arguments = [_literal(case_text.to_line(case.op, case.arrays, library_case.keywords()))]
-        keywords = {"variant": case.variant} if isinstance(case.variant, Custom) else {}
+        in_line = case.without_users_code().keywords()
+        arguments = [_literal(case_text.to_line(case.op, case.arrays, in_line))]
+        keywords = {name: value for name, value in keywords.items() if name not in in_line}
     else:
         arguments = [_literal(case.op), *("None" if x is None else f"x{at}" for at, x in enumerate(case.arrays))]
-    if adapter != adapters.choose():
+    if adapter and adapter != adapters.choose():
         keywords["adapter"] = adapter.name
     arguments += [f"{name}={_literal(value)}" for name, value in keywords.items()]
     return f"wl.check({', '.join(arguments)})"
 
 
 def _literal(value: Any) -> str:
+    if isinstance(value, Engine):
+        return json.dumps(value.name) if value.is_named else value.name.removeprefix("your_")
     if isinstance(value, Custom):
         return value.name
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)

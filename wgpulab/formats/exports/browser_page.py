@@ -16,6 +16,8 @@ from .common import render, require_small, what_ran
 def browser_page(report: Report) -> str:
     case, launch = what_ran(report)
     require_small(report, "A page")
+    if case.engine:
+        raise UnsupportedError(f"{case.engine} does not show its shaders, so no page can rerun them. Save it as .md.")
     if any(re.search(r"\b[fiu]64\b", each.source) for each in launch.job.passes):
         raise UnsupportedError("This shader uses 64-bit types, which browsers' WebGPU does not have.")
     expected = case.declaration.expect(case.node)

@@ -1,7 +1,6 @@
 """What every export needs: the stamp that loads it back, and the templates."""
 
 import re
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import jinja2
 from ...errors import InputError, UnsupportedError
 from ...workbench import wording
 from ...workbench.case import Case
-from ...workbench.launch import Custom, Launch
+from ...workbench.launch import Launch
 from ...workbench.report import Report
 from ..files import FORMAT_VERSION
 
@@ -30,7 +29,7 @@ def _line(case: Case) -> str | None:
     """The case with its inputs spelled out, for the library's kernels. A user's function has no such line."""
     if case.has_own_reference:
         return None
-    return str(replace(case, variant=None if isinstance(case.variant, Custom) else case.variant).on(case.inputs))
+    return str(case.without_users_code().on(case.inputs))
 
 
 def stamp_of(case: Case) -> dict[str, Any]:

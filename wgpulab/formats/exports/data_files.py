@@ -51,7 +51,7 @@ def fixture(report: Report) -> str:
     expected = replace(case, variant=None).declaration.expect(case.node)
     one_case = {
         "name": f"{case.op.lower()}_{report.verdict}",
-        "provenance": {"notes": f"{report.summary} Variant {report.variant}, on {report.adapter}."},
+        "provenance": {"notes": f"{report.summary} Variant {report.variant}, on {report.ran_on}."},
         "attrs": {name: value for name, value in case.node.attrs.items() if value is not None},
         "inputs": {f"x{number}": x if x is None else _tensor(x) for number, x in enumerate(case.node.arguments())},
         "outputs": {f"y{number}": _tensor(each.value) for number, each in enumerate(expected)},

@@ -56,10 +56,10 @@ class Form {
     this.send = send;
     this.fields = new Map();
     this.buttons = new Map();
-    this.rows = [element("div", { className: "wl-row" }), element("div", { className: "wl-row" })];
+    this.rows = [0, 1, 2].map(() => element("div", { className: "wl-row" }));
     this.sides = element("div", { className: "wl-switch", role: "group", ariaLabel: "default against naive" });
     this.hint = element("div", { className: "wl-hint" });
-    this.node = element("div", {}, ...this.rows, element("div", { className: "wl-foot" }, this.hint, this.sides));
+    this.node = element("div", {}, this.rows[0], element("div", { className: "wl-rows" }, ...this.rows.slice(1)), element("div", { className: "wl-foot" }, this.hint, this.sides));
   }
 
   update({ rows, error, switch: sides }) {

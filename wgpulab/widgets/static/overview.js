@@ -1,4 +1,4 @@
-// A sweep's matrix. It asks Python for one step after another.
+// A page of results that Python draws. It asks Python for one step after another.
 
 function render({ model, el }) {
   const progress = element("progress");
@@ -7,20 +7,23 @@ function render({ model, el }) {
   const table = element("div");
   const root = element("div", { className: "wl-explorer wl-sweeper" }, element("div", { className: "wl-toolbar" }, progress, cancel, status), table);
   root.dataset.lmSuppressShortcuts = "true";
-  table.addEventListener("click", ({ target }) => target.dataset.cell && model.send({ name: "open", value: target.dataset.cell }));
+  table.addEventListener("click", ({ target: { dataset } }) => {
+    if (dataset.cell) status.textContent = "Opening…";
+    if (dataset.cell || dataset.sort) model.send({ name: dataset.cell ? "open" : "sort", value: dataset.cell ?? dataset.sort });
+  });
   el.append(root);
 
   let stepping = false;
   function draw() {
-    const { html, done, total, running, remark } = model.get("state");
+    const { html, done, total, running, status: text } = model.get("state");
     const scrolled = table.querySelector(".wl-scroll")?.scrollTop ?? 0;
-    const focused = table.contains(document.activeElement) && document.activeElement.dataset.cell;
+    const { cell, sort } = table.contains(document.activeElement) ? document.activeElement.dataset : {};
     table.innerHTML = html; // escaped by the template that made it
     table.querySelector(".wl-scroll").scrollTop = scrolled;
-    if (focused) table.querySelector(`[data-cell="${focused}"]`).focus({ preventScroll: true });
+    table.querySelector(`[data-cell="${cell}"], [data-sort="${sort}"]`)?.focus({ preventScroll: true });
     Object.assign(progress, { max: total, value: done });
     cancel.disabled = !running;
-    status.textContent = remark || `${done} of ${total}${running || done === total ? "" : ", cancelled"}. Click a cell to open it.`;
+    status.textContent = text;
     if (running && !stepping) stepping = setTimeout(() => ((stepping = false), model.send({ name: "step" })), 30);
   }
 

@@ -1,0 +1,85 @@
+"""wl.check_model, and the files that it reads: a model with its external data, and feeds."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from ..errors import InputError, brief
+from ..gpu.adapters import Adapter
+from ..workbench import engines
+from ..workbench.case import parse_seed
+from ..workbench.models import feeds as model_feeds
+from ..workbench.models.checking import ModelCheck, adapter_for
+from ..workbench.models.graph import Graph
+from ..workbench.models.results import ModelReport
+from ..workbench.models.variants import Variants
+from ..workbench.progress import run_to_end
+from .tensor_files import read_arrays, read_model
+
+
+def as_model(model: Any) -> onnx.ModelProto:
+    if isinstance(model, onnx.ModelProto):
+        return model
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(f"Expected an onnx.ModelProto or a path, not {brief(model)}.", "model")
+    return read_model(Path(model).expanduser())
+
+
+def _read_feeds(feeds: Any, graph: Graph) -> Any:
+    """Arrays go by the names that their files give them, or in order if no name is an input's."""
+    paths = [feeds] if isinstance(feeds, str | os.PathLike) else feeds
+    if not (isinstance(paths, list | tuple) and paths and all(isinstance(each, str | os.PathLike) for each in paths)):
+        return feeds
+    files = [file for each in paths for file in _input_files(Path(each).expanduser())]
+    found = [pair for file in files for pair in read_arrays(file).items()]
+    if not any(name in graph.inputs for name, _ in found):
+        return [array for _, array in found]
+    if len(dict(found)) < len(found):
+        raise InputError(f"These files give an input twice: {', '.join(name for name, _ in found)}.", "feeds")
+    return dict(found)
+
+
+def _input_files(path: Path) -> list[Path]:
+    """A folder stands for its input_N.pb, as in ONNX's test data."""
+    return sorted(path.glob("input_*.pb"), key=lambda file: (len(file.name), file.name)) if path.is_dir() else [path]
+
+
+def plan_model_check(
+    model: Any,
+    feeds: Any = None,
+    *,
+    float16: bool = False,
+    sizes: Mapping[str, int] | None = None,
+    seed: int = 0,
+    opset: int | None = None,
+    variant: Any = None,
+    adapter: str | int | Adapter | None = None,
+    engine: Any = None,
+    reference: Any = None,
+) -> ModelReport:
+    graph = Graph(as_model(model), opset)
+    if sizes is not None and (feeds is not None or not isinstance(sizes, Mapping)):
+        raise InputError("sizes is a dict of axis lengths for generated inputs, and cannot go with feeds.", "sizes")
+    given = model_feeds.generated(graph, sizes or {}, parse_seed(seed)) if feeds is None else _read_feeds(feeds, graph)
+    arrays = {name: np.array(x) for name, x in model_feeds.by_name(graph, given).items()}
+    tested, trusted = engines.find(engine, "engine"), engines.find(reference, "reference")
+    if tested and variant is not None:
+        raise InputError(f"{tested} runs in the place of our kernels, so it cannot go with a variant.", "variant")
+    chosen = adapter_for(tested if tested and tested.uses_gpu else trusted, adapter)
+    return ModelCheck(graph, arrays, Variants(variant, graph), tested, trusted, bool(float16), chosen).start()
+
+
+def check_model(model: Any, feeds: Any = None, *, progress: bool = True, **options: Any) -> ModelReport:
+    """Check every node of a model (a path or a ModelProto), alone and in the running graph.
+
+    `feeds` are arrays by name or in order, or .npz, .npy or .pb files. Without them, inputs are generated from `seed`,
+    with `sizes` for named axes. `float16=True` runs a float32 model in float16. `variant` may be a dict, by node name
+    or op. `engine`, `reference`, `adapter` and `opset` are as in `wl.check`. An interrupt keeps what has run.
+    """
+    report = plan_model_check(model, feeds, **options)
+    run_to_end(report, "node", progress)
+    return report

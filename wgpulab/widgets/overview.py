@@ -1,0 +1,78 @@
+"""Many results that fill in as they run, with progress and cancel. One of them opens in an Explorer below."""
+
+from typing import Any
+
+import anywidget
+import ipywidgets
+import traitlets
+
+from ..errors import Error
+from ..workbench.progress import Stepwise
+from .assets import script, style
+from .explorer import Explorer
+
+
+class _Page(anywidget.AnyWidget):
+    _esm = script("dom", "overview")
+    _css = style()
+    state: Any = traitlets.Dict().tag(sync=True)
+
+
+class Overview(ipywidgets.VBox):  # type: ignore[misc]
+    """A page's elements with `data-cell` call `_explorer_for`, and those with `data-sort` call `_sort`."""
+
+    children: Any
+    _hint = ""
+    _step_seconds = 0.4
+
+    def __init__(self, work: Stepwise) -> None:
+        self._work, self._page, self._turn = work, _Page(), 0
+        self._page.on_msg(self._on_message)
+        super().__init__([self._page])
+        self._publish(self._html(), "")
+
+    def _html(self) -> str:
+        raise NotImplementedError
+
+    def _explorer_for(self, cell: int) -> Explorer:
+        raise NotImplementedError
+
+    def _sort(self, column: str) -> None:
+        raise NotImplementedError
+
+    def _on_message(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
+        # The browser asks for each step, so the kernel is free between them, and can hear a cancel.
+        remark = ""
+        try:
+            match message["name"]:
+                case "step":
+                    self._work.advance(self._step_seconds)
+                case "cancel":
+                    self._work.cancel()
+                case "sort":
+                    self._sort(message["value"])
+                case _:
+                    self._open(int(message["value"]))
+        except Error as error:
+            remark = str(error)
+        except KeyboardInterrupt:
+            self._work.cancel()
+        finally:
+            self._publish(self._page.state["html"] if message["name"] == "open" else self._html(), remark)
+
+    def _open(self, cell: int) -> None:
+        explorer, previous = self._explorer_for(cell), self.children[1:]
+        # An Explorer that holds an edit stays, so that the edit is not lost.
+        kept = [each for each in previous if each.has_edits]
+        self.children = [self._page, explorer, *kept]
+        for each in set(previous) - set(kept):
+            each.close()
+
+    def _publish(self, html: str, remark: str) -> None:
+        self._turn += 1
+        (done, total), running = self._work.progress, self._work.is_running
+        status = remark or f"{done:,} of {total:,}{', cancelled' * (not running and done < total)}. {self._hint}"
+        self._page.state = {"html": html, "done": done, "total": total, "running": running, "status": status, "turn": self._turn}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}\n{self._work!r}"

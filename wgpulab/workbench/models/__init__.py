@@ -1,0 +1,1 @@
+"""Whole ONNX graphs: running them, and checking them node by node."""

@@ -1,0 +1,142 @@
+"""Checks each node of a graph twice: alone on the reference's inputs, and on what the running graph gives it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ... import dtypes
+from ...dtypes import Array
+from ...errors import Error, NoKernelError
+from ...gpu import adapters
+from ...gpu.adapters import Adapter
+from ...numerics import bits
+from ..case import Case, make_case
+from ..check import check_case, launch_of
+from ..engines import Engine
+from ..expectation import expected_of
+from ..report import Report
+from ..sweep_results import ERROR, NO_KERNEL
+from . import halving
+from .graph import Graph, Step, freeing
+from .results import ModelReport, NodeResult
+from .variants import Variants
+
+
+@dataclass(frozen=True)
+class ModelCheck:
+    graph: Graph
+    feeds: Mapping[str, Array]
+    variants: Variants
+    engine: Engine | None
+    reference: Engine | None
+    float16: bool
+    adapter: Adapter
+
+    def start(self) -> ModelReport:
+        where = [self.engine, self.adapter if self.engine is None or self.engine.uses_gpu else None]
+        ran_on = " on ".join(str(each) for each in where if each) + ", in float16" * self.float16
+        return ModelReport(len(self.graph.steps), self._results(), self._recheck, ran_on)
+
+    def _results(self) -> Iterator[NodeResult]:
+        wanted, running = dict(self.feeds), dict(self.feeds)
+        for step in freeing(self.graph.steps, (), wanted, running):
+            with step.blamed():
+                result, want, got = self._check(step, *(self.graph.arguments(step, each) for each in (wanted, running)))
+                wanted.update(step.named(want))
+                running.update(step.named(got))
+            yield result
+
+    def _check(
+        self, step: Step, clean: Sequence[Any], actual: Sequence[Any]
+    ) -> tuple[NodeResult, list[Array], list[Array]]:
+        """The node's result, the reference's outputs, and the running graph's."""
+        report, want, error_alone, error_in_graph = None, None, None, None
+        try:
+            report = check_case(self._tested(step, clean, clean), self.adapter)
+            verdict, summary, causes = report.verdict, report.summary, "; ".join(report.find_causes(rerun=False))
+            error_alone = max(relative_error(each.got, each.want) for each in report.comparisons)
+            want = None if self.float16 else [each.want for each in report.comparisons]
+        except Error as error:
+            verdict, summary, causes = NO_KERNEL if isinstance(error, NoKernelError) else ERROR, str(error), ""
+        want = want or self._by_reference(step, clean)
+        try:
+            case = self._tested(step, actual, clean)
+            if report is None:  # as a runtime's fall-back to the CPU would
+                got = [each.value for each in case.declaration.expect(case.node)]
+            else:
+                got = [output.array for output in launch_of(case, self.adapter).run()]
+                error_in_graph = max(map(relative_error, got, want))
+        except Error as error:
+            # What went wrong earlier has made this node's inputs invalid. The graph goes on from the reference's.
+            got, error_in_graph = want, float("inf")
+            summary += f" In the running graph it failed: {error}"
+        makes = _makes(got, want, actual, clean)
+        too = bool(makes) and all(map(_same_specials, got, want))
+        facts = (step.index, step.name, step.op, got[0].dtype.name, want[0].shape)
+        return NodeResult(*facts, verdict, summary, causes, error_alone, error_in_graph, makes, too), want, got
+
+    def _by_reference(self, step: Step, arguments: Sequence[Any]) -> list[Array]:
+        case = _case(step, arguments, reference=self.reference)
+        return [each.value for each in expected_of(case, self.adapter)]
+
+    def _tested(self, step: Step, arguments: Sequence[Any], clean: Sequence[Any]) -> Case:
+        variant = self.variants.of(step)
+        if self.float16:
+            step, arguments = halving.halved_step(step), halving.halved_arguments(step, arguments, clean)
+        return _case(step, arguments, variant=variant, engine=self.engine, reference=self.reference)
+
+    def _recheck(self, index: int) -> Report:
+        step, values = next(each for each in self.graph.steps if each.index == index), dict(self.feeds)
+        for earlier in freeing(self.graph.leading_to(step.inputs), step.inputs, values):
+            values.update(earlier.named(self._by_reference(earlier, self.graph.arguments(earlier, values))))
+        arguments = self.graph.arguments(step, values)
+        return check_case(self._tested(step, arguments, arguments), self.adapter)
+
+
+def adapter_for(engine: Engine | None, asked: str | int | Adapter | None) -> Adapter:
+    return engine.adapter_for(asked) if engine else adapters.choose(asked)
+
+
+def _case(step: Step, arguments: Sequence[Any], **choices: Any) -> Case:
+    return make_case(step.op, arguments, {"opset": step.opset, "attrs": step.attrs, **choices})
+
+
+def relative_error(got: Array, want: Array) -> float:
+    """The largest difference over the largest finite magnitude that is wanted. NaN or infinity out of place is inf."""
+    if not _same_specials(got, want):
+        return float("inf")
+    got, want = (bits.widen(x) if dtypes.of(x).is_float else x.astype(np.float64) for x in (got, want))
+    finite = np.isfinite(want)
+    with np.errstate(all="ignore"):
+        difference = np.abs(got - want).max(initial=0, where=finite)
+        return float(difference / (np.abs(want).max(initial=0, where=finite) or 1))
+
+
+def _specials(x: Array | None) -> tuple[bool, bool]:
+    """Whether it holds a NaN, and an infinity."""
+    if x is None or not dtypes.of(x).is_float or np.isfinite(x).all():
+        return False, False
+    return bool(bits.is_nan(x).any()), bool(np.isinf(x).any())
+
+
+def _same_specials(got: Array | None, want: Array | None) -> bool:
+    if got is None or want is None or got.shape != want.shape:
+        return got is want
+    if not any((*_specials(got), *_specials(want))):
+        return True
+    got, want = (np.where(np.isfinite(x), 0, bits.widen(x)) for x in (got, want))
+    return np.array_equal(got, want, equal_nan=True)
+
+
+def _makes(got: Sequence[Array], want: Sequence[Array], actual: Sequence[Any], clean: Sequence[Any]) -> str:
+    has_nan, has_infinity = np.any(list(map(_specials, got)), axis=0)
+    took_nan, took_infinity = np.any(list(map(_specials, actual)), axis=0)
+    # An infinity among the inputs, as in a mask, does not excuse one where the reference has none.
+    strays = all(map(_same_specials, actual, clean)) and not all(map(_same_specials, got, want))
+    if has_nan and not took_nan:
+        return "NaN"
+    if has_infinity and not (took_nan or took_infinity):
+        return "infinity"
+    return ("NaN" if has_nan else "infinity" if has_infinity else "") if strays else ""

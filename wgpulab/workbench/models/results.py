@@ -1,0 +1,148 @@
+"""What checking a model found."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from time import monotonic
+from typing import Any
+
+from ...errors import InputError, unknown
+from ..report import JSON_VERSION, Report
+from ..sweep_results import ERROR, NO_KERNEL
+
+_MOST_LISTED = 10
+
+
+@dataclass(frozen=True)
+class NodeResult:
+    """Errors are the largest difference from the reference over its largest magnitude, or None where not measured."""
+
+    index: int
+    name: str
+    op: str
+    dtype: str
+    shape: tuple[int, ...]
+    verdict: str  # of the node alone, on the reference's inputs: a Report's, or "no GPU kernel", or "error"
+    summary: str
+    causes: str
+    error_alone: float | None
+    error_in_graph: float | None
+    makes: str  # "NaN" or "infinity", if in the running graph it gives one that its inputs do not account for
+    reference_makes_it_too: bool
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict in ("exact", "close") and (not self.makes or self.reference_makes_it_too)
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.op}, node {self.index})"
+
+
+class ModelReport:
+    """`nodes` holds each node's result. It is `ok` when all are right alone, and none makes a stray NaN or infinity."""
+
+    def __init__(
+        self, total: int, results: Iterator[NodeResult], recheck: Callable[[int], Report], ran_on: str
+    ) -> None:
+        self.nodes: list[NodeResult] = []
+        self.total, self.ran_on = total, ran_on
+        self._results, self._recheck = results, recheck
+        self.is_running = True
+
+    def advance(self, seconds: float) -> None:
+        """Work for about this long. An error or an interrupt ends the check, and keeps the nodes so far."""
+        deadline, self.is_running = monotonic() + seconds, False
+        for result in self._results:
+            self.nodes.append(result)
+            if monotonic() > deadline and len(self.nodes) < self.total:
+                self.is_running = True
+                return
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        return len(self.nodes), self.total
+
+    def cancel(self) -> None:
+        self._results, self.is_running = iter(()), False
+
+    @property
+    def first_wrong(self) -> NodeResult | None:
+        """The first node whose kernel is wrong on the reference's inputs."""
+        return next((node for node in self.nodes if node.verdict == "wrong"), None)
+
+    @property
+    def first_nonfinite(self) -> NodeResult | None:
+        """The first node that makes a NaN or an infinity. One that the reference does not make goes first."""
+        return min((node for node in self.nodes if node.makes), key=lambda n: n.reference_makes_it_too, default=None)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(Counter(node.verdict for node in self.nodes))
+
+    @property
+    def ok(self) -> bool:
+        return len(self.nodes) == self.total and all(node.ok for node in self.nodes)
+
+    def open(self, node: NodeResult | str | int | None) -> Report:
+        """The Report of one node, by its result, name or index. Its inputs are computed again."""
+        if node is None:
+            raise InputError("There is no such node to open.", "node")
+        for each in self.nodes:
+            if node in (each, each.name, each.index):
+                return self._recheck(each.index)
+        raise unknown("node", node, (each.name for each in self.nodes))
+
+    @property
+    def summary(self) -> str:
+        checked = f"{len(self.nodes):,} of " * (len(self.nodes) < self.total) + f"{self.total:,} nodes"
+        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
+        return f"{checked}{': ' * bool(counts)}{counts}, on {self.ran_on}"
+
+    @property
+    def findings(self) -> list[tuple[str, NodeResult | None, str]]:
+        """Each in three parts: a lead, the node that it names, and the rest."""
+        found: list[tuple[str, NodeResult | None, str]] = []
+        if node := self.first_wrong:
+            found.append(("First wrong node:", node, f"{node.summary} Why: {node.causes}."))
+        else:
+            found.append((f"No node{' so far' * (len(self.nodes) < self.total)} is wrong on its own.", None, ""))
+        if node := self.first_nonfinite:
+            remark = "The reference makes one there too." if node.reference_makes_it_too else "The reference does not."
+            found.append((f"First to make {'a NaN' if node.makes == 'NaN' else 'an infinity'}:", node, remark))
+        for verdict, lead in ((NO_KERNEL, "First with no GPU kernel:"), (ERROR, "First that could not run:")):
+            if node := next((each for each in self.nodes if each.verdict == verdict), None):
+                found.append((lead, node, f"{node.summary} The reference stood in for each such node."))
+        return found
+
+    def to_json(self) -> dict[str, Any]:
+        def described(node: NodeResult | None) -> dict[str, Any] | None:
+            if node is None:
+                return None
+            # JSON has no infinity.
+            return {key: "inf" if x == float("inf") else x for key, x in asdict(node).items()} | {"ok": node.ok}
+
+        return {
+            "format_version": JSON_VERSION,
+            "ok": self.ok,
+            "ran_on": self.ran_on,
+            "counts": self.counts,
+            "first_wrong": described(self.first_wrong),
+            "first_nonfinite": described(self.first_nonfinite),
+            "nodes": list(map(described, self.nodes)),
+        }
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        lines = [self.summary, *(f"{lead} {f'{node}. ' if node else ''}{rest}".strip() for lead, node, rest in self.findings)]
+        if last := self.nodes[-1:] and self.nodes[-1].error_in_graph:
+            lines.append(f"In the running graph, the last node is off by {last:.2g} of its largest value.")
+        failing = [node for node in self.nodes if not node.ok]
+        lines += [f"  {node.verdict:<15}{node}{f', makes {node.makes}' * bool(node.makes)}" for node in failing[:_MOST_LISTED]]
+        return "\n".join(lines + [f"  and {len(failing) - _MOST_LISTED:,} more"] * (len(failing) > _MOST_LISTED))
+
+    def _repr_html_(self) -> str:
+        from ...display.model_page import model_html
+
+        return model_html(self)
