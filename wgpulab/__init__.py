@@ -9,7 +9,6 @@ from .errors import Error
 from .formats.model_files import check_model
 from .formats.saving import load, save
 from .gpu.adapters import adapters
-from .workbench.bench import bench
 from .workbench.catalog import ops
 from .workbench.check import check, run, to_device
 from .workbench.diff import diff
@@ -18,12 +17,16 @@ from .workbench.kernel import Kernel
 from .workbench.probe import probe
 from .workbench.report import Report
 from .workbench.shrink import shrink
+from .workbench.speed.bench import bench
+from .workbench.speed.race import race
+from .workbench.speed.tuning import tune
 from .workbench.sweep import sweep
 
 if TYPE_CHECKING:
     from .widgets.explorer import Explorer
     from .widgets.model_explorer import ModelExplorer
     from .widgets.probe_explorer import ProbeExplorer
+    from .widgets.race_explorer import RaceExplorer
     from .widgets.sweep_explorer import SweepExplorer
 
 __all__ = [
@@ -32,6 +35,7 @@ __all__ = [
     "Kernel",
     "ModelExplorer",
     "ProbeExplorer",
+    "RaceExplorer",
     "Report",
     "SweepExplorer",
     "adapters",
@@ -44,15 +48,17 @@ __all__ = [
     "load",
     "ops",
     "probe",
+    "race",
     "run",
     "save",
     "shrink",
     "sweep",
     "to_device",
+    "tune",
 ]
 
 
-_WIDGETS = {"Explorer": "explorer", "ModelExplorer": "model_explorer", "ProbeExplorer": "probe_explorer", "SweepExplorer": "sweep_explorer"}
+_WIDGETS = {"Explorer": "explorer", "ModelExplorer": "model_explorer", "ProbeExplorer": "probe_explorer", "RaceExplorer": "race_explorer", "SweepExplorer": "sweep_explorer"}
 
 load_ipython_extension = magic.register  # for %load_ext, where wgpulab was imported before IPython started
 

@@ -1,5 +1,6 @@
 """The Explorer's controls, as data: what each one holds and offers, and the case that they describe."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +12,7 @@ from ..gpu import adapters
 from ..numerics.patterns import PATTERNS
 from ..operators import schemas
 from ..operators.attributes import Attribute
-from ..operators.declarations import NAIVE, Example, Op
+from ..operators.declarations import NAIVE, Example, Op, variant_spec
 from ..workbench import case_text, engines
 from ..workbench.case import Case, make_case, suggested_settings, usual_dtype
 from ..workbench.catalog import OpInfo
@@ -24,6 +25,7 @@ from .controls import Control, Option
 DEFAULT = "default"
 OWN_INPUT = "your input"
 SHRUNK_INPUT = "shrunk input"
+_KNOB = ":"  # before a knob's name, as in a variant's text, so that it cannot be taken for an attribute
 _CONTROLS = ("op", "dtype", "shape", "pattern", "seed", "variant", "adapter", "opset", "engine", "reference")
 
 
@@ -79,6 +81,11 @@ class Form:
         return self.customs.get((self.op, self.variant))
 
     @property
+    def _variant_parts(self) -> tuple[str, dict[str, str]]:
+        base, _, listed = self.variant.partition(":")
+        return (self.variant, {}) if self._custom else (base, dict(re.findall(r"(\w+)=(\w+)", listed)))
+
+    @property
     def _has_own_reference(self) -> bool:
         return self._custom is not None and self._custom.has_own_reference
 
@@ -102,6 +109,10 @@ class Form:
 
     def changed(self, name: str, value: str) -> "Form":
         """The form with one control changed, and any other that no longer makes sense brought along."""
+        if name.startswith(_KNOB):
+            base, knobs = self._variant_parts
+            knobs = {key: text for key, text in (knobs | {name.removeprefix(_KNOB): value}).items() if text != DEFAULT}
+            return replace(self, variant=variant_spec(base, knobs.items()))
         if name not in _CONTROLS:
             return replace(self, attrs={**self.attrs, case_text.setting_name(name): value})
         form = replace(self, **{name: value})  # type: ignore[arg-type]
@@ -215,12 +226,21 @@ class Form:
                 * is_onnx,
             ],
             [
-                Control("variant", self.variant, options=self._variants(obstacles), disabled=is_elsewhere),
+                Control("variant", self._variant_parts[0], options=self._variants(obstacles), disabled=is_elsewhere),
+                *([] if is_elsewhere else self._knob_controls()),
                 Control("adapter", self.adapter, options=found),
                 *[Control("engine", self.engine, options=self._engines("Our kernels, or yours."))]
                 * is_onnx,
                 *[Control("reference", self.reference, options=self._engines("NumPy in float64."))] * is_onnx,
             ],
+        ]
+
+    def _knob_controls(self) -> list[Control]:
+        base, chosen = self._variant_parts
+        knobs = next((each.knobs for each in self._op.family.variants if each.name == base), {})
+        return [
+            Control(_KNOB + name, chosen.get(name, DEFAULT), options=[Option(str(each)) for each in (DEFAULT, *values)])
+            for name, values in knobs.items()
         ]
 
     def _engines(self, ours: str) -> list[Option]:

@@ -1,5 +1,6 @@
 """Many results that fill in as they run, with progress and cancel. One of them opens in an Explorer below."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import anywidget
@@ -25,10 +26,11 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
     _hint = ""
     _step_seconds = 0.4
 
-    def __init__(self, work: Stepwise) -> None:
+    def __init__(self, work: Stepwise, controls: Sequence[Any] = ()) -> None:
         self._work, self._page, self._turn = work, _Page(), 0
         self._page.on_msg(self._on_message)
-        super().__init__([self._page])
+        self._fixed = [self._page, *controls]
+        super().__init__(self._fixed)
         self._publish(self._html(), "")
 
     def _html(self) -> str:
@@ -61,10 +63,10 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
             self._publish(self._page.state["html"] if message["name"] == "open" else self._html(), remark)
 
     def _open(self, cell: int) -> None:
-        explorer, previous = self._explorer_for(cell), self.children[1:]
+        explorer, previous = self._explorer_for(cell), self.children[len(self._fixed) :]
         # An Explorer that holds an edit stays, so that the edit is not lost.
         kept = [each for each in previous if each.has_edits]
-        self.children = [self._page, explorer, *kept]
+        self.children = [*self._fixed, explorer, *kept]
         for each in set(previous) - set(kept):
             each.close()
 

@@ -78,6 +78,12 @@ class Case:
         arrays = self.node.with_inputs([np.asarray(x, order="C") for x in inputs]).arguments()
         return replace(self, arrays=arrays, shapes=tuple(x.shape for x in inputs), pattern=None, seed=0)
 
+    def with_variant(self, variant: str | Custom | None) -> "Case":
+        """It shares this case's inputs, which need not be generated again."""
+        case = replace(self, variant=variant)
+        vars(case)["node"] = self.node
+        return case
+
     def keywords(self) -> dict[str, Any]:
         """The keyword arguments that make this case again, beside the op and any arrays."""
         recipe = [self.shape if len(self.shapes) == 1 else list(self.shapes), self.dtype, self.pattern, self.seed]

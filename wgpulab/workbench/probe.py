@@ -19,10 +19,10 @@ from ..program.render import expand
 from ..program.user_shader import UserShader
 from .launch import Launch
 from .report import JSON_VERSION
+from .speed.ceilings import copy_rate
 
 _LOOP_TURNS = 100_000
 _BINS, _POINTS_IN_BIN = 48, 256
-_COPY_BYTES = 2**27
 # WGSL of `v`, the same in NumPy, and the range of v.
 _BUILT_INS: dict[str, tuple[str, Callable[[Array], Array], float, float]] = {
     "exp": ("exp(v)", np.exp, 1e-3, 88),
@@ -114,7 +114,8 @@ def probe(adapter: Any = None) -> Probe:
 def _measure(adapter: Adapter) -> Findings:
     curves = {name: _curve(adapter, *spec) for name, spec in _BUILT_INS.items()}
     limits = {name: int(limit) for name, limit in open_device(adapter).native.limits.items()}
-    return Findings(adapter, _arithmetic(adapter) | _bounds(adapter), curves, limits, _copy_rate(adapter))
+    rate = copy_rate(adapter) if "timestamp-query" in adapter.features else None
+    return Findings(adapter, _arithmetic(adapter) | _bounds(adapter), curves, limits, rate)
 
 
 def _launch(adapter: Adapter, source: str, workgroups: int, x: Array, **outputs: Array) -> Launch:
@@ -163,12 +164,3 @@ def _curve(adapter: Adapter, expression: str, exact: Callable[[Array], Array], l
     return Curve(
         x[:, _POINTS_IN_BIN // 2].tolist(), [int(n) if ok else None for n, ok in zip(worst, finite, strict=True)]
     )
-
-
-def _copy_rate(adapter: Adapter) -> float | None:
-    if "timestamp-query" not in adapter.features:
-        return None
-    # Larger than a GPU's cache; a software adapter would only take long over it.
-    x = np.arange(_COPY_BYTES // (32 if adapter.software else 4), dtype=np.uint32)
-    launch = _launch(adapter, expand("probe/copy.wgsl"), x.size // 1024, x, y=x)
-    return 2 * x.nbytes / statistics.median(launch.time(5))

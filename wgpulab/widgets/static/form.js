@@ -19,7 +19,7 @@ class Field {
     this.presets = control.presets.map(([label, value]) =>
       button(label, () => this.choose(value), { title: value }),
     );
-    this.node = element("div", { className: "wl-field" }, element("label", {}, element("span", {}, control.name), this.input));
+    this.node = element("div", { className: "wl-field" }, element("label", {}, element("span", {}, control.name.replace(/^:/, "")), this.input));
     this.node.dataset.name = control.name;
     if (this.presets.length) this.node.append(element("div", { className: "wl-presets" }, ...this.presets));
   }

@@ -1,0 +1,31 @@
+"""The `wgpulab` command. It exits 0 if all is ok, 1 on a mismatch, and 2 on bad input."""
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from .. import launcher
+from ..errors import Error
+from .bench import bench_command
+from .checks import check_command, model_command, probe_command, sweep_command, test_command
+from .common import BAD_INPUT, PASS_THROUGH, say
+
+
+@click.group(commands=[check_command, test_command, sweep_command, bench_command, probe_command, model_command])
+@click.version_option(package_name="wgpulab")
+def main() -> None:
+    """Run ONNX operators as WebGPU kernels, and diff them against the CPU."""
+
+
+@main.command(context_settings=PASS_THROUGH)
+@click.argument("jupyter_arguments", nargs=-1)
+def lab(jupyter_arguments: Sequence[str]) -> None:
+    """Open JupyterLab on the first notebook. Other arguments go to JupyterLab."""
+    try:
+        launcher.launch(jupyter_arguments)
+    except Error as error:
+        say(f"Error: {error}", err=True)
+        sys.exit(BAD_INPUT)
+
+

@@ -1,0 +1,74 @@
+"""`wgpulab bench`."""
+
+import functools
+import json
+import re
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from .. import launcher
+from ..errors import Error, InputError
+from ..formats import discovery, saving, sweep_files
+from ..formats.files import read_npy
+from ..formats.suite import Options, Outcome
+from ..gpu import adapters
+from ..operators.schemas import parse_opset
+from ..workbench import case_text, engines
+from ..workbench.speed.bench import bench
+from ..workbench.case import Case, make_case
+from ..workbench.check import check_case
+from ..workbench.probe import probe
+from ..workbench.report import JSON_VERSION
+from ..workbench.sweep import sweep
+from ..workbench.speed import suite
+from ..workbench.speed.peers import PEERS
+from ..workbench.speed.workloads import SIZES, WORKLOADS
+from .common import BAD_INPUT, MISMATCH, OK, PASS_THROUGH, case_of, line_of, reports, say, takes_case, takes_engines
+
+
+@click.command("bench", context_settings=PASS_THROUGH)
+@click.argument("words", nargs=-1, metavar="OP [NAME=VALUE]...")
+@takes_case
+@click.option("--suite", "is_suite", is_flag=True, help="Time the project's workloads: all, or those that are named.")
+@click.option("--size", default="full", help=f"The suite's shapes: {', '.join(SIZES)}.")
+@click.option("--peers", is_flag=True, help="Time the suite in PyTorch and ONNX Runtime too, where installed.")
+@reports
+def bench_command(
+    words: Sequence[str], files: Sequence[Path], is_suite: bool, size: str, peers: bool, adapter: str | None, as_json: bool, **keywords: Any
+) -> int:
+    """Check one op, and time it on the GPU. It takes what `check` takes."""
+    if is_suite:
+        variant = keywords.pop("variant")
+        if files or any(keywords.values()):
+            raise InputError("--suite has its own inputs. It takes --size, --variant, --adapter and workloads' names.")
+        return _suite(words or list(WORKLOADS), size, variant, adapters.choose(adapter), peers, as_json)
+    if not words or peers or size != "full":
+        raise InputError("Name an op to time, or pass --suite. --peers and --size go with --suite.")
+    case = case_of(words, files, keywords)
+    report, timing = check_case(case, adapter), bench(case, adapter=adapter)
+    if as_json:
+        say(json.dumps(timing.to_json() | {"verdict": report.verdict, "ok": report.ok}, indent=2))
+    else:
+        say(f"{timing!r}\n{report.verdict}: {report.summary}")
+    return OK if report.ok else MISMATCH
+
+
+def _suite(
+    names: Sequence[str], size: str, variant: str | None, adapter: adapters.Adapter, with_peers: bool, as_json: bool
+) -> int:
+    peers = [peer for peer in PEERS if with_peers and peer.is_installed]
+    if missing := [peer.name for peer in PEERS if with_peers and peer not in peers]:
+        say(f"Not installed, so not timed: {', '.join(missing)}.", err=True)
+    running = suite.run_suite(names, size, variant, adapter, peers)
+    rows = list(tqdm(running, total=len(names), unit="workload", leave=False, disable=None))
+    document = suite.as_document(rows, adapter)
+    say(json.dumps(document, indent=2) if as_json else suite.as_markdown(rows, adapter))
+    return OK if document["ok"] else MISMATCH

@@ -1,0 +1,148 @@
+"""The commands that check: one op, test files, a sweep, a model, or an adapter."""
+
+import functools
+import json
+import re
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from .. import launcher
+from ..errors import Error, InputError
+from ..formats import discovery, saving, sweep_files
+from ..formats.files import read_npy
+from ..formats.suite import Options, Outcome
+from ..gpu import adapters
+from ..operators.schemas import parse_opset
+from ..workbench import case_text, engines
+from ..workbench.speed.bench import bench
+from ..workbench.case import Case, make_case
+from ..workbench.check import check_case
+from ..workbench.probe import probe
+from ..workbench.report import JSON_VERSION
+from ..workbench.sweep import sweep
+from ..formats.model_files import check_model
+from .common import BAD_INPUT, MISMATCH, OK, PASS_THROUGH, case_of, line_of, reports, say, takes_case, takes_engines
+
+
+@click.command("check", context_settings=PASS_THROUGH)
+@click.argument("words", nargs=-1, required=True, metavar="OP [NAME=VALUE]...")
+@takes_case
+@reports
+def check_command(
+    words: Sequence[str], files: Sequence[Path], adapter: str | None, as_json: bool, **keywords: Any
+) -> int:
+    """Check one op against the CPU.
+
+    \b
+    wgpulab check Hardmax shape=4x1025 pattern=subnormal axis=-1
+    wgpulab check Softmax --input x.npy --variant naive
+
+    OP may be a whole case line, as a Report prints it, or - to read one from standard input.
+    """
+    report = check_case(case_of(words, files, keywords), adapter)
+    say(json.dumps(report.to_json(), indent=2) if as_json else repr(report))
+    return OK if report.ok else MISMATCH
+
+
+@click.command("test")
+@click.argument("paths", nargs=-1, required=True, type=Path)
+@click.option("--op", help="The op, for a fixture file that does not name it.")
+@reports
+def test_command(paths: Sequence[Path], adapter: str | None, as_json: bool, **options: Any) -> int:
+    """Run fixture files, ONNX test-data folders, or the folders that hold them."""
+    chosen = adapters.choose(adapter)
+    tests = discovery.collect(paths, Options(chosen, **options))
+    outcomes = [test.run() for test in tqdm(tests, unit="case", leave=False, disable=None)]
+    passed, not_run = sum(each.ok for each in outcomes), sum(not each.ran for each in outcomes)
+    totals = {"total": len(outcomes), "passed": passed, "failed": len(outcomes) - passed - not_run, "not_run": not_run}
+    if as_json:
+        cases = [asdict(each) for each in outcomes]
+        verdicts = Counter(each.verdict for each in outcomes)
+        result = {"format_version": JSON_VERSION, "cases": cases, **totals, "verdicts": verdicts}
+        say(json.dumps(result | {"ok": passed == len(outcomes), "adapter": chosen.to_json()}, indent=2))
+    else:
+        for outcome in outcomes:
+            say(_outcome_text(outcome))
+        say(f"\n{passed} of {len(outcomes)} ok, {totals['failed']} mismatched, {not_run} not run, on {chosen}")
+    return BAD_INPUT if not_run else MISMATCH if totals["failed"] else OK
+
+
+@click.command("sweep", context_settings=PASS_THROUGH)
+@click.argument("words", nargs=-1, required=True, metavar="OP [NAME=VALUE]...")
+@click.option("--shapes", help="With spaces between them, such as '4x1023 4x1025'. Default: the cliffs.")
+@click.option("--patterns", help="With commas between them. Default: all.")
+@click.option("--dtypes", help="Default: all that the op takes.")
+@click.option("--variants", help="Or all. Default: the library's choice.")
+@click.option("--adapters", help="Or all.")
+@click.option("--save", "save_to", type=Path, help="Write the results to a new .json or .csv file.")
+@click.option("--compare", "before", type=Path, help="Also list what changed since this saved sweep.")
+@takes_engines
+@reports
+def sweep_command(
+    words: Sequence[str], save_to: Path | None, before: Path | None, as_json: bool, **options: Any
+) -> int:
+    """Check an op on every combination of patterns, shapes, dtypes, variants and adapters."""
+    for name in ("shapes", "patterns", "dtypes", "variants", "adapters"):
+        if options[name] not in (None, "all"):
+            options[name] = options[name].split() if name == "shapes" else options[name].replace(",", " ").split()
+    earlier = saving.load(before) if before else None
+    if isinstance(earlier, Case) or (save_to and (save_to.exists() or save_to.suffix not in (".json", ".csv"))):
+        raise InputError("--compare takes a saved sweep, and --save a .json or .csv file that does not exist yet.")
+    op, _, stated = case_text.from_line(line_of(words))
+    given = stated | {name: value for name, value in options.items() if value is not None}
+    result = sweep(op, progress=sys.stderr.isatty(), **given)
+    changes = None if earlier is None else earlier.compare(result)
+    if as_json:
+        compared = {} if changes is None else {"changes": [asdict(each) for each in changes]}
+        say(json.dumps(sweep_files.as_document(result) | compared, indent=2))
+    else:
+        say(repr(result) + ("" if changes is None else f"\n\nSince {before}:\n{changes!r}"))
+    if save_to:
+        saving.save(result, save_to)
+    return OK if result.ok else MISMATCH
+
+
+@click.command("model")
+@click.argument("model", type=Path)
+@click.argument("feeds", nargs=-1, type=Path)
+@click.option("--feeds", "more_feeds", multiple=True, type=Path, help="The same as a FEEDS argument.")
+@click.option("--float16", is_flag=True, help="Run a float32 model in float16, to see where it overflows.")
+@click.option("--size", "sizes", multiple=True, metavar="AXIS=LENGTH", help="For generated inputs; repeat it.")
+@click.option("--seed", default="0", help="For generated inputs.")
+@takes_engines
+@reports
+def model_command(
+    model: Path, feeds: Sequence[Path], more_feeds: Sequence[Path], sizes: Sequence[str], as_json: bool, **options: Any
+) -> int:
+    """Check every node of a model, and name the first that is wrong.
+
+    FEEDS are .npz, .npy or .pb files, or a folder of input_N.pb. Without any, inputs are generated.
+    """
+    lengths = {axis: length for axis, _, length in (each.rpartition("=") for each in sizes)}
+    report = check_model(model, [*feeds, *more_feeds] or None, sizes=lengths or None, progress=sys.stderr.isatty(), **options)
+    say(json.dumps(report.to_json(), indent=2) if as_json else repr(report))
+    return OK if report.ok else MISMATCH
+
+
+@click.command("probe")
+@reports
+def probe_command(adapter: str | None, as_json: bool, **unused: Any) -> int:
+    """Measure what an adapter does with subnormals, NaN, built-ins and more. --adapter all compares them."""
+    if any(unused.values()):
+        raise InputError("probe runs no op, so it takes neither --variant nor --opset.")
+    found = probe(adapter)
+    say(json.dumps(found.to_json(), indent=2) if as_json else repr(found))
+    return OK
+
+
+def _outcome_text(outcome: Outcome) -> str:
+    details = [*([] if outcome.ok else [outcome.summary]), *map(str, outcome.mismatches), *outcome.notes]
+    return "\n".join([f"{outcome.verdict:<12}{outcome.name}", *(" " * 14 + line for line in details)])

@@ -1,0 +1,103 @@
+"""What the commands share: options, reading a case from words, printing, and exit codes."""
+
+import functools
+import json
+import re
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from .. import launcher
+from ..errors import Error, InputError
+from ..formats import discovery, saving, sweep_files
+from ..formats.files import read_npy
+from ..formats.suite import Options, Outcome
+from ..gpu import adapters
+from ..operators.schemas import parse_opset
+from ..workbench import case_text, engines
+from ..workbench.speed.bench import bench
+from ..workbench.case import Case, make_case
+from ..workbench.check import check_case
+from ..workbench.probe import probe
+from ..workbench.report import JSON_VERSION
+from ..workbench.sweep import sweep
+
+OK, MISMATCH, BAD_INPUT = 0, 1, 2
+
+PASS_THROUGH = {"ignore_unknown_options": True}
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def say(text: object, err: bool = False) -> None:
+    """Print text, some of it from users' files, without letting it drive the terminal."""
+    click.echo(_CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], str(text)), err=err)
+
+
+def reports(command: Callable[..., int]) -> Callable[..., None]:
+    """Add the options that every reporting command has, and turn its result or error into an exit code."""
+
+    @click.option("--adapter", help="An adapter's name, or part of it. Default: WGPULAB_ADAPTER, else the best.")
+    @click.option("--variant", help="Force this kernel variant, such as naive.")
+    @click.option("--opset", help="ONNX opset. Default: the newest.")
+    @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        try:
+            arguments["opset"] = arguments["opset"] and parse_opset(arguments["opset"])
+            code = command(**arguments)
+        except Error as error:
+            if arguments["as_json"]:
+                say(json.dumps({"format_version": JSON_VERSION, "ok": False, "error": str(error)}))
+            say(f"Error: {error}", err=True)
+            code = BAD_INPUT
+        sys.exit(code)
+
+    return wrapper
+
+
+def takes_engines(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option("--reference", help="Judge against this engine's result, not ours.")(command)
+    return click.option("--engine", help=f"Run on this in place of our kernels: {', '.join(engines.NAMED)}.")(command)
+
+
+def takes_case(command: Callable[..., None]) -> Callable[..., None]:
+    for decorate in (
+        takes_engines,
+        click.option("--input", "files", multiple=True, type=Path, help="A .npy file; repeat it for each input."),
+        click.option("--seed", help="The pattern's seed. Default: 0."),
+        click.option("--pattern", help="Such as nan, subnormal or ties. Default: random."),
+        click.option("--dtype", help="Default: float32."),
+        click.option("--shape", help="Such as 4x1025, or '2x3;3x4' for two inputs."),
+    ):
+        command = decorate(command)
+    return command
+
+
+def line_of(words: Sequence[str]) -> str:
+    if list(words) == ["-"]:
+        words = [sys.stdin.read()]
+    # A case line may come as one argument or several, and an attribute as axis=1 or as --axis 1.
+    pending = [*case_text.split(words[0]), *words[1:]]
+    tokens = []
+    while pending:
+        word = pending.pop(0)
+        if word.startswith("--") and "=" not in word:
+            if not pending:
+                raise InputError(f"{word} needs a value.")
+            word = f"{word}={pending.pop(0)}"
+        name, equals, value = word.removeprefix("--").partition("=")
+        tokens.append(shlex.quote(name.replace("-", "_") + equals + value.strip("'") if equals else word))
+    return " ".join(tokens)
+
+
+def case_of(words: Sequence[str], files: Sequence[Path], keywords: dict[str, Any]) -> Case:
+    return make_case(line_of(words), [read_npy(path, keywords["dtype"]) for path in files], keywords)
+
+

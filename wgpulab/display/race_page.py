@@ -1,0 +1,50 @@
+"""A race as a table, with its times by size and its roofline."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .matrix import MARKS
+from .plots import INK, as_png, new_figure
+from .templates import render
+
+if TYPE_CHECKING:
+    from ..workbench.speed.race import Race
+
+_MOST_PLOTTED = 10
+_MARKERS = "osD^v<>pXh"
+
+
+def race_html(race: "Race", clickable: bool = False) -> str:
+    ranks = {kernel: place for place, kernel in enumerate(race.ranking, 1)}
+    fastest: dict[str, float] = {}
+    for lap in race.laps:
+        if lap.timing and lap.kernel in ranks:
+            fastest[lap.shape] = min(lap.timing.gpu_seconds, fastest.get(lap.shape, np.inf))
+    shared = {"ranks": ranks, "fastest": fastest, "marks": MARKS, "clickable": clickable}
+    return render("race.html", race=race, table=race.table(), plot=ranks and _plot(race), **shared)
+
+
+def _plot(race: "Race") -> str:
+    figure = new_figure(9, 3.3)
+    by_size, roofline = figure.subplots(1, 2)
+    plotted, intensities = race.ranking[:_MOST_PLOTTED], []
+    # In the order of entry, so that a kernel keeps its colour as the ranks change.
+    for number, kernel in enumerate(dict.fromkeys(lap.kernel for lap in race.laps if lap.kernel in plotted)):
+        timings = [lap.timing for lap in race.laps if lap.timing and lap.kernel == kernel and lap.timing.work.bytes]
+        style = {"marker": _MARKERS[number], "markersize": 4, "linewidth": 1, "color": f"C{number}"}
+        label = kernel.replace("$", r"\$").lstrip("_")
+        by_size.plot([t.work.bytes for t in timings], [t.gpu_seconds * 1e6 for t in timings], label=label, **style)
+        intensity = [t.work.flop / t.work.bytes for t in timings]
+        roofline.plot(intensity, [t.tflops * 1e3 for t in timings], **style)
+        intensities += intensity
+    by_size.set(xscale="log", yscale="log", xlabel="bytes read and written", ylabel="µs", title="Time")
+
+    bandwidth, peak = race.ceilings.bytes_per_second / 1e9, race.ceilings.flops / 1e9
+    ridge = peak / bandwidth
+    span = np.array([min(ridge, *intensities, ridge) / 4, ridge, max(ridge, *intensities, ridge) * 4])
+    label = f"roof: {bandwidth:,.3g} GB/s, {peak:,.3g} GFLOP/s" if peak < 1e3 else f"roof: {bandwidth:,.0f} GB/s, {peak:,.0f} GFLOP/s"
+    roofline.plot(span, np.minimum(span * bandwidth, peak), color=INK, linewidth=2)
+    roofline.set(xscale="log", yscale="log", xlabel="FLOP for each byte", ylabel="GFLOP/s", title=label.capitalize()[0] + label[1:])
+    figure.legend(loc="outside right center", frameon=False, labelcolor=INK, fontsize=9)
+    return as_png(figure)

@@ -1,0 +1,52 @@
+"""A race, with controls to enter a variant at other tile and workgroup sizes."""
+
+from typing import Any
+
+import ipywidgets
+
+from ..display.race_page import race_html
+from ..operators.declarations import variant_spec
+from ..workbench.case import Case
+from ..workbench.launch import Custom
+from ..workbench.speed.race import Race, plan_race
+from .explorer import Explorer
+from .overview import Overview
+
+_OWN_SIZE = "auto"
+
+
+def _dropdown(name: str, options: list[Any]) -> Any:
+    return ipywidgets.Dropdown(description=name, options=options, layout={"width": "max-content"}, style={"description_width": "initial"})
+
+
+class RaceExplorer(Overview):
+    """Takes the arguments of `wl.race`, or a race that has run. `race` holds the results so far."""
+
+    _hint = "Click a time to open its case."
+    _step_seconds = 1.0  # each step redraws the plots
+
+    def __init__(self, op: str | Case | Custom | Race, /, **keywords: Any) -> None:
+        self.race = op if isinstance(op, Race) else plan_race(op, **keywords)
+        variants = () if self.race.cases[0].has_own_reference else self.race.cases[0].declaration.family.variants
+        self._knobs = {each.name: each.knobs for each in variants if each.knobs}
+        self._variant, self._sizes = _dropdown("variant", list(self._knobs)), ipywidgets.HBox()
+        enter = ipywidgets.Button(description="Add to the race")
+        enter.on_click(self._enter)
+        self._variant.observe(self._offer_sizes, "value")
+        self._offer_sizes()
+        super().__init__(self.race, [ipywidgets.HBox([self._variant, self._sizes, enter])] * bool(self._knobs))
+
+    def _offer_sizes(self, _change: Any = None) -> None:
+        knobs = self._knobs.get(self._variant.value, {})
+        self._sizes.children = [_dropdown(name, [_OWN_SIZE, *values]) for name, values in knobs.items()]
+
+    def _enter(self, _button: Any) -> None:
+        chosen = [(each.description, each.value) for each in self._sizes.children if each.value != _OWN_SIZE]
+        self.race.enter(variant_spec(self._variant.value, chosen))
+        self._publish(self._html(), "")
+
+    def _html(self) -> str:
+        return race_html(self.race, clickable=True)
+
+    def _explorer_for(self, cell: int) -> Explorer:
+        return Explorer(self.race.laps[cell].case, adapter=self.race.adapter)

@@ -1,0 +1,118 @@
+"""Other runtimes' times for a workload. Each runs in a worker, so that its driver and its faults stay apart."""
+
+import importlib.util
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import onnx
+
+from ...errors import Error, RunFailedError, UnsupportedError
+from ...gpu import worker
+from ...gpu.adapters import Adapter
+from ...operators.onnx_model import to_model
+from .. import engines
+from ..engines import runtimes
+from .workloads import WORKLOADS
+
+_TIMEOUT = 300
+_RUNS, _SAMPLES = 32, 5
+_ORT_OPSET = 21
+# A slow op is repeated less, so that a sample stays near this long.
+_ORT_SAMPLE_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    modules: tuple[str, ...]
+    measure: Callable[[str, str], float]
+    engine: str | None = None  # the one whose environment it needs
+
+    @property
+    def is_installed(self) -> bool:
+        return all(map(importlib.util.find_spec, self.modules))
+
+    def seconds(self, workload: str, size: str, adapter: Adapter) -> float:
+        engine = engines.find(self.engine, "engine")
+        if engine is None and adapter.software:
+            raise UnsupportedError(f"{self.name} would run on another device than {adapter}.")
+        environment = engine.environment(engine.adapter_for(adapter)) if engine else {}
+        return worker.call_apart(environment, _guarded, (self.measure, workload, size), _TIMEOUT)
+
+
+def _guarded(measure: Callable[[str, str], float], workload: str, size: str) -> float:
+    try:
+        return measure(workload, size)
+    except Error:
+        raise
+    except Exception as error:  # another runtime's, of any kind
+        raise RunFailedError(f"{type(error).__name__}: {str(error)[:200]}") from None
+
+
+def _torch_seconds(name: str, size: str) -> float:
+    """As a CUDA graph of many calls, so that launching them is not counted."""
+    import torch
+
+    if not torch.cuda.is_available():
+        raise UnsupportedError("PyTorch finds no CUDA device.")
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    workload = WORKLOADS[name]
+    inputs = [torch.from_numpy(x).cuda() for x in workload.case(size).inputs]
+    workload.in_torch(torch, *inputs)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(_RUNS):
+            workload.in_torch(torch, *inputs)
+    samples = []
+    for _ in range(_SAMPLES + 1):
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        samples.append(float(start.elapsed_time(end)) / 1e3 / _RUNS)
+    return statistics.median(samples[1:])
+
+
+def _ort_seconds(name: str, size: str) -> float:
+    """It has no timestamps: this is the difference between a graph that repeats the node often and one that does not."""
+    model, feeds = to_model(replace(WORKLOADS[name].case(size), opset=_ORT_OPSET).node)
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(x, key) for key, x in feeds.items())
+    del model.graph.input[:]
+    node = onnx.NodeProto()
+    node.CopyFrom(model.graph.node[0])
+
+    def graph_seconds(runs: int) -> float:
+        _repeat(model.graph, node, runs)
+        # Without this mode, allocating each output takes far longer than the kernel.
+        session, samples = runtimes.ort_session(model, {"storageBufferCacheMode": "simple"}), []
+        for _ in range(_SAMPLES + 2):
+            start = time.perf_counter()
+            session.run(None, {})
+            samples.append(time.perf_counter() - start)
+        return min(samples[2:])
+
+    short = graph_seconds(2)
+    more = min(max(int(_ORT_SAMPLE_SECONDS / short * 2), 4), 4 * _RUNS)
+    return max(graph_seconds(2 + more) - short, 0) / more
+
+
+def _repeat(graph: onnx.GraphProto, node: onnx.NodeProto, runs: int) -> None:
+    """Each result has a Shape to consume it. One element of the last is read back, which waits for the GPU."""
+    del graph.node[:], graph.output[:]
+    for run in range(runs):
+        graph.node.append(node)
+        graph.node[-1].output[:] = [f"{name}_{run}" for name in node.output]
+        graph.node.append(onnx.helper.make_node("Shape", [graph.node[-1].output[0]], [f"shape_{run}"]))
+        graph.output.append(onnx.helper.make_empty_tensor_value_info(f"shape_{run}"))
+    graph.node.append(onnx.helper.make_node("Constant", [], ["one"], value_floats=[1.0]))
+    graph.node.append(onnx.helper.make_node("Neg", ["one"], ["last"]))
+    graph.output.append(onnx.helper.make_empty_tensor_value_info("last"))
+
+
+PEERS = (
+    Peer("PyTorch", ("torch",), _torch_seconds),
+    Peer("ONNX Runtime", ("onnxruntime", "onnxruntime_ep_webgpu"), _ort_seconds, "ort-webgpu"),
+)

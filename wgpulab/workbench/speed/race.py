@@ -1,0 +1,180 @@
+"""Kernels timed against each other across sizes. Each is checked first, and an incorrect one gets no rank."""
+
+import math
+import statistics
+import time
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from ... import shapes as all_shapes
+from ...errors import Error, InputError, UnsupportedError
+from ...gpu import adapters
+from ...gpu.adapters import Adapter
+from .. import case_text
+from ..case import Case, make_case, variant_of
+from ..check import check_case
+from ..expectation import expected_of
+from ..launch import Custom
+from ..progress import run_to_end
+from ..sweep_results import ERROR, PENDING, SKIPPED
+from .bench import Timing
+from .ceilings import ClockWatch, ceilings, drift_warning
+
+# How many elements the largest input has at each default size.
+_SIZES, _SOFTWARE_SIZES = (2**12, 2**16, 2**19, 2**22), (2**10, 2**13, 2**16)
+
+
+@dataclass(frozen=True)
+class Lap:
+    kernel: str
+    shape: str
+    case: Case
+    verdict: str = PENDING  # a Report's; or skipped, if it cannot run; or error
+    summary: str = ""
+    timing: Timing | None = None  # only of a result that is ok
+
+
+class Race:
+    """`laps` holds each kernel's verdict and timing at each shape, and `ranking` the correct kernels, fastest first."""
+
+    def __init__(self, cases: Sequence[Case], kernels: Iterable[str | Custom], adapter: Adapter) -> None:
+        self.cases, self.adapter, self.ceilings = cases, adapter, ceilings(adapter)
+        self.laps: list[Lap] = []
+        self.warning = ""
+        self._waiting: deque[int] = deque()
+        self._expected = lru_cache(1)(lambda at: expected_of(cases[at], adapter))
+        self.enter(*kernels)
+
+    def enter(self, *kernels: str | Custom) -> None:
+        """Add variants or Kernels to the race."""
+        labels = {lap.kernel: lap.case.variant for lap in self.laps}
+        new: dict[str, str | Custom | None] = {}
+        for kernel in kernels:
+            variant = kernel if isinstance(kernel, Custom) else variant_of(self.cases[0].declaration, kernel)
+            label = variant.name if isinstance(variant, Custom) else variant or "default"
+            if variant not in (labels | new).values():
+                while label in labels | new:
+                    label += "'"
+                new[label] = variant
+        for case in self.cases:
+            for label, variant in new.items():
+                self._waiting.append(len(self.laps))
+                self.laps.append(Lap(label, case_text.shapes_to_text(list(case.shapes)), replace(case, variant=variant)))
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._waiting)
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        return sum(lap.verdict != PENDING for lap in self.laps), len(self.laps)
+
+    def cancel(self) -> None:
+        self._waiting.clear()
+
+    def advance(self, seconds: float) -> None:
+        """Work for about this long."""
+        watch, deadline = ClockWatch(self.adapter), time.monotonic() + seconds
+        while self._waiting and time.monotonic() < deadline:
+            position = self._waiting.popleft()
+            self.laps[position] = self._run(self.laps[position])
+        self.warning = self.warning or drift_warning(watch.drift())
+
+    def _run(self, lap: Lap) -> Lap:
+        try:
+            at = next(at for at, case in enumerate(self.cases) if case.shapes == lap.case.shapes)
+            # Copies, so that the race does not hold on to every input.
+            report = check_case(replace(lap.case), self.adapter, self._expected(at))
+            assert report.case and report.launch
+            timing = replace(Timing.of(report.case, report.launch), case=lap.case) if report.ok else None
+        except Error as error:
+            return replace(lap, verdict=SKIPPED if isinstance(error, UnsupportedError) else ERROR, summary=str(error))
+        return replace(lap, verdict=report.verdict, summary=report.summary, timing=timing)
+
+    @property
+    def ranking(self) -> list[str]:
+        """By their times over each shape's best, in the geometric mean. Those that ran every shape go first."""
+        incorrect = {lap.kernel for lap in self.laps if not lap.timing and lap.verdict not in (PENDING, SKIPPED)}
+        timed = [(lap, lap.timing.gpu_seconds or 1e-9) for lap in self.laps if lap.timing and lap.kernel not in incorrect]
+        ratios: dict[str, list[float]] = {}
+        for lap, seconds in timed:
+            best = min(other for rival, other in timed if rival.shape == lap.shape)
+            ratios.setdefault(lap.kernel, []).append(seconds / best)
+        return sorted(ratios, key=lambda kernel: (-len(ratios[kernel]), statistics.geometric_mean(ratios[kernel])))
+
+    @property
+    def best(self) -> str | None:
+        return next(iter(self.ranking), None)
+
+    def table(self) -> dict[str, dict[str, int]]:
+        """For each kernel, the ranked ones first: the position of its lap at each shape."""
+        rows: dict[str, dict[str, int]] = {kernel: {} for kernel in self.ranking}
+        for position, lap in enumerate(self.laps):
+            rows.setdefault(lap.kernel, {})[lap.shape] = position
+        return rows
+
+    def __repr__(self) -> str:
+        ranking, table = self.ranking, self.table()
+        rows = [["", "µs", *next(iter(table.values()))]]
+        for kernel, positions in table.items():
+            laps = (self.laps[position] for position in positions.values())
+            texts = (f"{lap.timing.gpu_seconds * 1e6:,.1f}" if lap.timing else lap.verdict for lap in laps)
+            rows.append([str(ranking.index(kernel) + 1) if kernel in ranking else "-", kernel, *texts])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join(filter(None, [f"{self.cases[0].op} on {self.adapter}", *lines, self.warning]))
+
+    def _repr_html_(self) -> str:
+        from ...display.race_page import race_html
+
+        return race_html(self)
+
+
+def _grown(op: str | Case | Custom, first: Case, elements: int, keywords: dict[str, Any]) -> Case:
+    """The op's example with every axis scaled alike; or, where that is invalid, with a longer first axis."""
+    size, rank = max((math.prod(shape), len(shape)) for shape in first.shapes)
+    factor = (elements / max(size, 1)) ** (1 / max(rank, 1))
+    alike = [tuple(n if n == 1 else 2 ** round(math.log2(max(n * factor, 2))) for n in each) for each in first.shapes]
+    longer = [tuple(n * max(elements // size, 1) if at == 0 else n for at, n in enumerate(first.shape)), *first.shapes[1:]]
+    for sizes in (alike, longer):
+        try:
+            case = make_case(op, [], keywords | {"shape": sizes})
+            case.declaration.lower(replace(case).node)
+        except Error:
+            continue
+        return case
+    raise InputError(f"Say which shapes to race {first.op} on, with shapes=[...].", "shapes")
+
+
+def plan_race(
+    op: str | Case | Custom, shapes: Any = None, variants: Any = None, adapter: Any = None, **keywords: Any
+) -> Race:
+    first, chosen = make_case(op, [], keywords), adapters.choose(adapter)
+    if first.engine:
+        raise InputError("An engine has no timestamps to time it by. See wgpulab bench --peers.", "engine")
+    if shapes is not None:
+        listed = [shapes] if isinstance(shapes, str) or not isinstance(shapes, Iterable) else shapes
+        cases = [make_case(op, [], keywords | {"shape": all_shapes.parse_several(each)}) for each in listed]
+    elif "shape" in keywords or isinstance(op, Case) or "shape=" in str(op):
+        cases = [first]
+    else:
+        cases = [_grown(op, first, size, keywords) for size in (_SOFTWARE_SIZES if chosen.software else _SIZES)]
+    if variants is None:
+        variants = [] if first.has_own_reference else ["default", *(v.name for v in first.declaration.family.variants)]
+    kernels = [first.variant] * (first.variant is not None) + (list(variants) if isinstance(variants, list | tuple) else [variants])
+    if not cases or not kernels:
+        raise InputError("A race needs a shape and a variant.", "variants" if cases else "shapes")
+    return Race(list({case.shapes: case for case in cases}.values()), kernels, chosen)
+
+
+def race(op: str | Case | Custom, /, *, progress: bool = True, **keywords: Any) -> Race:
+    """Check and time `variants` (names or Kernels; by default all) at `shapes` (by default a few, small to large).
+
+    A Kernel as `op` races against the library's variants. Other keywords go to `wl.check`.
+    """
+    result = plan_race(op, **keywords)
+    run_to_end(result, "run", progress)
+    return result

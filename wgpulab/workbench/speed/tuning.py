@@ -1,0 +1,79 @@
+"""Searching an op's variants, and their tile and workgroup sizes, for the fastest on one adapter."""
+
+import itertools
+import numbers
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ...errors import Error, InputError, brief
+from ...gpu import adapters
+from ...gpu.adapters import Adapter
+from ...operators.declarations import NAIVE, variant_spec
+from .. import tuned
+from ..case import Case, make_case
+from ..check import launch_of
+from ..launch import Custom
+from ..progress import run_to_end
+from .race import Race
+
+
+def candidates(case: Case, adapter: Adapter) -> Iterator[str]:
+    """Each different plan that can run the case. Those nearest to a variant's own sizes come first."""
+    only = case.variant and str(case.variant).partition(":")[0]
+    variants = [each for each in case.declaration.family.variants if each.name != NAIVE and only in (None, each.name)]
+    seen = set()
+    for count in range(max((len(each.knobs) for each in variants), default=0) + 1):
+        for variant in variants:
+            for names in itertools.combinations(variant.knobs, count):
+                for values in itertools.product(*(variant.knobs[name] for name in names)):
+                    spec = variant_spec(variant.name, zip(names, values, strict=True))
+                    try:
+                        passes = launch_of(case.with_variant(spec), adapter).job.passes
+                    except Error:
+                        continue
+                    plan = tuple(
+                        (each.source, each.grid, *(s.resource for s in each.slots if isinstance(s.resource, bytes)))
+                        for each in passes
+                    )
+                    if plan not in seen:
+                        seen.add(plan)
+                        yield spec
+
+
+class Tuning(Race):
+    """A race of one case's plans, which remembers its winner when it ends."""
+
+    def __init__(self, case: Case, adapter: Adapter, seconds: float) -> None:
+        super().__init__([case], candidates(case, adapter), adapter)
+        if not self.laps:
+            launch_of(case, adapter)  # says why
+            raise InputError("The naive variant is never tuned, since it is never chosen.", "variant")
+        self._seconds_left = seconds
+
+    def advance(self, seconds: float) -> None:
+        start = time.monotonic()
+        super().advance(seconds)
+        self._seconds_left -= time.monotonic() - start
+        if self._seconds_left <= 0:
+            self.cancel()
+        if not self.is_running and self.best:
+            tuned.remember(self.cases[0].node, self.adapter, self.best)
+
+
+def tune(
+    op: str | Case, /, *inputs: Any, adapter: Any = None, seconds: float = 60, progress: bool = True, **keywords: Any
+) -> Race:
+    """Check and time the op's variants at each of their tile and workgroup sizes, for at most `seconds`.
+
+    The result's `best` becomes the default for these shapes, dtypes and attributes on this adapter and driver.
+    """
+    case = make_case(op, inputs, keywords)
+    if isinstance(case.variant, Custom) or case.engine:
+        raise InputError("wl.tune searches the library's own variants. wl.race times any others.", "variant")
+    if not (isinstance(seconds, numbers.Real) and float(seconds) > 0):
+        raise InputError(f"seconds must be a positive number, not {brief(seconds)}.", "seconds")
+    result = Tuning(case, adapters.choose(adapter), seconds)
+    run_to_end(result, "run", progress)
+    return result
