@@ -43,8 +43,8 @@ def _plot(race: "Race") -> str:
     bandwidth, peak = race.ceilings.bytes_per_second / 1e9, race.ceilings.flops / 1e9
     ridge = peak / bandwidth
     span = np.array([min(ridge, *intensities, ridge) / 4, ridge, max(ridge, *intensities, ridge) * 4])
-    label = f"roof: {bandwidth:,.3g} GB/s, {peak:,.3g} GFLOP/s" if peak < 1e3 else f"roof: {bandwidth:,.0f} GB/s, {peak:,.0f} GFLOP/s"
+    title = f"Roofline: {bandwidth:,.1f} GB/s and {peak:,.1f} GFLOP/s"
     roofline.plot(span, np.minimum(span * bandwidth, peak), color=INK, linewidth=2)
-    roofline.set(xscale="log", yscale="log", xlabel="FLOP for each byte", ylabel="GFLOP/s", title=label.capitalize()[0] + label[1:])
+    roofline.set(xscale="log", yscale="log", xlabel="FLOP for each byte", ylabel="GFLOP/s", title=title)
     figure.legend(loc="outside right center", frameon=False, labelcolor=INK, fontsize=9)
     return as_png(figure)

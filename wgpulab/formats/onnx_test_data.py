@@ -8,7 +8,8 @@ from .. import dtypes
 from ..dtypes import Array
 from ..errors import InputError
 from ..numerics import bounds, verdicts
-from ..workbench.graph import Graph
+from ..workbench.models.graph import Graph
+from ..workbench.models.running import Runner
 from ..workbench.report import Report
 from .files import read_json
 from .fixture_tensors import tolerance
@@ -33,14 +34,14 @@ def read(folder: Path, options: Options) -> list[Test]:
 
 def _run(data_set: Path, options: Options) -> Report:
     model = read_model(data_set.parent / MODEL)
-    graph = Graph(model, opset=options.opset, variant=options.variant, adapter=options.adapter)
+    runner = Runner(Graph(model, options.opset), options.variant, options.adapter)
     settings = data_set.parent / "data.json"
     stated = read_json(settings) if settings.exists() else {}
     try:
         rtol, atol = (tolerance(stated, key, default) or 0 for key, default in _DEFAULT_TOLERANCES.items())
     except InputError as error:
         raise InputError(f"{settings}: {error}.") from None
-    wanted, outputs = _tensors(data_set, "output"), graph.run(_tensors(data_set, "input"))
+    wanted, outputs = _tensors(data_set, "output"), runner.run(_tensors(data_set, "input"))
     if not wanted or [(x.dtype, x.shape) for x in wanted] != [(x.dtype, x.shape) for x in outputs]:
         found, given = ([f"{x.dtype.name} {x.shape}" for x in side] for side in (wanted, outputs))
         raise InputError(f"{data_set.name} holds outputs {found}, but the model gives {given}.")

@@ -17,7 +17,7 @@ from .. import dtypes, shapes
 from ..dtypes import Array, DType
 from ..errors import Error, InputError
 from ..numerics import array_text
-from ..workbench.graph import to_array
+from ..workbench.models.protos import to_array
 from .files import read_bytes, read_text
 
 BINARY_SUFFIXES = (".npy", ".npz", ".pb")

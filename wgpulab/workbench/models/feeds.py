@@ -78,7 +78,7 @@ def generated(graph: Graph, sizes: Mapping[str, Any], seed: int) -> dict[str, Ar
 
 
 def _id_count(graph: Graph, name: str, dtype: dtypes.DType) -> int:
-    """Integers stay inside the tables that they index directly. Of the others, bytes are pixels, and the rest 0 or 1."""
+    """Integers stay inside the tables that they index. Of the others, bytes are pixels, and the rest 0 or 1."""
     lengths = []
     for step in graph.steps:
         if step.op == "Gather" and step.inputs[1:] == (name,) and graph.is_constant(step.inputs[0]):

@@ -77,7 +77,7 @@ def _torch_seconds(name: str, size: str) -> float:
 
 
 def _ort_seconds(name: str, size: str) -> float:
-    """It has no timestamps: this is the difference between a graph that repeats the node often and one that does not."""
+    """It has no timestamps: this is how much longer a graph takes that repeats the node."""
     model, feeds = to_model(replace(WORKLOADS[name].case(size), opset=_ORT_OPSET).node)
     model.graph.initializer.extend(onnx.numpy_helper.from_array(x, key) for key, x in feeds.items())
     del model.graph.input[:]

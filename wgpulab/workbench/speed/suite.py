@@ -92,7 +92,9 @@ def as_document(rows: Sequence[Row], adapter: Adapter) -> dict[str, Any]:
 
 def as_markdown(rows: Sequence[Row], adapter: Adapter) -> str:
     def microseconds(seconds: float | str | None) -> str:
-        return f"{seconds * 1e6:,.{int(seconds < 1e-4)}f}" if isinstance(seconds, float) else "no kernel" if seconds == NO_KERNEL else "–"
+        if isinstance(seconds, float):
+            return f"{seconds * 1e6:,.{int(seconds < 1e-4)}f}"
+        return "no kernel" if seconds == NO_KERNEL else "–"
 
     peers, limits = list(rows[0].peers), ceilings(adapter)
     table = [["workload", "op and shape", "variant", "verdict", "floor", "wgpulab", *peers], ["---"] * 4 + ["---:"] * (2 + len(peers))]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...operators.contract.equation import multiply_adds
+from ...operators.contract.equation import Equation
 from ...operators.node import Node
 from ...program import Tensor
 
@@ -41,5 +41,6 @@ def _products(node: Node, y: Tensor) -> int:
             past = node.optional_tensor(4)
             return (x.size + y.size) * (others[0].shape[-2] + (past.shape[-2] if past else 0))
         case "Einsum":
-            return multiply_adds(node)
+            _, _, sizes = Equation.parse(node.attrs["equation"]).resolve([each.shape for each in node.tensors])
+            return math.prod(sizes.values()) * bool(others)
     return 0
