@@ -13,6 +13,7 @@ from wgpulab.gpu import adapters
 from wgpulab.gpu.device import open_device
 from wgpulab.gpu.execution import run_job
 from wgpulab.program import Plan, render
+from wgpulab.workbench import plans
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -34,6 +35,12 @@ def pytest_generate_tests(metafunc):
             [os.environ["WGPULAB_ADAPTER"]] if os.environ.get("WGPULAB_ADAPTER") else [a.name for a in wl.adapters()]
         )
         metafunc.parametrize("adapter", names or ["missing"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def fresh_plans():
+    """Tests patch what plans are made from, so none may see another's."""
+    plans.forget()
 
 
 @pytest.fixture

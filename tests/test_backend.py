@@ -36,7 +36,7 @@ def test_a_graph_runs_with_initializers_and_constants(adapter):
         prepared.run([x.astype(np.float16)])
     with pytest.raises(wl.Error, match="model declares"):
         prepared.run([x[:, :1]])
-    with pytest.raises(wl.Error, match=r"Node 0 \(MatMul\).*Unknown variant"):
+    with pytest.raises(wl.Error, match=r"Node #0 \(MatMul\).*Unknown variant"):
         prepared.run([x], variant="vec4")
 
 
@@ -49,6 +49,6 @@ def test_run_node(adapter):
 
 def test_unsupported_ops_are_all_named_and_count_as_skips():
     model = model_of(helper.make_node("Loop", ["x"], ["t"]), helper.make_node("Softmax", ["t"], ["y"], domain="custom"))
-    with pytest.raises(unittest.SkipTest, match="Loop, custom.Softmax") as refusal:
+    with pytest.raises(unittest.SkipTest, match=r"Loop .*; custom.Softmax") as refusal:
         backend.prepare(model)
     assert isinstance(refusal.value, wl.Error) and not backend.is_compatible(model)

@@ -9,6 +9,7 @@ import wgpulab as wl
 from wgpulab.numerics import verdicts
 from wgpulab.numerics.bounds import Expected
 from wgpulab.program import plan
+from wgpulab.workbench import plans
 
 
 @pytest.fixture
@@ -23,6 +24,7 @@ def sabotage(monkeypatch):
             return replace(shader, source=shader.source.replace(old, new))
 
         monkeypatch.setattr(plan, "render", broken)
+        plans.forget()
 
     yield install
     assert any(hits), "the text to break is in no shader"

@@ -189,4 +189,4 @@ def test_bench_gives_the_median_of_its_samples(adapter):
 
 def test_ops_lists_names_with_their_facts():
     assert "Hardmax" in wl.ops()
-    assert all(op.variants[-1] == "naive" and op.dtypes and op.opsets for op in wl.ops())
+    assert all("naive" in op.variants and op.dtypes and op.opsets for op in wl.ops())

@@ -58,7 +58,13 @@ __all__ = [
 ]
 
 
-_WIDGETS = {"Explorer": "explorer", "ModelExplorer": "model_explorer", "ProbeExplorer": "probe_explorer", "RaceExplorer": "race_explorer", "SweepExplorer": "sweep_explorer"}
+_WIDGETS = {
+    "Explorer": "explorer",
+    "ModelExplorer": "model_explorer",
+    "ProbeExplorer": "probe_explorer",
+    "RaceExplorer": "race_explorer",
+    "SweepExplorer": "sweep_explorer",
+}
 
 load_ipython_extension = magic.register  # for %load_ext, where wgpulab was imported before IPython started
 

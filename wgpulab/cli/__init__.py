@@ -27,5 +27,3 @@ def lab(jupyter_arguments: Sequence[str]) -> None:
     except Error as error:
         say(f"Error: {error}", err=True)
         sys.exit(BAD_INPUT)
-
-

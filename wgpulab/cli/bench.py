@@ -1,37 +1,21 @@
 """`wgpulab bench`."""
 
-import functools
 import json
-import re
-import shlex
-import sys
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 from tqdm import tqdm
 
-from .. import launcher
-from ..errors import Error, InputError
-from ..formats import discovery, saving, sweep_files
-from ..formats.files import read_npy
-from ..formats.suite import Options, Outcome
+from ..errors import InputError
 from ..gpu import adapters
-from ..operators.schemas import parse_opset
-from ..workbench import case_text, engines
-from ..workbench.speed.bench import bench
-from ..workbench.case import Case, make_case
 from ..workbench.check import check_case
-from ..workbench.probe import probe
-from ..workbench.report import JSON_VERSION
-from ..workbench.sweep import sweep
 from ..workbench.speed import suite
+from ..workbench.speed.bench import bench
 from ..workbench.speed.peers import PEERS
 from ..workbench.speed.workloads import SIZES, WORKLOADS
-from .common import BAD_INPUT, MISMATCH, OK, PASS_THROUGH, case_of, line_of, reports, say, takes_case, takes_engines
+from .common import MISMATCH, OK, PASS_THROUGH, case_of, reports, say, takes_case
 
 
 @click.command("bench", context_settings=PASS_THROUGH)
@@ -42,7 +26,14 @@ from .common import BAD_INPUT, MISMATCH, OK, PASS_THROUGH, case_of, line_of, rep
 @click.option("--peers", is_flag=True, help="Time the suite in PyTorch and ONNX Runtime too, where installed.")
 @reports
 def bench_command(
-    words: Sequence[str], files: Sequence[Path], is_suite: bool, size: str, peers: bool, adapter: str | None, as_json: bool, **keywords: Any
+    words: Sequence[str],
+    files: Sequence[Path],
+    is_suite: bool,
+    size: str,
+    peers: bool,
+    adapter: str | None,
+    as_json: bool,
+    **keywords: Any,
 ) -> int:
     """Check one op, and time it on the GPU. It takes what `check` takes."""
     if is_suite:

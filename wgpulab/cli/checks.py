@@ -1,12 +1,9 @@
 """The commands that check: one op, test files, a sweep, a model, or an adapter."""
 
-import functools
 import json
-import re
-import shlex
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,21 +11,17 @@ from typing import Any
 import click
 from tqdm import tqdm
 
-from .. import launcher
-from ..errors import Error, InputError
+from ..errors import InputError
 from ..formats import discovery, saving, sweep_files
-from ..formats.files import read_npy
+from ..formats.model_files import check_model
 from ..formats.suite import Options, Outcome
 from ..gpu import adapters
-from ..operators.schemas import parse_opset
-from ..workbench import case_text, engines
-from ..workbench.speed.bench import bench
-from ..workbench.case import Case, make_case
+from ..workbench import case_text
+from ..workbench.case import Case
 from ..workbench.check import check_case
 from ..workbench.probe import probe
 from ..workbench.report import JSON_VERSION
 from ..workbench.sweep import sweep
-from ..formats.model_files import check_model
 from .common import BAD_INPUT, MISMATCH, OK, PASS_THROUGH, case_of, line_of, reports, say, takes_case, takes_engines
 
 
@@ -127,7 +120,9 @@ def model_command(
     FEEDS are .npz, .npy or .pb files, or a folder of input_N.pb. Without any, inputs are generated.
     """
     lengths = {axis: length for axis, _, length in (each.rpartition("=") for each in sizes)}
-    report = check_model(model, [*feeds, *more_feeds] or None, sizes=lengths or None, progress=sys.stderr.isatty(), **options)
+    report = check_model(
+        model, [*feeds, *more_feeds] or None, sizes=lengths or None, progress=sys.stderr.isatty(), **options
+    )
     say(json.dumps(report.to_json(), indent=2) if as_json else repr(report))
     return OK if report.ok else MISMATCH
 

@@ -5,29 +5,18 @@ import json
 import re
 import shlex
 import sys
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
-from tqdm import tqdm
 
-from .. import launcher
 from ..errors import Error, InputError
-from ..formats import discovery, saving, sweep_files
 from ..formats.files import read_npy
-from ..formats.suite import Options, Outcome
-from ..gpu import adapters
 from ..operators.schemas import parse_opset
 from ..workbench import case_text, engines
-from ..workbench.speed.bench import bench
 from ..workbench.case import Case, make_case
-from ..workbench.check import check_case
-from ..workbench.probe import probe
 from ..workbench.report import JSON_VERSION
-from ..workbench.sweep import sweep
 
 OK, MISMATCH, BAD_INPUT = 0, 1, 2
 
@@ -99,5 +88,3 @@ def line_of(words: Sequence[str]) -> str:
 
 def case_of(words: Sequence[str], files: Sequence[Path], keywords: dict[str, Any]) -> Case:
     return make_case(line_of(words), [read_npy(path, keywords["dtype"]) for path in files], keywords)
-
-

@@ -48,7 +48,9 @@ def _plot(report: "ModelReport") -> str:
         points = [(node.index, value) for node in top if (value := error(node)) and value < float("inf")]
         return [index for index, _ in points], [max(value, _SMALLEST_PLOTTED) for _, value in points]
 
-    axes.plot(*series(lambda node: node.error_in_graph), ".-", color="C0", linewidth=0.8, markersize=3, label="in the graph")
+    axes.plot(
+        *series(lambda node: node.error_in_graph), ".-", color="C0", linewidth=0.8, markersize=3, label="in the graph"
+    )
     axes.plot(*series(lambda node: node.error_alone), ".", color="C1", markersize=3, label="alone")
     if broken := [node.index for node in top if node.error_in_graph == float("inf")]:
         where = axes.get_xaxis_transform()

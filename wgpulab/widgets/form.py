@@ -229,8 +229,7 @@ class Form:
                 Control("variant", self._variant_parts[0], options=self._variants(obstacles), disabled=is_elsewhere),
                 *([] if is_elsewhere else self._knob_controls()),
                 Control("adapter", self.adapter, options=found),
-                *[Control("engine", self.engine, options=self._engines("Our kernels, or yours."))]
-                * is_onnx,
+                *[Control("engine", self.engine, options=self._engines("Our kernels, or yours."))] * is_onnx,
                 *[Control("reference", self.reference, options=self._engines("NumPy in float64."))] * is_onnx,
             ],
         ]

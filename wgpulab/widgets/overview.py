@@ -74,7 +74,14 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
         self._turn += 1
         (done, total), running = self._work.progress, self._work.is_running
         status = remark or f"{done:,} of {total:,}{', cancelled' * (not running and done < total)}. {self._hint}"
-        self._page.state = {"html": html, "done": done, "total": total, "running": running, "status": status, "turn": self._turn}
+        self._page.state = {
+            "html": html,
+            "done": done,
+            "total": total,
+            "running": running,
+            "status": status,
+            "turn": self._turn,
+        }
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}\n{self._work!r}"

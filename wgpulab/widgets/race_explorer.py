@@ -16,7 +16,9 @@ _OWN_SIZE = "auto"
 
 
 def _dropdown(name: str, options: list[Any]) -> Any:
-    return ipywidgets.Dropdown(description=name, options=options, layout={"width": "max-content"}, style={"description_width": "initial"})
+    return ipywidgets.Dropdown(
+        description=name, options=options, layout={"width": "max-content"}, style={"description_width": "initial"}
+    )
 
 
 class RaceExplorer(Overview):

@@ -49,3 +49,7 @@ def _from_shapes(
     except NoValuesYet:
         return None
     return None if plan.resume else (node.tensors, Planned.of(name, plan))
+
+
+def forget() -> None:
+    _from_shapes.cache_clear()

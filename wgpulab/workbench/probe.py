@@ -1,6 +1,5 @@
 """Measuring what an adapter does with plain WGSL."""
 
-import statistics
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
-
 from .. import dtypes as all_dtypes
 from ..errors import InputError, UnsupportedError, brief
 from ..gpu import adapters as all_adapters

@@ -132,11 +132,9 @@ def _same_specials(got: Array | None, want: Array | None) -> bool:
 
 def _makes(got: Sequence[Array], want: Sequence[Array], actual: Sequence[Any], clean: Sequence[Any]) -> str:
     has_nan, has_infinity = np.any(list(map(_specials, got)), axis=0)
+    if not (has_nan or has_infinity) or not all(map(_same_specials, actual, clean)):
+        return ""  # an earlier node is to blame
     took_nan, took_infinity = np.any(list(map(_specials, actual)), axis=0)
-    # An infinity among the inputs, as in a mask, does not excuse one where the reference has none.
-    strays = all(map(_same_specials, actual, clean)) and not all(map(_same_specials, got, want))
-    if has_nan and not took_nan:
-        return "NaN"
-    if has_infinity and not (took_nan or took_infinity):
-        return "infinity"
-    return ("NaN" if has_nan else "infinity" if has_infinity else "") if strays else ""
+    # One among the inputs, as in a mask, does not excuse another where the reference has none.
+    is_new = not took_nan and (has_nan or not took_infinity)
+    return ("NaN" if has_nan else "infinity") if is_new or not all(map(_same_specials, got, want)) else ""

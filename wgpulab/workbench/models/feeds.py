@@ -64,7 +64,10 @@ def generated(graph: Graph, sizes: Mapping[str, Any], seed: int) -> dict[str, Ar
         if own is None or not element_type:
             raise InputError(f"The model does not declare the shape and dtype of {name!r}. Give it feeds.", "feeds")
         shape = shapes.parse(
-            [size if isinstance(size, int) else lengths.get(size, _OTHER_SIZE if at else _FIRST_SIZE) for at, size in enumerate(own)]
+            [
+                size if isinstance(size, int) else lengths.get(size, _OTHER_SIZE if at else _FIRST_SIZE)
+                for at, size in enumerate(own)
+            ]
         )
         dtype = dtypes.of_numpy(onnx.helper.tensor_dtype_to_np_dtype(element_type))
         shapes.check_size(shape, dtype.size)
@@ -83,4 +86,6 @@ def _id_count(graph: Graph, name: str, dtype: dtypes.DType) -> int:
     for step in graph.steps:
         if step.op == "Gather" and step.inputs[1:] == (name,) and graph.is_constant(step.inputs[0]):
             lengths += graph.value(step.inputs[0], {}).shape[step.attrs.get("axis", 0) :][:1]
-    return max(min(*lengths, _MOST_GENERATED_ID), 1) if lengths else 128 if dtype.bits == 8 and dtype.kind != "bool" else 2
+    return (
+        max(min(*lengths, _MOST_GENERATED_ID), 1) if lengths else 128 if dtype.bits == 8 and dtype.kind != "bool" else 2
+    )

@@ -16,7 +16,9 @@ _RESULT_TYPES = ("to", "dtype", "output_dtype", "output_datatype")
 
 
 def halved_step(step: Step) -> Step:
-    changed = {name: onnx.TensorProto.FLOAT16 for name in _RESULT_TYPES if step.attrs.get(name) == onnx.TensorProto.FLOAT}
+    changed = {
+        name: onnx.TensorProto.FLOAT16 for name in _RESULT_TYPES if step.attrs.get(name) == onnx.TensorProto.FLOAT
+    }
     return replace(step, attrs={**step.attrs, **changed})
 
 

@@ -135,11 +135,16 @@ class ModelReport:
         return self.ok
 
     def __repr__(self) -> str:
-        lines = [self.summary, *(f"{lead} {f'{node}. ' if node else ''}{rest}".strip() for lead, node, rest in self.findings)]
+        lines = [
+            self.summary,
+            *(f"{lead} {f'{node}. ' if node else ''}{rest}".strip() for lead, node, rest in self.findings),
+        ]
         if last := self.nodes[-1:] and self.nodes[-1].error_in_graph:
             lines.append(f"In the running graph, the last node is off by {last:.2g} of its largest value.")
         failing = [node for node in self.nodes if not node.ok]
-        lines += [f"  {node.verdict:<15}{node}{f', makes {node.makes}' * bool(node.makes)}" for node in failing[:_MOST_LISTED]]
+        lines += [
+            f"  {node.verdict:<15}{node}{f', makes {node.makes}' * bool(node.makes)}" for node in failing[:_MOST_LISTED]
+        ]
         return "\n".join(lines + [f"  and {len(failing) - _MOST_LISTED:,} more"] * (len(failing) > _MOST_LISTED))
 
     def _repr_html_(self) -> str:

@@ -29,4 +29,6 @@ class Variants:
         variant = self._by_key.get(step.name, self._by_key.get(step.op, self._for_all))
         if isinstance(variant, Custom) and variant.op != step.op:
             raise InputError(f"This Kernel stands in for {variant.op}, not {step.op}.", "variant")
-        return variant if variant is None or isinstance(variant, Custom) else variant_of(operators.OPS[step.op], variant)
+        return (
+            variant if variant is None or isinstance(variant, Custom) else variant_of(operators.OPS[step.op], variant)
+        )

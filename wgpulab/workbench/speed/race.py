@@ -62,7 +62,9 @@ class Race:
         for case in self.cases:
             for label, variant in new.items():
                 self._waiting.append(len(self.laps))
-                self.laps.append(Lap(label, case_text.shapes_to_text(list(case.shapes)), replace(case, variant=variant)))
+                self.laps.append(
+                    Lap(label, case_text.shapes_to_text(list(case.shapes)), replace(case, variant=variant))
+                )
 
     @property
     def is_running(self) -> bool:
@@ -98,7 +100,9 @@ class Race:
     def ranking(self) -> list[str]:
         """By their times over each shape's best, in the geometric mean. Those that ran every shape go first."""
         incorrect = {lap.kernel for lap in self.laps if not lap.timing and lap.verdict not in (PENDING, SKIPPED)}
-        timed = [(lap, lap.timing.gpu_seconds or 1e-9) for lap in self.laps if lap.timing and lap.kernel not in incorrect]
+        timed = [
+            (lap, lap.timing.gpu_seconds or 1e-9) for lap in self.laps if lap.timing and lap.kernel not in incorrect
+        ]
         ratios: dict[str, list[float]] = {}
         for lap, seconds in timed:
             best = min(other for rival, other in timed if rival.shape == lap.shape)
@@ -138,7 +142,10 @@ def _grown(op: str | Case | Custom, first: Case, elements: int, keywords: dict[s
     size, rank = max((math.prod(shape), len(shape)) for shape in first.shapes)
     factor = (elements / max(size, 1)) ** (1 / max(rank, 1))
     alike = [tuple(n if n == 1 else 2 ** round(math.log2(max(n * factor, 2))) for n in each) for each in first.shapes]
-    longer = [tuple(n * max(elements // size, 1) if at == 0 else n for at, n in enumerate(first.shape)), *first.shapes[1:]]
+    longer = [
+        tuple(n * max(elements // size, 1) if at == 0 else n for at, n in enumerate(first.shape)),
+        *first.shapes[1:],
+    ]
     for sizes in (alike, longer):
         try:
             case = make_case(op, [], keywords | {"shape": sizes})
@@ -164,7 +171,9 @@ def plan_race(
         cases = [_grown(op, first, size, keywords) for size in (_SOFTWARE_SIZES if chosen.software else _SIZES)]
     if variants is None:
         variants = [] if first.has_own_reference else ["default", *(v.name for v in first.declaration.family.variants)]
-    kernels = [first.variant] * (first.variant is not None) + (list(variants) if isinstance(variants, list | tuple) else [variants])
+    kernels = [first.variant] * (first.variant is not None) + (
+        list(variants) if isinstance(variants, list | tuple) else [variants]
+    )
     if not cases or not kernels:
         raise InputError("A race needs a shape and a variant.", "variants" if cases else "shapes")
     return Race(list({case.shapes: case for case in cases}.values()), kernels, chosen)

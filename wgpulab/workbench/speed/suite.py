@@ -49,7 +49,11 @@ def run_suite(
         report = check_case(make_case(WORKLOADS[name].case(size), [], {"variant": variant}), adapter)
         assert report.case and report.launch
         shape = case_text.shapes_to_text(list(report.case.shapes))
-        return Row(name, report.case.op, shape, report.launch.variant, report.verdict), report.ok and report.case, report.launch
+        return (
+            Row(name, report.case.op, shape, report.launch.variant, report.verdict),
+            report.ok and report.case,
+            report.launch,
+        )
 
     # The CPU's references take most of the time. They are all done before any timing starts.
     with ThreadPoolExecutor(min(((os.cpu_count() or 1) + 1) // 2, _MOST_CHECKS_AT_ONCE)) as pool:
@@ -97,7 +101,10 @@ def as_markdown(rows: Sequence[Row], adapter: Adapter) -> str:
         return "no kernel" if seconds == NO_KERNEL else "–"
 
     peers, limits = list(rows[0].peers), ceilings(adapter)
-    table = [["workload", "op and shape", "variant", "verdict", "floor", "wgpulab", *peers], ["---"] * 4 + ["---:"] * (2 + len(peers))]
+    table = [
+        ["workload", "op and shape", "variant", "verdict", "floor", "wgpulab", *peers],
+        ["---"] * 4 + ["---:"] * (2 + len(peers)),
+    ]
     for row in rows:
         times = map(microseconds, (row.floor_seconds, row.gpu_seconds, *row.peers.values()))
         table.append([row.name, f"{row.op} {row.shape}", row.variant, row.verdict, *times])
@@ -108,7 +115,12 @@ def as_markdown(rows: Sequence[Row], adapter: Adapter) -> str:
             f"wgpulab takes {ratio:.3g} of {peer}'s time, in the geometric mean over {count} workloads."
             for peer, (ratio, count) in mean_ratios(rows).items()
         ),
-        *dict.fromkeys(f"{peer}: {why}" for row in rows for peer, why in row.peers.items() if isinstance(why, str) and why != NO_KERNEL),
+        *dict.fromkeys(
+            f"{peer}: {why}"
+            for row in rows
+            for peer, why in row.peers.items()
+            if isinstance(why, str) and why != NO_KERNEL
+        ),
         *(f"{row.name}: {drift_warning(row.drift)}" for row in rows if drift_warning(row.drift)),
     ]
     return "\n".join([*(f"| {' | '.join(cells)} |" for cells in table), "", *notes])

@@ -4,7 +4,6 @@ import itertools
 import numbers
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from ...errors import Error, InputError, brief
