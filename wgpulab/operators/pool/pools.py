@@ -15,7 +15,7 @@ from ...numerics.bounds import Expected
 from ...program import Tensor, View, array, u32, write
 from .. import boxes, folds, windows
 from ..boxes import Walk
-from ..declarations import Example, Op, Sampling
+from ..declarations import Example, Op, Rival, Sampling
 from ..folds import Fold
 from ..node import Node
 from ..windows import Window
@@ -68,9 +68,31 @@ def _lower_max(node: Node) -> Walk:
     return replace(walk, bindings={"positions": write(positions, view=numbering)}, more_outputs=[positions])
 
 
+def _averaged_windows(node: Node) -> tuple[Window, ...]:
+    """What hangs over the padding in ceil mode is not counted, but for the one case that ONNX's node suite fixes.
+
+    There, dilated windows on an input without padding take their overhang for padding.
+    """
+    laid = _windows(node)
+    if all(w.dilation == 1 for w in laid) or any(w.before or w.after for w in laid):
+        return laid
+    return tuple(replace(w, after=w.stride) for w in laid)
+
+
 def _lower_average(node: Node) -> Walk:
     fold = folds.total(node.dtype, mean=True)
-    return walk_windows(node.tensors[0], _windows(node), fold, node.flag("count_include_pad"))
+    return walk_windows(node.tensors[0], _averaged_windows(node), fold, node.flag("count_include_pad"))
+
+
+def _average(node: Node) -> Sequence[Expected]:
+    return [references.average(node.inputs[0], _averaged_windows(node), node.flag("count_include_pad"))]
+
+
+def _without_overhang(node: Node) -> Rival | None:
+    if not node.flag("count_include_pad") or _averaged_windows(node) == _windows(node):
+        return None
+    output = references.average(node.inputs[0], _windows(node), counts_padding=True).value
+    return Rival("ONNX Runtime's CPU provider", "never counts a window's overhang", [output])
 
 
 def _max(node: Node) -> Sequence[Expected]:
@@ -132,7 +154,8 @@ OPS = [
     _pool(
         "AveragePool",
         lower=_lower_average,
-        reference=lambda node: [references.average(node.inputs[0], _windows(node), node.flag("count_include_pad"))],
+        reference=_average,
+        rival=_without_overhang,
         bound="chained sum",
         nan_rule="A NaN propagates.",
     ),
