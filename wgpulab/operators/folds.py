@@ -11,6 +11,9 @@ from ..dtypes import DType
 from ..program import Struct, Uniform, u32
 from ..program.render import bits_type, value_type
 
+FRACTION_BITS = 56  # of a fixed-point weight, and of the totals in fixed_point.wgsl
+SETTLED_BITS = 24  # the fraction bits that such a total is rounded to first, which removes the weights' errors
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -39,3 +42,19 @@ def norm(dtype: DType, p: int) -> Fold:
 def largest(dtype: DType, positions: bool = False) -> Fold:
     bits = bits_type(dtype)
     return Fold("largest", Struct.of("Acc", key=bits, bits=bits, at="u32"), {"positions": positions})
+
+
+def blend(dtype: DType, truncates: bool) -> Fold:
+    """A weighted sum. Integers take fixed-point weights, and are then truncated or rounded, and saturated."""
+    if dtype.is_float:
+        return total(dtype)
+    return Fold("fixed_point", Struct.of("Acc", number="vec4<u32>"), {"truncates": truncates})
+
+
+def largest_weighted(dtype: DType) -> Fold:
+    return Fold("largest_weighted", Struct.of("Acc", mantissa=value_type(dtype), exponent="i32"))
+
+
+def pick(dtype: DType) -> Fold:
+    """For boxes of one element, which is copied bit for bit."""
+    return Fold("pick", Struct.of("Acc", bits=bits_type(dtype)))
