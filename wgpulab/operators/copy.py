@@ -1,13 +1,13 @@
 """The passes that every family needs: copying a tensor bit for bit, and clearing one."""
 
-from ..program import Dispatch, Tensor, View, read, write
+from ..program import Dispatch, Tensor, View, write
 from .declarations import per_thread
+from .moving import strided
 
 
 def copy(x: Tensor, y: Tensor, view: View | None = None) -> Dispatch:
     """Write the elements of `view`, or all of x, to y in row-major order."""
-    bindings = {"x": read(x, view=view or View.contiguous((x.size,))), "y": write(y)}
-    return per_thread("copy/strided.wgsl", y.size, bindings)
+    return strided(x, y, view or View.contiguous((y.size,)))
 
 
 def clear(**counters: Tensor) -> Dispatch:
