@@ -236,4 +236,4 @@ def test_naive_loses_the_high_word(adapter):
 )
 def test_errors_name_the_cause(line, message, adapter):
     with pytest.raises(wl.Error, match=message):
-        (wl.run if "input=" in line else wl.check)(line, adapter=adapter)
+        wl.check(line, adapter=adapter)

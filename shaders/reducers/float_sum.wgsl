@@ -16,6 +16,11 @@ fn lift(bits: Bits, k: u32) -> Acc {
 fn merge(a: Acc, b: Acc) -> Acc { return Acc(a.small + b.small, a.medium + b.medium, a.large + b.large); }
 
 fn finish(acc: Acc, count: u32) -> Bits {
+{% if result == "sum" %}
+    if is_zero(acc.small) && is_zero(acc.large) {
+        return to_bits(acc.medium);
+    }
+{% endif %}
     let shift = {{ "2 * " if term == "square" }}RESCALE;
     let sum = wide_add(wide_add(scaled(acc.small, -shift), scaled(acc.medium, 0)), scaled(acc.large, shift));
     return to_bits({{ {
