@@ -20,6 +20,9 @@ fn {{ name }}_set_bits(i: u32, bits: u32) {
     let flips = ({{ name }}_bits(i) ^ bits) & {{ T.mask | bits(T) }};
     atomicXor(&{{ word }}, flips << {{ packing.shift(T) }});
 }
+
+// For a thread that owns every element of the word.
+fn {{ name }}_set_word(word: u32, bits: u32) { atomicStore(&{{ name }}_words[word], bits); }
     {% endif %}
   {% endif %}
 fn {{ name }}_get(i: u32) -> {{ Value }} { return {{ name }}_decode({{ name }}_bits(i)); }

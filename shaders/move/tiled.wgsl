@@ -25,6 +25,7 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
     tile[local / WIDE + {{ k * workgroup // wide }}u][local % WIDE] = bits{{ k }};
 {% endfor %}
     workgroupBarrier();
+{% if T.bits >= 32 %}
 {% for k in turns %}
     store(corner, local % TALL, local / TALL + {{ k * workgroup // tall }}u);
 {% endfor %}
@@ -35,3 +36,32 @@ fn store(corner: Corner, down: u32, across: u32) {
         y_set_bits(corner.y + (corner.left + across) * params.y_pitch + corner.top + down, tile[down][across]);
     }
 }
+{% else %}
+    for (var slot = local; slot < WIDE * WORDS; slot += WORKGROUP) {
+        store(corner, slot % WORDS, slot / WORDS);
+    }
+}
+
+const PER_WORD = {{ 32 // T.bits }}u;
+const WORDS = TALL / PER_WORD + 1u; // that a tile's part of a row of y can touch
+
+// Only a word that the tile shares with another goes element by element.
+fn store(corner: Corner, nth_word: u32, across: u32) {
+    let start = corner.y + (corner.left + across) * params.y_pitch + corner.top;
+    let length = select(0u, min(params.height - corner.top, TALL), corner.left + across < params.width);
+    let down = nth_word * PER_WORD - start % PER_WORD; // wraps around where the word begins before the tile
+    if down < length && down + PER_WORD <= length {
+        var bits = 0u;
+        for (var lane = 0u; lane < PER_WORD; lane++) {
+            bits |= tile[down + lane][across] << (lane * {{ T.bits }}u);
+        }
+        y_set_word(start / PER_WORD + nth_word, bits);
+        return;
+    }
+    for (var lane = 0u; lane < PER_WORD; lane++) {
+        if down + lane < length {
+            y_set_bits(start + down + lane, tile[down + lane][across]);
+        }
+    }
+}
+{% endif %}

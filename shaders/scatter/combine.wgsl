@@ -14,15 +14,18 @@ fn main(thread: Thread) {
     let slot = i / params.width;
     let column = i % params.width;
     let count = counts_get(slot);
+    let start = starts_get(slot);
     let old = data_bits{{ quad }}(i);
     if count == 0u {
         y_set_bits{{ quad }}(i, old);
         return;
     }
-    let start = starts_get(slot);
     var total = lift_item(old);
     if count > RUN {
-        total = join(total, load_total(start / (RUN / 2u) * params.width + column));
+        // Earlier passes have left at most RUN partial results, `gap` cells apart.
+        for (var block = 0u; block * RUN < count; block += params.gap) {
+            total = join(total, load_total((start / (RUN / 2u) + block) * params.width + column));
+        }
     } else {
         for (var rank = 0u; rank < count; rank++) {
             total = join(total, lift_item(updates_bits{{ quad }}(order_get(start + rank) * params.width + column)));

@@ -1,5 +1,5 @@
 // A slot with more than RUN updates is too much for one thread. Its run is cut into blocks, and each
-// pass folds RUN {{ "updates" if first_level else "partial results" }} into one, until the first block holds the total.
+// pass folds RUN {{ "updates" if first_level else "partial results" }} into one, until at most RUN are left.
 
 const WORKGROUP = {{ workgroup }}u;
 const RUN = {{ run }}u;

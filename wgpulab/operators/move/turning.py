@@ -14,8 +14,8 @@ from .family import NAIVE_SUMMARY, ROWS, ROWS_SUMMARY, viewed
 
 _TILE_SIDES = (16, 32, 64)
 _KNOBS = {"tile_height": _TILE_SIDES, "tile_width": _TILE_SIDES}
-# With a shorter side, a tile is mostly idle, and the cache serves the rows kernel well.
-_SHORTEST_SIDE = 12
+# Of a smaller matrix's tiles most threads idle, and the cache serves the rows kernel well.
+_LEAST_HEIGHT, _LEAST_WIDTH = 12, 5
 
 
 @dataclass(frozen=True)
@@ -111,12 +111,11 @@ def _blocks_obstacle(problem: Permutation, capabilities: Capabilities) -> str | 
 
 
 def _choose(problem: Permutation, capabilities: Capabilities) -> str:
-    if not problem.turns or min(problem.sides) < _SHORTEST_SIDE:
+    if not problem.turns or problem.sides[0] < _LEAST_HEIGHT or problem.sides[1] < _LEAST_WIDTH:
         return ROWS
     if not _blocks_obstacle(problem, capabilities):
         return "blocks"
-    # The tiled kernel writes narrow elements one by one with atomics, and barriers are slow in software.
-    return ROWS if problem.x.dtype.bits < 32 or capabilities.software else "tiled"
+    return ROWS if capabilities.software else "tiled"  # barriers are slow in software
 
 
 FAMILY = Family[Permutation](

@@ -84,7 +84,7 @@ def _build_grouped(problem: Scatter, capabilities: Capabilities) -> Plan:
     ]
     folding = {**runs, "tickets": read(tickets), "cursor": read(cursor), "updates": read(problem.updates)}
     folded = 1  # updates behind each partial result so far
-    while problem.most_per_slot > max(folded, _RUN):
+    while problem.most_per_slot > folded * _RUN:
         dispatches.append(
             problem.dispatch(
                 "fold",
@@ -98,9 +98,9 @@ def _build_grouped(problem: Scatter, capabilities: Capabilities) -> Plan:
         folded *= _RUN
     moved = {"data": read(problem.data, width), "updates": read(problem.updates, width), "y": write(problem.y, width)}
     combining = {**runs, "totals": read(partials), **moved}
-    return _plan(
-        problem, *dispatches, problem.dispatch("combine", problem.y.size // width, combining, width=width, run=_RUN)
-    )
+    gap = {"gap": u32(max(folded // _RUN, 1))}
+    combine = problem.dispatch("combine", problem.y.size // width, combining, gap, width=width, run=_RUN)
+    return _plan(problem, *dispatches, combine)
 
 
 def _build_naive(problem: Scatter, capabilities: Capabilities) -> Plan:
