@@ -133,14 +133,13 @@ def pieces(value: Any, widths: list[int]) -> str:
 
 
 def constants_for(precision: int) -> str:
-    half, gelu_slope = precision // 2, mp.sqrt(8 / mp.pi)
+    half = precision // 2
     splits = {
         "SPLIT_THIRD": mp.mpf(1) / 3,
         "SPLIT_LN2": mp.log(2),
         "SPLIT_TWO_OVER_LN2": 2 / mp.log(2),
         "SPLIT_HALF_PI": mp.pi / 2,
-        "SPLIT_GELU_LINEAR": gelu_slope,
-        "SPLIT_GELU_CUBIC": gelu_slope * mp.mpf("0.044715"),
+        "SPLIT_GELU_CUBIC": mp.sqrt(8 / mp.pi) * mp.mpf("0.044715"),
     }
     lines = [f"const {name} = Split({pieces(value, [half, precision])});" for name, value in splits.items()]
     # The second piece ends at the last bit of a Real below 1, so that subtracting its multiples is exact.

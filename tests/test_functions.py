@@ -59,7 +59,7 @@ def test_every_16_bit_value_is_right(op, dtype, adapter):
     assert_right(make_case(op, [bits.from_bits(np.arange(2**16), dtype)], {}), adapter)
 
 
-# The values that are not special come from mpmath at 60 digits.
+# The values that are not special come from mpmath.
 @pytest.mark.parametrize(
     ("op", "x", "want"),
     [

@@ -32,6 +32,13 @@ def test_a_power_that_a_float_holds_is_exact(adapter):
     assert_gives(roots * roots, np.float32(0.5), roots, adapter)
 
 
+@pytest.mark.parametrize("exponent", [2, 3])
+def test_squares_and_cubes_hold_the_bound(exponent, adapter):
+    x = np.random.default_rng(0).integers(2**32, size=8000, dtype=np.uint32).view(np.float32)
+    x[:5] = [0, -0.0, INF, -INF, NAN]
+    assert_right(make_case("Pow", [x, np.float32(exponent)], {}), adapter)
+
+
 def test_the_first_power_changes_nothing(adapter):
     x = np.random.default_rng(0).integers(2**32, size=16000, dtype=np.uint32).view(np.float32)
     assert_gives(x, np.float32(1), x, adapter)

@@ -1,7 +1,8 @@
 {# Coefficients come as a mantissa and an exponent, so that no product with one leaves the range on the way. #}
 fn alpha() -> Wide { return Wide(Real(params.alpha_mantissa), params.alpha_exponent); }
 fn gamma() -> Wide { return Wide(Real(params.gamma_mantissa), params.gamma_exponent); }
-fn is_below_zero(x: Real) -> bool { return sign_of(x) != 0u && !is_zero(x) && !real_is_nan(x); }
+// True for some NaNs too.
+fn is_below_zero(x: Real) -> bool { return sign_of(x) != 0u && !is_zero(x); }
 
 fn elu(x: Real) -> Real {
     if is_below_zero(x) {
@@ -11,10 +12,10 @@ fn elu(x: Real) -> Real {
 }
 
 fn selu(x: Real) -> Real {
-    if is_below_zero(x) {
-        return times_parts(real_expm1(x), wide_multiply(alpha(), gamma()));
-    }
-    return times_parts(x, gamma());
+    let below_zero = is_below_zero(x);
+    let mantissa = gamma().mantissa * select(Real(1.0), alpha().mantissa, below_zero);
+    let exponent = gamma().exponent + select(0, alpha().exponent, below_zero);
+    return times_parts(select(x, real_expm1(x), below_zero), Wide(mantissa, exponent));
 }
 
 // x as a Wide in which an infinity is merely huge.
@@ -34,7 +35,7 @@ fn exp_argument(mantissa: Split, exponent: i32) -> Split {
 fn celu(x: Real) -> Real {
     let w = finite_wide(x);
     let exponent = w.exponent - alpha().exponent;
-    if !is_below_zero(x) || exponent < -60 {
+    if !is_below_zero(x) || real_is_nan(x) || exponent < -60 {
         return x;
     }
     let change = expm1_parts(exp_argument(split_divide(w.mantissa, split_of(alpha().mantissa)), exponent));
@@ -48,6 +49,9 @@ fn swish_gate(x: Real) -> Wide {
     if is_zero(alpha().mantissa) {
         return Wide(select(not_a_number(), 0.5, is_finite(x)), 0);
     }
+    if size_is_below(x, 64.0) && abs(alpha().exponent) <= 1 {
+        return sigmoid_parts(split_multiply(split_of(x), split_of(Real(params.alpha))));
+    }
     let w = finite_wide(x);
     let product = split_multiply(split_of(w.mantissa), split_of(alpha().mantissa));
     return sigmoid_parts(exp_argument(product, w.exponent + alpha().exponent));
@@ -56,30 +60,38 @@ fn swish_gate(x: Real) -> Wide {
 // tanh(ln(1 + e)) is n / (n + 2), where n = e (e + 2).
 fn mish_gate(x: Real) -> Wide {
     let growth = split_exp_parts(Split(min(within_reach(x).head, 20.0), 0.0));
-    let e = small_value(growth);
+    let e = settled(small_value(growth));
     let n = settled(fma(e, e, 2.0 * e));
     if n > 2.0 {
-        return Wide(settled(1.0 - 2.0 / (n + 2.0)), 0);
+        return Wide(1.0 - 2.0 / (n + 2.0), 0);
     }
     // That is e (1 - share), in which the error of the division shrinks with e.
     let share = settled(fma(e, e, e) / (n + 2.0));
-    return Wide(settled(fma(-growth.mantissa, share, growth.mantissa)), growth.exponent);
+    return Wide(fma(-growth.mantissa, share, growth.mantissa), growth.exponent);
 }
 
 // A gate that an infinity has shut is exactly 0, and their product is NaN.
 fn is_shut_on_infinity(x: Real, gate: Wide) -> bool { return !is_finite(x) && gate.exponent < -BIAS; }
 
+fn plain_gated(x: Real, gate: Wide) -> Real { return x * (gate.mantissa * power_of_two(gate.exponent)); }
+
+// Whether nothing underflowed in plain_gated.
+fn is_plain(x: Real, gate: Wide) -> bool {
+    return gate.exponent > 10 - BIAS && (abs(plain_gated(x, gate)) > SAFELY_NORMAL || is_zero(x));
+}
+
 fn gated(x: Real, gate: Wide) -> Real {
-    if is_moderate(x, gate) {
-        return times_parts(x, gate);
+    if is_plain(x, gate) {
+        return plain_gated(x, gate);
     }
     return select(narrow(wide_times_parts(x, gate)), not_a_number(), is_shut_on_infinity(x, gate));
 }
 
 // The activation may be far below the range, and its product with b within it.
 fn gated_product(a: Real, gate: Wide, b: Real) -> Real {
-    if is_moderate(a, gate) {
-        return times_parts(b, Wide(settled(a * gate.mantissa), gate.exponent));
+    let plain = settled(plain_gated(a, gate)) * b;
+    if is_plain(a, gate) && exponent_field(b) != 0 && (abs(plain) > SAFELY_NORMAL || is_zero(a)) {
+        return plain;
     }
     let activation = wide_times_parts(a, gate);
     let vanishes = is_zero(narrow(activation)) && !is_finite(b);

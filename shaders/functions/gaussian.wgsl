@@ -1,27 +1,37 @@
 {# The normal distribution's tail is computed itself, never as 1 - erf, so that it keeps its digits far out. #}
 {% set double = T.name == "float64" %}
-// P(N(0, 1) > |x|): e^(-x^2 / 2) times a factor that varies slowly.
+// P(N(0, 1) > |x|): e^(-x^2 / 2) times a factor that varies slowly. For a NaN it is anything.
 fn normal_tail_parts(x: Real) -> Wide {
-    let size = size_at_most(x, {{ 67 if double else 25 }}.0);
+    let size = min(abs(x), {{ 67 if double else 25 }}.0);
     // The exponential would magnify the rounding of the square, so the square is split.
     let head = head_of(size);
-    let decay = split_exp_parts(Split(settled(-0.5 * head * head), settled(head - size) * (0.5 * (head + size))));
+    let decay = reduced_exp(Split(-0.5 * head * head, -0.5 * (size - head) * (size + head)));
     let slow = normal_tail_series((size - 4.0) / (size + 4.0)) / (size + 1.0);
-    return Wide(decay.mantissa * slow, decay.exponent);
+    return Wide(fma(decay.mantissa, slow, slow), decay.exponent);
 }
 
 // P(N(0, 1) < x).
 fn gelu_gate(x: Real) -> Wide {
     let tail = normal_tail_parts(x);
-    let negative = sign_of(x) != 0u;
-    return Wide(select(settled(1.0 - small_value(tail)), tail.mantissa, negative), select(0, tail.exponent, negative));
+    return Wide(select(1.0 - small_value(tail), tail.mantissa, x < 0.0), select(0, tail.exponent, x < 0.0));
 }
 
-// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel.
+// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel. 2u is a multiple of x^3 + k x, and needs extra digits:
+// that cubic is exact at the nearest point of a grid, and only its change from there is rounded.
 fn gelu_tanh_gate(x: Real) -> Wide {
-    let bounded = split_of(flip_sign(size_at_most(x, {{ 31.5 if double else 16.0 }}), sign_of(x)));
-    let slope = split_add(SPLIT_GELU_LINEAR, split_multiply(SPLIT_GELU_CUBIC, split_multiply(bounded, bounded)));
-    return sigmoid_parts(split_multiply(bounded, slope));
+    const STEPS = {{ 4096 if double else 16 }}.0;
+    const K = 1.0 / 0.044715;
+    const SHORT_K = 22.36328125;
+    const SHORTFALL = 0.0005787522363860003; // of SHORT_K, to more digits than K has
+    let bounded = clamp(x, -{{ 31.5 if double else 15.5 }}, {{ 31.5 if double else 15.5 }});
+    let point = Real(round(f32(bounded) * STEPS)) * (1.0 / STEPS);
+    let cubic = point * settled(fma(point, point, SHORT_K));
+    let slope = fma(bounded, bounded + point, fma(point, point, K));
+    let change = fma(settled(bounded - point), slope, SHORTFALL * point);
+    let head = head_of(cubic);
+    let tail = settled(cubic - head) + change;
+    let scale = SPLIT_GELU_CUBIC;
+    return sigmoid_parts(Split(head * scale.head, fma(tail, scale.head + scale.tail, head * scale.tail)));
 }
 
 {% if T.is_float %}

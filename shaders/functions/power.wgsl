@@ -40,9 +40,15 @@ fn pow_bits(base_bits: Bits, exponent_bits: ExponentBits) -> Bits {
   {% else %}
     let power = power_from_exact(exact_exponent(exponent_bits));
   {% endif %}
-    // Most powers in models are squares.
+    // Most powers in models are squares and cubes.
     if power.value.head == 2.0 && power.is_whole {
         return to_bits(narrow(wide_multiply(base, base)));
+    }
+    if power.value.head == 3.0 && power.is_whole {
+        let mantissa = split_of(base.mantissa);
+        let cube = split_value(split_multiply(mantissa, split_multiply(mantissa, mantissa)));
+        let is_ordinary = is_finite(base.mantissa) && !is_zero(base.mantissa);
+        return to_bits(narrow(scaled(select(base.mantissa, cube, is_ordinary), 3 * base.exponent)));
     }
     return to_bits(narrow(raised(base, power)));
 }

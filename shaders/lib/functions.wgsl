@@ -17,14 +17,14 @@ fn wide_times_parts(x: Real, parts: Wide) -> Wide {
     return scaled(w.mantissa * parts.mantissa, w.exponent + parts.exponent);
 }
 
-// Whether their product is sure to be normal, given a mantissa within 2^40 of 1 either way.
-fn is_moderate(x: Real, parts: Wide) -> bool {
-    return size_is_below(x, 0x1p30) && !size_is_below(x, 0x1p-30) && abs(parts.exponent) < BIAS - 72;
-}
+// Results above this owe nothing to how the driver treats subnormals.
+const SAFELY_NORMAL = Real({{ "0x1p-1000" if T.name == "float64" else "0x1p-110" }});
 
+// The plain product comes first, and stands unless it is near an end of the range. The mantissa is 0 or about 1.
 fn times_parts(x: Real, parts: Wide) -> Real {
-    if is_moderate(x, parts) {
-        return settled(x * parts.mantissa) * power_of_two(parts.exponent);
+    let plain = x * settled(parts.mantissa * power_of_two(parts.exponent));
+    if abs(parts.exponent) < BIAS - 16 && exponent_field(x) != 0 && abs(plain) > SAFELY_NORMAL {
+        return plain;
     }
     return narrow(wide_times_parts(x, parts));
 }
@@ -50,7 +50,7 @@ fn reduced_exp(x: Split) -> Wide {
 
 fn split_exp_parts(x: Split) -> Wide {
     let reduced = reduced_exp(x);
-    return Wide(settled(1.0 + reduced.mantissa), reduced.exponent);
+    return Wide(1.0 + reduced.mantissa, reduced.exponent);
 }
 
 // x, or the end of the exponential's reach on its side.
@@ -87,23 +87,23 @@ fn real_tanh(x: Real) -> Real {
 }
 
 // The value of parts that are at most about 1, where 2^-70 is as good as nothing.
-fn small_value(parts: Wide) -> Real { return settled(parts.mantissa * power_of_two(max(parts.exponent, -70))); }
+fn small_value(parts: Wide) -> Real { return parts.mantissa * power_of_two(max(parts.exponent, -70)); }
 
 fn sigmoid_parts(x: Split) -> Wide {
     let negative = sign_of(x.head) != 0u;
     let decay = split_exp_parts(Split(-abs(x.head), select(-x.tail, x.tail, negative)));
-    let small = small_value(decay);
+    let small = settled(small_value(decay));
     // 1 / (1 + e) is 1 - e / (1 + e), in which the error of the division shrinks with e.
     let share = settled(small / (1.0 + small));
     let factor = select(Real(1.0), decay.mantissa, negative);
-    return Wide(settled(fma(-factor, share, factor)), select(0, decay.exponent, negative));
+    return Wide(fma(-factor, share, factor), select(0, decay.exponent, negative));
 }
 
 fn real_sigmoid(x: Real) -> Real { return unless_nan(x, from_parts(sigmoid_parts(within_reach(x)))); }
 
 fn real_softplus(x: Real) -> Real {
     let decay = split_exp_parts(Split(-size_at_most(x, EXP_REACH), 0.0));
-    let excess = settled(log_of_one_plus(small_value(decay)));
+    let excess = settled(log_of_one_plus(settled(small_value(decay))));
     if sign_of(x) == 0u {
         return x + excess;
     }

@@ -22,18 +22,19 @@ fn split_scale(a: Split, power: Real) -> Split { return Split(a.head * power, a.
 // large + small, where the second is less than half of the first in size.
 fn split_sum(large: Real, small: Real) -> Split {
     let head = head_of(large + small);
-    return Split(head, settled(settled(large - head) + small));
+    return Split(head, settled(large - head) + small);
 }
 
 fn split_add(a: Split, b: Split) -> Split {
     let a_leads = abs(a.head) >= abs(b.head);
-    let head = head_of(settled(a.head + b.head) + settled(a.tail + b.tail));
+    let tails = settled(a.tail + b.tail);
+    let head = head_of(a.head + b.head + tails);
     let left = settled(select(b.head, a.head, a_leads) - head) + select(a.head, b.head, a_leads);
-    return Split(head, settled(settled(left) + settled(a.tail + b.tail)));
+    return Split(head, settled(left) + tails);
 }
 
 fn split_multiply(a: Split, b: Split) -> Split {
-    return split_sum(settled(a.head * b.head), settled(fma(a.tail, split_value(b), a.head * b.tail)));
+    return split_sum(a.head * b.head, fma(a.tail, b.head + b.tail, a.head * b.tail));
 }
 
 fn split_divide(a: Real, b: Split) -> Split {

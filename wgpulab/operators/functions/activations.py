@@ -40,9 +40,9 @@ def _lower(node: Node, function: str) -> Map:
 
 
 def _lower_celu(node: Node) -> Map:
-    if not _coefficient(node, "alpha"):
+    if not (alpha := _coefficient(node, "alpha")):
         raise InputError("Celu divides by alpha, so alpha must not be 0.", "alpha")
-    return _lower(node, "celu")
+    return _lower(node, "elu" if alpha == 1 else "celu")
 
 
 def _elu(node: Node, x: Array) -> Array:

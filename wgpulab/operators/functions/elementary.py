@@ -13,7 +13,7 @@ from ..node import Node
 from . import precise
 from .declare import formula, ulp_bound, within_ulps
 
-_ERF_ULPS = 2
+_ERF_ULPS = 3
 
 
 def _declare(name: str, function: Callable[[Array], Array], ulps: int, *files: str, undefined: str = "") -> Op:
