@@ -1,8 +1,6 @@
-"""A first layout of rows that are not whole quads, with an input broadcast over them where the op has two."""
-
-_VARIADIC = ("Max", "Min", "Sum", "Mean")
+"""Twelve rows give each of a pattern's forms to both operands. The last of three inputs is broadcast over them."""
 
 LAYOUTS = {
-    **{op: ["'shape=12x9;12x9;9'"] for op in _VARIADIC},
     **{op: ["shape=12x9"] for op in ("Add", "Sub", "Mul", "Div", "Mod")},
+    **{op: ["'shape=12x9;12x9;9'"] for op in ("Max", "Min", "Sum", "Mean")},
 }
