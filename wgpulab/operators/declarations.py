@@ -92,6 +92,10 @@ class Sampling:
         axes = range(len(shape))[-1:] if row_axes is None else row_axes
         return pattern.make(self.rng, dtype or self.dtype, tuple(shape), tuple(axes))
 
+    def ordinary(self, shape: Shape) -> Array:
+        """Random values for a side input such as a scale, where a NaN would hide what became of the pattern."""
+        return replace(self, pattern=PATTERNS["random"]).make(shape)
+
     def shape(self, position: int, default: Shape) -> Shape:
         """The shape that was given for an operand, or else the one that the op derives."""
         return self.shapes[position] if position < len(self.shapes) else tuple(default)
