@@ -59,3 +59,17 @@ def exp_sum(dtype: DType) -> Reducer:
         real = value_type(dtype)
         return Reducer("float_exp_sum", Struct.of("Acc", top=real, rest=real))
     return Reducer("int_exp_sum", Struct.of("Acc", top=bits_type(dtype), sum="f32"))
+
+
+def moments(dtype: DType, measure: str) -> Reducer:
+    """A row's mean and its sum of squared `deviations`; or only its sum of `squares` or `magnitudes`."""
+    real = value_type(dtype)
+    accumulator = Struct.of("Acc", pivot=real, offset=real, spread=real, exponent="i32", count="u32")
+    return Reducer("moments", accumulator, {"measure": measure})
+
+
+def losses(dtype: DType, averages: bool) -> Reducer:
+    """The sum of weighted losses, or that over the sum of their weights."""
+    real = value_type(dtype)
+    accumulator = Struct.of("Losses", loss=real, weight=real, loss_exponent="i32", weight_exponent="i32")
+    return Reducer("losses", accumulator, {"averages": averages})

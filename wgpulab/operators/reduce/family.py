@@ -19,17 +19,24 @@ _LARGEST_ACCUMULATOR_IN_QUADS = 16
 def _planner(problem: Reduction, capabilities: Capabilities) -> Planner:
     first = problem.stages[0]
     fits = first.inner == 1 or problem.reducer.accumulator.size <= _LARGEST_ACCUMULATOR_IN_QUADS
-    return Planner(first, capabilities, quads_allowed=fits)
+    return Planner(first, capabilities, quads_allowed=fits and problem.lifted is None)
 
 
 def _build(variant: str, problem: Reduction, capabilities: Capabilities) -> Plan:
-    if problem.is_identity:
-        return Plan([copy(problem.x, problem.y)], [problem.y])
+    assert isinstance(problem.y, Tensor)
+    return Plan(
+        [copy(problem.x, problem.y)] if problem.is_identity else fold(problem, capabilities, variant), [problem.y]
+    )
+
+
+def fold(problem: Reduction, capabilities: Capabilities, variant: str | None = None) -> list[Dispatch]:
+    """The passes that fold x into y. Other families call this with reducers of their own."""
     first, *pending = problem.stages
-    first_geometry = geometry = _planner(problem, capabilities).geometry(variant)
+    planner = _planner(problem, capabilities)
+    first_geometry = geometry = planner.geometry(variant or planner.choose())
     in_two_sweeps = problem.rewrites_rows and geometry.chunks > 1
     stage, dispatches = first, []
-    source: Buffer = problem.x
+    source: Buffer = problem.lifted or problem.x
     while True:
         if geometry.chunks > 1:
             pending.insert(0, Stage(stage.outer, geometry.chunks, stage.inner))
@@ -44,7 +51,7 @@ def _build(variant: str, problem: Reduction, capabilities: Capabilities) -> Plan
         geometry = planner.geometry(planner.choose())
     if in_two_sweeps:
         dispatches.append(_pass(problem, first, first_geometry, problem.x, problem.y, totals=sink))
-    return Plan(dispatches, [problem.y])
+    return dispatches
 
 
 def _pass(
@@ -116,6 +123,7 @@ def _obstacle(variant: str, problem: Reduction, capabilities: Capabilities) -> s
 
 
 def _build_naive(problem: Reduction, capabilities: Capabilities) -> Plan:
+    assert isinstance(problem.y, Tensor)
     x, stage, dispatches = problem.x, problem.stages[0], []
     if len(problem.stages) > 1:
         order = sorted(range(len(x.shape)), key=lambda axis: axis in problem.axes)

@@ -5,7 +5,8 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...program import Tensor
+from ...program import Records, Tensor
+from ...program.tensor import Buffer
 from ..reducers import Reducer
 
 
@@ -26,11 +27,12 @@ class Stage:
 class Reduction:
     op: str
     x: Tensor
-    y: Tensor
+    y: Buffer  # records get each row's accumulator, unfinished
     axes: tuple[int, ...]
     reducer: Reducer
     rewrites_rows: bool = False  # y has x's shape, as in Softmax
     is_identity: bool = False  # y is x, bit for bit
+    lifted: Records | None = None  # accumulators to fold in place of x's elements
 
     @property
     def count(self) -> int:

@@ -1,0 +1,100 @@
+// Attention between its two matrix products: from the scores Q·K to the weights of the values. A team of LANES
+// threads shares a query's row. It finds the top logit, sums the exponentials below that, and divides by the sum.
+// Logits have an unbounded exponent, since the weights are finite even where a score overflows.
+{% from "teams.wgsl" import team_fold %}
+
+const WORKGROUP = {{ workgroup }}u;
+const LANES = {{ lanes }}u;
+
+@compute @workgroup_size(WORKGROUP)
+fn main(thread: Thread) {
+    // A team past the last row gets an empty range. It cannot return: a barrier needs everyone.
+    let row = flat_thread(thread) / LANES;
+    let end = select(0u, params.keys, row < params.rows);
+    let query = query_at(min(row, params.rows - 1u));
+    let lane = thread.local % LANES;
+
+    var own = Top(Wide(infinity(0x80000000u), 0), 0u);
+    for (var key = lane; key < end; key += LANES) {
+        let logit = logit_of(query, key);
+{% if shown is not none and shown < 3 %}
+        shown_set(query.base + key, narrow(logit.{{ ("score", "capped", "biased")[shown] }}));
+{% endif %}
+        own = higher(own, Top(logit.biased, u32(logit.is_open)));
+    }
+    let top = team_top(own, thread.local);
+    let has_weights = top.is_open != 0u && !is_minus_infinity(top.logit.mantissa);
+
+    var sum = Real();
+    for (var key = lane; key < end; key += LANES) {
+        let gap = wide_add(logit_of(query, key).biased, Wide(-top.logit.mantissa, top.logit.exponent));
+        let term = real_exp(narrow(gap));
+        weights_set(query.base + key, term);
+        sum += term;
+    }
+    let inverse = wide_divide(Wide(1.0, 0), scaled(team_sum(sum, thread.local), 0));
+
+    for (var key = lane; key < end; key += LANES) {
+        let share = narrow(wide_multiply(widen(weights_get(query.base + key)), inverse));
+        let weight = select(Real(), share, has_weights);
+        weights_set(query.base + key, weight);
+{% if shown == 3 %}
+        shown_set(query.base + key, weight);
+{% endif %}
+    }
+}
+
+struct Logit {
+    score: Wide,
+    capped: Wide,
+    biased: Wide,
+    is_open: bool,  // the masks allow this key
+}
+
+fn logit_of(query: Query, key: u32) -> Logit {
+    let score = wide_multiply(product_of(query, key), widen(real_from(params.scale.x, params.scale.y)));
+{% if caps %}
+    let cap = widen(real_from(params.softcap.x, params.softcap.y));
+    let ratio = wide_divide(score, cap);
+    var capped = score;
+    if ratio.exponent > -30 {
+        capped = wide_multiply(widen(real_tanh(narrow(ratio))), cap);
+    }
+{% else %}
+    let capped = score;
+{% endif %}
+    let bias = bias_of(query, key);
+    return Logit(score, capped, wide_add(capped, widen(bias)), !is_minus_infinity(bias));
+}
+
+// The matrix product's result, worked out again if it may have overflowed.
+fn product_of(query: Query, key: u32) -> Wide {
+    let stored = scores_get(query.base + key);
+    if is_finite(stored) || real_is_nan(stored) {
+        return widen(stored);
+    }
+    let q_first = q_offset(q_Indices(query.batch, query.head, query.position, 0u));
+    let k_first = k_offset(k_Indices(query.batch, query.head / params.group, key, 0u));
+    var sum = Wide();
+    for (var d = 0u; d < q_shape(3u); d++) {
+        sum = wide_add(sum, wide_multiply(widen(q_get(q_first + d)), widen(k_get(k_first + d))));
+    }
+    return sum;
+}
+
+struct Top {
+    logit: Wide,
+    is_open: u32,
+}
+
+// A NaN wins.
+fn higher(a: Top, b: Top) -> Top {
+    let gap = wide_add(a.logit, Wide(-b.logit.mantissa, b.logit.exponent)).mantissa;
+    if real_is_nan(b.logit.mantissa) || (sign_of(gap) != 0u && !real_is_nan(gap)) {
+        return Top(b.logit, a.is_open | b.is_open);
+    }
+    return Top(a.logit, a.is_open | b.is_open);
+}
+
+{{ team_fold("team_top", "Top", "higher(a, b)", lanes) }}
+{{ team_fold("team_sum", "Real", "a + b", lanes) -}}

@@ -1,0 +1,5 @@
+"""The classification losses."""
+
+from .ops import OPS
+
+__all__ = ["OPS"]

@@ -1,0 +1,5 @@
+"""The normalisations."""
+
+from . import lrn, ops
+
+OPS = [*ops.OPS, *lrn.OPS]
