@@ -35,6 +35,8 @@ def outcome(case, adapter):
             if (got.dtype, got.shape) != (want.dtype, want.shape):
                 return f"got {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
             limits = {"rtol": case.rtol, "atol": case.atol} if want.dtype.kind not in "iub" else {}
+            if want.dtype.name == "bfloat16":
+                limits["rtol"] = max(case.rtol, 2**-6)  # as ONNX's own runner has it
             if not (report := wl.diff(got, want, **limits)):
                 return repr(report)
     return None
