@@ -2,8 +2,7 @@
 {% include "boxes/plain_first.wgsl" %}
 
 fn element(at: u32, careful: bool) -> Acc {
-    let stored = x_get(at);
-    let size = real_from(high_word(stored) & 0x7fffffffu, low_word(stored));
+    let size = size_of(x_get(at));
 {% if order == 1 %}
     return lift(size, careful);
 {% elif order == 2 %}

@@ -1,0 +1,59 @@
+// sums[direction, row, column] = vectors[direction, row] . matrix[direction, column] + bias[direction, column].
+// A team of LANES threads takes one column for ROWS rows, so each weight is loaded once for all of them.
+// The sums stay Wide: two that overflow with opposite signs must still cancel in the cell.
+
+const WORKGROUP = {{ workgroup }}u;
+const LANES = {{ lanes }}u;
+const ROWS = {{ rows }}u;
+
+alias Totals = array<Acc, ROWS>;
+{% if lanes > 1 %}
+var<workgroup> shares: array<Totals, WORKGROUP>;
+{% endif %}
+
+@compute @workgroup_size(WORKGROUP)
+fn main(thread: Thread) {
+    let team = min(flat_thread(thread) / LANES, params.teams - 1u);
+    let lane = thread.local % LANES;
+    let column = params.first_column + team % params.columns;
+    let first_row = team / params.columns % params.blocks * ROWS;
+    let direction = team / params.columns / params.blocks;
+
+    var totals = lane_totals(direction, first_row, column, lane, false);
+    if {% for row in range(rows) %}is_doubtful(totals[{{ row }}]){{ " || " if not loop.last }}{% endfor %} {
+        totals = lane_totals(direction, first_row, column, lane, true);
+    }
+{% if lanes > 1 %}
+    shares[thread.local] = totals;
+    workgroupBarrier();
+{% endif %}
+    if flat_thread(thread) / LANES != team {
+        return;
+    }
+    for (var row = lane; row < min(ROWS, params.rows - first_row); row += LANES) {
+        var sum = widen(bias_get((2u * direction + params.bias_half) * params.width + column));
+{% if lanes > 1 %}
+        for (var other = 0u; other < LANES; other++) {
+            sum = wide_add(sum, to_wide(shares[thread.local - lane + other][row]));
+        }
+{% else %}
+        sum = wide_add(sum, to_wide(totals[row]));
+{% endif %}
+        sums[(direction * params.rows + first_row + row) * params.width + column] = sum;
+    }
+}
+
+fn lane_totals(direction: u32, first_row: u32, column: u32, lane: u32, careful: bool) -> Totals {
+    let weights = (direction * params.width + column) * params.depth;
+    var totals = Totals();
+{% for row in range(rows) %}
+    let start{{ row }} = direction * params.direction_stride + min(first_row + {{ row }}u, params.rows - 1u) * params.depth;
+{% endfor %}
+    for (var k = lane; k < params.depth; k += LANES) {
+        let weight = matrix_get(weights + k);
+{% for row in range(rows) %}
+        totals[{{ row }}] = merge(totals[{{ row }}], weigh(weight, lift(vectors_get(start{{ row }} + k), careful), careful), careful);
+{% endfor %}
+    }
+    return totals;
+}

@@ -1,0 +1,5 @@
+"""RNN, GRU and LSTM."""
+
+from .ops import OPS
+
+__all__ = ["OPS"]

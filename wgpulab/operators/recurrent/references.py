@@ -1,0 +1,124 @@
+"""The recurrent layers on the CPU, as ONNX's equations on values that carry their error bounds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import ml_dtypes
+import numpy as np
+
+from ...dtypes import Array, DType
+from ...numerics import balls
+from ...numerics.balls import Ball
+from ...numerics.bounds import Expected
+from ..node import Node
+from .activations import Activation
+from .problem import Layer
+
+_ACTIVATION_ULPS = 8
+
+
+def _times_recurrent(state: Ball, weights: Ball) -> Ball:
+    """state @ weights, with the state's errors taken to be independent, or else all of one sign.
+
+    The worst case lines every error up with its weight at every step, and would soon let any result pass.
+    """
+    product = replace(state, error=np.zeros_like(state.error)) @ weights
+    independent = np.sqrt(np.square(state.error) @ np.square(weights.value))
+    carried = np.maximum(independent, np.abs(state.error @ weights.value))
+    return product.rounded(product.value, product.error + np.where(np.isnan(carried), np.inf, carried), 0)
+
+
+@dataclass(frozen=True)
+class _Direction:
+    layer: Layer
+    working: DType
+    activations: Sequence[Activation]
+    recurrent: Ball  # [units, gates x units]
+    recurrent_bias: Ball
+    peepholes: Ball | None
+
+    def _in_range(self, x: Array) -> Array:
+        return np.where(np.isinf(x.astype(self.working.numpy)), np.copysign(np.inf, x), x)
+
+    def _stored(self, x: Ball) -> Ball:
+        """Gates and states are held in the working type, so they overflow and underflow as it does."""
+        tiniest = float(ml_dtypes.finfo(self.working.numpy).smallest_subnormal)
+        return x.rounded(self._in_range(x.value), x.error + tiniest * ((x.value != 0) | (x.error != 0)), 0)
+
+    def _activate(self, slot: int, x: Ball) -> Ball:
+        activation, clip = self.activations[slot], self.layer.clip or np.inf
+        tiniest = float(ml_dtypes.finfo(self.working.numpy).smallest_subnormal)
+        # alpha * x is rounded before beta is added.
+        x = x.rounded(x.value, x.error + tiniest * (x.value != 0))
+        return self._stored(x.through(lambda v: activation(np.clip(self._in_range(v), -clip, clip)), _ACTIVATION_ULPS))
+
+    def _gate(self, sums: Ball, k: int) -> Ball:
+        units = self.layer.state_shape[2]
+        return sums[..., k * units : (k + 1) * units]
+
+    def _from_state(self, h: Ball, k: int) -> Ball:
+        return _times_recurrent(h, self._gate(self.recurrent, k)) + self._gate(self.recurrent_bias, k)
+
+    def step(self, from_input: Ball, h: Ball, c: Ball) -> tuple[Ball, Ball]:
+        def total(k: int, state: Ball = h) -> Ball:
+            return self._gate(from_input, k) + self._from_state(state, k)
+
+        def peeping(k: int, memory: Ball) -> Ball:
+            return self._activate(0, total(k) + self._gate(self.peepholes, k) * memory if self.peepholes else total(k))
+
+        if self.layer.op == "RNN":
+            return self._activate(0, total(0)), c
+        if self.layer.op == "GRU":
+            update, reset = self._activate(0, total(0)), self._activate(0, total(1))
+            if self.layer.linear_before_reset:
+                candidate = self._activate(1, self._gate(from_input, 2) + reset * self._from_state(h, 2))
+            else:
+                candidate = self._activate(1, total(2, self._stored(reset * h)))
+            return self._stored((1 - update) * candidate + update * h), c
+        admit = peeping(0, c)
+        forget = 1 - admit if self.layer.couples_gates else peeping(2, c)
+        c = self._stored(forget * c + admit * self._activate(1, total(3)))
+        return self._stored(peeping(1, c) * self._activate(2, c)), c
+
+
+def _run(layer: Layer, given: dict[str, Ball], lengths: Array, direction: int, dtype: DType) -> list[Ball]:
+    """One direction's Y as [steps, batch, units], and its last h and c."""
+    x, width = given["X"], layer.shapes["W"][1]
+    w, r = (given[name][direction].moved(np.transpose) for name in "WR")
+    bias, h, c = (given[name][direction] for name in ("B", "initial_h", "initial_c"))
+    peepholes = given["P"][direction] if "P" in layer.given else None
+    cell = _Direction(layer, dtype.arithmetic, layer.activations[direction], r, bias[width:], peepholes)
+
+    steps, batch = np.ogrid[: layer.steps, : len(lengths)]
+    # The time that each step reads. Reversing a sequence within its length is its own inverse.
+    times = np.where(layer.reversed[direction] & (steps < lengths), lengths - 1 - steps, steps)
+    from_input, outputs = (x @ w + bias[:width])[times, batch], [h[None][:0]]
+    for step in range(layer.steps):
+        running = (step < lengths)[:, None]
+        next_h, next_c = cell.step(from_input[step], h, c)
+        h, c = next_h.where(running, h), next_c.where(running, c)
+        outputs.append(h.where(running, 0)[None])
+    return [
+        balls.joined(np.concatenate, outputs)[times, batch],
+        *(end.where(lengths[:, None] > 0, 0) for end in (h, c)),
+    ]
+
+
+def reference(node: Node) -> Sequence[Expected]:
+    layer, dtype = Layer.of(node), node.dtype
+    arrays = {name: np.zeros(shape) for name, shape in layer.shapes.items()}
+    arrays |= {name: tensor.read() for name, tensor in layer.given.items()}
+    lengths = arrays.pop("sequence_lens")
+    if "sequence_lens" not in layer.given:
+        lengths = np.full(lengths.shape, layer.steps)
+    elif (is_bad := (lengths < 0) | (lengths > layer.steps)).any():
+        raise layer.bad_length(layer.given["sequence_lens"]).error(int(is_bad.argmax()) ^ 0xFFFFFFFF)
+    arrays.setdefault("initial_c", arrays["initial_h"])
+    if layer.batch_first:
+        arrays |= {name: arrays[name].swapaxes(0, 1) for name in ("X", "initial_h", "initial_c")}
+    given = {name: Ball.of(array, dtype) for name, array in arrays.items()}
+    runs = [_run(layer, given, lengths, direction, dtype) for direction in range(len(layer.reversed))]
+    outputs = [balls.joined(lambda parts: np.stack(parts, -3), list(each)) for each in zip(*runs, strict=True)]
+    if layer.batch_first:
+        outputs = [each.moved(lambda array: np.ascontiguousarray(np.moveaxis(array, -2, 0))) for each in outputs]
+    return [each.expected(dtype) for each in outputs[: layer.output_count]]
