@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 import wgpulab as wl
 from wgpulab import dtypes
-from wgpulab.numerics import bits
-from wgpulab.operators import functions
+from wgpulab.numerics import bits, verdicts
+from wgpulab.operators import OPS, functions
+from wgpulab.workbench import causes
 from wgpulab.workbench.case import make_case
 
 NAMES = [op.name for op in functions.OPS]
@@ -110,7 +111,7 @@ def test_erf_of_integers_is_truncated(adapter):
 
 @pytest.mark.parametrize("lost", [0.0, -1e-40, 1.0001e-40])
 def test_the_bound_does_not_let_a_subnormal_be_flushed_or_turned(lost):
-    (expected,) = functions.OPS[NAMES.index("Tanh")].expect(make_case("Tanh", [np.float32([1e-40])], {}).node)
+    (expected,) = OPS["Tanh"].expect(make_case("Tanh", [np.float32([1e-40])], {}).node)
     assert expected.agrees_with(np.float32([1e-40])).all()
     assert not expected.agrees_with(np.float32([lost])).any()
 
@@ -141,6 +142,26 @@ def test_naive_is_near_on_ordinary_input(op, adapter):
 @pytest.mark.parametrize(("op", "x"), [("Softplus", 100), ("Expm1", 1e-10), ("Log1p", 1e-10), ("Gelu", -7)])
 def test_naive_fails_where_the_formula_overflows_or_cancels(op, x, adapter):
     assert wl.check(op, np.float32([x]), variant="naive", adapter=adapter).verdict == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "got", "verdict", "cause"),
+    [
+        ("Sin", 1, np.sin(1) + 4e-4, "permitted", "inexact built-in"),
+        ("Sin", 1, np.sin(1) + 6e-4, "wrong", "unexplained"),
+        ("Sin", 1e6, np.sin(1e6) + 4e-4, "wrong", "unexplained"),
+        ("Exp", 50, np.exp(50) * (1 + 5e-6), "permitted", "inexact built-in"),
+        ("Exp", 1, np.exp(1) * (1 + 5e-6), "wrong", "unexplained"),
+        ("Tanh", 1e-6, 1.02e-6, "permitted", "inexact built-in"),
+        ("Tanh", 100, NAN, "wrong", "intermediate overflow"),
+        ("Softplus", 100, INF, "wrong", "intermediate overflow"),
+    ],
+)
+def test_a_result_that_is_off_gets_its_verdict_and_cause(op, x, got, verdict, cause):
+    node = make_case(op, [np.float32([x])], {}).node
+    comparison = verdicts.compare(np.float32([got]), OPS[op].expect(node)[0])
+    assert comparison.verdict.label == verdict
+    assert causes.explain([comparison], causes.Subject(OPS[op], node, None)) == [cause]
 
 
 # ONNX Runtime has no kernel for the ops that came in after opset 24.

@@ -1,5 +1,5 @@
 {# The formulas as ONNX's documentation writes them, on WGSL's built-ins. #}
-{% for name in ("exp", "log", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh") %}
+{% for name in "exp log sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh".split() %}
 fn naive_real_{{ name }}(x: f32) -> f32 { return {{ name }}(x); }
 {% endfor %}
 fn naive_real_expm1(x: f32) -> f32 { return exp(x) - 1.0; }

@@ -24,7 +24,8 @@ fn acos_near_one(size: Real) -> Split { return split_scale(split_asin(split_root
 
 // quarters * pi / 2 - angle.
 fn short_of(quarters: Real, angle: Split) -> Real {
-    return settled(fma(quarters, SPLIT_HALF_PI.head, -angle.head)) + settled(fma(quarters, SPLIT_HALF_PI.tail, -angle.tail));
+    let whole = split_scale(SPLIT_HALF_PI, quarters);
+    return settled(whole.head - angle.head) + settled(whole.tail - angle.tail);
 }
 
 fn real_asin(x: Real) -> Real {

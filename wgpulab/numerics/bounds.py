@@ -27,6 +27,8 @@ class Expected:
     row_axes: tuple[int, ...] = ()
     # False where no freedom of WGSL can explain a difference, as when values are only moved.
     has_freedoms: bool = True
+    # Given a result, where it is within the error that WGSL allows its built-in for this function.
+    built_in_allows: Callable[[Array], Array] | None = None
 
     def agrees_with(self, got: Array) -> Array:
         """Where `got` is exact or close."""

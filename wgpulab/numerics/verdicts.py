@@ -14,6 +14,7 @@ from .bounds import Expected
 
 FLUSHED = "subnormals flushed to zero"
 ZERO_SIGN = "the sign of zero ignored"
+BUILT_IN = "the error of a built-in function"
 
 
 class Verdict(IntEnum):
@@ -148,3 +149,5 @@ def _recomputations(got: Array, expected: Expected, flushed: Expected | None) ->
         matches = matches | (is_zero & (bits.magnitude_bits(reference.value) == 0))
         yield freedom, matches
         yield FLUSHED, matches | (is_zero & bits.is_subnormal(reference.value))
+    if expected.built_in_allows:
+        yield BUILT_IN, expected.built_in_allows(got)

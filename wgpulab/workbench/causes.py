@@ -78,7 +78,11 @@ def _rerun(got: Array, output: int, subject: Subject | None) -> tuple[str, Array
 
 
 def _from_the_comparison(comparison: Comparison) -> Iterator[tuple[str, Array]]:
-    names = {verdicts.FLUSHED: "subnormals flushed", verdicts.ZERO_SIGN: "sign of zero lost"}
+    names = {
+        verdicts.FLUSHED: "subnormals flushed",
+        verdicts.ZERO_SIGN: "sign of zero lost",
+        verdicts.BUILT_IN: "inexact built-in",
+    }
     for freedom, where in comparison.freedoms.items():
         yield names[freedom], where
     got, dtype = comparison.got, dtypes.of(comparison.got)

@@ -1,6 +1,7 @@
 """Functions of one argument that have no attributes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,19 +11,24 @@ from ..declarations import Op
 from ..map.declare import PROPAGATES, elementwise, to_map
 from ..map.problem import Map
 from ..node import Node
-from . import precise
+from . import built_ins, precise
 from .declare import formula, ulp_bound, within_ulps
 
 _ERF_ULPS = 3
 
 
 def _declare(name: str, function: Callable[[Array], Array], ulps: int, *files: str, undefined: str = "") -> Op:
+    def reference(node: Node) -> Expected:
+        expected = within_ulps(function, node.inputs, node.dtype, ulps)
+        return replace(expected, built_in_allows=built_ins.allowance(node, function))
+
     return elementwise(
         name,
         formula(f"real_{name.lower()}", *files),
-        lambda node: within_ulps(function, node.inputs, node.dtype, ulps),
+        reference,
         ulp_bound(ulps),
         f"A NaN gives a NaN, and so does {undefined}." if undefined else PROPAGATES,
+        textbook=built_ins.textbook(name),
     )
 
 
