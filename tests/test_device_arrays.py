@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 import wgpulab as wl
+from wgpulab.gpu import transfers
 
 
 def test_results_stay_on_the_device_until_they_are_asked_for(adapter, monkeypatch):
     x = np.arange(600, dtype=np.float32).reshape(20, 30)
-    on_gpu = wl.to_device(x, adapter)
+    on_gpu, read = wl.to_device(x, adapter), transfers._read
     with monkeypatch.context() as patch:
-        patch.setattr("wgpulab.gpu.transfers._mapped_copy", lambda _: pytest.fail("a tensor was read back"))
+        patch.setattr(transfers, "_read", lambda *call: pytest.fail("it was read back") if call[2] else read(*call))
         y = wl.run("ReduceSum", wl.run("Reshape", wl.run("Add", on_gpu, on_gpu), [30, 20]), axes=[1])
     assert (y.shape, y.dtype, y.adapter) == ((30, 1), np.float32, adapter)
     assert np.array_equal(y.numpy(), 2 * x.reshape(30, 20).sum(1, keepdims=True))
@@ -51,3 +52,11 @@ def test_runs_reuse_buffers_and_idle_ones_stay_under_the_cap(adapter, device, mo
         assert wl.run("ReduceSum", np.ones(size, np.float32), adapter=adapter) == size
         assert memory.idle_bytes <= 2**20
     assert memory.used_bytes == in_use
+
+
+@pytest.mark.parametrize("size", [2**17 - 1, 2**17, 3 * 2**17 + 5])
+def test_large_transfers_go_in_pieces(size, adapter, monkeypatch):
+    monkeypatch.setattr(transfers, "_PIECE_BYTES", 2**17)
+    x = np.random.default_rng(0).integers(256, size=size, dtype=np.uint8)
+    parts = wl.run("Split", x, [7, size - 10, 3], adapter=adapter)
+    assert np.array_equal(np.concatenate(parts), x)

@@ -33,13 +33,9 @@ def test_it_opens_on_a_case_that_naive_gets_wrong(adapter):
 def test_every_op_works_as_picked_and_at_every_preset(op):
     explorer = wl.Explorer()
     assert change(explorer, op=op) is None and explorer.report.case.op == op
-    for label, shape in controls(explorer)["shape"]["presets"]:
-        error = change(explorer, shape=shape)
-        if error is None:
-            assert explorer.report.ok
-        else:
-            has_no_answer = label == "empty" and op.startswith("Arg")
-            assert has_no_answer or (label == "scalar" and not op.startswith(("Reduce", "Einsum"))), error
+    assert explorer.report.ok and len(presets := controls(explorer)["shape"]["presets"]) >= 1
+    for _, shape in presets:
+        assert change(explorer, shape=shape) is None and explorer.report.ok, shape
 
 
 @pytest.mark.parametrize(

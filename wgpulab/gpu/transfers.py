@@ -1,5 +1,6 @@
 """Bytes to and from a device, and arrays that stay there."""
 
+import itertools
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from .memory import STAGING, Block
 
 # Up to this size, copying on the host costs less than another call to the driver.
 _SMALL_BYTES = 2**16
+_PIECE_BYTES = 2**23
 
 
 def fill(device: Device, block: Block, allocation: Allocation) -> None:
@@ -25,40 +27,51 @@ def fill(device: Device, block: Block, allocation: Allocation) -> None:
     direct = len(head) // 4 * 4 if len(head) > _SMALL_BYTES else 0
     tail = np.full(allocation.size - direct, allocation.padding, np.uint8)
     tail[: len(head) - direct] = head[direct:]
-    for offset, part in ((0, head[:direct]), (direct, tail)):
-        if len(part):
-            device.native.queue.write_buffer(block.native, offset, part)
+    queue = device.native.queue
+    for offset in range(0, direct, _PIECE_BYTES):
+        if offset:  # the driver holds a copy of each write until the queue has run it
+            submit_and_read(device, device.native.create_command_encoder(), [(block, 4)])
+        queue.write_buffer(block.native, offset, head[offset : min(offset + _PIECE_BYTES, direct)])
+    if len(tail):
+        queue.write_buffer(block.native, direct, tail)
 
 
 def submit_and_read(device: Device, encoder: Any, parts: Sequence[tuple[Block, int]]) -> list[Array]:
     """Submit the encoder's commands, and return so many bytes of each block, as they are afterwards."""
-    sizes = [round_up(size, 4) for _, size in parts]
-    # Small parts share a staging buffer, since each mapping waits for the device.
-    shared = sum(sizes) <= _SMALL_BYTES
-    places: list[tuple[Block, int]] = []
-    stagings: list[Block] = []
-    try:
-        offset = 0
-        for (block, _), size in zip(parts, sizes, strict=True):
-            if not (shared and stagings):
-                stagings.append(device.memory.take(sum(sizes) + 16 * len(sizes) if shared else size + 4, STAGING))
-                offset = 0
-            encoder.copy_buffer_to_buffer(block.native, 0, stagings[-1].native, offset, size)
-            places.append((stagings[-1], offset))
-            offset += round_up(size, 16)
+    results = [np.empty(round_up(size, 4), np.uint8) for _, size in parts]
+    # One staging buffer takes as much as it holds at a time, since each mapping waits for the device.
+    rounds: list[list[tuple[Block, int, Array]]] = [[]]
+    for (block, _), result in zip(parts, results, strict=True):
+        for start in range(0, len(result), _PIECE_BYTES):
+            piece = result[start : start + _PIECE_BYTES]
+            if sum(len(each) for _, _, each in rounds[-1]) + len(piece) > _PIECE_BYTES:
+                rounds.append([])
+            rounds[-1].append((block, start, piece))
+    for number, pieces in enumerate(rounds):
+        _read(device, device.native.create_command_encoder() if number else encoder, pieces)
+    return [result[:size] for result, (_, size) in zip(results, parts, strict=True)]
+
+
+def _read(device: Device, encoder: Any, pieces: Sequence[tuple[Block, int, Array]]) -> None:
+    """Fill each piece from its place in its block."""
+    if not pieces:
         device.native.queue.submit([encoder.finish()])
-        contents = {staging: _mapped_copy(staging) for staging in stagings}
-    finally:
-        device.memory.give_back([each for each in stagings if each.native.map_state == "unmapped"])
-    return [contents[staging][start : start + size] for (staging, start), (_, size) in zip(places, parts, strict=True)]
-
-
-def _mapped_copy(staging: Block) -> Array:
-    staging.native.map_sync("READ")
+        return
+    *offsets, total = itertools.accumulate((len(piece) for _, _, piece in pieces), initial=0)
+    staging = device.memory.take(total, STAGING)
     try:
-        return np.frombuffer(staging.native.read_mapped(copy=False), np.uint8).copy()
+        for (block, start, piece), offset in zip(pieces, offsets, strict=True):
+            encoder.copy_buffer_to_buffer(block.native, start, staging.native, offset, len(piece))
+        device.native.queue.submit([encoder.finish()])
+        staging.native.map_sync("READ")
+        mapped = np.frombuffer(staging.native.read_mapped(copy=False), np.uint8)
+        for (_, _, piece), offset in zip(pieces, offsets, strict=True):
+            piece[:] = mapped[offset : offset + len(piece)]
     finally:
-        staging.native.unmap()
+        if staging.native.map_state == "mapped":
+            staging.native.unmap()
+        # An interrupt can leave a mapping pending, and submitting such a buffer aborts the process.
+        device.memory.give_back([staging] * (staging.native.map_state == "unmapped"))
 
 
 class DeviceArray(Resident):

@@ -12,6 +12,7 @@ from ..numerics.bounds import Expected
 from ..numerics.patterns import PATTERNS, Pattern, Rng
 from ..program import Binding, Capabilities, Dispatch, Plan, Uniform
 from ..shapes import Shape, ceil_div, check_size
+from . import slabs
 from .node import Node
 
 Problem = TypeVar("Problem")
@@ -145,6 +146,8 @@ class Op:
     neutral_values: Callable[[Node], Sequence[float]] = lambda node: (-np.inf, np.inf, 0, 1)
     # The plain formula, term by term, with every step rounded to a dtype.
     textbook: Callable[[Node, DType], Array] | None = None
+    # Faults that only this op can have. Given an output's position and a result, where each one explains it.
+    suspects: Callable[[Node, int, Array], Mapping[str, Array]] = lambda node, output, got: {}
     # A label for each input's axes. Axes with one label are cut together, and those with None never.
     axis_labels: Callable[[Node], Sequence[Sequence[Hashable]]] = lambda node: [range(-x.ndim, 0) for x in node.inputs]
     # For an output's index: each input that fed it, by position, and the flat offsets within that input.
@@ -166,7 +169,7 @@ class Op:
         """The CPU's answer. Overflow and NaN are results here, so NumPy must not warn of them."""
         self.lower(node)  # for its checks of the arguments
         with np.errstate(all="ignore"):
-            return self.reference(node)
+            return slabs.expect(self.reference, node, is_map=self.family.name == "map")
 
     def obstacles(self, node: Node, capabilities: Capabilities) -> dict[str, str | None]:
         """For each variant, why it cannot run this node, or None if it can."""

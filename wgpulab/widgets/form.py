@@ -16,10 +16,10 @@ from ..operators.declarations import NAIVE, Example, Op, variant_spec
 from ..workbench import case_text, engines
 from ..workbench.case import Case, make_case, suggested_settings, usual_dtype
 from ..workbench.catalog import OpInfo
+from ..workbench.cliffs import CLIFFS, cliffs_of
 from ..workbench.engines import Engine
 from ..workbench.kernel import Kernel
 from ..workbench.launch import Custom
-from ..workbench.sweep import CLIFFS
 from .controls import Control, Option
 
 DEFAULT = "default"
@@ -205,6 +205,7 @@ class Form:
             Option(each.name, each.device + " (software)" * each.software, str(each)) for each in adapters.adapters()
         ]
         opsets = dict.fromkeys([DEFAULT, *map(str, info.opsets if is_onnx else ()), self.opset])
+        cliffs = cliffs_of(self.op) if is_onnx else CLIFFS
         is_elsewhere = self.engine != engines.OURS
         shape_hint = "Such as 4x1025 or (2, 3). Put ; between the shapes of several inputs."
         return [
@@ -216,7 +217,7 @@ class Form:
                     options=[Option(str(each)) for each in (info.dtypes if is_onnx else dtypes.ALL)],
                     disabled=own,
                 ),
-                Control("shape", self.shape, shape_hint, presets=list(CLIFFS.items()), disabled=own),
+                Control("shape", self.shape, shape_hint, presets=list(cliffs.items()), disabled=own),
                 Control("pattern", self.pattern, options=patterns),
                 Control("seed", self.seed, "Any whole number from 0.", disabled=own),
             ],

@@ -88,6 +88,9 @@ def _from_the_comparison(comparison: Comparison) -> Iterator[tuple[str, Array]]:
     got, dtype = comparison.got, dtypes.of(comparison.got)
     if dtype.bits >= 32:  # narrower values would match by chance
         yield "read past the end", bits.bits_of(got) == int.from_bytes(bytes([JUNK_BYTE]) * dtype.size)
+    if dtype.is_float:  # shaders often spell the limit with a few digits only
+        is_limit = np.isfinite(got) & (np.abs(bits.widen(got)) >= 0.99 * dtype.limits[1])
+        yield "finite stand-in for infinity", is_limit & np.isinf(comparison.want) & ~comparison.unwritten
     unwritten = comparison.unwritten
     if not unwritten.any():
         return
@@ -125,6 +128,7 @@ class _Hypotheses:
             # A user's function may refuse the altered inputs; then that hypothesis has no evidence.
             with suppress(Error):
                 found.append((name, np.any([self._confirmed(each) for each in predictions()], axis=0)))
+        found += self.op.suspects(self.node, self.output, self._got).items()
         if self.op.textbook and self.node.dtype.is_float and dtypes.of(self._got).is_float and self.output == 0:
             with suppress(Error):
                 # On sizes too: another order of adding may meet the terms of one sign first.

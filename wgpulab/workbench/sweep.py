@@ -12,18 +12,11 @@ from ..numerics import patterns as all_patterns
 from . import case_text
 from .case import Case, make_case
 from .catalog import OpInfo
+from .cliffs import CLIFFS, cliffs_of
 from .launch import Custom
 from .progress import run_to_end
 from .sweep_results import SKIPPED, Cell, Sweep
 
-CLIFFS = {
-    "scalar": "()",
-    "empty": "0x4",
-    "1023": "4x1023",
-    "1025": "4x1025",
-    "rank 5": "2x3x2x3x4",
-    "rank 8": "2x1x2x1x2x3x2x4",
-}
 _AXES = ("adapters", "variants", "dtypes", "shapes", "patterns")
 
 
@@ -41,7 +34,8 @@ def _axes(first: Case, asked: Mapping[str, Any], is_remote: bool) -> list[list[A
     """The values along each of _AXES: those asked for, or else the defaults for this op."""
     declared, is_custom = first.declaration, isinstance(first.variant, Custom)
     dtypes = [each.name for each in all_dtypes.ALL] if first.has_own_reference else OpInfo(first.op).dtypes
-    own, shapes = [first.variant or "default"], [first.shapes, *CLIFFS.values()]
+    cliffs = CLIFFS if first.has_own_reference else cliffs_of(first.op)
+    own, shapes = [first.variant or "default"], [first.shapes, *cliffs.values()]
     variants = own if first.engine else own * is_custom + [each.name for each in declared.family.variants]
     adapters = _listed(asked, "adapters", [None], all_adapters.adapters() if asked["adapters"] == "all" else [])
     choose = first.engine.adapter_for if first.engine else all_adapters.choose

@@ -49,6 +49,13 @@ def _reference(node: Node) -> Sequence[Expected]:
     return [Expected(each, row_axes=(axis,)) for each in (np.take_along_axis(x, indices, axis), indices)]
 
 
+def _suspects(node: Node, output: int, got: Array) -> Mapping[str, Array]:
+    if output == 0:
+        return {}
+    # A search that starts from the lowest value and an index of -1 never takes an element that only ties with it.
+    return {"placeholder index never replaced": (got < 0) | (got >= node.tensors[0].shape[_axis(node)])}
+
+
 def _sample(sampling: Sampling) -> Sequence[Array]:
     sampling.allow_shapes(1, "one")
     (shape,) = sampling.shapes
@@ -70,6 +77,7 @@ OPS = [
         bound="exact",
         nan_rule="A NaN ranks above +inf. NaNs tie with each other, as the two zeros do, and the lower index wins.",
         example_attrs=_example_attrs,
+        suspects=_suspects,
         feeds=lambda node, index: {0: rows.offsets_along(node.tensors[0].shape, _axis(node), index)},
     )
 ]

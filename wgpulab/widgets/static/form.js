@@ -16,12 +16,10 @@ class Field {
       clearTimeout(this.typing);
       this.typing = setTimeout(() => this.commit(), TYPING_PAUSE_MS);
     });
-    this.presets = control.presets.map(([label, value]) =>
-      button(label, () => this.choose(value), { title: value }),
-    );
+    this.presets = element("div", { className: "wl-presets" });
     this.node = element("div", { className: "wl-field" }, element("label", {}, element("span", {}, control.name.replace(/^:/, "")), this.input));
     this.node.dataset.name = control.name;
-    if (this.presets.length) this.node.append(element("div", { className: "wl-presets" }, ...this.presets));
+    this.node.append(this.presets);
   }
 
   choose(value) {
@@ -43,11 +41,16 @@ class Field {
         ...control.options.map(({ value, label, hint }) => element("option", { value, textContent: label || value, title: hint })),
       );
     }
+    if (String(control.presets) !== this.offered) {
+      this.offered = String(control.presets);
+      this.presets.replaceChildren(...control.presets.map(([label, value]) => button(label, () => this.choose(value), { title: value })));
+      this.presets.hidden = !control.presets.length;
+    }
     // Text that is still being typed is newer than what Python knows.
     if (this.typing === undefined) this.input.value = this.known = control.value;
     this.input.title = control.options?.find((option) => option.value === control.value)?.hint || control.hint;
     this.input.placeholder = control.placeholder;
-    for (const node of [this.input, ...this.presets]) node.disabled = control.disabled;
+    for (const node of [this.input, ...this.presets.children]) node.disabled = control.disabled;
   }
 }
 
@@ -79,7 +82,9 @@ class Form {
   }
 
   fieldFor(control) {
-    if (!this.fields.has(control.name)) this.fields.set(control.name, new Field(control, this.send));
+    // One op's `axis` may be a text box, and another's a list.
+    const known = this.fields.get(control.name);
+    if (!known || (known.input.tagName === "SELECT") !== Boolean(control.options)) this.fields.set(control.name, new Field(control, this.send));
     const field = this.fields.get(control.name);
     field.update(control);
     return field;

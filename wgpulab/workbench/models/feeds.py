@@ -10,6 +10,7 @@ from ... import dtypes, shapes
 from ...dtypes import Array
 from ...errors import InputError, brief, unknown
 from ...numerics import bits
+from ...operators.attributes import Attribute
 from ...program.tensor import Resident
 from .graph import Graph
 from .protos import to_array
@@ -57,7 +58,9 @@ def generated(graph: Graph, sizes: Mapping[str, Any], seed: int) -> dict[str, Ar
     axes = {size: at for each in declared.values() for at, size in enumerate(each or ()) if isinstance(size, str)}
     for name in sizes.keys() - axes.keys():
         raise unknown("axis", name, axes, "sizes")
-    lengths = {axis: _OTHER_SIZE if at else _FIRST_SIZE for axis, at in axes.items() if axis != "?"} | dict(sizes)
+    lengths = {axis: _OTHER_SIZE if at else _FIRST_SIZE for axis, at in axes.items() if axis != "?"} | {
+        axis: Attribute(f"The length of {axis}", "INT", None, False, "").coerce(length) for axis, length in sizes.items()
+    }
     rng, feeds = np.random.default_rng(seed), {}
     for name, own in declared.items():
         element_type = graph.inputs[name].type.tensor_type.elem_type

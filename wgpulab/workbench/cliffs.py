@@ -1,0 +1,39 @@
+"""The shapes at which kernels tend to break, as far as an op takes them."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from .. import operators, shapes
+from ..errors import Error
+from .case import make_case
+
+CLIFFS = {
+    "scalar": "()",
+    "empty": "0x4",
+    "1023": "4x1023",
+    "1025": "4x1025",
+    "rank 5": "2x3x2x3x4",
+    "rank 8": "2x1x2x1x2x3x2x4",
+}
+
+
+@cache
+def cliffs_of(op: str) -> Mapping[str, str]:
+    """An op that needs its own rank, as Conv does, gets its example with an empty first or a long last axis."""
+    example = shapes.parse_several(operators.OPS[op].example_shape)[0]
+    fallbacks = {"empty": (0, *example[1:]), "1023": (*example[:-1], 1023), "1025": (*example[:-1], 1025)}
+    found = {}
+    for name, usual in CLIFFS.items():
+        options = [usual, *([shapes.to_text(fallbacks[name])] if name in fallbacks else [])]
+        if fitting := next((shape for shape in options if _takes(op, shape)), None):
+            found[name] = fitting
+    return found
+
+
+def _takes(op: str, shape: str) -> bool:
+    try:
+        case = make_case(op, [], {"shape": shape})
+        case.declaration.lower(case.node)
+    except Error:
+        return False
+    return True
