@@ -33,8 +33,8 @@ def test_it_opens_on_a_case_that_naive_gets_wrong(adapter):
 def test_every_op_works_as_picked_and_at_every_preset(op):
     explorer = wl.Explorer()
     assert change(explorer, op=op) is None and explorer.report.case.op == op
-    assert explorer.report.ok and len(presets := controls(explorer)["shape"]["presets"]) >= 1
-    for _, shape in presets:
+    assert explorer.report.ok
+    for _, shape in controls(explorer)["shape"]["presets"]:
         assert change(explorer, shape=shape) is None and explorer.report.ok, shape
 
 
@@ -139,3 +139,11 @@ def test_a_users_kernel_is_edited_shrunk_and_saved(tmp_path, monkeypatch):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["kernel_wrong_1.md", "kernel_wrong_2.md"]
     assert "not an ONNX op" in act(explorer, "save", ".json")["message"]
     assert act(explorer, "edit", [0, None]) is None and explorer.report.ok
+
+
+def test_the_presets_are_the_cliffs_that_an_op_takes():
+    def offered(op):
+        return [label for label, _ in controls(wl.Explorer(op))["shape"]["presets"]]
+
+    assert offered("ReduceSum") == offered("Add") == ["scalar", "empty", "1023", "1025", "rank 5", "rank 8"]
+    assert {"empty", "1025"} <= set(offered("Conv")) and "scalar" not in offered("Conv")

@@ -10,6 +10,7 @@ from browser import chromium_page
 from layouts import layouts
 
 import wgpulab as wl
+from wgpulab.formats.exports.browser_page import for_browsers
 from wgpulab.operators import OPS
 from wgpulab.program import Capabilities
 from wgpulab.workbench.case import make_case
@@ -75,8 +76,6 @@ def page_with_webgpu(tmp_path):
 
 
 def test_every_shader_compiles_in_chromium_and_the_defaults_fit_its_baseline(page_with_webgpu):
-    from wgpulab.formats.exports.browser_page import for_browsers
-
     listed = [(name, for_browsers(source), is_baseline) for source, (name, is_baseline) in shaders().items()]
     broken = ("broken", "@compute @workgroup_size(512) fn main() {}", True)
     errors = page_with_webgpu.evaluate(COMPILE, [list(each) for each in (*listed, broken)])

@@ -40,7 +40,10 @@ class _Cut:
     def of_node(self, node: Node, part: slice) -> Node:
         back = self.axis - len(self.shape)
         return node.with_inputs(
-            [x[(..., part, *[slice(None)] * ~back)].copy() if x.ndim >= -back and x.shape[back] > 1 else x for x in node.inputs]
+            [
+                x[(..., part, *[slice(None)] * ~back)].copy() if x.ndim >= -back and x.shape[back] > 1 else x
+                for x in node.inputs
+            ]
         )
 
     def of_output(self, array: Array, part: slice) -> Array:

@@ -32,9 +32,7 @@ def browser_page(report: Report) -> str:
         ],
         "passes": [
             {
-                # Browsers require the directive that wgpu rejects.
-                "source": "enable subgroups; " * bool(re.search(r"\bsubgroup(_\w+\)|[A-Z]\w+\()", each.source))
-                + each.source,
+                "source": for_browsers(each.source),
                 "entry": each.entry_point,
                 "grid": each.grid,
                 "slots": [
@@ -69,3 +67,8 @@ def browser_page(report: Report) -> str:
 
 def _base64(data: Array | bytes) -> str:
     return base64.b64encode(data if isinstance(data, bytes) else data.tobytes()).decode()
+
+
+def for_browsers(source: str) -> str:
+    """Browsers require the directive that wgpu rejects."""
+    return "enable subgroups; " * bool(re.search(r"\bsubgroup(_\w+\)|[A-Z]\w+\()", source)) + source

@@ -59,7 +59,8 @@ def generated(graph: Graph, sizes: Mapping[str, Any], seed: int) -> dict[str, Ar
     for name in sizes.keys() - axes.keys():
         raise unknown("axis", name, axes, "sizes")
     lengths = {axis: _OTHER_SIZE if at else _FIRST_SIZE for axis, at in axes.items() if axis != "?"} | {
-        axis: Attribute(f"The length of {axis}", "INT", None, False, "").coerce(length) for axis, length in sizes.items()
+        axis: Attribute(f"The length of {axis}", "INT", None, False, "").coerce(length)
+        for axis, length in sizes.items()
     }
     rng, feeds = np.random.default_rng(seed), {}
     for name, own in declared.items():
