@@ -1,7 +1,5 @@
 """Elementwise ops: broadcasting, answers worked out from ONNX's spec, errors, and ONNX Runtime as an oracle."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from checking import assert_every_variant_right, assert_matches_oracle, results_of_every_variant, shapes
@@ -35,9 +33,9 @@ def test_every_way_of_broadcasting(dtype, shape, adapter):
 
 
 @pytest.mark.parametrize("size", [1, 1021, 2050, 20003])
-def test_a_thread_with_several_quads_stops_at_the_end(size, adapter, device, monkeypatch):
-    monkeypatch.setattr(device, "capabilities", replace(device.capabilities, software=False))
-    assert wl.check("Where", shape=size, dtype="int8", variant="vec4", adapter=adapter).verdict == "exact"
+def test_a_thread_with_several_quads_stops_at_the_end(size, adapter):
+    variant = "vec4:quads=4,workgroup=64"
+    assert wl.check("Where", shape=size, dtype="int8", variant=variant, adapter=adapter).verdict == "exact"
 
 
 @pytest.mark.parametrize(

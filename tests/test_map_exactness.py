@@ -97,6 +97,14 @@ def test_the_bounds_hold_over_the_whole_range(op, dtype, adapter):
     assert report.ok, report
 
 
+def test_quantisation_is_exact_at_and_beside_ties(adapter):
+    x, scale = hard_floats("float32", 2)
+    with np.errstate(all="ignore"):
+        ties = (np.arange(len(x), dtype=np.float32) % 300 - 149.5) * scale
+    rows = np.stack([x, ties, bits.from_bits(bits.bits_of(ties) + 1, dtypes.FLOAT32)])
+    assert wl.check("QuantizeLinear", rows, scale, output_dtype="int16", adapter=adapter).verdict == "exact"
+
+
 def truncated_quotient(a, b):
     return int(Fraction(a, b)) if b else 0
 
@@ -141,6 +149,6 @@ def test_cast_is_exact(source, target, adapter):
     assert report.verdict == "exact", report
     if "bfloat16" not in (source, target):
         low, high = dtypes.parse(target).limits
-        defined = x[(x > np.float64(low)) & (x < np.float64(high))] if source in FLOATS and "int" in target else x
         with np.errstate(all="ignore"):
+            defined = x[(x > np.float64(low)) & (x < np.float64(high))] if source in FLOATS and "int" in target else x
             assert_same_bits(wl.run("Cast", defined, to=target, adapter=adapter), defined.astype(target), defined)

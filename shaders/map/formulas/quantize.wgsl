@@ -5,7 +5,16 @@
 // Past this, every code is saturated whatever the zero point is.
 const REACH = {{ ((T.infinity_bits - 2 ** T.fraction_bits) // 2 + 17 * 2 ** T.fraction_bits) | bits(T) }};
 
-fn quantize(x: Bits, scale: Bits, zero_point: u32) -> u32 {
+// x / scale, rounded as the division's type rounds it, and then to the nearest integer.
+fn count_steps(x: Bits, scale: Bits) -> f32 {
+{% if native and divided_in.name == "float32" %}
+    // The driver's quotient is enough unless it is near a tie. With such a scale, a flushed x is 0 steps anyway.
+    let guess = to_real(x) / to_real(scale);
+    let clear_of_ties = abs(guess - round(guess)) + abs(guess) * 0x1p-20f < 0.5;
+    if abs(exponent_field(to_real(scale)) - BIAS) < 100 && is_finite(guess) && clear_of_ties {
+        return round(guess);
+    }
+{% endif %}
 {% if divided_in.bits == 16 %}
     let ratio = bitcast<u32>(a_decode(a_encode(bitcast<f32>(divide(x, scale)))));
 {% else %}
@@ -13,11 +22,14 @@ fn quantize(x: Bits, scale: Bits, zero_point: u32) -> u32 {
 {% endif %}
     let bounded = clip(select(ratio, LOWEST_BITS, is_nan(ratio)), REACH | SIGN_BIT, REACH);
 {% if T.bits == 64 %}
-    let steps = bitcast<f32>(soft_encode(to_soft(round_to_even(bounded)), 32u, 23u).x);
+    return bitcast<f32>(soft_encode(to_soft(round_to_even(bounded)), 32u, 23u).x);
 {% else %}
-    let steps = bitcast<f32>(round_to_even(bounded));
+    return bitcast<f32>(round_to_even(bounded));
 {% endif %}
-    return bitcast<u32>(clamp(i32(steps) + i32(c_decode(zero_point)), {{ Y.limits | join(", ") }}));
+}
+
+fn quantize(x: Bits, scale: Bits, zero_point: u32) -> u32 {
+    return bitcast<u32>(clamp(i32(count_steps(x, scale)) + i32(c_decode(zero_point)), {{ Y.limits | join(", ") }}));
 }
 
 fn dequantize(x: u32, scale: Bits, zero_point: u32) -> Bits {

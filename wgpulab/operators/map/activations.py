@@ -1,7 +1,7 @@
 """The activations that need no transcendental function."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from .problem import Map
 
 # Larger than any integer, and a multiple of 2^64 as every float32 from here on is.
 _BEYOND_INTEGERS = 2.0**100
+_BLOCK = 2**15
 
 
 def _lowering(function: str, **more: float) -> Callable[[Node], Map]:
@@ -70,27 +71,54 @@ def _prelu(node: Node) -> Expected:
     return exactly(np.where(x < 0, x * slope, x), node.dtype)
 
 
-def _leaky_relu(node: Node) -> Expected:
-    x = bits.widen(node.inputs[0])
+def _in_blocks(expect: Callable[[Array, Node], Expected]) -> Callable[[Node], Expected]:
+    """A reference from a function of widened values, which gets few at a time so that its temporaries stay small."""
+
+    def reference(node: Node) -> Expected:
+        x = node.inputs[0]
+        count = x.size // _BLOCK + 1
+
+        def blocks() -> Iterator[Expected]:
+            return (expect(bits.widen(part), node) for part in np.array_split(x.reshape(-1), count))
+
+        def accepts(got: Array) -> Array:
+            with np.errstate(all="ignore"):
+                parts = map(Expected.agrees_with, blocks(), np.array_split(got.reshape(-1), count))
+                return np.concatenate(list(parts)).reshape(x.shape)
+
+        return Expected(np.concatenate([block.value for block in blocks()]).reshape(x.shape), accepts)
+
+    return reference
+
+
+@_in_blocks
+def _leaky_relu(x: Array, node: Node) -> Expected:
     return within_roundings(np.where(x < 0, x * node.attrs["alpha"], x), node.dtype, 1)
 
 
-def _hard_sigmoid(node: Node) -> Expected:
-    slope, beta = bits.widen(node.inputs[0]) * node.attrs["alpha"], node.attrs["beta"]
+@_in_blocks
+def _hard_sigmoid(x: Array, node: Node) -> Expected:
+    slope, beta = x * node.attrs["alpha"], node.attrs["beta"]
     line = slope + beta
     # Far from both corners, rounding cannot take the result off 0 or 1.
     size = np.where(np.abs(line - 0.5) < 1 + 1e-6 * abs(beta), np.abs(slope) + abs(beta), 0)
-    return within_roundings(np.asarray(np.clip(line, 0, 1)), node.dtype, 2, size)
+    return within_roundings(np.clip(line, 0, 1), node.dtype, 2, size)
 
 
-def _hard_swish(node: Node) -> Expected:
-    x = bits.widen(node.inputs[0])
-    return within_roundings(np.asarray(x * np.clip((x + 3) / 6, 0, 1)), node.dtype, 4, np.where(np.abs(x) <= 3, x, 0))
+@_in_blocks
+def _hard_swish(x: Array, node: Node) -> Expected:
+    return within_roundings(x * np.clip((x + 3) / 6, 0, 1), node.dtype, 4, np.where(np.abs(x) <= 3, x, 0))
 
 
-def _softsign(node: Node) -> Expected:
-    x = bits.widen(node.inputs[0])
-    return within_roundings(np.asarray(x / (1 + np.abs(x))), node.dtype, 6)
+@_in_blocks
+def _softsign(x: Array, node: Node) -> Expected:
+    return within_roundings(x / (1 + np.abs(x)), node.dtype, 6)
+
+
+@_in_blocks
+def _shrink_floats(x: Array, node: Node) -> Expected:
+    lambd, bias = node.attrs["lambd"], node.attrs["bias"]
+    return within_roundings(np.where(x < -lambd, x + bias, np.where(x > lambd, x - bias, 0)), node.dtype, 1)
 
 
 def _plus_truncated(x: Array, amount: float) -> Array:
@@ -100,10 +128,9 @@ def _plus_truncated(x: Array, amount: float) -> Array:
 
 
 def _shrink(node: Node) -> Expected:
-    x, lambd, bias = node.inputs[0], node.attrs["lambd"], node.attrs["bias"]
     if node.dtype.is_float:
-        x = bits.widen(x)
-        return within_roundings(np.where(x < -lambd, x + bias, np.where(x > lambd, x - bias, 0)), node.dtype, 1)
+        return _shrink_floats(node)
+    x, lambd, bias = node.inputs[0], node.attrs["lambd"], node.attrs["bias"]
     above = np.where(x > math.floor(lambd), _plus_truncated(x, -bias), 0)
     return Expected(np.where(x < math.ceil(-lambd), _plus_truncated(x, bias), above))
 

@@ -29,7 +29,8 @@ def _as_wgsl_allows(operation: Callable[..., Array], node: Node) -> Expected:
     def accepts(got: Array) -> Array:
         with np.errstate(all="ignore"):
             precise = np.asarray(operation(*map(bits.widen, node.inputs)))
-            return within_roundings(precise, node.dtype, 5).agrees_with(got) & (precise != bits.widen(expected.value))
+            inexact = np.asarray(precise != bits.widen(expected.value))
+            return np.asarray(inexact & within_roundings(precise, node.dtype, 5).agrees_with(got))
 
     return Expected(expected.value, accepts)
 

@@ -54,7 +54,7 @@ def sample_operands(sampling: Sampling, dtypes: Sequence[DType | None]) -> list[
 
 def broadcast_offset(shape: Shape, index: tuple[int, ...]) -> Array:
     """Where an input of this shape holds the element for an output's index."""
-    places = zip(shape, shapes.strides(shape), index[len(index) - len(shape) :], strict=True)
+    places = zip(shape[::-1], shapes.strides(shape)[::-1], index[::-1], strict=False)
     return np.array([sum(stride * at for size, stride, at in places if size > 1)])
 
 

@@ -22,9 +22,8 @@ def _block_size(node: Node) -> int:
 def _axis(node: Node) -> int | None:
     """The axis along which the scale varies, if it does."""
     x, scale = node.tensors[:2]
-    if scale.size == 1 and (
-        len(scale.shape) <= 1 and not (_block_size(node) and len(x.shape) == len(scale.shape) == 1)
-    ):
+    is_blocked = _block_size(node) and len(scale.shape) == len(x.shape) > 0
+    if scale.shape in ((), (1,)) and not is_blocked:
         return None
     if "axis" not in node.attrs:
         raise InputError(f"{node.op} of opset {node.version} takes one scale, not {scale.size}.", "shape")

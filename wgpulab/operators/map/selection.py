@@ -47,32 +47,26 @@ def _clip(node: Node) -> Expected:
 
 def _finite_defaults(node: Node) -> Rival | None:
     y = _clip(node).value
-    if not node.dtype.is_float or not np.isinf(y).any():
+    if not node.dtype.is_float:
         return None
-    low, high = (-np.inf, np.inf)
-    ends = [
-        own if given is None else far
-        for given, own, far in zip(_limits(node), node.dtype.limits, (low, high), strict=True)
-    ]
-    clipped = bits.round_to(np.clip(bits.widen(y), ends[0], ends[1]), node.dtype)
-    if bits.same_bits(clipped, y).all():
+    finite = y
+    for given, end in zip(_limits(node), node.dtype.limits, strict=True):
+        if given is None:
+            finite = np.where(y == np.copysign(np.inf, end), bits.round_to(end, node.dtype), finite)
+    if bits.same_bits(finite, y).all():
         return None
-    return Rival("ONNX Runtime", "takes the largest finite value for a limit that is left out", [clipped])
+    return Rival("ONNX Runtime", "takes the largest finite value for a limit that is left out", [finite])
 
 
 def _sample_clip(sampling: Sampling) -> Sequence[Array]:
     (x,) = sample_operands(sampling, [None])
     if sampling.version < _LIMITS_ARE_INPUTS_SINCE:
         return [x]
-    # Limits from among the values, so that they bite whatever the pattern's scale is.
-    keys = (
-        np.sort(bits.order_key(sampling.rng.choice(x.reshape(-1), 64)))
-        if x.size
-        else bits.order_key(np.zeros(1, x.dtype))
-    )
-    values = bits.from_order_key(keys, sampling.dtype)
-    numbers = values[~bits.is_nan(values)] if not bits.is_nan(values).all() else values
-    return [x, *(np.asarray(numbers[len(numbers) * quarter // 4]) for quarter in (1, 3))]
+    # The limits are quartiles, so that they bite whatever the pattern's scale is.
+    numbers = x[~bits.is_nan(x)]
+    drawn = sampling.rng.choice(numbers, 64) if numbers.size else np.zeros(64, x.dtype)
+    ranks = np.argsort(bits.order_key(drawn))
+    return [x, *(np.asarray(drawn[ranks[rank]]) for rank in (16, 48))]
 
 
 OPS = [

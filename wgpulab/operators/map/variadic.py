@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from ...dtypes import Array, DType
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor
-from ..declarations import Op, Sampling
+from ..declarations import Sampling
 from ..node import Node
 from .casts import cast_map
 from .declare import constants, elementwise, formula, sample_operands, to_map, within_roundings
@@ -78,11 +77,10 @@ def _sample(sampling: Sampling) -> Sequence[Array]:
     return sample_operands(sampling, [None] * max(len(sampling.shapes), 2))
 
 
-def _declare(name: str, *arguments: Any, **declaration: Any) -> Op:
-    return elementwise(name, *arguments, sample=_sample, **declaration)
-
-
 OPS = [
-    *(_declare(name, _lower_extreme, _extreme) for name in ("Max", "Min")),
-    *(_declare(name, _lower_total, _total, "chained sum", textbook=_textbook_total) for name in ("Sum", "Mean")),
+    *(elementwise(name, _lower_extreme, _extreme, sample=_sample) for name in ("Max", "Min")),
+    *(
+        elementwise(name, _lower_total, _total, "chained sum", sample=_sample, textbook=_textbook_total)
+        for name in ("Sum", "Mean")
+    ),
 ]
