@@ -1,16 +1,4 @@
 {# What the sort kernels share. An Item's key and index order it completely, so every sort is stable. #}
-// Equal values get equal keys: both zeros are one value, and so are all NaNs, above +inf.
-fn value_key(bits: Bits) -> Bits {
-{% if T.is_float %}
-    return select(order_key(select(bits, Bits(), same(bits, SIGN_BIT))), ALL_BITS, is_nan(bits));
-{% else %}
-    return order_key(bits);
-{% endif %}
-}
-
-// The lowest key comes first.
-fn sort_key(bits: Bits) -> Bits { return value_key(bits) ^ Bits(params.flip); }
-
 // Padding has an index that no element has, so it follows even an element with the same key.
 fn padding() -> Item { return Item(~Bits(), 0xffffffffu); }
 

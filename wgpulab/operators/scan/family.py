@@ -132,9 +132,7 @@ FAMILY = Family[Scan](
     "scan",
     [
         _variant("one_pass", "A team of threads, sized to the row, scans it tile by tile.", split=False),
-        _variant(
-            "split", "One pass totals each chunk of a row, and a second scans it. For few, long rows.", split=True
-        ),
+        _variant("split", "One pass totals each chunk of a row, and another scans it. For long rows.", split=True),
         Variant(NAIVE, "The textbook loop: one thread and one running total for each row.", _build_naive),
     ],
     _choose,

@@ -9,7 +9,7 @@ from ...program.render import bits_type
 from ...shapes import ceil_div, power_of_two_above
 from ..declarations import WORKGROUP, per_thread
 
-ITEMS = "sort/items.wgsl"
+KEYS = "sort/keys.wgsl"
 _TILE = 1024  # items that fit in the baseline's workgroup memory, whatever their dtype
 _MERGED_BY_THREAD = 4
 
@@ -82,8 +82,8 @@ def _pass(
     }
     options = {"workgroup": WORKGROUP, "in_blocks": "blocks" in bindings, "is_last": sink is None, **options}
     uniforms = {name: u32(size) for name, size in sizes.items()}
-    template = f"sort/{kernel}.wgsl"
-    return Dispatch(template, workgroups, bindings, uniforms, ranking.x.dtype, options, (ITEMS,), (ranking.item,))
+    template, helpers = f"sort/{kernel}.wgsl", ("sort/items.wgsl", KEYS)
+    return Dispatch(template, workgroups, bindings, uniforms, ranking.x.dtype, options, helpers, (ranking.item,))
 
 
 def sort(ranking: Ranking) -> list[Dispatch]:
@@ -144,11 +144,9 @@ def block_keys(ranking: Ranking, block: int) -> tuple[Dispatch, Tensor]:
         {"x": read(x, width), "keys": write(keys)},
         {"loads_in_row": u32(length // width), "flip": u32(ranking.flip)},
         x.dtype,
-        (ITEMS,),
+        (KEYS,),
         width=width,
         lanes=lanes,
         loads=block // (width * lanes),
-        in_blocks=False,
-        is_last=False,
     )
     return dispatch, keys

@@ -1,0 +1,1 @@
+LAYOUTS = {"Det": ["shape=12x4x4"]}

@@ -1,0 +1,5 @@
+"""Det, by Gaussian elimination."""
+
+from .ops import OPS
+
+__all__ = ["OPS"]

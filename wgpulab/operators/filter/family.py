@@ -1,0 +1,41 @@
+"""A filter runs twice: first until it has counted what it keeps, and then to the end, with outputs of that size."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from ...program import Capabilities, Plan, Tensor
+from ..declarations import NAIVE, Family, Variant
+from ..steps import Steps
+
+
+@dataclass(frozen=True)
+class Tally:
+    counts: Tensor  # uint32, which add up to the number kept
+    finish: Callable[[int], Sequence[Tensor]]  # given that number, adds the other passes and returns the outputs
+
+
+Filter: TypeAlias = Callable[[Steps], Tally]
+
+
+def _variant(name: str, summary: str) -> Variant[Filter]:
+    def build(problem: Filter, capabilities: Capabilities) -> Plan:
+        def resume(counted: Sequence[int]) -> Plan:
+            steps = Steps(capabilities, name == NAIVE)
+            return steps.plan(problem(steps).finish(*counted))
+
+        counting = Steps(capabilities, name == NAIVE)
+        total = counting.run("ReduceSum", problem(counting).counts, keepdims=0)
+        return Plan(counting.dispatches, [total], resume=resume)
+
+    return Variant(name, summary, build)
+
+
+FAMILY = Family[Filter](
+    "filter",
+    [
+        _variant("compact", "Marks what is kept, and a scan of the marks gives each its place."),
+        _variant(NAIVE, "The same steps with plain compares, on the textbook sort and scan."),
+    ],
+    choose=lambda problem, capabilities: "compact",
+)

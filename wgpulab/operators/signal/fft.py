@@ -1,0 +1,152 @@
+"""The passes of a Fourier transform: Stockham's FFT, inside Bluestein's algorithm for awkward lengths."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...dtypes import UINT32
+from ...program import Binding, Capabilities, Dispatch, Plan, Records, Struct, Tensor, View, atomic, read, u32, write
+from ...program.render import value_type
+from ...shapes import ceil_div, power_of_two_above
+from ..copy import clear
+from ..declarations import NAIVE, Family, Variant, per_thread
+
+COMPLEX = "signal/complex.wgsl"
+_RADICES = (8, 4, 10, 6, 2, 9, 3, 5, 7, 11, 13)  # the preferred first
+_SAMPLES_PER_THREAD = 32
+
+
+@dataclass(frozen=True)
+class Transform:
+    """The views are group x signal x sample x part. A signal is cut or padded with zeros to `length`."""
+
+    x: Tensor
+    x_view: View
+    y: Tensor
+    y_view: View
+    length: int
+    inverse: bool = False
+    is_half: bool = False  # x holds half the spectrum of a real signal
+    window: Tensor | None = None
+
+    @property
+    def signals(self) -> int:
+        return self.y_view.shape[0] * self.y_view.shape[1]
+
+    @property
+    def inputs(self) -> dict[str, Binding]:
+        return {"x": read(self.x, view=self.x_view)} | ({"window": read(self.window)} if self.window else {})
+
+    @property
+    def output(self) -> dict[str, Binding]:
+        return {"y": write(self.y, view=self.y_view)}
+
+    def dispatch(
+        self, kernel: str, threads: int, bindings: Mapping[str, Binding], sizes: Mapping[str, int], **options: Hashable
+    ) -> Dispatch:
+        usual = {"signals": self.signals, "length": self.length, "inverse": self.inverse, "is_half": self.is_half}
+        uniforms = {name: u32(int(size)) for name, size in {**usual, **sizes}.items()}
+        # Passes that touch neither x nor y are the same shader for every dtype of one precision.
+        dtype, helpers = self.x.dtype.arithmetic, (COMPLEX, "signal/samples.wgsl")
+        options["windowed"] = "window" in bindings
+        return per_thread(f"signal/{kernel}.wgsl", threads, bindings, uniforms, dtype, helpers, **options)
+
+
+def _radices(points: int) -> list[int] | None:
+    """The stages of an FFT, or None if the length has a large prime factor."""
+    found = []
+    for radix in _RADICES:
+        while points % radix == 0:
+            found.append(radix)
+            points //= radix
+    return (found or [1]) if points == 1 else None
+
+
+class _Passes:
+    def __init__(self, transform: Transform, chirped: bool) -> None:
+        self.transform, self.chirped = transform, chirped
+        self.points = power_of_two_above(2 * transform.length - 1) if chirped else transform.length
+        self.dispatches: list[Dispatch] = []
+
+    def buffer(self, size: int) -> Records:
+        return Records(Struct.of("Point", z=f"vec2<{value_type(self.transform.x.dtype)}>"), size)
+
+    def table(self, length: int, chirp: bool) -> Records:
+        table = self.buffer(length)
+        fill = self.transform.dispatch("roots", length, {"table": write(table)}, {"length": length}, chirp=chirp)
+        self.dispatches.append(fill)
+        return table
+
+    @cached_property
+    def roots(self) -> Records:
+        return self.table(self.points, chirp=False)
+
+    @cached_property
+    def chirp(self) -> dict[str, Binding]:
+        return {"chirp": read(self.table(self.transform.length, chirp=True))} if self.chirped else {}
+
+    @cached_property
+    def scales(self) -> dict[str, Binding]:
+        transform = self.transform
+        scales, lanes = Tensor(UINT32, (transform.signals,)), ceil_div(transform.length, _SAMPLES_PER_THREAD)
+        bindings = transform.inputs | {"scales": atomic(scales)}
+        find = transform.dispatch("scales", scales.size * lanes, bindings, {"lanes": lanes})
+        self.dispatches += [clear(scales=scales), find]
+        return {"scales": read(scales)}
+
+    def fft(self, signals: int, source: str, inputs: Mapping[str, Binding], to_output: bool) -> Records:
+        """Add the stages of one FFT. Returns the buffer that holds its result, unless that goes to the output."""
+        radices, done = _radices(self.points), 1
+        assert radices
+        later, spare = (self.buffer(signals * self.points) for _ in range(2))
+        for count, radix in enumerate(radices, 1):
+            is_last = to_output and count == len(radices)
+            outputs = self.transform.output | self.scales | self.chirp if is_last else {"later": write(later)}
+            stage = self.transform.dispatch(
+                "stage",
+                signals * self.points // radix,
+                {**inputs, "roots": read(self.roots), **outputs},
+                {"signals": signals, "points": self.points, "done": done},
+                radix=radix,
+                source=source,
+                is_last=is_last,
+                chirped=self.chirped,
+            )
+            self.dispatches.append(stage)
+            source, inputs, done = "earlier", {"earlier": read(later)}, done * radix
+            later, spare = spare, later
+        return spare
+
+
+def _build_stockham(transform: Transform, capabilities: Capabilities) -> Plan:
+    passes = _Passes(transform, chirped=False)
+    passes.fft(transform.signals, "signal", transform.inputs | passes.scales, to_output=True)
+    return Plan(passes.dispatches, [transform.y])
+
+
+def _build_bluestein(transform: Transform, capabilities: Capabilities) -> Plan:
+    passes = _Passes(transform, chirped=True)
+    response = passes.fft(1, "chirp", passes.chirp, to_output=False)
+    spectra = passes.fft(transform.signals, "signal", transform.inputs | passes.scales | passes.chirp, to_output=False)
+    passes.fft(transform.signals, "product", {"earlier": read(spectra), "response": read(response)}, to_output=True)
+    return Plan(passes.dispatches, [transform.y])
+
+
+def _build_naive(transform: Transform, capabilities: Capabilities) -> Plan:
+    bins = transform.signals * transform.y_view.shape[2]
+    return Plan([transform.dispatch("naive", bins, transform.inputs | transform.output, {})], [transform.y])
+
+
+def _large_factor(transform: Transform, capabilities: Capabilities) -> str | None:
+    return None if _radices(transform.length) else f"{transform.length:,} has a prime factor above {max(_RADICES)}"
+
+
+FAMILY = Family[Transform](
+    "fourier",
+    [
+        Variant("stockham", "A mixed-radix FFT, with one pass for each factor.", _build_stockham, _large_factor),
+        Variant("bluestein", "A convolution with a chirp, by power-of-two FFTs. For any length.", _build_bluestein),
+        Variant(NAIVE, "The textbook sum, with one thread for each bin.", _build_naive),
+    ],
+    choose=lambda transform, capabilities: "stockham" if _radices(transform.length) else "bluestein",
+)
