@@ -22,6 +22,7 @@ CACHE, UPDATE = np.zeros((2, 3), np.int32), np.array([[1, 2], [3, 4]], np.int32)
         ("OneHot", [[-2, 2, 2**32, -(2**32) - 1], 2, OFF_ON], {}, [[1, 0], [0, 0], [0, 0], [0, 0]]),
         ("OneHot", [[-1, 1], 2, OFF_ON], {"opset": 9, "axis": 0}, [[0, 0], [0, 1]]),
         ("OneHot", [np.uint8([255, 1]), 2, OFF_ON], {}, [[0, 0], [0, 1]]),
+        ("OneHot", [[1], np.float32([2.9]), OFF_ON], {}, [[0, 1]]),
         ("OneHot", [np.int8([-1, -128]), 2, OFF_ON], {}, [[0, 1], [0, 0]]),
         ("ReverseSequence", [GRID, [2, 0, 1]], {}, [[3, 1, 2], [0, 4, 5]]),
         ("TensorScatter", [CACHE, UPDATE], {"axis": 1}, [[1, 2, 0], [3, 4, 0]]),

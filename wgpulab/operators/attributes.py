@@ -1,5 +1,6 @@
 """An op's keywords: their types, and their values as people type them."""
 
+import math
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -70,6 +71,10 @@ def _whole_number(value: Any) -> int:
     return int(number)
 
 
+def _truncated(value: Any) -> int:
+    return _whole_number(math.trunc(float(_plain(value))))
+
+
 def _single(value: Any) -> Single:
     with np.errstate(over="ignore"):
         return Single(np.float32(float(_plain(value))))
@@ -113,6 +118,7 @@ def _tensor_as_text(value: Any) -> str:
 
 _KINDS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "INT": (_whole_number, "a whole number"),
+    "TRUNCATED": (_truncated, "a finite number"),
     "INTS": (_several(_whole_number), "a list of whole numbers"),
     "FLOAT": (_single, "a number"),
     "FLOATS": (_several(_single), "a list of numbers"),

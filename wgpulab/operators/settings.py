@@ -22,7 +22,7 @@ _SETTING_INPUTS: dict[str, dict[str, str]] = {
         "upper_edge_hertz": "FLOAT",
     },
     "NonMaxSuppression": {"max_output_boxes_per_class": "INT", "iou_threshold": "FLOAT", "score_threshold": "FLOAT"},
-    "OneHot": {"depth": "INT"},
+    "OneHot": {"depth": "TRUNCATED"},
     "Pad": {"pads": "INTS", "axes": "INTS"},
     "Reshape": {"shape": "INTS"},
     "Resize": {"roi": "FLOATS", "scales": "FLOATS", "sizes": "INTS"},

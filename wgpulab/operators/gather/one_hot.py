@@ -52,7 +52,7 @@ def _one_hot(node: Node) -> Array:
     whole = np.trunc(bits.widen(indices)) if dtypes.of(indices).is_float else indices.astype(np.float64)
     classes = np.where(whole < 0, whole + _most_negative(depth, node.version), whole)
     hot = np.moveaxis(classes[..., None] == np.arange(depth), -1, node.attrs["axis"])
-    return np.where(hot, values[1], values[0])
+    return np.asarray(np.where(hot, values[1], values[0]))
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:

@@ -131,7 +131,7 @@ def _cache_labels(node: Node) -> Sequence[Sequence[Hashable]]:
     axes: list[Hashable] = list(range(node.inputs[0].ndim))
     own = axes.copy()
     own[node.attrs["axis"]] = "update"
-    return [axes, own, [0]][: len(node.inputs)]
+    return [axes, own, axes[:1]][: len(node.inputs)]
 
 
 OPS = [

@@ -48,7 +48,7 @@ def _slice(node: Node) -> Array:
     for axis, start, end, step in _cuts(node):
         # Going backward from before the first element, NumPy takes nothing and ONNX takes the first.
         index[axis] = slice(max(start, -x.shape[axis]), end, step)
-    return x[(*index, ...)]
+    return np.asarray(x[tuple(index)])
 
 
 def _example_slice(example: Example) -> Mapping[str, Any]:

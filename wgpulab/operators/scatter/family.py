@@ -1,5 +1,7 @@
 """The scatter family's variants."""
 
+from dataclasses import replace
+
 from ...dtypes import UINT32
 from ...program import Capabilities, Dispatch, Plan, Records, Struct, Tensor, atomic, read, u32, write
 from ..copy import clear, copy
@@ -140,3 +142,5 @@ FAMILY = Family[Scatter](
     choose=_choose,
     takes_indices=True,
 )
+# For Scatter, which has no reduction.
+REPLACING = replace(FAMILY, variants=[FAMILY.variant("atomic"), FAMILY.variant(NAIVE)])

@@ -16,7 +16,7 @@ from ..declarations import Op, Sampling
 from ..indices import bad_index, elements_axis, out_of_range
 from ..node import Node
 from . import references
-from .family import FAMILY
+from .family import FAMILY, REPLACING
 from .problem import Scatter
 
 _REDUCTIONS_SINCE = {"none": 11, "add": 16, "mul": 16, "max": 18, "min": 18, "mean": 29}
@@ -188,12 +188,12 @@ def _sample_elements(sampling: Sampling) -> Sequence[Array]:
 OPS = [
     Op(
         name,
-        FAMILY,
+        REPLACING if name == "Scatter" else FAMILY,
         _lower,
         _reference,
         sample,
-        "exact; add and mean: chained sum; mul: product",
-        "A NaN propagates through every reduction.",
+        "exact" if name == "Scatter" else "exact; add and mean: chained sum; mul: product",
+        "A NaN keeps its bits." if name == "Scatter" else "A NaN propagates through every reduction.",
         choices={"reduction": _reductions},
         axis_labels=_axis_labels,
         feeds=_feeds,
