@@ -141,6 +141,7 @@ def test_other_tile_sizes(tile, adapter, device, monkeypatch):
     knobs = tuple(zip(("tile_height", "tile_width"), tile, strict=True))
     monkeypatch.setattr(device, "capabilities", replace(device.capabilities, knobs=knobs))
     assert assert_every_variant_right("Transpose shape=72x3x76", adapter) == ["rows", "tiled", "blocks"]
+    assert assert_every_variant_right("Transpose shape=131x3x70 dtype=int8", adapter) == ["rows", "tiled"]
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])

@@ -5,8 +5,10 @@ const WORKGROUP = {{ workgroup }}u;
 const TALL = {{ tall }}u; // elements along a row of y
 const WIDE = {{ wide }}u; // elements along a row of x
 
+{# Narrow elements need the rows below the tile too, to fill the words that begin in it. #}
+{% set rows = tall + (T.bits < 32) * workgroup // wide %}
 // The spare column spreads a column's elements over the memory banks.
-var<workgroup> tile: array<array<Bits, WIDE + 1u>, TALL>;
+var<workgroup> tile: array<array<Bits, WIDE + 1u>, {{ rows }}>;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
@@ -17,7 +19,7 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
     let corner = tile_corner(group);
     // Threads past an edge read the edge again, so that no branch keeps the loads from overlapping.
     let column = corner.x + min(corner.left + local % WIDE, params.width - 1u);
-{% set turns = range(tall * wide // workgroup) %}
+{% set turns = range(rows * wide // workgroup) %}
 {% for k in turns %}
     let bits{{ k }} = x_bits(column + min(corner.top + local / WIDE + {{ k * workgroup // wide }}u, params.height - 1u) * params.x_pitch);
 {% endfor %}
@@ -45,11 +47,15 @@ fn store(corner: Corner, down: u32, across: u32) {
 const PER_WORD = {{ 32 // T.bits }}u;
 const WORDS = TALL / PER_WORD + 1u; // that a tile's part of a row of y can touch
 
-// Only a word that the tile shares with another goes element by element.
+// A tile stores the words that begin in it. Only one that two rows of y share goes element by element.
 fn store(corner: Corner, nth_word: u32, across: u32) {
     let start = corner.y + (corner.left + across) * params.y_pitch + corner.top;
-    let length = select(0u, min(params.height - corner.top, TALL), corner.left + across < params.width);
+    let length = params.height - corner.top;
     let down = nth_word * PER_WORD - start % PER_WORD; // wraps around where the word begins before the tile
+    let is_own = down < TALL || (nth_word == 0u && corner.top == 0u);
+    if !is_own || corner.left + across >= params.width {
+        return;
+    }
     if down < length && down + PER_WORD <= length {
         var bits = 0u;
         for (var lane = 0u; lane < PER_WORD; lane++) {

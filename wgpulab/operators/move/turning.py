@@ -98,7 +98,8 @@ def _tiled_obstacle(problem: Permutation, capabilities: Capabilities) -> str | N
     if not problem.turns:
         return _ROWS_STAY
     tall, wide = _shared_tile(problem, capabilities)
-    if tall * (wide + 1) * max(problem.x.dtype.size, 4) > capabilities.workgroup_bytes:
+    rows = tall + (WORKGROUP // wide if problem.x.dtype.bits < 32 else 0)
+    if rows * (wide + 1) * max(problem.x.dtype.size, 4) > capabilities.workgroup_bytes:
         return f"a tile of {tall}x{wide} does not fit this adapter's workgroup memory"
     return None
 

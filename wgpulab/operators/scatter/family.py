@@ -143,4 +143,4 @@ FAMILY = Family[Scatter](
     takes_indices=True,
 )
 # For Scatter, which has no reduction.
-REPLACING = replace(FAMILY, variants=[FAMILY.variant("atomic"), FAMILY.variant(NAIVE)])
+REPLACING = replace(FAMILY, variants=[each for each in FAMILY.variants if each.name != "grouped"])
