@@ -1,15 +1,35 @@
-"""Prints the tables of operators and variants for docs/operators.md."""
+"""Rewrites the tables of operators and variants in docs/operators.md from the ops' declarations."""
+
+from pathlib import Path
 
 import wgpulab as wl
 from wgpulab.operators import OPS
 
-print("| op | opsets | dtypes | family | error bound | NaN rule |\n| --- | --- | --- | --- | --- | --- |")
-for op in wl.ops():
-    dtypes = " ".join(op.dtypes).replace("float", "f").replace("uint", "u").replace("int", "i")
-    opsets = ", ".join(map(str, op.opsets))
-    print(f"| {op} | {opsets} | {dtypes} | {OPS[op].family.name} | {op.bound} | {op.nan_rule} |")
+PAGE = Path(__file__).parents[1] / "docs" / "operators.md"
+FIRST_GENERATED_HEADING = "## Every op\n"
 
-print("\n| family | variant | how it works |\n| --- | --- | --- |")
-for family in {op.family.name: op.family for op in OPS.values()}.values():
-    for variant in family.variants:
-        print(f"| {family.name} | `{variant.name}` | {variant.summary} |")
+
+def _row(*cells: object) -> str:
+    return "| " + " | ".join(str(cell).replace("|", r"\|") for cell in cells) + " |"
+
+
+def current_page() -> str:
+    lines = [FIRST_GENERATED_HEADING, _row("op", "opsets", "dtypes", "family", "variants", "error bound", "NaN rule")]
+    lines.append(_row(*["---"] * 7))
+    for op in wl.ops():
+        dtypes = " ".join(op.dtypes).replace("float", "f").replace("uint", "u").replace("int", "i")
+        opsets, variants = ", ".join(map(str, op.opsets)), " ".join(op.variants)
+        lines.append(_row(op, opsets, dtypes, OPS[op].family.name, variants, op.bound, op.nan_rule))
+
+    lines += ["\n## Variants\n", _row("family", "variant", "how it works", "knobs"), _row(*["---"] * 4)]
+    rows = (
+        _row(family.name, f"`{variant.name}`", variant.summary, ", ".join(variant.knobs))
+        for family in sorted((op.family for op in OPS.values()), key=lambda family: family.name)
+        for variant in family.variants
+    )
+    written = PAGE.read_text(encoding="utf-8").partition(FIRST_GENERATED_HEADING)[0]
+    return written + "\n".join([*lines, *dict.fromkeys(rows)]) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(current_page(), encoding="utf-8")

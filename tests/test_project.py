@@ -88,8 +88,17 @@ def test_the_docs_examples_run():
         exec(compile(code, page, "exec"), {})
 
 
-def test_the_table_of_operators_is_current():
-    table = subprocess.run(
-        [sys.executable, ROOT / "scripts" / "op_table.py"], capture_output=True, text=True, check=True
-    )
-    assert table.stdout in (ROOT / "docs" / "operators.md").read_text()
+def test_the_table_of_operators_is_current(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    import op_table
+
+    assert op_table.PAGE.read_text(encoding="utf-8") == op_table.current_page(), "run scripts/op_table.py"
+
+
+def test_the_docs_link_to_pages_and_headings_that_exist():
+    for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")):
+        for target, heading in re.findall(r"\]\((?!http)([\w./]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page, target)
+            if heading:
+                titles = re.findall(r"(?m)^#+ (.*)", (page.parent / (target or page.name)).read_text(encoding="utf-8"))
+                assert heading in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in titles], page

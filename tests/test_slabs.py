@@ -33,3 +33,6 @@ def test_slabs_change_neither_the_answer_nor_the_bound(line, monkeypatch):
         for steps in (1, 40, 5000) * (whole.value.dtype == np.float32):
             nudged = np.asarray(whole.value.view(np.int32) + steps).view(np.float32)
             assert np.array_equal(cut.agrees_with(nudged), whole.agrees_with(nudged))
+            assert not whole.built_in_allows or np.array_equal(
+                cut.built_in_allows(nudged), whole.built_in_allows(nudged)
+            )

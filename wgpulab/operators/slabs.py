@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ..shapes import Shape
 from .node import Node
 
 SLAB_ELEMENTS = 2**18
+_TESTS = ("accepts", "built_in_allows")  # the fields of an Expected that judge a result
 _Reference = Callable[[Node], Sequence[Expected]]
 
 # Ops whose reference treats each position along any other axis alone: those that work along `axis`, ...
@@ -75,14 +77,14 @@ def expect(reference: _Reference, node: Node, is_map: bool) -> Sequence[Expected
     if not node.version or (cut := _cut(node, is_map)) is None:
         return reference(node)
 
-    def accepts(output: int, got: Array) -> Array:
+    def judge(output: int, test: str, got: Array) -> Array:
         # Computed again, since keeping each slab's bound is what takes the memory.
-        accepted = np.empty(got.shape, bool)
+        passes = np.zeros(got.shape, bool)
         with np.errstate(all="ignore"):
             for part in cut.parts:
-                slab = reference(cut.of_node(node, part))[output]
-                cut.of_output(accepted, part)[...] = slab.agrees_with(np.ascontiguousarray(cut.of_output(got, part)))
-        return accepted
+                if passing := getattr(reference(cut.of_node(node, part))[output], test):
+                    cut.of_output(passes, part)[...] = passing(np.ascontiguousarray(cut.of_output(got, part)))
+        return passes
 
     whole: list[Expected] = []
     for part in cut.parts:
@@ -90,8 +92,8 @@ def expect(reference: _Reference, node: Node, is_map: bool) -> Sequence[Expected
             if output == len(whole):
                 shape = list(slab.value.shape)
                 shape[cut.output_axis] = cut.shape[cut.axis]
-                whole.append(replace(slab, value=np.empty(shape, slab.value.dtype), accepts=None))
-            if slab.accepts:
-                whole[output] = replace(whole[output], accepts=partial(accepts, output))
+                whole.append(replace(slab, value=np.empty(shape, slab.value.dtype)))
+            tests: dict[str, Any] = {test: partial(judge, output, test) for test in _TESTS if getattr(slab, test)}
+            whole[output] = replace(whole[output], **tests)
             cut.of_output(whole[output].value, part)[...] = slab.value
     return whole

@@ -216,6 +216,7 @@ OPS = [
         references.layer,
         lambda sampling: _sample_layer(sampling, 2),
         textbook=references.textbook_layer,
+        suspects=references.layer_suspects,
     ),
     _declare(
         "RMSNormalization",

@@ -1,14 +1,14 @@
 """The normalisations on the CPU, from each op's own arguments."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ...dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType
-from ...numerics import bounds
+from ...numerics import bits, bounds
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
 from ..node import Node
@@ -142,3 +142,24 @@ def textbook_layer(node: Node, dtype: DType) -> Array:
     # Dividing by a variance that overflowed gives zeros, which would hide that it did.
     deviation = np.sqrt(np.where(np.isfinite(variance), variance, number(np.nan)) + number(node.attrs["epsilon"]))
     return np.asarray(sum(bias, ((rows - mean) / deviation).reshape(x.shape) * scale))
+
+
+def layer_suspects(node: Node, output: int, got: Array) -> Mapping[str, Array]:
+    """Where a row is what one variance gives that is off by the roundings of E[x²], which E[x]² then lays bare."""
+    if output or not got.size:
+        return {}
+    x, scale, *bias = (bits.widen(each) for each in node.inputs)
+    axes = _trailing_axes(node)
+    mean, variance = x.mean(axes, keepdims=True), x.var(axes, keepdims=True)
+    noise = bounds.unit_roundoff(node.dtype) * bounds.blocked_roundings(x.size // mean.size)
+    least, most = (variance + node.attrs["epsilon"] + sign * noise * mean * mean for sign in (-1, 1))
+    # Both ends, with the mean's own rounding. A variance that came out as zero or less gives anything.
+    ends = [
+        sum(bias, (x - mean + shift * noise * np.abs(mean)) / np.sqrt(end) * scale)
+        for end in (least, most)
+        for shift in (-1, 1)
+    ]
+    low, high = (bits.round_to(pick(ends, axis=0), node.dtype) for pick in (np.min, np.max))
+    fits = np.all((low <= got) & (got <= high), axes, keepdims=True) | (least <= 0)
+    dwarfed = (mean * mean > 16 * variance) & np.isfinite(bits.round_to(mean * mean, node.dtype.arithmetic))
+    return {"cancellation in E[x²] − E[x]²": np.broadcast_to(fits & dwarfed, got.shape)}
