@@ -1,3 +1,4 @@
+{# The common steps have no branches: SwiftShader's time to compile grows steeply with their number. #}
 // mantissa * 2^exponent: a float that neither overflows nor underflows, whatever the driver does
 // with subnormals. The mantissa is in [1, 2) in size, or is a zero, an infinity or a NaN.
 struct Wide {
@@ -10,31 +11,23 @@ const EXPONENT_LIMIT = 0x3fff0000;
 // x * 2^exponent, for an x that is not subnormal.
 fn scaled(x: Real, exponent: i32) -> Wide {
     let field = exponent_field(x);
-    if field == 0 || field == TOP_FIELD {
-        return Wide(x, 0);
-    }
-    return Wide(with_field(x, BIAS), clamp(exponent + field - BIAS, -EXPONENT_LIMIT, EXPONENT_LIMIT));
+    let is_special = (field == 0) | (field == TOP_FIELD);
+    let total = clamp(exponent + field - BIAS, -EXPONENT_LIMIT, EXPONENT_LIMIT);
+    return Wide(with_field(x, select(BIAS, field, is_special)), select(total, 0, is_special));
 }
 
 fn widen(x: Real) -> Wide {
-    let subnormal = exponent_field(x) == 0 && !is_zero(x);
+    let subnormal = (exponent_field(x) == 0) & !is_zero(x);
     return scaled(select(x, scale_up(x, 64), subnormal), select(0, -64, subnormal));
 }
 
 // The nearest Real, subnormal or infinite if need be.
 fn narrow(w: Wide) -> Real {
-    if is_zero(w.mantissa) || !is_finite(w.mantissa) {
-        return w.mantissa;
-    }
-    if w.exponent > BIAS {
-        return infinity(sign_of(w.mantissa));
-    }
-    if w.exponent > -BIAS {
-        return with_field(w.mantissa, w.exponent + BIAS);
-    }
     // Adding 1 rounds the value to a subnormal's precision, and leaves its bits in the fraction.
-    let rounded = 1.0 + abs(w.mantissa) * power_of_two(max(w.exponent + BIAS - 1, -70));
-    return real_from((high_word(rounded) - (u32(BIAS) << FIELD_SHIFT)) | sign_of(w.mantissa), low_word(rounded));
+    let rounded = 1.0 + abs(w.mantissa) * power_of_two(clamp(w.exponent + BIAS - 1, -70, 0));
+    let tiny = real_from((high_word(rounded) - (u32(BIAS) << FIELD_SHIFT)) | sign_of(w.mantissa), low_word(rounded));
+    let large = select(with_field(w.mantissa, w.exponent + BIAS), infinity(sign_of(w.mantissa)), w.exponent > BIAS);
+    return select(select(tiny, large, w.exponent > -BIAS), w.mantissa, is_zero(w.mantissa) | !is_finite(w.mantissa));
 }
 
 fn wide_add(a: Wide, b: Wide) -> Wide {
