@@ -15,7 +15,16 @@ fn finish(sum: {{ Value }}, c: u32) -> {{ Value }} {
 }
 
 fn finish_quad(sums: Quad, c: vec4<u32>) -> Quad {
+{% if scales %}
+    // A loop, since each copy of the wide arithmetic takes long to compile.
+    var results = sums;
+    for (var lane = 0u; lane < 4u; lane++) {
+        results[lane] = finish(sums[lane], c[lane]);
+    }
+    return results;
+{% else %}
     return Quad(finish(sums.x, c.x), finish(sums.y, c.y), finish(sums.z, c.z), finish(sums.w, c.w));
+{% endif %}
 }
 
 fn finish_wide(sum: Wide, c: u32) -> Wide {

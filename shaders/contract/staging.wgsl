@@ -1,13 +1,15 @@
 {# How a tile's operands reach workgroup memory. A thread fetches one term, or one quad of terms, at a few #}
 {# places along the tile's side. Neighbouring threads read neighbouring memory. #}
-{% for name, lane, side, feed in (("a", "x", "rows", a_feed), ("b", "y", "columns", b_feed)) %}
+{% for name, side, feed in (("a", "rows", a_feed), ("b", "columns", b_feed)) %}
+  {# Two threads must not write parts of one vector, so only whole quads are staged as vectors. #}
+  {% set whole_quads = feed.width == 4 and not feed.along_terms %}
   {% set pieces, NAME = range(feed.pieces), name | upper %}
 const {{ NAME }}_PITCH = {{ feed.pitch }}u;  // a little over the side, to spread stores over the memory banks
 const {{ NAME }}_GAP = {{ feed.gap }}u;  // between one thread's {{ side }}
-  {% if vector_shared %}
-var<workgroup> {{ name }}_staged: array<Quad, 2u * DEPTH * {{ NAME }}_PITCH / 4u>;
+  {% if whole_quads %}
+var<workgroup> {{ name }}_staged: array<Quad, STAGES * DEPTH * {{ NAME }}_PITCH / 4u>;
   {% else %}
-var<workgroup> {{ name }}_staged: array<{{ T | value_type }}, 2u * DEPTH * {{ NAME }}_PITCH>;
+var<workgroup> {{ name }}_staged: array<{{ T | value_type }}, STAGES * DEPTH * {{ NAME }}_PITCH>;
   {% endif %}
   {% for i in pieces %}
 var<private> {{ name }}_place{{ i }}: u32 = 0u;
@@ -24,11 +26,12 @@ fn {{ name }}_share(local: u32) -> vec2<u32> {
 }
 
 // Past the matrix's edge the last {{ side }} repeat. Their sums are never stored.
-fn {{ name }}_aim(local: u32, base: u32, corner: u32) {
+fn {{ name }}_aim(local: u32, matrix: u32, corner: u32) {
+    let base = {{ name }}_batch_offsets(matrix).x;
     let first = corner + {{ name }}_share(local).y;
-    let last = params.{{ side }} - {{ 1 if feed.along_terms else feed.width }}u;
+    let last = (params.{{ side }} - 1u){{ " / 4u * 4u" if whole_quads }};
   {% for i in pieces %}
-    {{ name }}_place{{ i }} = (base + {{ side }}_offsets(min(first + {{ i }}u * {{ NAME }}_GAP, last)).{{ lane }}){{ " / 4u" if feed.width == 4 }};
+    {{ name }}_place{{ i }} = (base + {{ name }}_side_offsets(min(first + {{ i }}u * {{ NAME }}_GAP, last)).x){{ " / 4u" if feed.width == 4 }};
   {% endfor %}
 }
 
@@ -39,7 +42,7 @@ fn {{ name }}_fetch(local: u32, start: u32, end: u32) {
     {{ name }}_piece{{ i }} = {{ feed.stored }}();
   {% endfor %}
     if start + share.x < end{{ " && share.y < " ~ side | upper if feed.has_idlers }} {
-        let at = sum_offsets(start + share.x).{{ lane }}{{ " / 4u" if feed.width == 4 }};
+        let at = {{ name }}_sum_offsets(start + share.x).x{{ " / 4u" if feed.width == 4 }};
   {% for i in pieces %}
     {% set at = "%s_place%d + at" % (name, i) %}
         {{ name }}_piece{{ i }} = {{ "%s_words[%s]" % (name, at) if feed.halves else "%s_get%s(%s)" % (name, "4" if feed.width == 4 else "", at) }};
@@ -67,27 +70,19 @@ fn {{ name }}_stage(local: u32, stage: u32) {
 }
 
 fn {{ name }}_put(at: u32, piece: {{ "Quad" if feed.width == 4 else T | value_type }}) {
-  {% if vector_shared %}
-    {% if feed.width == 1 %}
-    {{ name }}_staged[at / 4u][at % 4u] = piece;
-    {% elif feed.along_terms %}
-      {% for part in "xyzw" %}
-    {{ name }}_staged[at / 4u + {{ loop.index0 }}u * {{ NAME }}_PITCH / 4u][at % 4u] = piece.{{ part }};
-      {% endfor %}
-    {% else %}
+  {% if whole_quads %}
     {{ name }}_staged[at / 4u] = piece;
-    {% endif %}
   {% elif feed.width == 1 %}
     {{ name }}_staged[at] = piece;
   {% else %}
     {% for part in "xyzw" %}
-    {{ name }}_staged[at + {{ loop.index0 }}u{{ " * %s_PITCH" % NAME if feed.along_terms }}] = piece.{{ part }};
+    {{ name }}_staged[at + {{ loop.index0 }}u * {{ NAME }}_PITCH] = piece.{{ part }};
     {% endfor %}
   {% endif %}
 }
 
 fn {{ name }}_staged_quad(term: u32, quad: u32) -> Quad {
-  {% if vector_shared %}
+  {% if whole_quads %}
     return {{ name }}_staged[term * ({{ NAME }}_PITCH / 4u) + quad];
   {% else %}
     let at = term * {{ NAME }}_PITCH + 4u * quad;

@@ -1,11 +1,12 @@
 // A matrix product in tiles. A workgroup computes ROWS x COLUMNS outputs, {{ tiling.thread_rows }} x {{ tiling.thread_columns }} in each thread's
 // registers. Each step stages DEPTH terms of the sum in workgroup memory, where every thread reads them.
-// There are two stages, so the next step's loads are on their way while this step multiplies.
+// The next step's loads are on their way while this step multiplies.
 {% set row_quads, column_quads = range(tiling.thread_rows // 4), range(tiling.thread_columns // 4) %}
 
 const ROWS = {{ tiling.tile_rows }}u;
 const COLUMNS = {{ tiling.tile_columns }}u;
 const DEPTH = {{ tiling.depth }}u;
+const STAGES = {{ tiling.stages }}u;  // with two, a step needs one barrier
 const DOWN = ROWS / {{ tiling.thread_rows }}u;  // threads along the tile's sides
 const ACROSS = COLUMNS / {{ tiling.thread_columns }}u;
 const WORKGROUP = DOWN * ACROSS;
@@ -18,14 +19,13 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
     if matrix >= params.batches * params.chunks {
         return;
     }
-    let base = batch_offsets(matrix % params.batches);
     let chunk = matrix / params.batches;
     let first = chunk * params.span;
     let end = min(first + params.span, params.terms);
     let seat = seat_of(local);
 
-    a_aim(local, base.x, tile.x * ROWS);
-    b_aim(local, base.y, tile.y * COLUMNS);
+    a_aim(local, matrix % params.batches, tile.x * ROWS);
+    b_aim(local, matrix % params.batches, tile.y * COLUMNS);
     a_fetch(local, first, end);
     b_fetch(local, first, end);
 {% if watches %}
@@ -59,19 +59,35 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
             add_term(stage + k, seat);
         }
 {% endif %}
+{% if tiling.stages == 2 %}
         stage = DEPTH - stage;
+{% else %}
+        workgroupBarrier();
+{% endif %}
     }
 
-    let origin = base + vec4(0u, 0u, chunk * params.outputs, 0u);
+    let origin = batch_offsets(matrix % params.batches) + vec4(0u, 0u, chunk * params.outputs, 0u);
     let own = tile * vec2(ROWS, COLUMNS) + 4u * seat;
-{% for j in column_quads %}
-    let columns{{ j }} = columns_from(own.y + {{ 4 * j }}u * ACROSS);
-{% endfor %}
-{% for i in range(tiling.thread_rows) %}
+{% if unrolled and not scales %}
   {% for j in column_quads %}
+    let columns{{ j }} = columns_from(own.y + {{ 4 * j }}u * ACROSS);
+    {% for i in range(tiling.thread_rows) %}
     store_quad(origin, own.x + {{ i // 4 * 4 }}u * DOWN + {{ i % 4 }}u, columns{{ j }}, sums{{ i }}_{{ j }});
+    {% endfor %}
   {% endfor %}
-{% endfor %}
+{% else %}
+    var sums = array(
+  {% for j in column_quads %}
+        {% for i in range(tiling.thread_rows) %}sums{{ i }}_{{ j }},{{ " " if not loop.last }}{% endfor +%}
+  {% endfor %}
+    );
+    for (var j = 0u; j < {{ column_quads | length }}u; j++) {
+        let columns = columns_from(own.y + 4u * j * ACROSS);
+        for (var i = 0u; i < {{ tiling.thread_rows }}u; i++) {
+            store_quad(origin, own.x + i / 4u * 4u * DOWN + i % 4u, columns, sums[j * {{ tiling.thread_rows }}u + i]);
+        }
+    }
+{% endif %}
 {% if watches %}
     report_range();
 {% endif %}

@@ -1,5 +1,5 @@
 // Lays an image out with its padding, so that a convolution reads every tap without a test of its bounds.
-// An axis whose windows lie far apart is unfolded instead: it then holds just each window's taps.
+// An unfolded axis holds every window's first tap, then every window's second, and so on.
 // Rows are whole quads long, and a thread writes one quad.
 
 const WORKGROUP = {{ workgroup }}u;
@@ -32,7 +32,7 @@ fn main(thread: Thread) {
 {% for axis in range(rank) %}
   {% if unfolded[axis] %}
 fn source{{ axis + 1 }}(i: u32) -> u32 {
-    return i / taps_at({{ axis }}u) * strides_at({{ axis }}u) + i % taps_at({{ axis }}u) * dilations_at({{ axis }}u) - pads_at({{ axis }}u);
+    return i % counts_at({{ axis }}u) * strides_at({{ axis }}u) + i / counts_at({{ axis }}u) * dilations_at({{ axis }}u) - pads_at({{ axis }}u);
 }
   {% else %}
 fn source{{ axis + 1 }}(i: u32) -> u32 { return i - pads_at({{ axis }}u); }

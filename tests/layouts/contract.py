@@ -9,5 +9,6 @@ LAYOUTS = {
     "ConvInteger": ["shape=2x4x5x6;6x2x2x3 group=2 pads=1,0,2,1 strides=2,1"],
     "QLinearConv": ["shape=2x4x5x6;6x2x2x3 group=2 pads=1,0,2,1 strides=2,1"],
     "ConvTranspose": ["shape=2x4x3x3;4x1x2x3 group=2 pads=1,0,0,1 strides=3,2"],
+    "CausalConvWithState": ["shape=2x3x9 activation=silu dilation=2", "shape=2x3x9"],
     "DeformConv": ["shape=2x4x4x5;6x2x2x3 group=2 offset_group=2 pads=1,0,0,1"],
 }

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...program import Dispatch, u32
 from ...shapes import ceil_div, power_of_two_above
 from ..declarations import WORKGROUP
-from .passes import GPU_WORKGROUPS, Passes, chunking
+from .passes import GPU_CORES, Passes, chunking
 from .problem import Axes, Axis, Step, count
 
 KNOBS = {"lanes": (1, 2, 4, 8, 16, 32, 64, 128, 256), "unroll": (1, 2, 4, 8)}
@@ -24,20 +24,20 @@ def naive(passes: Passes, step: Step) -> list[Dispatch]:
 def dots(passes: Passes, step: Step) -> list[Dispatch]:
     packed, quads = _in_quads(passes, step)
     outputs, terms = count(packed.kept), packed.terms
-    lanes, lanes_adjacent, chunks = _geometry(passes, packed, quads)
+    workgroup, lanes, lanes_adjacent, chunks = _geometry(passes, packed, quads)
     rest = []
     if chunks > 1:
         partial, total = passes.split(step, chunks)
         packed, rest = replace(packed, y=partial.y, finish=partial.finish), add_chunks(passes, total)
 
-    rounds, turns = ceil_div(outputs * chunks, WORKGROUP // lanes), 1
+    rounds, turns = ceil_div(outputs * chunks, workgroup // lanes), 1
     replays = passes.wide and passes.seen is not None
     if replays:
         affordable = _LOOP_BUDGET // (ceil_div(terms, chunks * lanes) * _turns_per_term(step) + 16)
         turns = max(min(ceil_div(rounds, _IDLE_WORKGROUPS), affordable), 1)
     streams = passes.has_vectors and not passes.capabilities.software and not step.gather
     options = {
-        "workgroup": WORKGROUP,
+        "workgroup": workgroup,
         "lanes": lanes,
         "lanes_adjacent": lanes_adjacent,
         "unroll": passes.capabilities.knob("unroll", 4) if streams else 1,
@@ -78,22 +78,25 @@ def _turns_per_term(step: Step) -> int:
     return step.gather.turns if step.gather else 1
 
 
-def _geometry(passes: Passes, step: Step, quads: tuple[str, ...]) -> tuple[int, bool, int]:
-    """The lanes for each output, whether they are neighbouring threads, and the chunks of the sum."""
-    outputs, terms, software = count(step.kept), step.terms, passes.capabilities.software
-    width = 4 if quads else 1
-    threads = WORKGROUP * (2 if software else passes.capabilities.knob("fill", 8 // width) * GPU_WORKGROUPS)
+def _geometry(passes: Passes, step: Step, quads: tuple[str, ...]) -> tuple[int, int, bool, int]:
+    """The workgroup's size, the lanes for each output, whether they are neighbouring threads, and the sum's chunks."""
+    outputs, terms, capabilities = count(step.kept), step.terms, passes.capabilities
+    threads = 2 * WORKGROUP if capabilities.software else GPU_CORES * (1024 if quads else 2048)
     most_terms = max(_TERMS_PER_THREAD // _turns_per_term(step), 2)
     # Neighbouring threads should read neighbouring memory: across the outputs if that can be had.
     last = step.kept[-1]
-    adjacent = ("y" not in quads and max(last.a, last.b) > 2) or (last.size * width < 16 and terms > 64)
-    coalescing = 32 if adjacent and not software else 1
+    if "y" in quads:
+        adjacent = last.size < 4
+        workgroup = WORKGROUP if capabilities.software else min(2 * WORKGROUP, capabilities.invocations)
+        most_lanes = workgroup if adjacent else workgroup // 4
+    else:
+        adjacent, workgroup = last.size < 16 or max(last.a, last.b) > 2, WORKGROUP
+        most_lanes = workgroup if adjacent else workgroup // 32
+    coalescing = 32 if adjacent and not capabilities.software else 1
     wanted = max(threads // outputs, ceil_div(terms, most_terms), coalescing)
-    lanes = min(
-        power_of_two_above(min(wanted, terms // 8)), WORKGROUP if adjacent else 8 * width**2 // (2 if quads else 1)
-    )
-    if passes.wide:
-        return lanes, adjacent, max(ceil_div(terms, lanes * most_terms), 1)
-    lanes = passes.capabilities.knob("lanes", lanes)
-    to_fill = min(threads // (outputs * lanes), terms // (lanes * 32))
-    return lanes, adjacent, max(ceil_div(terms, lanes * most_terms), to_fill, 1)
+    lanes = min(power_of_two_above(min(wanted, terms // 8)), most_lanes)
+    to_fill = 1
+    if not passes.wide:
+        lanes = capabilities.knob("lanes", lanes)
+        to_fill = min(threads // (outputs * lanes), terms // (lanes * 32))
+    return workgroup, lanes, adjacent, max(ceil_div(terms, lanes * most_terms), to_fill, 1)

@@ -12,9 +12,10 @@ from ..declarations import NAIVE, Family, Op, Variant
 from ..node import Node
 from ..steps import Steps
 from . import dots, tiling
+from .matrices import Matrices
 from .passes import Passes
 from .problem import Problem, Step, count
-from .tiles import Matrices, tiled
+from .tiles import tiled
 
 
 def _steps(variant: str, problem: Problem, passes: Passes) -> list[Step]:
@@ -68,7 +69,7 @@ def _tiled_obstacle(problem: Problem, capabilities: Capabilities) -> str | None:
     matrices = heaviest and Matrices.of(heaviest)
     if not matrices or count(matrices.rows + matrices.columns) <= 1:
         return "no operand is reused across outputs, so there is no matrix to tile"
-    return matrices.tiling(passes).obstacle(problem.dtype, capabilities)
+    return tiling.choose_tiling(matrices, problem.dtype, capabilities).obstacle(problem.dtype, capabilities)
 
 
 def _wide_obstacle(problem: Problem, capabilities: Capabilities) -> str | None:

@@ -13,8 +13,8 @@ from ...program.tensor import Buffer
 from ...shapes import ceil_div
 from .problem import Axes, Axis, Finish, Operand, Step, coalesce, count
 
-# Workgroups that keep the largest GPUs busy.
-GPU_WORKGROUPS = 128
+# WebGPU does not say how many cores a GPU has, so plans are made for a large one.
+GPU_CORES = 132
 _HELPERS = tuple(f"contract/{name}.wgsl" for name in ("numbers", "finish", "axes", "range"))
 
 
@@ -73,7 +73,7 @@ class Passes:
             for name, buffer, access in roles
         }
         spaces = {**spaces, "sum": step.summed}
-        uniforms = {**uniforms, **_space_uniforms(spaces), **_scale_uniforms(step.finish)}
+        uniforms = {**uniforms, **space_uniforms(spaces), **_scale_uniforms(step.finish)}
         uniforms |= {"outputs": u32(count(step.kept)), "terms": u32(step.terms)}
         options = {
             **options,
@@ -98,7 +98,7 @@ def chunking(terms: int, chunks: int, multiple: int) -> dict[str, Uniform]:
     return {"chunks": u32(chunks), "span": u32(ceil_div(terms, chunks * multiple) * multiple)}
 
 
-def _space_uniforms(spaces: Mapping[str, Axes]) -> dict[str, Uniform]:
+def space_uniforms(spaces: Mapping[str, Axes]) -> dict[str, Uniform]:
     uniforms = {}
     for space, axes in spaces.items():
         for index, axis in enumerate(axes):

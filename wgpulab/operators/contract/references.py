@@ -18,8 +18,16 @@ def sum_of_products(
     """`formula` only adds and multiplies, so on the operands' magnitudes it gives the scale of its own error."""
     if not dtype.is_float:
         return Expected(np.asarray(formula(*(x.astype(np.uint64) for x in operands))).astype(dtype.numpy, order="C"))
+    precise, slack = precise_sum(dtype, formula, operands, terms, more_roundings)
+    return bounds.within(precise, dtype, slack)
+
+
+def precise_sum(
+    dtype: DType, formula: Callable[..., Array], operands: Sequence[Array], terms: int, more_roundings: int = 0
+) -> tuple[Array, Callable[[], Array]]:
+    """A float result before it is rounded, and a function that gives how far from it a kernel may be."""
     wide = [bits.widen(x) for x in operands]
     if len(wide) > _MOST_OPERANDS_IN_FLOAT64:
         wide = [x.astype(np.longdouble) for x in wide]
     relative = (int(bounds.chained_roundings(terms)) + more_roundings) * bounds.unit_roundoff(dtype)
-    return bounds.within(np.asarray(formula(*wide)), dtype, lambda: formula(*map(np.abs, wide)) * relative)
+    return np.asarray(formula(*wide)), lambda: formula(*map(np.abs, wide)) * relative

@@ -1,11 +1,14 @@
 """The shape of a tile, and how its threads share the loads."""
 
+import math
 from dataclasses import dataclass, fields
 
 from ...dtypes import DType
+from ...numerics.bounds import LONGEST_CHAIN
 from ...program import Capabilities
 from ...shapes import ceil_div
-from .passes import GPU_WORKGROUPS
+from .matrices import Matrices
+from .passes import GPU_CORES
 
 KNOBS = {
     "tile_rows": (16, 32, 64, 128, 256),
@@ -13,8 +16,11 @@ KNOBS = {
     "thread_rows": (4, 8, 16),
     "thread_columns": (4, 8, 16),
     "depth": (8, 16, 32),
+    "stages": (1, 2),
 }
 _MOST_PADDING = 16  # elements after each staged term
+_BUSY_THREADS = 256  # on one core
+_SHORTEST_CHUNK = 128
 
 
 @dataclass(frozen=True)
@@ -24,54 +30,72 @@ class Tiling:
     thread_rows: int
     thread_columns: int
     depth: int
+    stages: int
 
     @property
     def threads(self) -> int:
         return self.tile_rows // self.thread_rows * (self.tile_columns // self.thread_columns)
 
-    def tiles(self, rows: int, columns: int) -> tuple[int, int]:
+    def tiles(self, matrices: Matrices) -> tuple[int, int]:
+        _, rows, columns, _ = matrices.sizes
         return ceil_div(rows, self.tile_rows), ceil_div(columns, self.tile_columns)
+
+    def workgroups(self, matrices: Matrices) -> int:
+        """For each chunk of the sum."""
+        return matrices.sizes[0] * math.prod(self.tiles(matrices))
+
+    def chunks(self, matrices: Matrices, capabilities: Capabilities) -> int:
+        """A sum is split where it is too long for its bound, or where too few tiles would leave the GPU idle."""
+        terms, threads = matrices.step.terms, self.workgroups(matrices) * self.threads
+        to_fill = 1 if capabilities.software else GPU_CORES * _BUSY_THREADS // threads
+        return max(ceil_div(terms, LONGEST_CHAIN // 2), min(to_fill, terms // _SHORTEST_CHUNK), 1)
 
     def obstacle(self, dtype: DType, capabilities: Capabilities) -> str | None:
         if self.tile_rows < 4 * self.thread_rows or self.tile_columns < 8 * self.thread_columns:
             return "a tile must be at least 4 threads tall and 8 wide"
         if self.threads > capabilities.invocations:
             return f"its tile needs {self.threads:,} threads, and the adapter allows {capabilities.invocations:,}"
-        staged = 2 * self.depth * (self.tile_rows + self.tile_columns + 2 * _MOST_PADDING) * max(dtype.size, 4)
+        staged = (
+            self.stages * self.depth * (self.tile_rows + self.tile_columns + 2 * _MOST_PADDING) * max(dtype.size, 4)
+        )
         if staged > capabilities.workgroup_bytes:
             return f"its stages need {staged:,} bytes, and the adapter allows {capabilities.workgroup_bytes:,}"
         return None
 
 
-_SMALL = Tiling(32, 32, 4, 4, 8)
-# Each with its share of the best one's speed, on a product that fills the GPU with whole tiles.
-_GPU_TILINGS = {
-    Tiling(128, 128, 8, 8, 16): 1.0,
-    Tiling(128, 64, 8, 8, 8): 0.95,
-    Tiling(64, 128, 8, 8, 8): 0.95,
-    Tiling(64, 64, 4, 4, 16): 0.65,
-    Tiling(16, 128, 4, 4, 16): 0.45,
-    _SMALL: 0.45,
+_SMALL = Tiling(32, 32, 4, 4, 8, 1)
+# With each, about how many multiplications one core of an H100 does in a nanosecond. Only the ratios matter.
+_GPU_RATES = {
+    Tiling(128, 128, 16, 8, 8, 2): 178,
+    Tiling(128, 128, 8, 8, 8, 2): 167,
+    Tiling(128, 64, 8, 8, 16, 1): 158,
+    Tiling(64, 128, 8, 8, 16, 1): 158,
+    Tiling(64, 64, 8, 4, 16, 2): 125,
+    Tiling(32, 32, 4, 4, 8, 2): 80,
+    Tiling(16, 128, 4, 4, 16, 2): 80,
 }
-_SOFTWARE_TILING = Tiling(64, 64, 8, 8, 8)
-# Multiplications that take a software driver as long as compiling the larger tile does.
-_WORTH_COMPILING = 2**23
+_SOFTWARE_TILING = Tiling(64, 64, 8, 8, 16, 1)
+# The larger tile takes longer to compile, which only a product of so many multiplications earns back.
+_WORTH_COMPILING = 2**25
 
 
-def choose(batches: int, rows: int, columns: int, terms: int, dtype: DType, capabilities: Capabilities) -> Tiling:
-    def time(tiling: Tiling) -> float:
-        down, across = tiling.tiles(rows, columns)
-        # While the last workgroups finish, half of the GPU is idle.
-        workgroups = batches * down * across + GPU_WORKGROUPS / 2
-        return workgroups * tiling.tile_rows * tiling.tile_columns / _GPU_TILINGS[tiling]
+def choose_tiling(matrices: Matrices, dtype: DType, capabilities: Capabilities) -> Tiling:
+    _, rows, columns, terms = matrices.sizes
+
+    def busiest_cores_time(tiling: Tiling) -> float:
+        chunks = tiling.chunks(matrices, capabilities)
+        # A core with few threads mostly waits, and storing an output costs as much as a few terms.
+        turns = max(ceil_div(tiling.workgroups(matrices) * chunks, GPU_CORES), 0.75 * _BUSY_THREADS / tiling.threads)
+        length = terms / chunks + tiling.thread_rows * tiling.thread_columns / 4
+        return turns * tiling.tile_rows * tiling.tile_columns * length / _GPU_RATES[tiling]
 
     if dtype.bits == 64:
         best = _SMALL
     elif capabilities.software:
-        is_heavy = min(rows, columns) > 32 and batches * rows * columns * terms >= _WORTH_COMPILING
+        is_heavy = min(rows, columns) > 32 and math.prod(matrices.sizes) >= _WORTH_COMPILING
         best = _SOFTWARE_TILING if is_heavy else _SMALL
     else:
-        best = min((each for each in _GPU_TILINGS if not each.obstacle(dtype, capabilities)), key=time)
+        best = min((each for each in _GPU_RATES if not each.obstacle(dtype, capabilities)), key=busiest_cores_time)
     return Tiling(*(capabilities.knob(each.name, getattr(best, each.name)) for each in fields(Tiling)))
 
 

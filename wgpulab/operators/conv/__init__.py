@@ -1,5 +1,5 @@
 """Convolutions. They lower to the contraction family, and run on its kernels."""
 
-from . import deformed, forward, transposed
+from . import causal, deformed, forward, transposed
 
-OPS = [*forward.OPS, transposed.OP, deformed.OP]
+OPS = [*forward.OPS, transposed.OP, deformed.OP, causal.OP]

@@ -9,18 +9,34 @@ from ..declarations import per_thread
 from ..windows import Window
 from .geometry import Geometry
 
+_MOST_GROWTH = 4
+_MOST_ALIGNED_BYTES = 2**26  # half of what every adapter can bind
+
 
 def _reach(window: Window) -> int:
     return (window.count - 1) * window.stride + window.span
 
 
+def _layout(geometry: Geometry, x: Tensor) -> tuple[bool, ...] | None:
+    """Which axes of a padded copy are unfolded, or None if x can be read as it is."""
+    windows, last = geometry.windows, geometry.windows[-1]
+    # Unfolding the last axis lets each tap be read in aligned quads.
+    growth = last.count * last.kernel / max(last.size, 1)
+    aligns = last.count % 4 == 0 and (last.kernel, last.stride) != (1, 1)
+    aligns = aligns and growth <= _MOST_GROWTH and x.nbytes * growth <= _MOST_ALIGNED_BYTES
+    is_padded = any(each.before or _reach(each) > each.size for each in windows)
+    if not math.prod(geometry.y_shape) or not (aligns or is_padded):
+        return None
+    # Where windows lie far apart, unfolding leaves out the gaps.
+    *outer, is_sparse = (each.count * each.kernel < _reach(each) for each in windows)
+    return *outer, is_sparse or aligns
+
+
 def windows_over(geometry: Geometry, x: Tensor) -> tuple[Operand, list[Dispatch]]:
-    """x as an operand with pixel and tap labels, and the pass that pads it first, if it needs any."""
+    """x as an operand with pixel and tap labels, and the pass that lays it out first, if it needs one."""
     windows, passes = geometry.windows, []
-    unfolded = (False,) * len(windows)
-    if math.prod(geometry.y_shape) and any(each.before or _reach(each) > each.size for each in windows):
-        unfolded = tuple(each.count * each.kernel < _reach(each) for each in windows)
-        *outer, row = (min(each.count * each.kernel, _reach(each)) for each in windows)
+    if unfolded := _layout(geometry, x):
+        *outer, row = (w.count * w.kernel if flag else _reach(w) for w, flag in zip(windows, unfolded, strict=True))
         planes, padded = math.prod(x.shape[:2]), Tensor(x.dtype, (*x.shape[:2], *outer, 4 * ceil_div(row, 4)))
         bindings = {
             "x": read(x, view=View.contiguous((planes, *x.shape[2:]))),
@@ -32,6 +48,6 @@ def windows_over(geometry: Geometry, x: Tensor) -> tuple[Operand, list[Dispatch]
 
     found = dict(geometry.planes(x).strides)
     for axis, (window, stride) in enumerate(zip(windows, strides(x.shape)[2:], strict=True)):
-        pixel_step, tap_step = (window.kernel, 1) if unfolded[axis] else (window.stride, window.dilation)
+        pixel_step, tap_step = (1, window.count) if unfolded and unfolded[axis] else (window.stride, window.dilation)
         found |= {geometry.pixels[axis]: pixel_step * stride, geometry.taps[axis]: tap_step * stride}
     return Operand(x, found), passes
