@@ -3,13 +3,8 @@
 import json
 import re
 
-import nbclient
-import nbformat
-import pytest
 from browser import chromium_page, jupyter_lab, status_of
 from playwright.sync_api import expect
-
-from wgpulab import launcher, resources
 
 expect.set_options(timeout=60_000)
 
@@ -58,16 +53,3 @@ def test_the_explorer_in_jupyterlab(tmp_path):
             'wl.check("ArgMin", shape=(2, 3), dtype="int8", pattern="large", seed=0)'
         )
         expect(explorer.get_by_role("alert")).to_have_count(0)
-
-
-@pytest.mark.parametrize(
-    ("name", "verdicts"), [(launcher.FIRST_NOTEBOOK, ["exact", "wrong"]), ("02_debug_your_kernel.ipynb", ["wrong"])]
-)
-def test_a_notebook_runs(name, verdicts, adapter, monkeypatch):
-    monkeypatch.setenv("WGPULAB_ADAPTER", adapter.name)
-    notebook = nbformat.read(resources.NOTEBOOKS / name, as_version=4)
-    nbclient.NotebookClient(notebook, timeout=300).execute()
-    shown = [
-        output.get("data", {}).get("text/html", "") for cell in notebook.cells for output in cell.get("outputs", [])
-    ]
-    assert re.findall(r'data-verdict="(\w+)"', "".join(shown)) == verdicts

@@ -19,7 +19,7 @@ LAYERS = [
     {"program"},
     {"operators", "gpu"},
     {"workbench", "display"},
-    {"formats", "widgets", "backend", "launcher", "magic", "cli", "__init__", "__main__"},
+    {"formats", "widgets", "backend", "launcher", "magic", "tutorial", "cli", "__init__", "__main__"},
 ]
 
 

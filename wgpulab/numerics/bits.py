@@ -119,6 +119,15 @@ def ulps(a: Array, b: Array) -> Array:
     return np.asarray(high - low - across_zero)
 
 
+def fields(value: Array) -> dict[str, str]:
+    """In binary: a float's sign, exponent and mantissa, or an integer's bits."""
+    dtype = dtypes.of(value)
+    digits = f"{int(bits_of(value)):0{dtype.bits}b}"
+    if not dtype.is_float:
+        return {"bits": digits}
+    return {"sign": digits[0], "exponent": digits[1 : -dtype.fraction_bits], "mantissa": digits[-dtype.fraction_bits :]}
+
+
 def to_hex(value: Array) -> str:
     return f"0x{int(bits_of(value)):0{2 * value.itemsize}x}"
 

@@ -115,7 +115,10 @@ class UserShader:
             if missing := [each for each in needed if each not in uniforms]:
                 raise InputError(f"The kernel needs a value for the uniform {missing[0]!r}.", "inputs")
             value = uniforms.pop(name) if name in uniforms else {each: uniforms.pop(each) for each in needed}
-            return Slot(variable.group, variable.binding, "uniform", kind.pack(value, name))
+            if isinstance(value, bytes) and len(value) < kind.size:
+                raise InputError(f"{name} is declared with {kind.size} bytes, but was given {len(value)}.", "inputs")
+            packed = value if isinstance(value, bytes) else kind.pack(value, name)
+            return Slot(variable.group, variable.binding, "uniform", packed.ljust(round_up(len(packed), 4), b"\0"))
         tensor = tensors[name]
         wanted = _DTYPES.get(kind.scalar or "")
         # NumPy's integers have 64 bits by default, and would be read as pairs.

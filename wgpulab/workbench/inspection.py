@@ -133,7 +133,10 @@ class Inspection:
         index = self.index_of(self.offset_of(index))
         want, got = (np.asarray(x[index]) for x in (self._comparison.want, self._comparison.got))
         return Element(
-            describe_element(self.output, self._comparison, index), _fields(want), _fields(got), self._feeds(index)
+            describe_element(self.output, self._comparison, index),
+            bits.fields(want),
+            bits.fields(got),
+            self._feeds(index),
         )
 
     def _feeds(self, index: _Index) -> list[Feed]:
@@ -156,14 +159,6 @@ def _feed(position: int, x: Array, offsets: Array) -> Feed:
         shown = offsets[sorted(list(notable)[:_FEEDS_SHOWN])]
     indices = [tuple(map(int, np.unravel_index(offset, x.shape))) for offset in shown]
     return Feed(position, len(offsets), {index: bits.to_text(x[index]) for index in indices})
-
-
-def _fields(value: Array) -> dict[str, str]:
-    dtype = dtypes.of(value)
-    digits = f"{int(bits.bits_of(value)):0{dtype.bits}b}"
-    if not dtype.is_float:
-        return {"bits": digits}
-    return {"sign": digits[0], "exponent": digits[1 : -dtype.fraction_bits], "mantissa": digits[-dtype.fraction_bits :]}
 
 
 def inspect(report: Report, output: int = 0) -> Inspection:

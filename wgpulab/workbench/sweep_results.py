@@ -87,9 +87,9 @@ class Sweep:
             position = self._waiting.pop()
             cell, case = self.cells[position], self._cases[position]
             if self._executor:
-                self._running[self._executor.submit(_run, cell, case)] = position
+                self._running[self._executor.submit(run_cell, cell, case)] = position
             else:
-                self.cells[position] = _run(cell, case)
+                self.cells[position] = run_cell(cell, case)
         for future in wait(self._running, seconds, FIRST_COMPLETED).done if self._running else ():
             position = self._running.pop(future)
             try:
@@ -132,7 +132,7 @@ class Sweep:
         return sweep_html(self)
 
 
-def _run(cell: Cell, case: Case) -> Cell:
+def run_cell(cell: Cell, case: Case) -> Cell:
     try:
         # A copy, so that the sweep does not hold on to every input.
         report = check_case(replace(case), cell.adapter or None)

@@ -1,0 +1,30 @@
+"""Runs the notebooks, or those whose names start with the arguments, and stores what they show."""
+
+import sys
+from pathlib import Path
+
+import nbclient
+import nbformat
+
+from wgpulab import resources
+
+_LIVE_WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def refresh(path: Path) -> None:
+    notebook = nbformat.read(path, as_version=4)
+    nbclient.NotebookClient(notebook, record_timing=False, store_widget_state=False, coalesce_streams=True).execute()
+    notebook.metadata.language_info = {"name": "python"}
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]  # progress bars
+            for output in cell.outputs:
+                output.get("data", {}).pop(_LIVE_WIDGET, None)  # its static HTML stays
+    nbformat.write(notebook, path)
+
+
+if __name__ == "__main__":
+    for prefix in sys.argv[1:] or [""]:
+        for found in sorted(resources.NOTEBOOKS.glob(f"{prefix}*.ipynb")):
+            refresh(found)
+            print(f"{found.name}: {found.stat().st_size:,} bytes")
