@@ -147,3 +147,12 @@ def test_the_presets_are_the_cliffs_that_an_op_takes():
 
     assert offered("ReduceSum") == offered("Add") == ["scalar", "empty", "1023", "1025", "rank 5", "rank 8"]
     assert {"empty", "1025"} <= set(offered("Conv")) and "scalar" not in offered("Conv")
+
+
+def test_values_can_be_pasted_in_place_of_a_pattern():
+    explorer = wl.Explorer()
+    assert change(explorer, pattern="pasted values", dtype="float16", inputs="[[1. nan] [-inf 0x0001]]") is None
+    assert explorer.report.case.inputs[0].tobytes() == np.float16([1, np.nan, -np.inf, 6e-8]).tobytes()
+    assert change(explorer, inputs="[1, <b>]")["control"] == "inputs"
+    assert change(explorer, op="Add", inputs="1 2; 10") is None and explorer.report.gpu.tolist() == [11, 12]
+    assert change(explorer, pattern="ties") is None and "shape" in controls(explorer)

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
+from test_cli import invoke_json
 
 import wgpulab as wl
 from wgpulab import dtypes, shapes
@@ -19,6 +20,7 @@ from wgpulab.formats import discovery, files
 from wgpulab.formats.suite import Options
 from wgpulab.formats.tensor_files import read_arrays, read_model
 from wgpulab.gpu import adapters
+from wgpulab.workbench.case import make_case
 
 X = np.float32([[1, np.nan, -0.0], [1e-40, -np.inf, 3]])
 WRITERS = {
@@ -155,3 +157,16 @@ def test_a_case_with_any_field_replaced_does_not_stop_the_next(data, folder):
     (path := folder / "ai.onnx.hardmax.test.json").write_text(json.dumps({"cases": [broken, good]}))
     first, second = (test.run() for test in discovery.collect([path], Options(adapters.choose())))
     assert second.ok and (first.ran or f"{path}, case 'case 0'" in first.summary)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_the_command_line_checks_each_kind_of_file(name, folder):
+    (folder / name).write_bytes(contents(name))
+    code, result = invoke_json("check", "Hardmax", "--input", folder / name)
+    assert (code, result["case"]) == (0, str(make_case("Hardmax", [X], {})))
+
+
+def test_load_gives_an_array_or_a_dict_of_them(folder):
+    for name in ("x.pb", "packed.npz"):
+        (folder / name).write_bytes(contents(name))
+    assert wl.load(folder / "x.pb").tobytes() == wl.load(folder / "packed.npz")["x"].tobytes() == X.tobytes()

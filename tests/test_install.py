@@ -108,3 +108,21 @@ def test_without_an_adapter_the_lab_says_so_and_still_opens(home, monkeypatch, c
     with pytest.raises(SystemExit, match="-m jupyterlab"):
         launcher.launch([])
     assert "No WebGPU adapter" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("platform", "installer", "advice"),
+    [
+        ("linux", "apt-get", "sudo apt-get install mesa-vulkan-drivers"),
+        ("linux", "pacman", "sudo pacman -S vulkan-swrast"),
+        ("freebsd14", None, "lavapipe"),
+        ("darwin", None, "Metal"),
+        ("win32", None, "Direct3D 12"),
+    ],
+)
+def test_the_advice_without_an_adapter_suits_the_system(platform, installer, advice, monkeypatch):
+    monkeypatch.setattr(adapters, "_discover", tuple)
+    monkeypatch.setattr(adapters.shutil, "which", lambda program: program == installer)
+    monkeypatch.setattr(sys, "platform", platform)
+    with pytest.raises(wl.Error, match=advice):
+        adapters.choose()

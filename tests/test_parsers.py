@@ -12,7 +12,9 @@ from hypothesis.extra import numpy as arrays
 
 import wgpulab as wl
 from wgpulab import dtypes, operators, shapes
+from wgpulab.cli.common import line_of
 from wgpulab.numerics import array_text, bits, pasted, values
+from wgpulab.workbench.case import make_case
 
 SHAPES = st.lists(st.integers(0, 99), max_size=4).map(tuple)
 ARRAYS = arrays.arrays(
@@ -161,3 +163,32 @@ def test_any_text_parses_or_gets_our_error(parse, texts):
 def test_an_array_is_refused_before_it_is_copied(array, message):
     with pytest.raises(wl.Error, match=message):
         dtypes.as_array(array, "x")
+
+
+def test_an_op_takes_pasted_values_in_a_dtype_that_fits(adapter):
+    assert_same(wl.run("Hardmax", "[[0 1e-40]\n [2 1]]", adapter=adapter), np.float32([[0, 1], [1, 0]]))
+    for inputs, keywords, names in [
+        (["1, 2", "[1]"], {}, ["int64", "int64"]),
+        (["1, 2", "[1]"], {"dtype": "half"}, ["float16", "int64"]),
+    ]:
+        assert [x.dtype.name for x in make_case("Gather", inputs, keywords).inputs] == names
+    assert make_case("Softmax", ["1 2"], {}).dtype == "float32"
+    assert make_case("Add", ["1 2", np.int8([3, 4])], {}).dtype == "int8"
+    assert wl.diff("[1, NaN]", "array([ 1., nan], dtype=float32)").verdict == "exact"
+    with pytest.raises(wl.Error, match="Read it with wl.load"):
+        wl.check("Softmax", "x1.npy")
+    with pytest.raises(wl.Error, match="dtype=float16 cannot go with your own arrays, which are float64"):
+        wl.check("Softmax", "array([1.], dtype=float64)", dtype="f16")
+
+
+@pytest.mark.parametrize(
+    ("typed", "tidy"),
+    [
+        ("ReduceSum shape=(2, 3, 4) axes=0, 1 seed=1", "ReduceSum shape=2x3x4 axes=0,1 seed=1"),
+        ("MatMul shape=[2 3]; [3 4]", "MatMul shape=2x3;3x4"),
+        ("Hardmax input=array([[1., nan]], dtype=float16) axis=0", "Hardmax input=f16:1x2:1,nan axis=0"),
+        ("Hardmax input=[1, 2] dtype=fp16", "Hardmax input=f16:2:1,2"),
+    ],
+)
+def test_a_line_needs_no_quotes_around_brackets(typed, tidy):
+    assert make_case(typed, [], {}) == make_case(line_of(typed.split()), [], {}) == make_case(tidy, [], {})

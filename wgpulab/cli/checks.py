@@ -17,11 +17,11 @@ from ..formats.model_files import check_model
 from ..formats.suite import Options, Outcome
 from ..gpu import adapters
 from ..workbench import case_text
-from ..workbench.case import Case
 from ..workbench.check import check_case
 from ..workbench.probe import probe
 from ..workbench.report import JSON_VERSION
 from ..workbench.sweep import sweep
+from ..workbench.sweep_results import Sweep
 from .common import BAD_INPUT, MISMATCH, OK, PASS_THROUGH, case_of, line_of, reports, say, takes_case, takes_engines
 
 
@@ -85,9 +85,13 @@ def sweep_command(
     """Check an op on every combination of patterns, shapes, dtypes, variants and adapters."""
     for name in ("shapes", "patterns", "dtypes", "variants", "adapters"):
         if options[name] not in (None, "all"):
-            options[name] = options[name].split() if name == "shapes" else options[name].replace(",", " ").split()
+            options[name] = (
+                case_text.rejoin(options[name].split()) if name == "shapes" else options[name].replace(",", " ").split()
+            )
     earlier = saving.load(before) if before else None
-    if isinstance(earlier, Case) or (save_to and (save_to.exists() or save_to.suffix not in (".json", ".csv"))):
+    if not isinstance(earlier, Sweep | None) or (
+        save_to and (save_to.exists() or save_to.suffix not in (".json", ".csv"))
+    ):
         raise InputError("--compare takes a saved sweep, and --save a .json or .csv file that does not exist yet.")
     op, _, stated = case_text.from_line(line_of(words))
     given = stated | {name: value for name, value in options.items() if value is not None}

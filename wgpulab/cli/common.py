@@ -11,8 +11,9 @@ from typing import Any
 
 import click
 
+from .. import dtypes
 from ..errors import Error, InputError
-from ..formats.files import read_npy
+from ..formats.tensor_files import read_arrays
 from ..operators.schemas import parse_opset
 from ..workbench import case_text, engines
 from ..workbench.case import Case, make_case
@@ -59,7 +60,7 @@ def takes_engines(command: Callable[..., None]) -> Callable[..., None]:
 def takes_case(command: Callable[..., None]) -> Callable[..., None]:
     for decorate in (
         takes_engines,
-        click.option("--input", "files", multiple=True, type=Path, help="A .npy file; repeat it for each input."),
+        click.option("--input", "files", multiple=True, type=Path, help="A .npy, .npz, .pb or text file; repeat it."),
         click.option("--seed", help="The pattern's seed. Default: 0."),
         click.option("--pattern", help="Such as nan, subnormal or ties. Default: random."),
         click.option("--dtype", help="Default: float32."),
@@ -73,7 +74,7 @@ def line_of(words: Sequence[str]) -> str:
     if list(words) == ["-"]:
         words = [sys.stdin.read()]
     # A case line may come as one argument or several, and an attribute as axis=1 or as --axis 1.
-    pending = [*case_text.split(words[0]), *words[1:]]
+    pending = case_text.rejoin([*case_text.split(words[0]), *words[1:]])
     tokens = []
     while pending:
         word = pending.pop(0)
@@ -87,4 +88,7 @@ def line_of(words: Sequence[str]) -> str:
 
 
 def case_of(words: Sequence[str], files: Sequence[Path], keywords: dict[str, Any]) -> Case:
-    return make_case(line_of(words), [read_npy(path, keywords["dtype"]) for path in files], keywords)
+    line = line_of(words)
+    dtype = keywords["dtype"] or case_text.from_line(line)[2].get("dtype") if files else None
+    arrays = [x for path in files for x in read_arrays(path, dtype and dtypes.parse(dtype)).values()]
+    return make_case(line, arrays, keywords)

@@ -5,10 +5,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from .. import dtypes
-from ..dtypes import Array
 from ..errors import InputError, brief
 from ..shapes import MAX_BYTES
 
@@ -87,14 +83,3 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise ValueError(f"the key {key!r} stands twice in one object")
         found[key] = value
     return found
-
-
-def read_npy(path: Path, dtype: str | None = None) -> Array:
-    """NumPy saves bfloat16 as two nameless bytes, so that takes saying `dtype`."""
-    try:
-        # Mapped first, so that a header that promises more than the file holds allocates nothing.
-        array: Array = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"Cannot read {path} as a .npy array: {error}") from None
-    is_bfloat16 = array.dtype == np.dtype("V2") and dtype is not None and dtypes.parse(dtype) == dtypes.BFLOAT16
-    return array.view(dtypes.BFLOAT16.numpy) if is_bfloat16 else array

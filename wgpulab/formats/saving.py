@@ -8,11 +8,12 @@ from typing import Any
 
 from .. import atomic_files
 from ..errors import InputError, brief
-from ..workbench.case import Case, make_case
+from ..workbench.case import make_case
 from ..workbench.report import Report
 from ..workbench.sweep_results import Sweep
 from . import exports, sweep_files
 from .files import check_version, read_json, read_text
+from .tensor_files import BINARY_SUFFIXES, read_arrays
 
 _REPORT_FORMATS: Mapping[str, Callable[[Report], str | Mapping[str, bytes]]] = {
     "": exports.onnx_folder,
@@ -50,9 +51,15 @@ def save(result: Report | Sweep, path: str | os.PathLike[str], *, overwrite: boo
     return target
 
 
-def load(path: str | os.PathLike[str]) -> Case | Sweep:
-    """What `wl.save` wrote: a sweep, or a Report's case, which `wl.check` runs again."""
+def load(path: str | os.PathLike[str]) -> Any:
+    """What `wl.save` wrote: a sweep, or a Report's case, which `wl.check` runs again.
+
+    Also the array in a .npy or .pb file, or a dict of those in a .npz file.
+    """
     source = _as_path(path)
+    if source.suffix.lower() in BINARY_SUFFIXES:
+        arrays = read_arrays(source)
+        return arrays if source.suffix.lower() == ".npz" else next(iter(arrays.values()))
     if source.suffix.lower() == ".csv":
         return sweep_files.from_csv(source)
     if source.is_dir() or source.suffix.lower() == ".json":

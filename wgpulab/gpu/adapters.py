@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -18,6 +19,12 @@ _SWIFTSHADER_MANIFESTS = (
     "/usr/lib64/chromium-browser/vk_swiftshader_icd.json",
     "/opt/google/chrome/vk_swiftshader_icd.json",
 )
+_MESA_INSTALLERS = {
+    "apt-get": "sudo apt-get install mesa-vulkan-drivers",
+    "dnf": "sudo dnf install mesa-vulkan-drivers",
+    "pacman": "sudo pacman -S vulkan-swrast vulkan-icd-loader",
+    "zypper": "sudo zypper install libvulkan_lvp",
+}
 _PREFERENCE = {"DiscreteGPU": 0, "IntegratedGPU": 1, "VirtualGPU": 2, "CPU": 4}
 
 
@@ -124,7 +131,9 @@ def _loader_environment() -> Iterator[None]:
 
 
 def _install_advice() -> str:
-    return {
-        "linux": "Install your GPU's Vulkan driver, or a software one: sudo apt-get install mesa-vulkan-drivers",
-        "darwin": "wgpulab needs Metal, which some macOS virtual machines lack.",
-    }.get(sys.platform, "Install a graphics driver with Direct3D 12 or Vulkan.")
+    if sys.platform == "darwin":
+        return "wgpulab needs Metal, which comes with macOS, but which some virtual machines lack."
+    if sys.platform == "win32":
+        return "Install your GPU maker's driver, or update Windows, whose software driver for Direct3D 12 serves too."
+    command = next((command for program, command in _MESA_INSTALLERS.items() if shutil.which(program)), None)
+    return "Install your GPU's Vulkan driver, or Mesa's software one, lavapipe" + (f": {command}" if command else ".")

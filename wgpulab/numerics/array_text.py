@@ -26,6 +26,10 @@ def of(array: Array) -> str:
     return f"{dtypes.of(array)}:{shapes.to_text(array.shape)}:{contents}"
 
 
+def names_its_dtype(text: str) -> bool:
+    return bool(_PREFIXES.match(text))
+
+
 def parse(text: str, dtype: DType | None = None, allowed: Sequence[DType] = dtypes.ALL) -> Array:
     """From `dtype:shape:values`, `dtype:values`, or values alone, in any form that `pasted` reads."""
     try:

@@ -14,7 +14,7 @@ from ..numerics import values as written
 from ..program import Tensor
 from ..program.tensor import Resident
 from ..shapes import Shape
-from . import schemas
+from . import pasted_inputs, schemas
 from .schemas import Input, Schema
 from .settings import OUTPUTS
 
@@ -122,6 +122,7 @@ def bind(op: str, values: Sequence[Any], given: Mapping[str, Any], opset: int | 
     if not (values := _without_trailing_gaps(values)):
         raise InputError(f"{op} needs an input.", "inputs")
     schema = schemas.select(op, opset)
+    values = pasted_inputs.parse(schema, values)
     if opset is None and (at := schema.inputs.index(schema.principal)) < len(values) and values[at] is not None:
         values[at] = values[at] if type(values[at]) in _PLAIN else _as_tensor(values[at], f"Input {at} of {op}")
         schema = schemas.select(op, None, _as_tensor(values[at], f"Input {at} of {op}").dtype)

@@ -10,7 +10,7 @@ from ..dtypes import Array
 from ..errors import Error
 from ..gpu import adapters
 from ..numerics.patterns import PATTERNS
-from ..operators import schemas
+from ..operators import pasted_inputs, schemas
 from ..operators.attributes import Attribute
 from ..operators.declarations import NAIVE, Example, Op, variant_spec
 from ..workbench import case_text, engines
@@ -25,8 +25,9 @@ from .controls import Control, Option
 DEFAULT = "default"
 OWN_INPUT = "your input"
 SHRUNK_INPUT = "shrunk input"
+PASTED = "pasted values"
 _KNOB = ":"  # before a knob's name, as in a variant's text, so that it cannot be taken for an attribute
-_CONTROLS = ("op", "dtype", "shape", "pattern", "seed", "variant", "adapter", "opset", "engine", "reference")
+_CONTROLS = ("op", "dtype", "shape", "pattern", "seed", "variant", "adapter", "opset", "engine", "reference", "inputs")
 
 
 def _custom_key(custom: Custom) -> str:
@@ -55,6 +56,7 @@ class Form:
     engine: str
     reference: str
     given_engines: Mapping[str, Engine]  # offered beside the named ones
+    inputs: str = "[[1, nan, 3], [0, 1e-40, 0]]"  # used in place of a pattern, if that is PASTED
 
     @classmethod
     def of(cls, case: Case, adapter: str) -> "Form":
@@ -123,7 +125,7 @@ class Form:
         if form._uses_own_input:
             first = next(x for x in form.given_inputs[form.pattern] if x is not None)
             form = replace(form, dtype=first.dtype.name, shape=shapes.to_text(first.shape))
-        elif form.pattern not in form._patterns():
+        elif form.pattern not in (*form._patterns(), PASTED):
             form = replace(form, pattern="large" if "large" in form._patterns() else "random")
         if form._has_own_reference:
             return form
@@ -171,7 +173,7 @@ class Form:
             sizes = shapes.parse_several(self.shape)
         except Error:
             sizes = shapes.parse_several(self._op.example_shape)
-        if self._uses_own_input or self._has_own_reference:
+        if self._uses_own_input or self._has_own_reference or self.pattern == PASTED:
             return dict(self.attrs)
         example = Example(sizes, dtypes.parse(self.dtype), self._schema.version, self.attrs.keys())
         try:
@@ -193,6 +195,9 @@ class Form:
         }
         if self._uses_own_input:
             return make_case(self.op, self.given_inputs[self.pattern], keywords)
+        if self.pattern == PASTED:
+            pasted = pasted_inputs.parse(self._schema, self.inputs.split(";"), dtypes.parse(self.dtype))
+            return make_case(self.op, pasted, keywords)
         recipe = {"shape": self.shape, "dtype": self.dtype, "pattern": self.pattern, "seed": self.seed}
         return make_case(self.op, [], keywords | recipe)
 
@@ -201,6 +206,7 @@ class Form:
         info, own, is_onnx = OpInfo(self.op), self._uses_own_input, not self._has_own_reference
         patterns = [Option(name, name.replace("_", " "), PATTERNS[name].summary) for name in self._patterns()]
         patterns += [Option(name, hint="Fixed arrays, in place of a pattern.") for name in self.given_inputs]
+        patterns += [Option(PASTED, hint="From NumPy, Python or JSON. Put ; between several inputs.")] * is_onnx
         found = [
             Option(each.name, each.device + " (software)" * each.software, str(each)) for each in adapters.adapters()
         ]
@@ -217,9 +223,11 @@ class Form:
                     options=[Option(str(each)) for each in (info.dtypes if is_onnx else dtypes.ALL)],
                     disabled=own,
                 ),
-                Control("shape", self.shape, shape_hint, presets=list(cliffs.items()), disabled=own),
+                Control("inputs", self.inputs, "Such as [[1, nan], [-inf, 0x00000001]].")
+                if self.pattern == PASTED
+                else Control("shape", self.shape, shape_hint, presets=list(cliffs.items()), disabled=own),
                 Control("pattern", self.pattern, options=patterns),
-                Control("seed", self.seed, "Any whole number from 0.", disabled=own),
+                Control("seed", self.seed, "Any whole number from 0.", disabled=own or self.pattern == PASTED),
             ],
             [
                 *self._attribute_controls(),

@@ -12,8 +12,8 @@ import numpy as np
 from .. import dtypes, operators, shapes
 from ..dtypes import Array
 from ..errors import Error, InputError, brief
-from ..numerics import patterns
-from ..operators import schemas
+from ..numerics import array_text, patterns
+from ..operators import pasted_inputs, schemas
 from ..operators.declarations import Example, Op, Sampling, variant_spec
 from ..operators.node import Node, bind, check_dtype, coerce_settings, in_onnx_order
 from ..program import Tensor
@@ -188,11 +188,15 @@ def variant_of(op: Op, variant: Any) -> str | None:
 
 def _from_arrays(bare: Case, values: Sequence[Any], recipe: dict[str, Any]) -> Case:
     if bare.has_own_reference:
+        dtype = recipe.get("dtype") or getattr(bare.variant, "dtype", None)
+        values = [array_text.parse(x, dtype and dtypes.parse(dtype)) if isinstance(x, str) else x for x in values]
         inputs = tuple(dtypes.as_array(value, f"Input {position}") for position, value in enumerate(values))
         case = replace(bare, dtype=inputs[0].dtype.name, shapes=tuple(x.shape for x in inputs), arrays=inputs)
     else:
         # Beside arrays, shape= and dtype= can only mean the op's own settings, as Reshape's and EyeLike's.
-        own = {name: recipe.pop(name) for name in list(recipe) if name in schemas.select(bare.op, bare.opset).settings}
+        schema = schemas.select(bare.op, bare.opset)
+        own = {name: recipe.pop(name) for name in list(recipe) if name in schema.settings}
+        values = pasted_inputs.parse(schema, values, dtypes.parse(recipe["dtype"]) if "dtype" in recipe else None)
         node = bind(bare.op, values, own | dict(bare.attrs), bare.opset)
         given = {str(name).lower() for name in (*bare.attrs, *own)}
         attrs = {
@@ -202,8 +206,8 @@ def _from_arrays(bare: Case, values: Sequence[Any], recipe: dict[str, Any]) -> C
         }
         sizes = tuple(x.shape for x in node.tensors)
         case = replace(bare, attrs=attrs, dtype=node.dtype.name, shapes=sizes, arrays=node.arguments())
-    if "dtype" in recipe and dtypes.parse(recipe["dtype"]).name == case.dtype:
-        del recipe["dtype"]
+    if (asked := dtypes.parse(recipe.pop("dtype", case.dtype))).name != case.dtype:
+        raise InputError(f"dtype={asked} cannot go with your own arrays, which are {case.dtype}.", "dtype")
     if recipe:
         name = next(iter(recipe))
         raise InputError(f"{name}= describes generated inputs, so it cannot go with your own arrays.", name)

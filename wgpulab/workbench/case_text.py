@@ -59,10 +59,10 @@ def setting_name(key: str) -> str:
     return key.removeprefix(_IN_ATTRS)
 
 
-def from_line(line: str) -> tuple[str, list[Array | None], dict[str, Any]]:
-    """The op's name, its arrays, and its keywords as text."""
-    op, *tokens = split(line) or [""]
-    arrays: list[Array | None] = []
+def from_line(line: str) -> tuple[str, list[Any], dict[str, Any]]:
+    """The op's name, its inputs, and its keywords as text. An input stays text if the op must choose its dtype."""
+    op, *tokens = rejoin(split(line)) or [""]
+    arrays: list[Array | str | None] = []
     keywords: dict[str, Any] = {}
     for token in tokens:
         name, equals, text = token.partition("=")
@@ -71,13 +71,28 @@ def from_line(line: str) -> tuple[str, list[Array | None], dict[str, Any]]:
         place = keywords.setdefault("attrs", {}) if name.startswith(_IN_ATTRS) else keywords
         if setting_name(name) in place:
             raise InputError(f"{brief(name)} is given twice.", name)
-        if name == "input":
-            arrays.append(None if text == _LEFT_OUT else array_text.parse(text))
+        if name == "input" and array_text.names_its_dtype(text):
+            arrays.append(array_text.parse(text))
+        elif name == "input":
+            arrays.append(None if text == _LEFT_OUT else text)
         else:
             place[setting_name(name)] = text
     if (version := keywords.pop("format", str(FORMAT_VERSION))) != str(FORMAT_VERSION):
         raise UnsupportedError(f"This line has format {brief(version)}; this wgpulab reads {FORMAT_VERSION}.")
     return op, arrays, keywords
+
+
+def rejoin(words: Sequence[str]) -> list[str]:
+    """Puts together a value that was typed with spaces and no quotes, such as shape=(2, 3) or axes=0, 1."""
+    groups: list[list[str]] = []
+    depth = 0
+    for word in words:
+        if groups and (depth > 0 or (groups[-1][-1].endswith((",", ";")) and "=" not in word)):
+            groups[-1].append(word)
+        else:
+            groups.append([word])
+        depth += sum(map(word.count, "([")) - sum(map(word.count, ")]"))
+    return [" ".join(group) for group in groups]
 
 
 def split(line: str) -> list[str]:

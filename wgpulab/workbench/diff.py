@@ -7,7 +7,7 @@ import numpy as np
 from .. import dtypes
 from ..dtypes import Array
 from ..errors import InputError
-from ..numerics import bounds, verdicts
+from ..numerics import array_text, bounds, verdicts
 from ..numerics.bounds import Expected
 from .expectation import in_one_dtype
 from .report import Report
@@ -34,6 +34,10 @@ def diff(got: Any, want: Any, *, atol: float = 0, rtol: float = 0, ulps: int = 0
 
 
 def _copy(value: Any, name: str) -> Array:
+    if isinstance(value, str):
+        return array_text.parse(value)
+    if isinstance(value, np.ndarray):
+        return dtypes.as_array(value, name).copy()
     try:
         return np.array(value)
     except (TypeError, ValueError) as error:
