@@ -24,7 +24,10 @@ fn to_bits(x: Real) -> Bits { return encode_{{ T.name }}(x); }
 const TOP_FIELD = 2 * BIAS + 1;
 fn sign_of(x: Real) -> u32 { return high_word(x) & 0x80000000u; }
 fn exponent_field(x: Real) -> i32 { return i32((high_word(x) & 0x7fffffffu) >> FIELD_SHIFT); }
-fn is_zero(x: Real) -> bool { return ((high_word(x) << 1u) | low_word(x)) == 0u; }
+
+// The even factor drops the sign. Mesa 26 can compile a shift here to a float compare, which flushes subnormals.
+fn is_zero(x: Real) -> bool { return ((high_word(x) * 6u) | low_word(x)) == 0u; }
+
 fn is_finite(x: Real) -> bool { return exponent_field(x) != TOP_FIELD; }
 fn infinity(sign_bit: u32) -> Real { return real_from(sign_bit | (u32(TOP_FIELD) << FIELD_SHIFT), 0u); }
 fn not_a_number() -> Real { return real_from(0x7fffffffu, 0u); }
