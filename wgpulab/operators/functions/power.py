@@ -21,7 +21,7 @@ def _float_power(base: Array, exponent: Array) -> Array:
         return np.asarray(np.power(base, exponent))
     # As a float, a long integer would lose its last bit, and with it the sign of the result.
     size = np.power(np.abs(base), exponent.astype(base.dtype))
-    return np.where(exponent & 1, np.copysign(size, base), size)
+    return np.asarray(np.where(exponent & 1, np.copysign(size, base), size))
 
 
 def _wrapped_power(base: Array, exponent: Array) -> Array:
