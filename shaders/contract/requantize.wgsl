@@ -14,6 +14,6 @@ fn main(thread: Thread) {
 {% endfor %}
     let factor = wide_divide(wide_multiply(widen(a_scale), widen(b_scale)), widen(y_scale));
     let real = narrow(wide_multiply(widen(f32(sums_get(i))), factor));
-    let steps = select(i32(round(clamp(real, -1024.0, 1024.0))), 0, is_nan(bitcast<u32>(real)));
+    let steps = select(i32(round(clamp(real, -1024.0, 1024.0))), -1024, is_nan(bitcast<u32>(real)));
     y_set_bits(i, bitcast<u32>(clamp(steps + i32(y_zero), params.limits.x, params.limits.y)));
 }

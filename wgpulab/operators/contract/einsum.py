@@ -103,8 +103,7 @@ def sample_matmul(sampling: Sampling) -> Sequence[Array]:
     sampling.allow_shapes(2, "A's, or A's and B's")
     a = sampling.shapes[0]
     b = sampling.shape(1, a[:-2] + a[-2:][::-1])
-    matmul_equation(a, b)
-    return [sampling.make(a, [len(a) - 1]), sampling.make(b, [max(len(b) - 2, 0)])]
+    return [sampling.make(a), sampling.make(b, range(len(b))[-2:][:1])]
 
 
 def _sample_einsum(sampling: Sampling) -> Sequence[Array]:

@@ -92,13 +92,16 @@ def _reference(node: Node) -> Sequence[Expected]:
     b = b.T if node.attrs["transB"] else b
     alpha, beta = node.attrs["alpha"], node.attrs["beta"]
     if c is None or beta == 0:
-        c, beta = np.zeros((), dtype.numpy), 0
+        c, beta = np.zeros((), dtype.numpy), 0.0
 
     def formula(a: Array, b: Array, c: Array, alpha: Array, beta: Array) -> Array:
         return np.asarray(alpha * (a @ b) + beta * c)
 
     if dtype.is_float:
         return [sum_of_products(dtype, formula, [a, b, c, np.array(alpha, "f4"), np.array(beta, "f4")], len(b), 2)]
+    if alpha.is_integer() and beta.is_integer():
+        factors = [np.array(int(factor) & dtype.mask, np.uint64) for factor in (alpha, beta)]
+        return [sum_of_products(dtype, formula, [a, b, c, *factors], len(b))]
     sums = sum_of_products(dtype, np.matmul, [a, b], len(b)).value
     exact_alpha, exact_beta = Fraction(alpha), Fraction(beta)
     scaled = np.frompyfunc(lambda total, bias: int(exact_alpha * total + exact_beta * bias) & dtype.mask, 2, 1)

@@ -21,7 +21,7 @@ _USUAL_SCALE = 2**-6
 INTEGER: dict[str, Any] = {"bound": "exact", "nan_rule": "Integers have no NaN."}
 LINEAR: dict[str, Any] = {
     "bound": "either neighbour within 5 roundings of a tie",
-    "nan_rule": "A NaN among the scales, or 0 × inf, gives the zero point.",
+    "nan_rule": "A NaN among the scales, or 0 × inf, gives the lowest code.",
 }
 
 
@@ -63,7 +63,9 @@ def expect_quantized(sums: Array, scales: Sequence[Array], zero: Array) -> Expec
     real, dtype = sums * (a_scale * b_scale) / y_scale, dtypes.of(zero)
 
     def quantize(values: Array) -> Array:
-        return np.asarray(np.clip(np.rint(np.nan_to_num(values)) + zero, *dtype.limits)).astype(dtype.numpy)
+        return np.asarray(np.clip(np.rint(np.nan_to_num(values, nan=-np.inf)) + zero, *dtype.limits)).astype(
+            dtype.numpy
+        )
 
     def interval() -> tuple[Array, Array]:
         slack = np.abs(np.nan_to_num(real)) * _SCALE_ROUNDINGS * bounds.unit_roundoff(FLOAT32)

@@ -15,6 +15,7 @@ from ..contract.problem import Problem
 from ..contract.references import precise_sum, sum_of_products
 from ..declarations import Sampling, per_thread
 from ..node import Node
+from ..precision import cast
 from ..steps import Steps
 from ..windows import Window
 from .forward import convolution
@@ -53,8 +54,7 @@ def _lower(node: Node) -> Problem:
     sums = Tensor(FLOAT32 if activates else dtype, x.shape)
 
     def outputs(steps: Steps) -> list[Tensor]:
-        y = steps.run("Swish", sums) if activates else sums
-        return [y if y.dtype == dtype else steps.run("Cast", y, to=dtype.name), state]
+        return [cast(steps, steps.run("Swish", sums), dtype) if activates else sums, state]
 
     window = Window(history + length, w.shape[2], 1, dilation, 0, 0, length)
     step, before = convolution(Geometry(images, channels, 1, 1, (window,)), joined, w, node.optional_tensor(2), sums)
