@@ -1,9 +1,12 @@
-// {{ op }} in one pass over memory. A team of LANES threads holds a row in registers and sweeps it for
-// its largest size, which gives units that keep squares in range; {% if measure == "deviations" %}for a rough mean; for the deviations
-// from that, whose sum corrects the mean; {% else %}for its sum of {{ measure }};
-// {% endif %}and to write it.
 {% set centres = measure == "deviations" %}
 {% set each = range(quads) %}
+// {{ op }} in one pass over memory. A team of LANES threads holds a row in registers.
+// A sweep for the row's largest size gives units in which no square leaves the range.
+{% if centres %}
+// The next finds a rough mean, and the last sums the deviations from that and their squares.
+{% else %}
+// The next sums the {{ measure }}.
+{% endif %}
 
 const WORKGROUP = {{ workgroup }}u;
 const LANES = {{ lanes }}u;
@@ -12,52 +15,65 @@ const LANES = {{ lanes }}u;
 fn main(thread: Thread) {
     // A team past the last row repeats it. It cannot return: a barrier needs everyone.
     let slot = flat_thread(thread) / LANES;
-    let base = min(slot, params.rows - 1u) * params.count;
+    let run = Run(min(slot, params.rows - 1u) * params.count, params.count);
     let lane = thread.local % LANES;
-    let padding = {{ ("x_get4(base / 4u).x" if aligned else "x_get(base)") if centres else "Real()" }};
+    var padding = {{ ("x_get4(run.base / 4u).x" if aligned else "x_get(run.base)") if centres else "Real()" }};
 {% for q in each %}
-    let x{{ q }} = load(base, columns({{ q }}u, lane), padding);
+    var x{{ q }} = load(run, columns({{ q }}u, lane), padding);
 {% endfor %}
 
     var size = 0u;
 {% for q in each %}
     size = max(size, largest_size(x{{ q }}));
 {% endfor %}
-    let exponent = clamp(i32(team_max(size, thread.local) >> FIELD_SHIFT) - BIAS, 1 - BIAS, BIAS - 1);
+    let top = i32(team_max(size, thread.local) >> FIELD_SHIFT) - BIAS;
+    let boost = select(0, BOOST, top < BOOST - BIAS);
+    if boost != 0 {
+        padding = scale_up(padding, BOOST);
+{% for q in each %}
+        x{{ q }} = boosted(x{{ q }});
+{% endfor %}
+    }
+    let exponent = min(top + boost, BIAS - 1);
+    let unit = power_of_two(-exponent);
 
 {% if centres %}
     // Measured from the first element, so that a constant row's mean is exact.
-    let start = rescaled(Four(select(Real(), padding, is_finite(padding))), exponent).x;
+    let start = settled(select(Real(), padding * unit, is_finite(padding)));
     var gaps = Four();
   {% for q in each %}
-    gaps += rescaled(x{{ q }}, exponent) - start;
+    gaps += fma(x{{ q }}, Four(unit), Four(-start));
   {% endfor %}
-    let pivot = settled(start + team_sum(total(gaps), thread.local) / Real(params.count));
+    let pivot = settled(start + team_sum(total(gaps), thread.local) / Real(run.count));
 
     var sums = vec2<Real>();
   {% for q in each %}
-    sums += deviation_sums(rescaled(x{{ q }}, exponent) - pivot, columns({{ q }}u, lane));
+    sums += deviation_sums(fma(x{{ q }}, Four(unit), Four(-pivot)), is_in(run, columns({{ q }}u, lane)));
   {% endfor %}
     sums = team_sums(sums, thread.local);
-    let offset = select(Real(), sums.x / Real(params.count), is_finite(pivot));
-    let acc = Acc(pivot, offset, abs(sums.y - sums.x * offset), exponent, params.count);
+    // The deviations' own mean is what the rough mean lacks.
+    let offset = select(Real(), sums.x / Real(run.count), is_finite(pivot));
+    var acc = Acc(pivot, offset, abs(sums.y - sums.x * offset), exponent - boost, run.count);
 {% else %}
     var terms = Four();
   {% for q in each %}
-    terms += term(rescaled(x{{ q }}, exponent));
+    terms += term(x{{ q }} * unit);
   {% endfor %}
-    let acc = Acc(0.0, 0.0, team_sum(total(terms), thread.local), exponent, params.count);
+    var acc = Acc(0.0, 0.0, team_sum(total(terms), thread.local), exponent - boost, run.count);
+{% endif %}
+    if slot >= params.rows {
+        return;
+    }
+{% if keeps_moments %}
+    if lane == 0u {
+        moments[slot] = acc;
+    }
 {% endif %}
 
-    if slot < params.rows {
-        let row = scaling_of(acc, inverse_of(spread_of(acc)));
+    let inverse = inverse_of(spread_of(acc));
+    acc.exponent += boost;
+    let row = scaling_of(acc, Wide(inverse.mantissa, inverse.exponent - boost));
 {% for q in each %}
-        store(base, columns({{ q }}u, lane), x{{ q }}, row);
+    rewrite(run, columns({{ q }}u, lane), x{{ q }}, row);
 {% endfor %}
-{% if keeps_moments %}
-        if lane == 0u {
-            moments[slot] = acc;
-        }
-{% endif %}
-    }
 }

@@ -78,8 +78,6 @@ fn normalised(x: Real, row: Scaling, scale: Real, bias: Real) -> Real {
     return with_wide_range(x, row, scale, bias);
 }
 
-alias Four = vec4<Real>;
-
 fn normalised4(x: Four, row: Scaling, scale: Four, bias: Four) -> Four {
 {% for c in "xyzw" %}
     let quick_{{ c }} = attempt(x.{{ c }}, row, scale.{{ c }}, bias.{{ c }});

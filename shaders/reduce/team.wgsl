@@ -6,7 +6,19 @@ fn walk(base: u32, stride: u32, first: u32, end: u32) -> Part {
     for (var start = first; start < end; start += BLOCK * LANES) {
         let stop = min(start + BLOCK * LANES, end);
         var block = nothing();
-        for (var k = start; k < stop; k += LANES) {
+        var k = start;
+{% if batch > 1 %}
+        // Several loads are sent off before any is waited for.
+        for (; k + {{ batch - 1 }}u * LANES < stop; k += {{ batch }}u * LANES) {
+  {% for i in range(batch) %}
+            let item{{ i }} = load(base + (k + {{ i }}u * LANES) * stride, k + {{ i }}u * LANES);
+  {% endfor %}
+  {% for i in range(batch) %}
+            block = join(block, item{{ i }});
+  {% endfor %}
+        }
+{% endif %}
+        for (; k < stop; k += LANES) {
             block = join(block, load(base + k * stride, k));
         }
         total = join(total, block);

@@ -3,10 +3,14 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from ..program import Capabilities
 from ..shapes import ceil_div, power_of_two_above
 from .declarations import WORKGROUP
 
 _SMALLEST_WORKGROUP = 64
+_USUAL_QUADS = 4
+# For teams that hold rows in registers: the fours of elements that a thread aims to hold, and the most lanes.
+QUAD_KNOBS = {"quads": (1, 2, 4, 8), "lanes": (128, 256, 512)}
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,17 @@ class Teams:
     def sharing(cls, rows: int, length: int, share: int, most: int = WORKGROUP) -> "Teams":
         """Teams in which a thread gets up to `share` of a row's items, or more once there are `most` lanes."""
         return cls(rows, min(power_of_two_above(ceil_div(length, share)), most))
+
+    @classmethod
+    def holding(cls, rows: int, length: int, capabilities: Capabilities) -> "tuple[Teams, int]":
+        """Teams for shaders/registers.wgsl, and the fours of elements that each thread then holds."""
+        most = min(capabilities.knob("lanes", WORKGROUP), capabilities.invocations)
+        teams = cls.sharing(rows, length, 4 * cls.usual_quads(capabilities), most)
+        return teams, ceil_div(length, 4 * teams.lanes)
+
+    @staticmethod
+    def usual_quads(capabilities: Capabilities) -> int:
+        return capabilities.knob("quads", _USUAL_QUADS)
 
     @property
     def workgroup(self) -> int:

@@ -15,12 +15,12 @@ from ..declarations import NAIVE, WORKGROUP, Family, Variant
 from ..reduce.family import fold
 from ..reduce.problem import Reduction
 from ..steps import Steps
-from ..teams import Teams
+from ..teams import QUAD_KNOBS, Teams
 from .problem import Normalisation
 
-# What one thread of the fused kernel holds in registers, in fours of elements.
-_USUAL_QUADS = 4
+# The most that one thread of the fused kernel holds in registers, in fours of elements.
 _MOST_QUADS = 16
+_LONGEST_SOFTWARE_ROW = 4096
 
 
 class _Form(NamedTuple):
@@ -67,8 +67,8 @@ def _scaling(problem: Normalisation) -> Struct:
 def _pass(
     problem: Normalisation, name: str, workgroups: int, bindings: Mapping[str, Binding], **options: Hashable
 ) -> Dispatch:
-    helpers = ["reducers/moments.wgsl", "norm/scaling.wgsl"]
-    helpers += ["norm/parameters.wgsl"] * (name != "settle") + ["norm/registers.wgsl"] * (name == "fused")
+    helpers = ["reducers/moments.wgsl", "registers.wgsl", "norm/scaling.wgsl"]
+    helpers += ["norm/parameters.wgsl"] * (name != "settle") + ["norm/sweeps.wgsl"] * (name == "fused")
     return Dispatch(
         f"norm/{name}.wgsl",
         workgroups,
@@ -86,6 +86,7 @@ def _pass(
             "measure": problem.formula.measure,
             "divisor": problem.formula.divisor,
             "measures": problem.measures,
+            "aligned": False,
             "keeps_moments": "moments" in bindings,
             **options,
         },
@@ -135,17 +136,8 @@ def _settle(problem: Normalisation, moments: Records, rows: Records | None = Non
     return [_pass(problem, "settle", workgroups, bindings, wanted=tuple(wanted))] if wanted else []
 
 
-def _teams(problem: Normalisation, capabilities: Capabilities) -> tuple[Teams, int]:
-    """The teams, and the fours of elements that each thread holds."""
-    quads = ceil_div(problem.count, 4)
-    most = min(capabilities.knob("lanes", WORKGROUP), capabilities.invocations)
-    share = capabilities.knob("quads", _USUAL_QUADS)
-    teams = Teams.sharing(problem.rows, quads, share, most)
-    return teams, ceil_div(quads, teams.lanes)
-
-
 def _fused(problem: Normalisation, capabilities: Capabilities) -> list[Dispatch]:
-    teams, quads = _teams(problem, capabilities)
+    teams, quads = Teams.holding(problem.rows, problem.count, capabilities)
     moments = _moments(problem)
     extra = {"moments": write(moments)} if problem.statistics else {}
     fused = _rewrite(problem, "fused", teams.workgroups, extra, _is_aligned(problem), quads=quads, **teams.options)
@@ -160,11 +152,9 @@ def _fused_obstacle(problem: Normalisation, capabilities: Capabilities) -> str |
     if not problem.rows_are_contiguous:
         return "it needs a row's elements to be neighbours in memory"
     is_double = precision.working_dtype([problem.x, *problem.operands.values()]) == FLOAT64
-    teams, quads = _teams(problem, capabilities)
+    teams, quads = Teams.holding(problem.rows, problem.count, capabilities)
     if quads > _MOST_QUADS // (1 + is_double):
         return f"a row of {problem.count:,} does not fit the registers of {teams.lanes} threads"
-    if is_double and teams.lanes > WORKGROUP:
-        return "so many float64 partial sums do not fit workgroup memory"
     return None
 
 
@@ -193,6 +183,12 @@ def _naive(problem: Normalisation, capabilities: Capabilities) -> list[Dispatch]
     return [_rewrite(problem, "naive", ceil_div(problem.rows, WORKGROUP), extra, False), *_settle(problem, moments)]
 
 
+def _choose(problem: Normalisation, capabilities: Capabilities) -> str:
+    # A CPU has no registers to gain from, and takes seconds to compile the kernel for a long row.
+    is_too_long = capabilities.software and problem.count > _LONGEST_SOFTWARE_ROW
+    return "two_pass" if is_too_long or _fused_obstacle(problem, capabilities) else "fused"
+
+
 FAMILY = Family[Normalisation](
     "normalisation",
     [
@@ -201,7 +197,7 @@ FAMILY = Family[Normalisation](
             "A team of threads holds each row in registers, so x is read once.",
             partial(_build, _fused),
             _fused_obstacle,
-            knobs={"quads": (1, 2, 4, 8), "lanes": (128, 256, 512)},
+            QUAD_KNOBS,
         ),
         Variant(
             "two_pass",
@@ -210,5 +206,5 @@ FAMILY = Family[Normalisation](
         ),
         Variant(NAIVE, "One thread for each row, with the variance as E[x²] − E[x]².", partial(_build, _naive)),
     ],
-    choose=lambda problem, capabilities: "two_pass" if _fused_obstacle(problem, capabilities) else "fused",
+    choose=_choose,
 )

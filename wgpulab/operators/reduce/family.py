@@ -1,5 +1,6 @@
 """The reduce family's variants, and the passes that each one makes."""
 
+from dataclasses import replace
 from functools import partial
 
 from ... import shapes
@@ -9,11 +10,12 @@ from ...program.tensor import Buffer
 from ...shapes import ceil_div
 from ..copy import copy
 from ..declarations import NAIVE, WORKGROUP, Family, Variant
-from .geometry import MOST_STEPS, Geometry, Planner
+from .geometry import KNOBS, MOST_STEPS, Geometry, Planner
 from .problem import Reduction, Stage
 
 # WebGPU's baseline of 16 KiB of workgroup memory, shared by WORKGROUP threads with four each.
 _LARGEST_ACCUMULATOR_IN_QUADS = 16
+NEEDS_NEIGHBOURS = "it needs a row's elements to be neighbours in memory, and this axis is strided"
 
 
 def _planner(problem: Reduction, capabilities: Capabilities) -> Planner:
@@ -47,7 +49,7 @@ def fold(problem: Reduction, capabilities: Capabilities, variant: str | None = N
         if not pending:
             break
         source, stage = sink, pending.pop(0)
-        planner = Planner(stage, capabilities, quads_allowed=False)
+        planner = Planner(stage, replace(capabilities, knobs=()), quads_allowed=False)
         geometry = planner.geometry(planner.choose())
     if in_two_sweeps:
         dispatches.append(_pass(problem, first, first_geometry, problem.x, problem.y, totals=sink))
@@ -90,6 +92,7 @@ def _pass(
             "workgroup": geometry.workgroup,
             "lanes": geometry.lanes,
             "width": geometry.width,
+            "batch": geometry.batch,
             "subgroups": geometry.subgroups,
             "sink": kind,
             "from_totals": totals is not None,
@@ -107,7 +110,7 @@ def _flat(buffer: Buffer) -> View:
 def _obstacle(variant: str, problem: Reduction, capabilities: Capabilities) -> str | None:
     stage = problem.stages[0]
     if variant in ("vec4", "workgroup", "subgroup") and stage.inner > 1:
-        return "it needs a row's elements to be neighbours in memory, and this axis is strided"
+        return NEEDS_NEIGHBOURS
     if variant in ("strided", "axis_tree") and stage.inner == 1:
         return "it is for a strided axis, and this row's elements are neighbours in memory"
     if variant == "vec4" and stage.length % 4:
@@ -157,7 +160,10 @@ _SUMMARIES = {
 FAMILY = Family[Reduction](
     "reduce",
     [
-        *(Variant(name, text, partial(_build, name), partial(_obstacle, name)) for name, text in _SUMMARIES.items()),
+        *(
+            Variant(name, text, partial(_build, name), partial(_obstacle, name), KNOBS[name])
+            for name, text in _SUMMARIES.items()
+        ),
         Variant(NAIVE, "The textbook loop, with plain compares and WGSL's built-ins.", _build_naive),
     ],
     choose=lambda problem, capabilities: _planner(problem, capabilities).choose(),

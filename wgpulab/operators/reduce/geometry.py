@@ -10,9 +10,23 @@ from .problem import Stage
 # Items that one thread may fold. It bounds rounding error, and Mesa 22 ends loops after 65,535 turns.
 MOST_STEPS = 4096
 _FEWEST_STEPS = 4
+_USUAL_BATCH = 4
 # Threads that keep the largest GPUs' memory busy; a software adapter gains nothing from more than a few.
 _GPU_THREADS = 2**17
 _SOFTWARE_THREADS = 2**9
+
+_BATCH = {"batch": (1, 2, 4, 8)}
+_TEAM = {"lanes": (32, 64, 128, 256), **_BATCH}
+_TILE = {"across": (8, 16, 32, 64), **_BATCH}
+KNOBS = {
+    "thread": _BATCH,
+    "vec4": _TEAM,
+    "workgroup": _TEAM,
+    "subgroup": _TEAM,
+    "strided": _BATCH,
+    "axis_tree": _TILE,
+    "split": {"workgroups": (256, 512, 1024, 2048, 4096), **_BATCH},
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +37,7 @@ class Geometry:
     workgroup: int = WORKGROUP
     chunks: int = 1  # teams that share a row, leaving partial results for another pass
     subgroups: bool = False
+    batch: int = 1  # loads that a thread has in flight
 
     def items(self, stage: Stage) -> int:
         """The items along one row."""
@@ -58,7 +73,7 @@ class Planner:
         """Enough lanes to fill the GPU and keep each one's walk short, but not so many that some idle."""
         wanted = max(ceil_div(self._enough_threads, max(self.stage.rows, 1)), ceil_div(items, 32), 32)
         useful = ceil_div(items, _FEWEST_STEPS)
-        return min(max(power_of_two_above(min(wanted, useful)), fewest), WORKGROUP)
+        return self.capabilities.knob("lanes", min(max(power_of_two_above(min(wanted, useful)), fewest), WORKGROUP))
 
     def thread(self) -> Geometry:
         return Geometry(contiguous=False)
@@ -77,13 +92,14 @@ class Planner:
         return replace(self.workgroup(self._width), subgroups=True)
 
     def axis_tree(self) -> Geometry:
-        across = min(power_of_two_above(self.stage.inner // self._width), 32)
+        across = min(power_of_two_above(self.stage.inner // self._width), self.capabilities.knob("across", 32))
         return Geometry(contiguous=False, lanes=WORKGROUP // across, width=self._width)
 
     def split(self) -> Geometry:
         whole = self._unsplit_team()
         steps = ceil_div(whole.items(self.stage), whole.lanes)
-        to_fill = ceil_div(2 * self._enough_threads, max(whole.teams(self.stage) * whole.lanes, 1))
+        threads = WORKGROUP * self.capabilities.knob("workgroups", 2 * self._enough_threads // WORKGROUP)
+        to_fill = ceil_div(threads, max(whole.teams(self.stage) * whole.lanes, 1))
         chunks = max(min(to_fill, steps // _FEWEST_STEPS), ceil_div(steps, MOST_STEPS // 4), 2)
         return replace(whole, chunks=chunks)
 
@@ -110,4 +126,7 @@ class Planner:
 
     def geometry(self, variant: str) -> Geometry:
         geometry: Geometry = getattr(self, variant)()
-        return geometry
+        steps = geometry.span(self.stage) // geometry.lanes
+        streams_quads = geometry.contiguous and geometry.width == 4 and steps >= _USUAL_BATCH
+        usual = _USUAL_BATCH if streams_quads and not self.capabilities.software else 1
+        return replace(geometry, batch=self.capabilities.knob("batch", usual))

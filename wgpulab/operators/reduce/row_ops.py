@@ -17,7 +17,7 @@ from ...shapes import Shape
 from .. import reducers
 from ..declarations import Op, Rival, Sampling
 from ..node import Node
-from .family import FAMILY
+from . import family, softmax
 from .problem import Reduction
 
 # Before this version, Hardmax and the softmaxes treat every axis from `axis` on as one row.
@@ -156,7 +156,8 @@ def _declare(name: str, **declaration: Any) -> Op:
         (shape,) = sampling.shapes
         return [sampling.make(shape, _row_axes(name, sampling.version, sampling.attrs, len(shape)))]
 
-    return Op(name, FAMILY, sample=sample, feeds=_feeds, neutral_values=losing_value, **declaration)
+    kernels = softmax.FAMILY if name == "Softmax" else family.FAMILY
+    return Op(name, kernels, sample=sample, feeds=_feeds, neutral_values=losing_value, **declaration)
 
 
 _LEADER_RULE = "A NaN never displaces the leader, and a leading NaN is never displaced"

@@ -1,0 +1,123 @@
+{% from "teams.wgsl" import team_fold %}
+{% set each = range(quads) %}
+{% if stage == "whole" %}
+// Softmax in one pass over memory, with one exponential for each element. A team of LANES threads holds a row in
+// registers, finds its top, and sums the exponentials below that.
+{% elif stage == "measure" %}
+// Softmax of long rows, first pass. A team of LANES threads holds a chunk of a row in registers, finds its top, and
+// sums the exponentials below that.
+{% else %}
+// Softmax of long rows, second pass. Each team of LANES threads merges its row's chunks, and writes its own chunk.
+// The chunks go in reverse, since the cache still holds those that the first pass read last.
+{% endif %}
+
+const WORKGROUP = {{ workgroup }}u;
+const LANES = {{ lanes }}u;
+
+@compute @workgroup_size(WORKGROUP)
+fn main(thread: Thread) {
+    // A team past the last chunk repeats it. It cannot return: a barrier needs everyone.
+    let team = flat_thread(thread) / LANES;
+    let slot = {{ "params.slots - 1u - " if stage == "write" }}min(team, params.slots - 1u);
+    let row = slot / params.chunks;
+    let start = slot % params.chunks * params.span;
+    let run = Run(row * params.length + start, min(params.span, params.length - start));
+    let lane = thread.local % LANES;
+{% for q in each %}
+    let x{{ q }} = load(run, columns({{ q }}u, lane), infinity(0x80000000u));
+{% endfor %}
+
+    var own = infinity(0x80000000u);
+    var sums = vec2<f32>();
+{% if stage == "write" %}
+    let end = (row + 1u) * params.chunks;
+    for (var chunk = row * params.chunks + lane; chunk < end; chunk += LANES) {
+        own = max(own, chunks[chunk].top);
+    }
+{% else %}
+  {% for q in each %}
+    own = max(own, top_of(x{{ q }}));
+  {% endfor %}
+{% endif %}
+    let top = team_max(own, thread.local);
+{% for q in each %}
+    let terms{{ q }} = terms_below(top, x{{ q }});
+{% endfor %}
+{% if stage == "write" %}
+    for (var chunk = row * params.chunks + lane; chunk < end; chunk += LANES) {
+        sums += rebased(chunks[chunk], top);
+    }
+{% else %}
+  {% for q in each %}
+    sums += ties_and_rest(terms{{ q }});
+  {% endfor %}
+{% endif %}
+    sums = team_sums(sums, thread.local);
+
+    if team < params.slots {
+{% if stage == "measure" %}
+        if lane == 0u {
+            chunks[slot] = Chunk(top, sums.x, sums.y);
+        }
+{% else %}
+        // A row with a NaN, with +inf or with only -inf is NaN throughout.
+        let sum = scaled(sums.x + sums.y, -HEADROOM);
+        let inverse = rounded_quotient(1.0, sum.mantissa) * power_of_two(-sum.exponent);
+        let factor = select(not_a_number(), inverse, is_finite(top));
+  {% for q in each %}
+        store(run, columns({{ q }}u, lane), without_headroom(terms{{ q }} * factor));
+  {% endfor %}
+{% endif %}
+    }
+}
+
+// A NaN counts as +inf, so that no driver's max() ever sees one.
+fn top_of(x: Four) -> f32 {
+    return select(max(max(x.x, x.y), max(x.z, x.w)), infinity(0u), largest_size(x) > 0x7f800000u);
+}
+
+// Exponentials are kept times 2^HEADROOM, so that those which end as subnormals are not flushed.
+const HEADROOM = 64;
+const TOP_TERM = 0x1p64f;
+
+// e^(x - top). Past a gap of 110 it stops falling: every result has rounded to zero by then.
+fn terms_below(top: f32, x: Four) -> Four {
+    let gap = max(x - select(0.0, top, is_finite(top)), Four(-110.0));
+    // Adding 1.5 * 2^23 rounds to a whole number, and leaves it in the low bits.
+    let shifted = settled4(fma(gap, Four(1.4426950408889634), Four(0x1.8p23)));
+    let whole = settled4(shifted - 0x1.8p23);
+    let r = fma(whole, Four(-LN2_LOW), settled4(fma(whole, Four(-LN2_HIGH), gap)));
+    var series = Four(TOP_TERM / 5040.0);
+{% for factorial in (720, 120, 24, 6, 2, 1, 1) %}
+    series = fma(series, r, Four(TOP_TERM / {{ factorial }}.0));
+{% endfor %}
+    return bitcast<Four>(bitcast<vec4<u32>>(series) + (bitcast<vec4<u32>>(shifted) << vec4(23u)));
+}
+
+fn settled4(x: Four) -> Four { return Four(settled(x.x), settled(x.y), settled(x.z), settled(x.w)); }
+
+// Terms that tie with the top are summed apart, so that they do not round the small ones away one by one.
+fn ties_and_rest(terms: Four) -> vec2<f32> {
+    let ties = terms == Four(TOP_TERM);
+    return vec2(total(select(Four(), terms, ties)), total(select(terms, Four(), ties)));
+}
+{% if stage == "write" %}
+
+fn rebased(chunk: Chunk, top: f32) -> vec2<f32> {
+    let fall = terms_below(top, Four(chunk.top)).x;
+    let lowered = settled((chunk.ties + chunk.rest) * (1.0 / TOP_TERM)) * fall;
+    return select(vec2(0.0, lowered), vec2(chunk.ties, chunk.rest), fall == TOP_TERM);
+}
+{% endif %}
+{% if stage != "measure" %}
+
+fn without_headroom(shares: Four) -> Four {
+    // Adding 1 rounds a share to a subnormal's precision, and leaves its bits in the fraction.
+    let tiny = bitcast<vec4<u32>>(fma(shares, Four(0x1p62), Four(1.0))) - 0x3f800000u;
+    let is_tiny = bitcast<vec4<u32>>(shares) < vec4(high_word(0x1p-62f));
+    return bitcast<Four>(select(bitcast<vec4<u32>>(shares * (1.0 / TOP_TERM)), tiny, is_tiny));
+}
+{% endif %}
+
+{{ team_fold("team_max", "f32", "max(a, b)", lanes) }}
+{{ team_fold("team_sums", "vec2<f32>", "a + b", lanes) -}}
