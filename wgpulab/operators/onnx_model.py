@@ -55,6 +55,8 @@ def _opset(node: Node) -> int:
 def _as_input(node: Node, formal: Input, value: Any) -> Array:
     assert formal.setting
     wanted = dtypes.FLOAT32 if formal.setting.kind.startswith("FLOAT") else dtypes.INT64
+    if formal.type_variable == node.schema.principal.type_variable:
+        wanted = node.dtype
     array = np.array(value, (wanted if wanted in formal.dtypes else formal.dtypes[0]).numpy)
     return array.reshape(-1) if node.op in _LISTS_OF_ONE else array
 
