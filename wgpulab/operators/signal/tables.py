@@ -14,6 +14,7 @@ from ...numerics.bounds import Expected
 from ...program import Capabilities, Plan, Tensor, Uniform, read, u32, vector, write
 from ...shapes import check_size
 from ..declarations import NAIVE, Family, Op, Sampling, Variant, per_thread
+from ..map.casts import converted
 from ..node import Node
 from ..steps import Steps
 from .fft import COMPLEX
@@ -77,7 +78,7 @@ def _expected(node: Node, precise: Array, roundings: Array | float) -> Sequence[
         return [bounds.within(precise, dtype, lambda: np.asarray(slack))]
 
     def whole(values: Array) -> Array:
-        return np.clip(np.nan_to_num(values).astype(np.longdouble), *dtype.limits).astype(dtype.numpy)
+        return converted(values.astype(np.float64), dtype)
 
     return [bounds.between(whole(precise), lambda: (whole(precise - slack), whole(precise + slack)))]
 
