@@ -183,13 +183,18 @@ class Op:
         capabilities = replace(capabilities, knobs=knobs)
         if reason := self._obstacle(variant, node, problem, capabilities):
             raise UnsupportedError(f"Variant {variant.name!r} cannot run this {self.name}: {reason}.", "variant")
-        plan = variant.build(problem, capabilities)
+        return variant_spec(variant.name, knobs), self._runnable(variant.build(problem, capabilities), capabilities)
+
+    def _runnable(self, plan: Plan, capabilities: Capabilities) -> Plan:
+        """The plan, unless it needs float64 that the adapter lacks. What it resumes with is checked in turn."""
         if not capabilities.float64 and plan.needs_float64:
             raise UnsupportedError(
                 f"{self.name} needs float64 arithmetic, which this adapter lacks. Use float32 or another adapter.",
                 "dtype",
             )
-        return variant_spec(variant.name, knobs), plan
+        if resume := plan.resume:
+            return replace(plan, resume=lambda counts: self._runnable(resume(counts), capabilities))
+        return plan
 
     def _obstacle(self, variant: Variant[Any], node: Node, problem: Any, capabilities: Capabilities) -> str | None:
         if variant.name == NAIVE and any(tensor.dtype == FLOAT64 for tensor in node.tensors):
