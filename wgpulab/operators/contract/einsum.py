@@ -28,7 +28,9 @@ _MOST_TEXTBOOK_TERMS = 2**23
 
 def _resolve(node: Node) -> tuple[list[list[Label]], list[Label], dict[Label, int]]:
     given = [x.shape for x in node.tensors]
-    return (matmul_equation(*given) if node.op == "MatMul" else Equation.parse(node.attrs["equation"])).resolve(given)
+    return (
+        matmul_equation(given[0], given[1]) if node.op == "MatMul" else Equation.parse(node.attrs["equation"])
+    ).resolve(given)
 
 
 def _contraction(node: Node) -> Contraction:

@@ -112,7 +112,7 @@ FAMILY = Family[Problem](
 
 def declare(name: str, lower: Callable[[Node], Problem], **declaration: Any) -> Op:
     """An op of this family. Unless it says otherwise, it is a plain sum of products."""
-    usual = {
+    usual: dict[str, Any] = {
         "bound": "chained sum",
         "nan_rule": "A NaN propagates, and inf × 0 is NaN.",
         "neutral_values": lambda node: [0],

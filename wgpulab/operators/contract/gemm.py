@@ -56,8 +56,8 @@ def _lower(node: Node) -> Problem:
     finish = Finish(bias, alpha, beta) if bias and beta != 0 else Finish(None, alpha)
 
     def product(out: Tensor, finish: Finish) -> Step:
-        operands = (Operand.over(x, own, sizes) for x, own in ((a, a_labels), (b, b_labels), (out, y_labels)))
-        return Step.of(*operands, sizes, finish)
+        left, right = Operand.over(a, a_labels, sizes), Operand.over(b, b_labels, sizes)
+        return Step.of(left, right, Operand.over(out, y_labels, sizes), sizes, finish)
 
     if dtype.is_float or not finish.scales:
         return Problem.of(dtype, product(y, finish), [y])

@@ -57,7 +57,7 @@ def _lower(node: Node) -> Problem:
     def picking(a: Operand, b: Operand, labels: str) -> Step:
         rows, uniforms = Operand.over(groups, "ms", sizes).strides, {"group_stride": u32(b.strides.get("g", 0))}
         gather = Gather("contract/grouped.wgsl", [rows], uniforms, {"groups": read(groups)})
-        finish = Finish(picked_bias and Operand.over(picked_bias, "msn", sizes))
+        finish = Finish(Operand.over(picked_bias, "msn", sizes) if picked_bias else None)
         return Step.of(a, b, Operand.over(y, "msn", sizes), only(labels), finish, gather)
 
     def by_every_group(buffer: Buffer) -> list[Step]:

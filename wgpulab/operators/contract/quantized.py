@@ -7,7 +7,7 @@ import numpy as np
 
 from ...dtypes import INT32, Array
 from ...numerics.bounds import Expected
-from ...program import Tensor
+from ...program import Dispatch, Tensor
 from ...shapes import Shape
 from ..declarations import Sampling
 from ..node import Node
@@ -58,7 +58,7 @@ def _lower(node: Node) -> Problem:
     a, b = (x.shape for x in centered)
     labels, output, sizes = matmul_equation(a, b).resolve([a, b])
     operands = [Operand.labelled(x, own, x.shape) for x, own in zip(centered, labels, strict=True)]
-    y, after = Tensor(INT32, given.sums_shape), []
+    y, after = Tensor(INT32, given.sums_shape), list[Dispatch]()
     steps = Contraction(operands, output, sizes, y).steps
     if given.y_zero:
         y, *after = quantization.requantized(y, given.scales, given.y_zero)
@@ -68,7 +68,7 @@ def _lower(node: Node) -> Problem:
 def _reference(node: Node) -> Sequence[Expected]:
     given = _arguments(node)
     a, b = (
-        quantization.differences(x.read(), zero and zero.read())
+        quantization.differences(x.read(), zero.read() if zero else None)
         for x, zero in zip(given.operands, given.zeros, strict=True)
     )
     sums = quantization.wrapped(a @ b)

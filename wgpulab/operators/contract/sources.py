@@ -29,10 +29,11 @@ class Source:
         side_quads, term_quads = step.moves_quads(name, side), step.moves_quads(name, step.summed)
         width = 4 if side_quads or term_quads else 1
         along_terms = term_quads if width == 4 else getattr(step.summed[-1], name) < getattr(side[-1], name)
-        spaces = (
-            coalesce(Axis(x.size, getattr(x, name)) for x in axes) for axes in (matrices.batch, side, step.summed)
-        )
-        return cls(getattr(step, name), *spaces, width, along_terms)
+
+        def own(axes: Axes) -> Axes:
+            return coalesce(Axis(axis.size, getattr(axis, name)) for axis in axes)
+
+        return cls(getattr(step, name), own(matrices.batch), own(side), own(step.summed), width, along_terms)
 
     @property
     def _packed_shape(self) -> tuple[int, ...]:

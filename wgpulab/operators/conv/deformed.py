@@ -90,7 +90,7 @@ def _interpolated(geometry: Geometry, image: Array, offsets: Array) -> Array:
         below, start = np.floor(offset), references.tap_indices(window).reshape(shape)
         sides.append([(start + below, below + 1 - offset), (start + below + 1, offset - below)])
     planes = np.pad(image.reshape(*image.shape[:2], math.prod(image.shape[2:])), [(0, 0), (0, 0), (0, 1)])
-    group, channel = (at.reshape(*at.shape, *[1] * 2 * rank) for at in np.indices(image.shape[:2], sparse=True))
+    group, channel = np.indices(image.shape[:2]).reshape(2, *image.shape[:2], *[1] * 2 * rank)
     samples: Array = np.where(np.isnan(offsets).any(2), np.nan, 0).reshape(groups, 1, *kernel, *counts)
     for corner in itertools.product(*sides):
         source, inside = np.zeros(()), np.ones((), bool)

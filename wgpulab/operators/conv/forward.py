@@ -57,7 +57,7 @@ def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
     taps = [references.tap_indices(window)[:, at] for window, at in zip(geometry.windows, pixel, strict=True)]
     inside = [at[(at >= 0) & (at < window.size)] for window, at in zip(geometry.windows, taps, strict=True)]
     channels = np.arange(geometry.inputs) + channel // geometry.outputs * geometry.inputs
-    fed = [[image, channels, *inside], [channel, *[None] * (len(index) - 1)], [channel]]
+    fed: list[list[int | Array | None]] = [[image, channels, *inside], [channel, *[None] * (len(index) - 1)], [channel]]
     return {position: offsets_at(x.shape, fed[position]) for position, x in enumerate(node.tensors)}
 
 
@@ -81,7 +81,7 @@ def _quantized_arguments(node: Node) -> dict[str, Tensor]:
 def _lower_quantized(node: Node) -> Problem:
     given, geometry = _quantized_arguments(node), _geometry(node)
     (x, center_x), (w, center_w) = (quantization.centered(given[n], given.get(f"{n}_zero_point")) for n in "xw")
-    y, after = Tensor(INT32, geometry.y_shape), []
+    y, after = Tensor(INT32, geometry.y_shape), list[Dispatch]()
     step, before = convolution(geometry, x, w, given.get("b"), y)
     if "y_scale" in given:
         y, *after = quantization.requantized(y, [given[f"{n}_scale"] for n in "xwy"], given["y_zero_point"])

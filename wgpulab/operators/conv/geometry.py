@@ -82,7 +82,7 @@ class Geometry:
             raise InputError(
                 f"The bias has shape {bias.shape}, but there are {self.y_shape[1]} output channels.", "shape"
             )
-        return Finish(bias and self.operand(bias, "g", "m"))
+        return Finish(self.operand(bias, "g", "m") if bias else None)
 
     def uniforms(self) -> dict[str, Uniform]:
         fields = {

@@ -42,8 +42,8 @@ def windows_over(geometry: Geometry, x: Tensor) -> tuple[Operand, list[Dispatch]
             "x": read(x, view=View.contiguous((planes, *x.shape[2:]))),
             "y": write(padded, 4, View.contiguous((planes, *padded.shape[2:]))),
         }
-        options = {"rank": len(windows), "unfolded": unfolded}
-        passes.append(per_thread("conv/pad.wgsl", padded.size // 4, bindings, geometry.uniforms(), **options))
+        quads, uniforms = padded.size // 4, geometry.uniforms()
+        passes.append(per_thread("conv/pad.wgsl", quads, bindings, uniforms, rank=len(windows), unfolded=unfolded))
         x = padded
 
     found = dict(geometry.planes(x).strides)

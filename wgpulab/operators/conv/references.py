@@ -25,7 +25,7 @@ def patches(geometry: Geometry, image: Array) -> Array:
         at, shape = tap_indices(window), [1] * (2 * rank)
         shape[axis], shape[rank + axis] = at.shape
         indices.append(np.where((at >= 0) & (at < window.size), at, window.size).reshape(shape))
-    return bordered[(slice(None), *indices)]
+    return np.asarray(bordered[(np.arange(len(image)).reshape(len(image), *[1] * 2 * rank), *indices)])
 
 
 def weigh(geometry: Geometry, w: Array, columns: Array) -> Array:

@@ -89,7 +89,8 @@ def _spread(geometry: Geometry, x: Array, w: Array, bias: Array | None = None) -
             for each, at in zip(geometry.windows, tap, strict=True)
         ]
         kept = [np.flatnonzero((at >= 0) & (at < size)) for at, size in zip(targets, y.shape[2:], strict=True)]
-        y[(..., *np.ix_(*map(np.take, targets, kept)))] += shares[(..., *np.ix_(*kept))]
+        planes = [np.arange(size) for size in y.shape[:2]]
+        y[np.ix_(*planes, *map(np.take, targets, kept))] += shares[np.ix_(*planes, *kept)]
     return references.with_bias(y, bias)
 
 
