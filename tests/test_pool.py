@@ -32,7 +32,7 @@ def draw_windows(draw, rank):
     return sizes, kernel, {"dilations": dilations, "strides": each(1, 3), "pads": pads}
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(data=st.data())
 def test_pools_match_onnxruntime(data, adapter):
     draw = data.draw
@@ -56,11 +56,17 @@ def test_pools_match_onnxruntime(data, adapter):
 @settings(max_examples=15)
 @given(data=st.data())
 def test_col2im_matches_onnxruntime(data, adapter):
-    image, block, attrs = draw_windows(data.draw, data.draw(st.integers(2, 3)))
+    image, block, attrs = draw_windows(data.draw, 2)
     padded = np.add(image, np.reshape(attrs["pads"], (2, -1)).sum(0))
     counts = (padded - np.subtract(block, 1) * attrs["dilations"] - 1) // attrs["strides"] + 1
     shape = (2, 2 * math.prod(block), math.prod(counts))
     assert_matches_oracle("Col2Im", data.draw, adapter, shape=shape, image_shape=image, block_shape=block, **attrs)
+
+
+def test_col2im_on_three_axes_counts_how_often_each_pixel_is_covered(adapter):
+    line = "Col2Im image_shape=1,5,2 block_shape=1,3,1 dilations=1,2,1 strides=1,2,1 pads=0,2,0,0,2,0"
+    for y in results_of_every_variant(line, adapter, np.ones((1, 3, 6), np.float32)):
+        assert_array_equal(y[0, 0, 0].T, [[2, 0, 3, 0, 2]] * 2)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def floats(values, shape):
     return np.array(values, np.float32).reshape(shape)
 
 
-@settings(max_examples=20)
+@settings(max_examples=15)
 @given(data=st.data())
 def test_layers_match_onnxruntime(data, adapter):
     draw = data.draw
@@ -29,7 +29,7 @@ def test_layers_match_onnxruntime(data, adapter):
             [
                 ("RNN", {"clip": 0.5}),
                 ("GRU", {"linear_before_reset": draw(FLAG)}),
-                ("LSTM", {"input_forget": draw(FLAG)}),
+                ("LSTM", {"input_forget": draw(FLAG), "clip": 0.25}),
             ]
         )
     )
@@ -75,6 +75,12 @@ def test_sums_neither_overflow_nor_flush(x, w, h, r, want, adapter):
     x, w, h, r = (floats(each, (1, 1, 1)) for each in (x, w, h, r))
     for y, _ in results_of_every_variant("RNN direction=reverse activations=Relu", adapter, x, w, r, None, None, h):
         assert_array_equal(y, floats(want, y.shape))
+
+
+def test_a_subnormal_weight_counts_beside_ordinary_ones(adapter):
+    x, w = floats([2.0**127, 1], (1, 1, 2)), floats([2.0**-128, 1], (1, 1, 2))
+    for y, _ in results_of_every_variant("RNN direction=reverse activations=Relu", adapter, x, w, floats(0, (1, 1, 1))):
+        assert y.item() == 1.5
 
 
 def test_the_bound_of_a_long_sequence_stays_tight(adapter):

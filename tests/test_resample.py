@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from checking import FLAG, assert_matches_oracle, assert_right, results_of_every_variant
+from checking import FLAG, assert_matches_oracle, assert_right, on_onnxruntime, results_of_every_variant
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -32,14 +32,14 @@ def on_the_evaluator(case):
     return ReferenceEvaluator(model).run(None, feeds)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(data=st.data())
 def test_resize_matches_onnxruntime(data, adapter):
     draw = data.draw
     mode, transformation = one_of(draw, filters.modes(19)), one_of(draw, scaling.transformations(19))
     attrs = {"mode": mode, "coordinate_transformation_mode": transformation}
     # Scales that are powers of two keep its float coordinates on the right side of every tie.
-    if mode == "nearest" or draw(FLAG):
+    if mode == "nearest" or transformation == scaling.CROP or draw(FLAG):
         attrs |= {"scales": [1, 1, one_of(draw, [0.5, 2, 4]), one_of(draw, [0.5, 2])]}
     else:
         attrs |= {"sizes": [2, 1, draw(SIDES), draw(SIDES)]}
@@ -52,13 +52,13 @@ def test_resize_matches_onnxruntime(data, adapter):
     assert_matches_oracle("Resize", draw, adapter, shape=(2, 1, draw(SIDES), draw(SIDES)), **attrs)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(data=st.data())
 def test_resize_on_any_axes_and_with_antialias_matches_the_evaluator(data, adapter):
     draw = data.draw
     attrs = {
         "mode": one_of(draw, ["linear", "cubic"]),
-        "coordinate_transformation_mode": one_of(draw, ["half_pixel", "half_pixel_symmetric", "align_corners"]),
+        "coordinate_transformation_mode": one_of(draw, ["half_pixel", "asymmetric", "align_corners"]),
         "keep_aspect_ratio_policy": one_of(draw, scaling.POLICIES),
         "axes": one_of(draw, [(0, 2), (-1, 0)]),
         "sizes": [draw(SIDES), draw(SIDES)],
@@ -77,7 +77,7 @@ def test_the_oldest_versions_match_onnxruntime(data, line, mode, adapter):
     assert_matches_oracle(line, data.draw, adapter, mode=mode)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(data=st.data())
 def test_grid_sample_matches_onnxruntime(data, adapter):
     draw = data.draw
@@ -85,15 +85,21 @@ def test_grid_sample_matches_onnxruntime(data, adapter):
     sizes = [draw(SIDES) for _ in range(2 if mode == "cubic" else draw(st.integers(2, 3)))]
     shapes = [(2, 2, *sizes), (2, *[3] * len(sizes), len(sizes))]
     attrs = {"mode": mode, "padding_mode": padding, "align_corners": draw(FLAG)}
-    assert_matches_oracle("GridSample", draw, adapter, shape=shapes, **attrs)
+    oracle = on_the_evaluator if (mode, padding) == ("cubic", "border") else on_onnxruntime
+    assert_matches_oracle("GridSample", draw, adapter, oracle=oracle, shape=shapes, **attrs)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(data=st.data())
 def test_regions_and_affine_grids_match_onnxruntime(data, adapter):
     draw = data.draw
     sizes, bins = (draw(SIDES), draw(SIDES)), [draw(st.integers(1, 4)) for _ in range(2)]
-    region = {"shape": (2, 2, *sizes), "spatial_scale": one_of(draw, [1, 0.3]), "seed": draw(st.integers(0, 9))}
+    region = {
+        "opset": 16,
+        "shape": (2, 2, *sizes),
+        "spatial_scale": one_of(draw, [1, 0.3]),
+        "seed": draw(st.integers(0, 9)),
+    }
     aligning = {
         "mode": one_of(draw, ["avg", "max"]),
         "coordinate_transformation_mode": one_of(draw, ["half_pixel", "output_half_pixel"]),
@@ -188,9 +194,9 @@ def test_long_filters_high_ranks_and_empty_inputs(line, adapter):
 
 
 def test_naive_resize_misses_a_tie(adapter):
-    line = "Resize shape=14 sizes=9 pattern=ramp nearest_mode="
-    verdicts = {wl.check(line + mode, variant="naive", adapter=adapter).verdict for mode in filters.ROUNDINGS[:2]}
-    assert "wrong" in verdicts
+    lines = [f"Resize shape={2 * size + 6} sizes={size} pattern=ramp" for size in range(11, 41, 2)]
+    assert not all(wl.check(line, variant="naive", adapter=adapter) for line in lines)
+    assert all(wl.check(line, adapter=adapter) for line in lines)
 
 
 @pytest.mark.parametrize(

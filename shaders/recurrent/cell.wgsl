@@ -56,7 +56,7 @@ fn next_state(unit: Unit, i: u32) -> Real {
     let forget = select(f(unit, peeping(unit, 2u, before)), 1.0 - input, params.couples != 0u);
     let after = narrow(wide_add(product(forget, before), product(input, g(unit, gate(unit, 3u)))));
     cell_set(i, after);
-    return times(f(unit, peeping(unit, 1u, after)), h(unit, widen(after)));
+    return times(f(unit, peeping(unit, 1u, after)), h(unit, after));
 }
 
 fn peeping(unit: Unit, k: u32, memory: Real) -> Wide {
@@ -73,9 +73,13 @@ fn state_part(unit: Unit, k: u32) -> Wide { return from_state[unit.state_at + k 
 fn gate(unit: Unit, k: u32) -> Wide { return wide_add(input_part(unit, k), state_part(unit, k)); }
 {% for names in activations %}
 
-fn {{ "fgh"[loop.index0] }}(unit: Unit, sum: Wide) -> Real {
-    let slot = unit.direction * {{ activations | length }}u + {{ loop.index0 }}u;
+  {% if loop.index < 3 %}
+fn {{ "fg"[loop.index0] }}(unit: Unit, sum: Wide) -> Real {
     let x = clipped(narrow(sum));
+  {% else %}
+fn h(unit: Unit, x: Real) -> Real {
+  {% endif %}
+    let slot = unit.direction * {{ activations | length }}u + {{ loop.index0 }}u;
   {% if names[0] != names[-1] %}
     if unit.direction == 1u {
         return {{ names[1] }}(x, Real(alphas_at(slot)), Real(betas_at(slot)));

@@ -46,14 +46,27 @@ fn main(thread: Thread) {
 fn lane_totals(direction: u32, first_row: u32, column: u32, lane: u32, careful: bool) -> Totals {
     let weights = (direction * params.width + column) * params.depth;
     var totals = Totals();
+    var smallest = 0xffffffffu;
 {% for row in range(rows) %}
     let start{{ row }} = direction * params.direction_stride + min(first_row + {{ row }}u, params.rows - 1u) * params.depth;
 {% endfor %}
     for (var k = lane; k < params.depth; k += LANES) {
         let weight = matrix_get(weights + k);
+        smallest = min(smallest, size_key(weight));
 {% for row in range(rows) %}
-        totals[{{ row }}] = merge(totals[{{ row }}], weigh(weight, lift(vectors_get(start{{ row }} + k), careful), careful), careful);
+        let value{{ row }} = vectors_get(start{{ row }} + k);
+        smallest = min(smallest, size_key(value{{ row }}));
+        totals[{{ row }}] = merge(totals[{{ row }}], weigh(weight, lift(value{{ row }}, careful), careful), careful);
 {% endfor %}
     }
+{% if not naive %}
+    // A subnormal times a huge number matters to a sum of any size, so it makes a plain one doubtful.
+    if !careful && smallest < size_key(power_of_two(1 - BIAS)) {
+        totals[0].value = not_a_number();
+    }
+{% endif %}
     return totals;
 }
+
+// Sorts by size, but with zero last.
+fn size_key(x: Real) -> u32 { return ((high_word(x) << 1u) | min(low_word(x), 1u)) - 1u; }

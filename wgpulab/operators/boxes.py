@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from ..dtypes import Array
 from ..errors import UnsupportedError
 from ..numerics import bits
+from ..numerics.bounds import LONGEST_CHAIN
 from ..program import (
     Binding,
     Capabilities,
@@ -32,8 +33,9 @@ from ..shapes import MAX_ELEMENTS, Shape, ceil_div
 from .declarations import NAIVE, WORKGROUP, Family, Variant
 from .folds import Fold
 
-# With a retry and the loops inside a fold, this stays under Mesa 22's 65,535 turns.
-MOST_TAPS = 512
+MOST_TAPS = 512  # in one piece of a box that is cut
+_MOST_TURNS = 30_000  # with a retry, under the 65,535 after which Mesa 22 ends a thread's loops
+_PLENTY_OF_THREADS = 2**15
 
 
 @dataclass(frozen=True)
@@ -115,12 +117,10 @@ def _spans(sides: Shape) -> Shape:
     return tuple(spans)
 
 
-def _passes(walk: Walk, workgroup: int) -> list[Dispatch]:
+def _in_pieces(walk: Walk, workgroup: int) -> list[Dispatch]:
     spans, outputs = _spans(walk.sides), walk.y.size
     cuts = [ceil_div(side, span) for side, span in zip(walk.sides, spans, strict=True)]
     pieces = math.prod(cuts)
-    if pieces <= 1 or not outputs:
-        return [_dispatch(walk, "walk", outputs, workgroup, {}, {})]
     merged = Records(walk.fold.accumulator, outputs * pieces)
     cutting = {"pieces": u32(pieces), "cuts": array("u32", cuts), "spans": array("u32", spans)}
     passes = [_dispatch(walk, "walk", merged.size, workgroup, {"merged": write(merged)}, cutting)]
@@ -145,16 +145,26 @@ def _measure_first(walk: Walk, capabilities: Capabilities) -> Plan:
     return Plan([_dispatch(walk, "measure", walk.y.size, WORKGROUP, counters, {})], longest, walk.faults, resume)
 
 
+def _needs_cutting(walk: Walk, capabilities: Capabilities) -> bool:
+    taps = math.prod(walk.sides)
+    if taps <= MOST_TAPS or not walk.y.size:
+        return False
+    if capabilities.software and taps * (2 * len(walk.sides) + walk.fold.turns) > _MOST_TURNS:
+        return True
+    # Otherwise pieces only serve to spread the work, and to keep a long sum accurate.
+    return not walk.sides_depend_on_data and (walk.y.size < _PLENTY_OF_THREADS or sum(walk.sides) > LONGEST_CHAIN)
+
+
 def build(walk: Walk, capabilities: Capabilities, naive: bool = False) -> Plan:
     workgroup = capabilities.knob("workgroup", WORKGROUP)
     if naive:
         walk = walk.textbook or walk
-    if naive or (walk.sides_depend_on_data and not capabilities.software):  # real GPUs let a loop run to its end
+    if naive or not _needs_cutting(walk, capabilities):
         passes = [_dispatch(walk, "walk", walk.y.size, workgroup, {}, {}, naive)]
-    elif walk.sides_depend_on_data and math.prod(walk.sides) > MOST_TAPS:
+    elif walk.sides_depend_on_data:
         return _measure_first(walk, capabilities)
     else:
-        passes = _passes(walk, workgroup)
+        passes = _in_pieces(walk, workgroup)
     return Plan([*walk.preparation, *passes], [walk.y, *walk.more_outputs], walk.faults)
 
 

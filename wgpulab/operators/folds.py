@@ -22,6 +22,7 @@ class Fold:
     options: Mapping[str, Hashable] = field(default_factory=dict)
     uniforms: Mapping[str, Uniform] = field(default_factory=dict)
     retries: bool = False  # a doubtful total is computed again, with `careful` set
+    turns: int = 0  # of the loop inside `element`
 
 
 def plain_first(dtype: DType) -> Struct:
@@ -36,7 +37,9 @@ def total(dtype: DType, mean: bool = False) -> Fold:
 
 
 def norm(dtype: DType, p: int) -> Fold:
-    return Fold("norm", plain_first(dtype), {"order": p if p <= 2 else 0}, {"p": u32(p)}, retries=True)
+    return Fold(
+        "norm", plain_first(dtype), {"order": p if p <= 2 else 0}, {"p": u32(p)}, retries=True, turns=p.bit_length() + 1
+    )
 
 
 def largest(dtype: DType, positions: bool = False) -> Fold:

@@ -161,7 +161,7 @@ class _Builder:
             },
             {name: u32(size) for name, size in sizes.items()},
             self._hidden.dtype,
-            {"workgroup": _WORKGROUP, "lanes": lanes, "rows": block},
+            {"workgroup": _WORKGROUP, "lanes": lanes, "rows": block, "naive": self.naive},
             self._helpers("boxes/plain_first.wgsl"),
             (folds.plain_first(self._hidden.dtype),),
         )

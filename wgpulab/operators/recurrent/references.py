@@ -37,19 +37,22 @@ class _Direction:
     recurrent_bias: Ball
     peepholes: Ball | None
 
+    @property
+    def _tiniest(self) -> float:
+        return float(ml_dtypes.finfo(self.working.numpy).smallest_subnormal)
+
     def _in_range(self, x: Array) -> Array:
         return np.where(np.isinf(x.astype(self.working.numpy)), np.copysign(np.inf, x), x)
 
     def _stored(self, x: Ball) -> Ball:
         """Gates and states are held in the working type, so they overflow and underflow as it does."""
-        tiniest = float(ml_dtypes.finfo(self.working.numpy).smallest_subnormal)
-        return x.rounded(self._in_range(x.value), x.error + tiniest * ((x.value != 0) | (x.error != 0)), 0)
+        return x.rounded(self._in_range(x.value), x.error + self._tiniest * ((x.value != 0) | (x.error != 0)), 0)
 
     def _activate(self, slot: int, x: Ball) -> Ball:
-        activation, clip = self.activations[slot], self.layer.clip or np.inf
-        tiniest = float(ml_dtypes.finfo(self.working.numpy).smallest_subnormal)
+        # clip bounds the gates' sums, and not the memory that an LSTM's third activation reads.
+        activation, clip = self.activations[slot], (slot < 2 and self.layer.clip) or np.inf
         # alpha * x is rounded before beta is added.
-        x = x.rounded(x.value, x.error + tiniest * (x.value != 0))
+        x = x.rounded(x.value, x.error + self._tiniest * (x.value != 0))
         return self._stored(x.through(lambda v: activation(np.clip(self._in_range(v), -clip, clip)), _ACTIVATION_ULPS))
 
     def _gate(self, sums: Ball, k: int) -> Ball:

@@ -175,9 +175,10 @@ def _sample(sampling: Sampling) -> Sequence[Array]:
 
 def _example(example: Example) -> Mapping[str, Any]:
     rank = len(example.shapes[0])
+    required: dict[str, Any] = {"roi": [], "scales": []} if example.version == 11 else {}
     if {"sizes", "axes"} & set(example.given):
-        return {}
-    return {"scales": [1] * (rank - 2) + [2] * min(rank, 2)}
+        return required
+    return required | {"scales": [1] * (rank - 2) + [2] * min(rank, 2)}
 
 
 OPS = [
