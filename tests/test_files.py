@@ -30,6 +30,7 @@ WRITERS = {
     "packed.npz": lambda file: np.savez_compressed(file, x=X),
     "x.pb": lambda file: file.write(numpy_helper.from_array(X).SerializeToString()),
     "x.csv": lambda file: np.savetxt(file, X, delimiter=","),
+    "fenced.txt": lambda file: file.write(f"```python\n{X.tolist()}\n```\n".encode()),
     "x.json": lambda file: file.write(json.dumps(X.tolist(), indent=1).encode("utf-16")),
 }
 JSON_VALUES = st.recursive(

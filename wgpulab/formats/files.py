@@ -28,12 +28,13 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """Text in UTF-8, -16 or -32, with or without a BOM, and with any line ending."""
+    """Text in UTF-8, -16 or -32, with or without a BOM, and with any line ending. A code fence is dropped."""
     raw = read_bytes(path, MAX_TEXT_BYTES)
     try:
-        return re.sub(r"\r\n?", "\n", raw.decode(json.detect_encoding(raw)))
+        text = re.sub(r"\r\n?", "\n", raw.decode(json.detect_encoding(raw)))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 or UTF-16 text (byte {error.start}). Save it as UTF-8.") from None
+    return re.sub(r"(?m)^```\w*", "", text) if text.lstrip().startswith("```") else text
 
 
 def check_version(path: Path, version: Any) -> None:
@@ -44,11 +45,11 @@ def check_version(path: Path, version: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    """JSON, even pasted with a page's table bars or code fence."""
+    """JSON, even pasted with a page's table bars."""
     text = read_text(path)
     too_deep = InputError(f"{path} is nested too deeply: the limit is {MAX_NESTING} levels.")
     try:
-        document = json.loads(_without_page_markup(text), object_pairs_hook=_without_repeats, parse_int=_integer)
+        document = json.loads(_without_table_bars(text), object_pairs_hook=_without_repeats, parse_int=_integer)
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
@@ -62,9 +63,7 @@ def read_json(path: Path) -> Any:
     return document
 
 
-def _without_page_markup(text: str) -> str:
-    if text.lstrip().startswith("```"):
-        text = re.sub(r"(?m)^```\w*", "", text)
+def _without_table_bars(text: str) -> str:
     if not text.lstrip().startswith("|"):
         return text
     # Rules become blank lines, so that an error's line number still points into the file.

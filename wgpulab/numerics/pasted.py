@@ -56,14 +56,15 @@ def _unwrap(text: str) -> tuple[str, dict[str, str]]:
     return text.translate(_PARENTHESES_AS_BRACKETS), keywords
 
 
-def _words(text: str) -> list[str]:
-    # Commas or spaces, never both: 1,5 2,5 must not pass for four values.
-    words = text.strip().removesuffix(",").split(",") if "," in text else text.split()
-    return [word.strip().strip("'\"") for word in words]
+def _words(text: str, separators: str = ",") -> list[str]:
+    # One kind of separator only, or else spaces: 1,5 2,5 must not pass for four values.
+    separator = next((each for each in separators if each in text), None)
+    return [word.strip().strip("'\"") for word in text.rstrip(" ").removesuffix(separator or "").split(separator)]
 
 
 def _rows(text: str) -> tuple[list[str], Shape]:
-    rows = [_words(line) for line in text.splitlines() if line.strip(", \t") and not line.startswith("#")]
+    lines = [line for line in text.splitlines() if line.strip(",; \t") and not line.startswith("#")]
+    rows = [_words(line, ";\t,") for line in lines]
     if not rows:
         raise InputError("there are no values")
     for number, row in enumerate(rows[1:], 2):
@@ -78,7 +79,7 @@ def _nested(text: str) -> tuple[list[str], Shape]:
     open_lists: list[list[Shape]] = [[]]  # for each, the shapes of its items so far
     for match in re.finditer(r"\[([^\[\]]*)\]|[^,\s]", text):
         if match[1] is not None:
-            words += (row := _words(match[1]))
+            words += (row := _words(match[1].strip()))
             open_lists[-1].append((len(row),))
         elif match[0] == "[":
             open_lists.append([])
