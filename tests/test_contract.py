@@ -127,6 +127,7 @@ def test_empty_and_unusual_shapes(line, adapter):
         ("Gemm dtype=int32 alpha=inf", "alpha must be finite"),
         ("Gemm dtype=int32 alpha=1e-30", "beta=1.0 is too large"),
         ("MatMulInteger shape=2x3;4x5", "MatMulInteger cannot multiply"),
+        ("QLinearMatMul shape=scalar", "needs inputs of rank 1 or more"),
         ("GroupedMatMul shape=2x3;2x4x5", r"weights has shape \(2, 4, 5\), but must be \[G, K=3, N\]"),
         ("MatMul variant=tiled:tile_rows=16,thread_rows=8", "at least 4 threads tall"),
     ],

@@ -93,7 +93,15 @@ def _sample_linear(sampling: Sampling) -> Sequence[Array]:
     a, b, a_zero, b_zero = _sample_integer(sampling)
     a_scale, b_scale = (quantization.sample_scale(sampling, zero.shape) for zero in (a_zero, b_zero))
     centered = quantization.differences(a, a_zero), quantization.differences(b, b_zero)
-    return [a, a_scale, a_zero, b, b_scale, b_zero, *quantization.sample_output(sampling, *centered, terms=a.shape[-1])]
+    return [
+        a,
+        a_scale,
+        a_zero,
+        b,
+        b_scale,
+        b_zero,
+        *quantization.sample_output(sampling, *centered, terms=max(a.shape[-1:], default=1)),
+    ]
 
 
 def _axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
