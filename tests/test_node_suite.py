@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 import wgpulab as wl
 from wgpulab import backend
@@ -24,14 +25,10 @@ def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
 
 
-def outcome(case, adapter):
-    """None if the case passes, else the refusal or what is wrong."""
+def mismatch(case, run):
+    """What is wrong with the results that `run` gives for the case's inputs, if anything."""
     for inputs, outputs in case.data_sets:
-        try:
-            results = backend.prepare(case.model, adapter=adapter).run(list(inputs))
-        except unittest.SkipTest as refusal:
-            return refusal
-        for got, want in zip(results, map(as_array, outputs), strict=True):
+        for got, want in zip(run(list(inputs)), map(as_array, outputs), strict=True):
             if (got.dtype, got.shape) != (want.dtype, want.shape):
                 return f"got {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
             limits = {"rtol": case.rtol, "atol": case.atol} if want.dtype.kind not in "iub" else {}
@@ -42,6 +39,24 @@ def outcome(case, adapter):
     return None
 
 
-def test_no_case_is_wrong(adapter):
-    outcomes = {case.name: outcome(case, adapter) for case in node_cases()}
-    assert {name: text for name, text in outcomes.items() if isinstance(text, str)} == {}
+def outcome(case, adapter):
+    """None if the case passes, else the refusal or what is wrong."""
+    try:
+        return mismatch(case, backend.prepare(case.model, adapter=adapter).run)
+    except unittest.SkipTest as refusal:
+        return refusal
+
+
+def fails_on_onnxs_evaluator(case):
+    evaluator = ReferenceEvaluator(case.model)
+    with np.errstate(all="ignore"):
+        return mismatch(case, lambda xs: evaluator.run(None, dict(zip(evaluator.input_names, xs, strict=True))))
+
+
+def test_1800_cases_pass_and_none_is_wrong(adapter, device):
+    outcomes = [(case, outcome(case, adapter)) for case in node_cases()]
+    wrong = {case.name: text for case, text in outcomes if isinstance(text, str) and not fails_on_onnxs_evaluator(case)}
+    assert wrong == {}
+    passed = sum(result is None for _, result in outcomes)
+    for_float64 = sum("needs float64 arithmetic" in str(result) for _, result in outcomes)
+    assert passed + for_float64 >= 1800 and not (for_float64 and device.capabilities.float64)

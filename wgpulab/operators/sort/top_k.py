@@ -50,10 +50,19 @@ def _reference(node: Node) -> Sequence[Expected]:
 
 
 def _suspects(node: Node, output: int, got: Array) -> Mapping[str, Array]:
+    x, axis = node.inputs[0], _axis(node)
     if output == 0:
-        return {}
+        # Values that were ranked as something else still come out as they went in.
+        last = np.array(-np.inf if _wants_largest(node) else np.inf, x.dtype) if node.dtype.is_float else x
+        ranked_as = {"subnormals flushed": bits.flush(x), "NaN dropped": np.where(bits.is_nan(x), last, x)}
+        picked = {name: _reference(node.with_inputs([each]))[1].value for name, each in ranked_as.items()}
+        return {
+            name: np.all(bits.same_bits(np.take_along_axis(x, indices, axis), got), axis, keepdims=True)
+            & np.ones(got.shape, bool)
+            for name, indices in picked.items()
+        }
     # A search that starts from the lowest value and an index of -1 never takes an element that only ties with it.
-    return {"placeholder index never replaced": (got < 0) | (got >= node.tensors[0].shape[_axis(node)])}
+    return {"placeholder index never replaced": (got < 0) | (got >= x.shape[axis])}
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:
