@@ -8,6 +8,7 @@ from layouts import layouts
 
 import wgpulab as wl
 from wgpulab import operators
+from wgpulab.operators import functions
 from wgpulab.workbench.case import make_case
 
 # One dtype for each way of storing and computing. Variants are forced on these.
@@ -42,7 +43,8 @@ def test_every_legal_variant_is_right(op, dtype, adapter):
         assert ran == set(INFO[op].variants) - {"naive"}
 
 
-@pytest.mark.parametrize("op", [op.name for op in wl.ops()])
+# The built-ins of the elementary functions are only near; test_functions.py holds them to that.
+@pytest.mark.parametrize("op", sorted(set(map(str, wl.ops())) - {op.name for op in functions.OPS}))
 def test_naive_is_right_on_ordinary_input_and_is_never_chosen(op, adapter):
     for dtype in {"float32", "float16", "int32"} & set(INFO[op].dtypes):
         # The textbook has no answer for the logarithm of a negative sum, or for e^100.

@@ -5,11 +5,17 @@ import unittest
 import warnings
 
 import numpy as np
+import pytest
 from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import wgpulab as wl
 from wgpulab import backend
+from wgpulab.operators import OPS
+from wgpulab.workbench.models.graph import Graph
+
+# Their expected values hold the evaluator's own rounding errors, which are larger than their tolerances.
+BAKED_IN_ROUNDING = {"test_dft_inverse", "test_dft_inverse_opset19", "test_attention_4d_causal_fp16_expanded"}
 
 
 @functools.cache
@@ -56,7 +62,23 @@ def fails_on_onnxs_evaluator(case):
 def test_1800_cases_pass_and_none_is_wrong(adapter, device):
     outcomes = [(case, outcome(case, adapter)) for case in node_cases()]
     wrong = {case.name: text for case, text in outcomes if isinstance(text, str) and not fails_on_onnxs_evaluator(case)}
-    assert wrong == {}
+    assert wrong.keys() <= BAKED_IN_ROUNDING, wrong
     passed = sum(result is None for _, result in outcomes)
     for_float64 = sum("needs float64 arithmetic" in str(result) for _, result in outcomes)
     assert passed + for_float64 >= 1800 and not (for_float64 and device.capabilities.float64)
+
+
+@pytest.mark.parametrize("name", sorted(BAKED_IN_ROUNDING))
+def test_a_case_with_rounding_baked_in_fails_in_exact_arithmetic_too(name, adapter):
+    case = next(each for each in node_cases() if each.name == name)
+    graph = Graph(case.model)
+
+    def correctly_rounded(inputs):
+        values = dict(zip(graph.input_names, map(as_array, inputs), strict=True))
+        for step in graph.steps:
+            expected = OPS[step.op].expect(step.bind(graph.arguments(step, values)))
+            values |= step.named([each.value for each in expected])
+        return [values[output] for output in graph.output_names]
+
+    assert mismatch(case, correctly_rounded)
+    assert wl.check_model(case.model, list(case.data_sets[0][0]), adapter=adapter).ok
