@@ -86,9 +86,9 @@ def _reference(node: Node) -> Sequence[Expected]:
     pixels, planes = _pixels(laid), math.prod(shape[:2])
 
     def summed(terms: Array) -> Array:
-        image = np.zeros((planes, math.prod(shape[2:])), terms.dtype)
-        np.add.at(image, (slice(None), pixels[pixels >= 0]), terms.reshape(planes, len(pixels))[:, pixels >= 0])
-        return image.reshape(shape)
+        image = np.zeros((math.prod(shape[2:]), planes), terms.dtype)
+        np.add.at(image, pixels[pixels >= 0], terms.reshape(planes, len(pixels)).T[pixels >= 0])
+        return np.ascontiguousarray(image.T).reshape(shape)
 
     if not node.dtype.is_float:
         return [Expected(summed(x))]

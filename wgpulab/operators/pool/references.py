@@ -83,7 +83,7 @@ def norm(x: Array, windows: Sequence[Window], p: int) -> Expected:
     def fold(taps: Array) -> Array:
         top = taps.max(-1)
         relative = ((taps / top[..., None]) ** p).sum(-1) ** (1 / taps.dtype.type(p))
-        return np.where(np.isfinite(top) & (top > 0), top * relative, top)
+        return np.asarray(np.where(np.isfinite(top) & (top > 0), top * relative, top))
 
     dtype, precise = dtypes.of(x), _folded(np.abs(bits.widen(x)), windows, fold)
     return bounds.within(

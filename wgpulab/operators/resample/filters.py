@@ -69,7 +69,7 @@ class Filter:
             "round_prefer_ceil": denominator // 2,
             _OLD_ROUNDING: denominator - 1 if axis.scale < 1 else 0,
         }[self.rounding]
-        return np.clip((numerators + nudge) // denominator, 0, axis.old - 1).astype(np.int64)
+        return np.asarray(np.clip((numerators + nudge) // denominator, 0, axis.old - 1), np.int64)
 
     def taps(self, axis: Axis, margin: int = 0) -> Taps:
         """With `margin` more on each side, whose weights are zero. A tap of weight zero is left out."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -106,7 +107,7 @@ def _walk(node: Node, weight_dtype: DType) -> Walk:
     tables = {"cells": Tensor(UINT32, (grid.size * sampler.taps,))}
     if blends:
         tables["weights"] = Tensor(weight_dtype, tables["cells"].shape)
-    layout = {"taps": sampler.taps, "weight_type": value_type(weight_dtype) if blends else None}
+    layout: dict[str, Any] = {"taps": sampler.taps, "weight_type": value_type(weight_dtype) if blends else None}
     listing = per_thread(
         "resample/grid_taps.wgsl",
         grid.size if y.size else 0,
@@ -139,7 +140,7 @@ def _neighbourhoods(x: Array, taps: Sequence[Taps]) -> Array:
     rank = len(taps)
     images = np.arange(len(x)).reshape(-1, *[1] * (rank + 1))
     pixels = [np.expand_dims(t.pixels, [2 + a for a in range(rank) if a != axis]) for axis, t in enumerate(taps)]
-    return np.asarray(np.moveaxis(x, 1, 0)[(slice(None), images, *pixels)])
+    return np.moveaxis(np.moveaxis(x, 1, -1)[(images, *pixels)], -1, 0)
 
 
 def _last_first(taps: Sequence[Taps]) -> list[tuple[int, Taps]]:

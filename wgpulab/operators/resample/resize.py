@@ -3,8 +3,9 @@
 import functools
 import itertools
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -82,11 +83,10 @@ def _lower(node: Node) -> Walk:
         kind = replace(kind, mode="nearest")
     view, resized = _merged(axes, kind)
     x_shape = tuple(axis.old for axis in view)
-    moved, strides = ([each[at] for at in resized] for each in (view, shapes.strides(x_shape)))
+    moved, strides = [view[at] for at in resized], [shapes.strides(x_shape)[at] for at in resized]
     widths, blends = tuple(map(kind.width, moved)), kind.mode != "nearest"
     starts = [0, *itertools.accumulate(axis.new * width for axis, width in zip(moved, widths, strict=True))]
     shapes.check_size((starts[-1],), 16)
-    layout: dict[str, Hashable] = {"view_rank": len(view), "resized": resized}
     walk = Walk(
         "resample/resize.wgsl",
         x,
@@ -98,7 +98,8 @@ def _lower(node: Node) -> Walk:
         _tables(kind, moved, strides, x.dtype),
         {"taps": array("u32", widths), "tables": array("u32", starts[:-1])},
         {
-            **layout,
+            "view_rank": len(view),
+            "resized": resized,
             "taps": 0 if kind.antialias else widths[0],
             "weight_type": value_type(blending.weight_dtype(x.dtype)) if blends else None,
         },
@@ -106,8 +107,12 @@ def _lower(node: Node) -> Walk:
         gaps=blends or kind.crops,
         fill=_fill(node) if kind.crops else None,
     )
+    return replace(walk, textbook=_textbook(walk, kind, moved, strides))
+
+
+def _textbook(walk: Walk, kind: Filter, moved: Sequence[Axis], strides: Sequence[int]) -> Walk:
     in_floats = {
-        "taps": array("u32", widths),
+        "taps": array("u32", walk.sides),
         "steps": array("u32", strides),
         "origins": array("f32", (_single(axis.origin) for axis in moved)),
         "slopes": array("f32", (_single(axis.slope) for axis in moved)),
@@ -116,19 +121,18 @@ def _lower(node: Node) -> Walk:
         "a": f32(kind.cubic_a),
         "excludes_outside": u32(kind.excludes_outside),
     }
-    layout |= {"mode": kind.mode, "rounding": kind.rounding}
-    textbook = replace(walk, template="resample/resize_naive.wgsl", bindings={}, uniforms=in_floats, options=layout)
-    return replace(walk, textbook=textbook)
+    options = {**walk.options, "mode": kind.mode, "rounding": kind.rounding}
+    return replace(walk, template="resample/resize_naive.wgsl", bindings={}, uniforms=in_floats, options=options)
 
 
-def _single(number: Any) -> float:
+def _single(number: Fraction) -> float:
     return float(np.clip(float(number), *FLOAT32.limits))
 
 
 def _reference(node: Node) -> Sequence[Expected]:
     x, axes, kind = node.inputs[0], scaling.axes_of(node), Filter.of(node)
     changed = [(at, axis) for at, axis in enumerate(axes) if kind.changes(axis)]
-    outside = functools.reduce(np.logical_or.outer, map(kind.outside, axes), np.False_)
+    outside = functools.reduce(np.logical_or.outer, map(kind.outside, axes), np.zeros((), bool))
     if kind.mode == "nearest" or not changed:
         for at, axis in changed:
             x = np.take(x, kind.nearest(axis), at)

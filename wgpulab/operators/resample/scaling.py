@@ -46,7 +46,7 @@ class Axis:
 
     @property
     def is_kept(self) -> bool:
-        return (self.new, self.origin) == (self.old, 0) and (self.slope == 1 or self.new <= 1)
+        return self.new == self.old and self.origin == 0 and (self.slope == 1 or self.new <= 1)
 
     def coordinates(self) -> tuple[Array, int]:
         """Numerators over one denominator. They are Python's integers where int64 would not do."""
@@ -118,7 +118,7 @@ def axes_of(node: Node) -> list[Axis]:
     axes = list(map(Axis.kept, shape))
     for at, (axis, size, scale) in enumerate(zip(listed, sizes, scales, strict=True)):
         start, end = roi[at :: len(listed)]
-        if size and (scale, start, end) != (1, 0, 1):
+        if size and (scale != 1 or start != 0 or end != 1):
             axes[axis] = Axis(shape[axis], size, scale, *_line(mode, shape[axis], size, scale, start, end))
         else:
             axes[axis] = Axis(shape[axis], size, scale)
