@@ -173,3 +173,16 @@ def test_bad_arguments_are_named(line, message, adapter):
 def test_max_unpool_names_a_bad_index(call, index, adapter):
     with pytest.raises(wl.Error, match=rf"I\[0, 0, 1\] is {index}, out of range for the output, which has 4"):
         call("MaxUnpool", row(1, 2), row(0, index, dtype=np.int64), kernel_shape=[2], strides=[2], adapter=adapter)
+
+
+@pytest.mark.parametrize(
+    ("line", "index", "offsets"),
+    [
+        ("MaxPool shape=1x2x4x4 kernel_shape=2,2 pads=1,0,0,0", (0, 1, 0, 1), [18, 19]),
+        ("Col2Im shape=1x4x4", (0, 0, 1, 1), [3, 6, 9, 12]),
+        ("GlobalLpPool shape=2x2x2", (1, 0, 0), [4, 5]),
+    ],
+)
+def test_the_inputs_that_feed_an_output(line, index, offsets):
+    case = make_case(line, [], {})
+    assert case.declaration.feeds(case.node, index)[0].tolist() == offsets

@@ -120,9 +120,10 @@ def test_the_plan_made_for_real_gpus_is_right(adapter, device, monkeypatch):
         ("LSTM clip=-1", "clip must be above 0"),
     ],
 )
-def test_bad_arguments_are_named(line, message, adapter):
+def test_bad_arguments_are_named_before_any_plan_is_made(line, message):
+    case = make_case(line, [], {})
     with pytest.raises(wl.Error, match=message):
-        wl.check(line, adapter=adapter)
+        case.declaration.lower(case.node)
 
 
 @pytest.mark.parametrize("call", [wl.run, wl.check])

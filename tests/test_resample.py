@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from onnx.reference import ReferenceEvaluator
 
 import wgpulab as wl
+from wgpulab.operators import OPS
 from wgpulab.operators.onnx_model import to_model
 from wgpulab.operators.resample import filters, scaling
 from wgpulab.workbench.case import make_case
@@ -238,3 +239,8 @@ def test_bad_arguments_are_named(line, message, adapter):
 def test_bad_regions_are_named(call, op, operands, message, adapter):
     with pytest.raises(wl.Error, match=message):
         call(op, np.ones((2, 1, 3, 3), np.float32), *operands, adapter=adapter)
+
+
+def test_the_pixels_that_feed_a_resized_one():
+    node = make_case("Resize shape=3x4 scales=1,2 mode=linear", [], {}).node
+    assert [OPS["Resize"].feeds(node, (1, column))[0].tolist() for column in (0, 3)] == [[4], [5, 6]]

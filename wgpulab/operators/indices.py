@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .. import shapes
+from ..dtypes import Array
 from ..errors import InputError
 from ..program import Fault, Tensor
 from ..shapes import Shape
@@ -32,3 +33,9 @@ def elements_axis(data: Shape, indices: Shape, axis: int) -> int:
             f"indices of shape {indices} must have the rank of data, {data}, and be no larger off axis {axis}.", "shape"
         )
     return axis
+
+
+def raise_at_first(fault: Fault, is_bad: Array) -> None:
+    """For a reference: the error that the shader reports, if any index is bad."""
+    if is_bad.any():
+        raise fault.error(int(is_bad.argmax()) ^ 0xFFFFFFFF)

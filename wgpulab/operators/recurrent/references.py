@@ -10,6 +10,7 @@ from ...dtypes import Array, DType
 from ...numerics import balls
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
+from .. import indices
 from ..node import Node
 from .activations import Activation
 from .problem import Layer
@@ -114,8 +115,8 @@ def reference(node: Node) -> Sequence[Expected]:
     lengths = arrays.pop("sequence_lens")
     if "sequence_lens" not in layer.given:
         lengths = np.full(lengths.shape, layer.steps)
-    elif (is_bad := (lengths < 0) | (lengths > layer.steps)).any():
-        raise layer.bad_length(layer.given["sequence_lens"]).error(int(is_bad.argmax()) ^ 0xFFFFFFFF)
+    else:
+        indices.raise_at_first(layer.bad_length(layer.given["sequence_lens"]), (lengths < 0) | (lengths > layer.steps))
     arrays.setdefault("initial_c", arrays["initial_h"])
     if layer.batch_first:
         arrays |= {name: arrays[name].swapaxes(0, 1) for name in ("X", "initial_h", "initial_c")}

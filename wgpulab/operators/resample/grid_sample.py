@@ -140,7 +140,7 @@ def _neighbourhoods(x: Array, taps: Sequence[Taps]) -> Array:
     rank = len(taps)
     images = np.arange(len(x)).reshape(-1, *[1] * (rank + 1))
     pixels = [np.expand_dims(t.pixels, [2 + a for a in range(rank) if a != axis]) for axis, t in enumerate(taps)]
-    return np.moveaxis(np.moveaxis(x, 1, -1)[(images, *pixels)], -1, 0)
+    return np.asarray(np.moveaxis(np.moveaxis(x, 1, -1)[(images, *pixels)], -1, 0))
 
 
 def _last_first(taps: Sequence[Taps]) -> list[tuple[int, Taps]]:

@@ -37,12 +37,6 @@ def bad_corner(rois: Tensor) -> Fault:
     return indices.bad_index("rois", rois, lambda where: f"a corner, which must be within {FARTHEST:,} once scaled")
 
 
-def raise_at_first(fault: Fault, is_bad: Array) -> None:
-    """The error that the shader would report."""
-    if is_bad.any():
-        raise fault.error(int(is_bad.argmax()) ^ 0xFFFFFFFF)
-
-
 def sample(sampling: Sampling, columns: int) -> tuple[Array, Array, Array]:
     """X from the pattern, corners on and around it, and the image of each region."""
     sampling.allow_shapes(2, "X's, and optionally that of rois")

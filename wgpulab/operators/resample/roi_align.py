@@ -10,7 +10,7 @@ from ...errors import InputError
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor, atomic, f32, read, u32
-from .. import boxes, folds
+from .. import boxes, folds, indices
 from ..boxes import Walk
 from ..declarations import Op, Sampling
 from ..node import Node
@@ -117,10 +117,10 @@ def _pooled(image: Array, samples: Sequence[Array], averages: bool, roundoff: fl
 def _reference(node: Node) -> Sequence[Expected]:
     (x, rois, images), settings, real = node.inputs, _Settings.of(node), node.dtype.arithmetic.numpy.type
     scaled = rois.astype(real) * real(node.attrs["spatial_scale"])
-    regions.raise_at_first(
+    indices.raise_at_first(
         regions.bad_image("batch_indices", node.tensors[2], len(x)), (images < 0) | (images >= len(x))
     )
-    regions.raise_at_first(regions.bad_corner(node.tensors[1]), ~(np.abs(scaled) <= regions.FARTHEST))
+    indices.raise_at_first(regions.bad_corner(node.tensors[1]), ~(np.abs(scaled) <= regions.FARTHEST))
     x = bits.widen(x)
 
     def each_region(roundoff: float | None = None) -> Array:

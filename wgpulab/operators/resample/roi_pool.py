@@ -10,7 +10,7 @@ from ...errors import InputError
 from ...numerics import bits
 from ...numerics.bounds import Expected
 from ...program import Tensor, atomic, f32, read
-from .. import boxes, folds
+from .. import boxes, folds, indices
 from ..boxes import Walk
 from ..declarations import Op, Sampling
 from ..node import Node
@@ -57,10 +57,10 @@ def _reference(node: Node) -> Sequence[Expected]:
         rois = bits.from_bits(bits.bits_of(rois) >> 29 << 29, FLOAT64)  # towards zero, to a float32's digits
     rois, is_image = rois.astype(np.float32), np.arange(5) == 0
     scaled = (rois * np.float32(node.attrs["spatial_scale"])).astype(np.float64)
-    regions.raise_at_first(
+    indices.raise_at_first(
         regions.bad_image("rois", node.tensors[1], len(x)), is_image & ~((rois > -1) & (rois < len(x)))
     )
-    regions.raise_at_first(regions.bad_corner(node.tensors[1]), ~is_image & ~(np.abs(scaled) <= regions.FARTHEST))
+    indices.raise_at_first(regions.bad_corner(node.tensors[1]), ~is_image & ~(np.abs(scaled) <= regions.FARTHEST))
     corners = np.trunc(scaled + np.copysign(0.5, scaled))[:, 1:].astype(np.int64).tolist()
     y, channels = np.zeros((len(rois), x.shape[1], *bins), x.dtype), np.arange(x.shape[1])
     for region, (left, top, right, bottom) in enumerate(corners):
