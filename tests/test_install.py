@@ -8,6 +8,7 @@ import venv
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import nbformat.sign
 import pytest
 from browser import chromium_page, jupyter_lab
 from playwright.sync_api import expect
@@ -79,6 +80,7 @@ def home(tmp_path, monkeypatch):
     for name in ("home", "here"):
         (tmp_path / name).mkdir()
     monkeypatch.setattr(Path, "home", lambda: tmp_path / "home")
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
     monkeypatch.chdir(tmp_path / "here")
     return tmp_path / "home"
 
@@ -91,6 +93,16 @@ def test_a_second_start_spares_edits_and_restores_what_is_missing(home):
     os.chdir(folder)
     assert launcher.prepare_folder() == folder and sorted(folder.iterdir()) == everything
     assert (first.read_text(), second.read_bytes()) == ("mine", (resources.NOTEBOOKS / second.name).read_bytes())
+
+
+def test_only_the_shipped_notebooks_are_trusted(home):
+    notebook = nbformat.read(launcher.prepare_folder() / launcher.FIRST_NOTEBOOK, as_version=4)
+    with nbformat.sign.NotebookNotary() as notary:
+        assert notary.check_signature(notebook)
+        notebook.cells[0].source = "edited elsewhere"
+        nbformat.write(notebook, Path(launcher.WORK_FOLDER, launcher.FIRST_NOTEBOOK))
+        launcher.prepare_folder()
+        assert not notary.check_signature(notebook)
 
 
 def test_home_serves_where_the_current_folder_cannot(home):

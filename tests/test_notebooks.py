@@ -28,7 +28,10 @@ SLIPS = {
     "04": [("axis < 8u", "axis < 7u"), ("term < terms.count", "term < max(terms.count, 1u)")],
     "05": [("if attempt.exchanged { break; }", "if true { break; }")],
     "06": [("select(255i, 127i, is_signed)", "127i"), ("select(255i, 127i, is_signed)", "255i")],
-    "07": [("(value - top) - log(sum)", "value - log(sum * exp(top))")],
+    "07": [
+        ("(value - top) - log(sum)", "value - log(sum * exp(top))"),
+        ("(value - top) - log(sum)", "value - (top + log(sum))"),
+    ],
     "08": [("row < sizes.rows", "row < min(sizes.rows, 2u * groups)"), ("row < sizes.rows", "row <= sizes.rows")],
     "09": [("row >= sizes.m || k >= sizes.k", "row >= sizes.m"), ("k >= sizes.k || column", "column")],
     "11": [("clamp(v, -10.0, 10.0)", "v"), ("abs(v) < 0.1", "v < 0.1"), ("-10.0, 10.0", "-4.0, 4.0")],

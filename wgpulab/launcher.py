@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from . import resources
@@ -24,6 +25,15 @@ def copy_notebooks(folder: Path) -> None:
         for notebook in resources.NOTEBOOKS.glob("*.ipynb"):
             if not os.path.lexists(folder / notebook.name):
                 shutil.copyfile(notebook, Path(staging, notebook.name)).replace(folder / notebook.name)
+                _trust(notebook)
+
+
+def _trust(shipped: Path) -> None:
+    """As `jupyter trust` does. Until then, JupyterLab strips the style sheets from the stored outputs."""
+    import nbformat.sign  # here, since the other commands do not need it
+
+    with suppress(OSError), nbformat.sign.NotebookNotary() as notary:
+        notary.sign(nbformat.read(shipped, as_version=4))
 
 
 def prepare_folder() -> Path:

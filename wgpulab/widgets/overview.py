@@ -83,5 +83,9 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
             "turn": self._turn,
         }
 
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        # Viewers without widgets, such as a repository's page, fall back on the results so far.
+        return super()._repr_mimebundle_(**kwargs) | {"text/html": self._work._repr_html_()}
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}\n{self._work!r}"

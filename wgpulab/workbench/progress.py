@@ -17,6 +17,8 @@ class Stepwise(Protocol):
 
     def cancel(self) -> None: ...
 
+    def _repr_html_(self) -> str: ...
+
 
 def run_to_end(work: Stepwise, unit: str, shows_bar: bool) -> None:
     """An interrupt cancels the rest, and keeps what has run."""
