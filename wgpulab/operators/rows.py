@@ -1,7 +1,7 @@
 """A tensor seen as rows along one axis, for the families that scan, sort and transform rows."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,6 +9,18 @@ from .. import shapes
 from ..dtypes import Array
 from ..program import Tensor
 from ..shapes import Shape
+from .declarations import Sampling
+from .node import Node
+
+
+def axis_of(node: Node) -> int:
+    return shapes.normalize_axis(node.attrs["axis"], len(node.tensors[0].shape))
+
+
+def sample_along_axis(sampling: Sampling) -> Sequence[Array]:
+    sampling.allow_shapes(1, "one")
+    (shape,) = sampling.shapes
+    return [sampling.make(shape, [shapes.normalize_axis(sampling.attrs["axis"], len(shape))])]
 
 
 def around(x: Tensor, axis: int) -> Tensor:
@@ -25,8 +37,3 @@ def offsets_along(shape: Shape, axis: int, index: Sequence[int]) -> Array:
     strides = shapes.strides(shape)
     start = sum(i * stride for i, stride in zip(resized(tuple(index), axis, 0), strides, strict=True))
     return start + np.arange(shape[axis]) * strides[axis]
-
-
-def labels_keeping(rank: int, *axes: int) -> list[Hashable]:
-    """Axis labels that let a shrink cut any axis but these."""
-    return [None if axis in axes or axis - rank in axes else axis for axis in range(rank)]

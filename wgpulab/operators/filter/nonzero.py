@@ -12,7 +12,6 @@ from ...numerics import bits
 from ...numerics.bounds import Expected
 from ...program import Tensor, View, read, u32, write
 from ...shapes import Shape, ceil_div
-from .. import rows
 from ..declarations import Op, Sampling, per_thread
 from ..node import Node
 from ..steps import Steps
@@ -104,6 +103,6 @@ OPS = [
         _sample_compress,
         bound="exact",
         nan_rule="Bits are moved unchanged.",
-        axis_labels=lambda node: [rows.labels_keeping(node.inputs[0].ndim), ["condition"]],
+        axis_labels=lambda node: [range(node.inputs[0].ndim), ["condition"]],
     ),
 ]

@@ -5,25 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ... import shapes
 from ...dtypes import Array, DType
 from ...numerics import bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor
 from .. import reducers, rows
-from ..declarations import Op, Sampling
+from ..declarations import Op
 from ..node import Node
 from . import references
 from .family import FAMILY, Scan
 
 
-def _axis(node: Node) -> int:
-    return shapes.normalize_axis(node.attrs["axis"], len(node.tensors[0].shape))
-
-
 def _forwards(node: Node, x: Array, neutral: float) -> Array:
     """The rows whose inclusive, forward scan along the last axis is the result."""
-    x = np.moveaxis(x, _axis(node), -1)[..., :: -1 if node.flag("reverse") else 1]
+    x = np.moveaxis(x, rows.axis_of(node), -1)[..., :: -1 if node.flag("reverse") else 1]
     if node.flag("exclusive"):
         x = np.roll(x, 1, -1)
         x[..., :1] = neutral
@@ -31,17 +26,11 @@ def _forwards(node: Node, x: Array, neutral: float) -> Array:
 
 
 def _back(node: Node, scanned: Array) -> Array:
-    return np.moveaxis(scanned[..., :: -1 if node.flag("reverse") else 1], -1, _axis(node))
-
-
-def _sample(sampling: Sampling) -> Sequence[Array]:
-    sampling.allow_shapes(1, "one")
-    (shape,) = sampling.shapes
-    return [sampling.make(shape, [shapes.normalize_axis(sampling.attrs["axis"], len(shape))])]
+    return np.moveaxis(scanned[..., :: -1 if node.flag("reverse") else 1], -1, rows.axis_of(node))
 
 
 def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
-    axis, own = _axis(node), not node.flag("exclusive")
+    axis, own = rows.axis_of(node), not node.flag("exclusive")
     row = rows.offsets_along(node.tensors[0].shape, axis, index)
     return {0: row[index[axis] + 1 - own :] if node.flag("reverse") else row[: index[axis] + own]}
 
@@ -57,7 +46,7 @@ class _Kind:
     def lower(self, node: Node) -> Scan:
         x, flags = node.tensors[0], (node.flag("reverse"), node.flag("exclusive"))
         y = Tensor(x.dtype, x.shape)
-        return Scan(node.op, rows.around(x, _axis(node)), y, self.reducer(x.dtype), self.neutral_bits, *flags)
+        return Scan(node.op, rows.around(x, rows.axis_of(node)), y, self.reducer(x.dtype), self.neutral_bits, *flags)
 
     def reference(self, node: Node) -> Sequence[Expected]:
         if not node.dtype.is_float:
@@ -78,7 +67,7 @@ def _declare(name: str, kind: _Kind, bound: str) -> Op:
         FAMILY,
         kind.lower,
         kind.reference,
-        _sample,
+        rows.sample_along_axis,
         bound,
         nan_rule="A NaN reaches every total that includes it.",
         example_attrs=lambda example: {"axis": -1},

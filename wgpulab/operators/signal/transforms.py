@@ -161,7 +161,7 @@ OPS = [
         bound="transform",
         nan_rule=_NAN_RULE.format("signal"),
         example_shape="4x12x1",
-        axis_labels=lambda node: [rows.labels_keeping(node.inputs[0].ndim, -1)],
+        axis_labels=lambda node: [[*range(node.inputs[0].ndim - 1), None]],
     ),
     Op(
         "STFT",
@@ -173,6 +173,6 @@ OPS = [
         nan_rule=_NAN_RULE.format("frame"),
         example_shape="2x24x1",
         example_attrs=_stft_example,
-        axis_labels=lambda node: [["batch", "sample", None], [None]][: len(node.inputs)],
+        axis_labels=lambda node: [("batch", "sample", None), *[(None,)] * (len(node.inputs) - 1)],
     ),
 ]

@@ -5,20 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ... import dtypes, shapes
+from ... import dtypes
 from ...dtypes import Array
 from ...errors import InputError
 from ...numerics import bits
 from ...numerics.bounds import Expected
 from .. import rows
-from ..declarations import Example, Op, Sampling
+from ..declarations import Example, Op
 from ..node import Node
 from .family import FAMILY, TopK
 from .passes import Ranking
-
-
-def _axis(node: Node) -> int:
-    return shapes.normalize_axis(node.attrs["axis"], len(node.tensors[0].shape))
 
 
 def _wants_largest(node: Node) -> bool:
@@ -26,7 +22,7 @@ def _wants_largest(node: Node) -> bool:
 
 
 def _lower(node: Node) -> TopK:
-    x, axis, k = node.tensors[0], _axis(node), node.attrs["k"]
+    x, axis, k = node.tensors[0], rows.axis_of(node), node.attrs["k"]
     node.flag("sorted")  # any order will do for 0, so the result is always sorted
     if not 0 <= k <= x.shape[axis]:
         raise InputError(f"k is {k}, but must be from 0 to {x.shape[axis]}, the size of axis {axis} of X.", "k")
@@ -43,14 +39,14 @@ def value_keys(x: Array) -> Array:
 
 
 def _reference(node: Node) -> Sequence[Expected]:
-    x, axis = node.inputs[0], _axis(node)
+    x, axis = node.inputs[0], rows.axis_of(node)
     keys = ~value_keys(x) if _wants_largest(node) else value_keys(x)
     indices = np.argsort(keys, axis, kind="stable").take(np.arange(node.attrs["k"]), axis).astype(np.int64)
     return [Expected(each, row_axes=(axis,)) for each in (np.take_along_axis(x, indices, axis), indices)]
 
 
 def _suspects(node: Node, output: int, got: Array) -> Mapping[str, Array]:
-    x, axis = node.inputs[0], _axis(node)
+    x, axis = node.inputs[0], rows.axis_of(node)
     if output == 0:
         # Values that were ranked as something else still come out as they went in.
         last = np.array(-np.inf if _wants_largest(node) else np.inf, x.dtype) if node.dtype.is_float else x
@@ -65,12 +61,6 @@ def _suspects(node: Node, output: int, got: Array) -> Mapping[str, Array]:
     return {"placeholder index never replaced": (got < 0) | (got >= x.shape[axis])}
 
 
-def _sample(sampling: Sampling) -> Sequence[Array]:
-    sampling.allow_shapes(1, "one")
-    (shape,) = sampling.shapes
-    return [sampling.make(shape, [shapes.normalize_axis(sampling.attrs["axis"], len(shape))])]
-
-
 def _example_attrs(example: Example) -> Mapping[str, Any]:
     shape = example.shapes[0]
     return {"k": min((3, *(shape if "axis" in example.given else shape[-1:])))}
@@ -82,11 +72,11 @@ OPS = [
         FAMILY,
         _lower,
         _reference,
-        _sample,
+        rows.sample_along_axis,
         bound="exact",
         nan_rule="A NaN ranks above +inf. NaNs tie with each other, as the two zeros do, and the lower index wins.",
         example_attrs=_example_attrs,
         suspects=_suspects,
-        feeds=lambda node, index: {0: rows.offsets_along(node.tensors[0].shape, _axis(node), index)},
+        feeds=lambda node, index: {0: rows.offsets_along(node.tensors[0].shape, rows.axis_of(node), index)},
     )
 ]
