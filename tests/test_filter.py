@@ -90,6 +90,14 @@ def test_empty_and_long_inputs(line, adapter):
     assert_every_variant_right(line, adapter)
 
 
+@pytest.mark.parametrize("line", ["Unique shape=9x3 axis=0 pattern=ties", "Unique pattern=nan_leading shape=9"])
+def test_naive_unique_keeps_its_slices_and_indices_whole(line, adapter):
+    report = wl.check(line, variant="naive", adapter=adapter)
+    values, firsts, inverse, counts = report.gpu
+    assert counts.sum() == len(inverse) and inverse[firsts].tolist() == list(range(len(values)))
+    assert report.ok or "nan" in line
+
+
 def test_naive_finds_only_the_low_word_of_an_integer(adapter):
     assert wl.check("NonZero", np.int64([2**32, 1]), variant="naive", adapter=adapter).verdict == "wrong"
 

@@ -18,6 +18,12 @@ class Tally:
 Filter: TypeAlias = Callable[[Steps], Tally]
 
 
+def sort(steps: Steps, x: Tensor, largest: bool) -> Sequence[Tensor]:
+    """The last axis in order, and the indices. Never by the naive sort, whose indices may be invalid."""
+    exact = Steps(steps.capabilities)
+    return steps.include(exact.plan(exact.run_all("TopK", x, k=x.shape[-1], largest=int(largest))))
+
+
 def _variant(name: str, summary: str) -> Variant[Filter]:
     def build(problem: Filter, capabilities: Capabilities) -> Plan:
         def resume(counted: Sequence[int]) -> Plan:
@@ -35,7 +41,7 @@ FAMILY = Family[Filter](
     "filter",
     [
         _variant("compact", "Marks what is kept, and a scan of the marks gives each its place."),
-        _variant(NAIVE, "The same steps with plain compares, on the textbook sort and scan."),
+        _variant(NAIVE, "The same steps with plain compares and the textbook scan."),
     ],
     choose=lambda problem, capabilities: "compact",
 )

@@ -16,7 +16,7 @@ from ..node import Node
 from ..sort.passes import KEYS
 from ..sort.top_k import value_keys
 from ..steps import Steps
-from .family import FAMILY, Filter, Tally
+from .family import FAMILY, Filter, Tally, sort
 from .nonzero import nonzero
 
 _HELPERS = ("filter/boxes.wgsl", "filter/box_arithmetic.wgsl", KEYS)
@@ -80,7 +80,7 @@ def _lower(node: Node) -> Filter:
     _check(node)
 
     def tally(steps: Steps) -> Tally:
-        scores, order = steps.run_all("TopK", node.tensors[1], k=node.tensors[1].shape[2])
+        scores, order = sort(steps, node.tensors[1], largest=True)
         kept = nonzero(steps, _decide(steps, node, scores, order), (order.size,))
 
         def finish(count: int) -> Sequence[Tensor]:

@@ -18,8 +18,10 @@ from ..node import Node
 from ..sort.passes import KEYS
 from ..sort.top_k import value_keys
 from ..steps import Steps
-from .family import FAMILY, Filter, Tally
+from .family import FAMILY, Filter, Tally, sort
 from .nonzero import along_axis
+
+_PAIR = dtypes.parse("uint64")
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,11 @@ class _Sorted:
 
     @classmethod
     def of(cls, steps: Steps, keys: Tensor) -> "_Sorted":
-        ascending, order = steps.run_all("TopK", keys.reshaped((keys.size,)), k=keys.size, largest=0)
+        ascending, order = sort(steps, keys.reshaped((keys.size,)), largest=False)
         heads = Tensor(UINT32, order.shape)
         bindings = {"x": read(ascending), "heads": write(heads)}
-        steps.add(per_thread("filter/heads.wgsl", keys.size, bindings, {}, keys.dtype, (KEYS,), naive=steps.naive))
+        naive = steps.naive and keys.dtype != _PAIR  # the textbook would compare only half of a pair
+        steps.add(per_thread("filter/heads.wgsl", keys.size, bindings, {}, keys.dtype, (KEYS,), naive=naive))
         return cls(order, heads)
 
     def groups(self, steps: Steps, most: int) -> _Groups:
@@ -66,7 +69,7 @@ def _slice_keys(steps: Steps, x: Tensor, axis: int) -> Tensor:
     slices = x.shape[axis]
     while (length := keys.size // slices) > 1:
         ranks = _Sorted.of(steps, keys).groups(steps, keys.size).group_of.reshaped((slices, length))
-        keys = Tensor(dtypes.parse("uint64"), (slices, ceil_div(length, 2)))
+        keys = Tensor(_PAIR, (slices, ceil_div(length, 2)))
         steps.add(per_thread("filter/pairs.wgsl", keys.size, {"ranks": read(ranks), "keys": write(keys)}))
     return keys
 
