@@ -100,16 +100,24 @@ def _ort_seconds(name: str, size: str) -> float:
 
 
 def _repeat(graph: onnx.GraphProto, node: onnx.NodeProto, runs: int) -> None:
-    """Each result has a Shape to consume it. One element of the last is read back, which waits for the GPU."""
     del graph.node[:], graph.output[:]
+
+    def then(op: str, name: str) -> str:
+        graph.node.append(onnx.helper.make_node(op, [name], [f"{name}_{op}"]))
+        return f"{name}_{op}"
+
+    results = []
     for run in range(runs):
         graph.node.append(node)
-        graph.node[-1].output[:] = [f"{name}_{run}" for name in node.output]
-        graph.node.append(onnx.helper.make_node("Shape", [graph.node[-1].output[0]], [f"shape_{run}"]))
-        graph.output.append(onnx.helper.make_empty_tensor_value_info(f"shape_{run}"))
+        graph.node[-1].output[:] = names = [f"{name}_{run}" for name in node.output]
+        # A consumer lets a result's memory be reused. Its Shape takes no int64, and would optimise a Transpose away.
+        if node.op_type != "ArgMax":
+            results.append(
+                then("Shape", then("Flatten", names[0]) if node.op_type in ("Transpose", "Conv") else names[0])
+            )
+    # Reading one number back waits for all that the GPU was given before.
     graph.node.append(onnx.helper.make_node("Constant", [], ["one"], value_floats=[1.0]))
-    graph.node.append(onnx.helper.make_node("Neg", ["one"], ["last"]))
-    graph.output.append(onnx.helper.make_empty_tensor_value_info("last"))
+    graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, [*results, then("Neg", "one")]))
 
 
 PEERS = (

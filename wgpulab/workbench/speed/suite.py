@@ -121,6 +121,8 @@ def as_markdown(rows: Sequence[Row], adapter: Adapter) -> str:
             for peer, why in row.peers.items()
             if isinstance(why, str) and why != NO_KERNEL
         ),
-        *(f"{row.name}: {drift_warning(row.drift)}" for row in rows if drift_warning(row.drift)),
     ]
+    if drifted := [row for row in rows if drift_warning(row.drift)]:
+        worst = max((row.drift for row in drifted), key=abs)
+        notes.append(f"{', '.join(row.name for row in drifted)}: {drift_warning(worst)}")
     return "\n".join([*(f"| {' | '.join(cells)} |" for cells in table), "", *notes])
