@@ -51,6 +51,12 @@ def test_the_mean_of_a_row_with_an_infinity_is_that_infinity(adapter):
         assert np.isnan(y).all() and np.isnan(inverse).all()
 
 
+def test_an_infinite_scale_leaves_the_sign_open_only_next_to_the_mean():
+    case = make_case("LayerNormalization", [np.float32([[-1e30, 1, 1e30, 0]]), ONES * np.inf], {})
+    (expected,) = case.declaration.expect(case.node)
+    assert expected.agrees_with(-expected.value).tolist() == [[False, True, False, True]]
+
+
 def test_subnormal_scales_and_results_survive(adapter):
     x, scale = np.float32([[2, 8 * TINY, 0, 0]]), np.float32([3 * TINY, 2.0**100, 1, 1])
     assert_gives([[6 * TINY, 2.0**-46, 0, 0]], "RMSNormalization", adapter, x, scale, epsilon=0)

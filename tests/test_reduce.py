@@ -31,7 +31,7 @@ def test_softmax_in_registers_keeps_subnormal_shares_and_small_terms(adapter):
         "ReduceSum shape=70001 variant=split:batch=8,workgroups=256",
         "ReduceMax shape=70x36 axes=0 variant=axis_tree:across=8,batch=2",
         "Softmax shape=3x100 variant=registers:quads=1",
-        "LayerNormalization shape=3x600 variant=fused:lanes=128,quads=1",
+        "LayerNormalization shape=3x200 variant=fused:lanes=128,quads=1",
     ],
 )
 def test_knobs_change_the_shader_and_not_the_answer(line, adapter):

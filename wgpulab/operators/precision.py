@@ -1,11 +1,14 @@
 """For kernels whose operands may be floats of several types: the one type that they compute in."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from ..dtypes import FLOAT32, FLOAT64, DType
+from ..dtypes import FLOAT32, FLOAT64, Array, DType
+from ..numerics import bits
 from ..numerics.balls import Ball
+from ..numerics.bounds import Expected
 from ..program import Tensor, Uniform, vector
 from .node import Node
 from .steps import Steps
@@ -51,3 +54,13 @@ def operand(node: Node, position: int) -> Ball:
 def smallest_step(ball: Ball) -> float:
     """The smallest subnormal of the ball's precision: what storing a tiny intermediate may lose."""
     return float(np.finfo(np.float64 if ball.value.dtype == np.longdouble else np.float32).smallest_subnormal)
+
+
+def allow_non_finite(expected: Expected, uncertain: Array) -> Expected:
+    """For where an infinity multiplies a value whose own bound reaches zero: NaN and both infinities may come of it."""
+
+    def accepts(got: Array) -> Array:
+        assert expected.accepts
+        return np.asarray(expected.accepts(got) | (uncertain & ~np.isfinite(bits.widen(got))))
+
+    return replace(expected, accepts=accepts) if uncertain.any() else expected

@@ -9,6 +9,7 @@ from .declarations import WORKGROUP
 
 _SMALLEST_WORKGROUP = 64
 _USUAL_QUADS = 4
+_SOFTWARE_QUADS = 2  # unrolling further only adds to a software driver's time to compile
 # For teams that hold rows in registers: the fours of elements that a thread aims to hold, and the most lanes.
 QUAD_KNOBS = {"quads": (1, 2, 4, 8), "lanes": (128, 256, 512)}
 
@@ -32,7 +33,7 @@ class Teams:
 
     @staticmethod
     def usual_quads(capabilities: Capabilities) -> int:
-        return capabilities.knob("quads", _USUAL_QUADS)
+        return capabilities.knob("quads", _SOFTWARE_QUADS if capabilities.software else _USUAL_QUADS)
 
     @property
     def workgroup(self) -> int:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ...dtypes import Array
-from ...numerics import bits, bounds
+from ...numerics import bounds
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
 from ..declarations import Example, Op, Sampling
 from ..node import Node
-from ..precision import attribute, operand, smallest_step, working_dtype
+from ..precision import allow_non_finite, attribute, operand, smallest_step, working_dtype
 from ..steps import recipe_family
 from . import passes
 from .heads import Heads
@@ -75,16 +75,6 @@ def _softmax(logits: Ball, is_open: Array) -> tuple[Ball, Array]:
     return weights.where(has_weights, 0), has_weights & np.isfinite(gaps) & (weights.value <= weights.error)
 
 
-def _allow_vanished_weights(expected: Expected, uncertain: Array) -> Expected:
-    """A weight that underflows turns an infinite value into NaN, and one that does not leaves it infinite."""
-
-    def accepts(got: Array) -> Array:
-        assert expected.accepts
-        return np.asarray(expected.accepts(got) | (uncertain & ~np.isfinite(bits.widen(got))))
-
-    return replace(expected, accepts=accepts) if uncertain.any() else expected
-
-
 def _reference(node: Node) -> Sequence[Expected]:
     given = [_by_head(node, position) for position in range(3)]
     group = given[0].shape[1] // max(given[1].shape[1], 1)
@@ -102,9 +92,10 @@ def _reference(node: Node) -> Sequence[Expected]:
         packed = (y.shape[0], y.shape[2], y.shape[1] * y.shape[3])
         return y.swapaxes(1, 2).reshape(packed) if node.inputs[0].ndim == 3 else y
 
+    # A weight that underflows turns an infinite value into NaN, and one that does not leaves it infinite.
     infinite = np.isinf(v.value)
     uncertain = as_output(may_vanish @ infinite) if infinite.any() else np.asarray(False)
-    outputs = [_allow_vanished_weights((weights @ v).moved(as_output).expected(node.dtype), uncertain)]
+    outputs = [allow_non_finite((weights @ v).moved(as_output).expected(node.dtype), uncertain)]
     outputs += [Expected(each, has_freedoms=False) for each in given[1:]]
     if node.output_count > 3:
         outputs.append((scores, capped, biased, weights)[node.attrs["qk_matmul_output_mode"]].expected(node.dtype))

@@ -129,7 +129,7 @@ class Recurrence:
         features = {"decays": "decay" in bindings, "corrects": "beta" in bindings, "traces": bool(traced)}
         options = teams.options | features | {"naive": steps.naive}
         whole = Dispatch("attention/recurrence.wgsl", teams.workgroups, bindings, uniforms, FLOAT32, options, _HELPERS)
-        steps.add(move_state("in", past and read(past, view=by_column)))
+        steps.add(move_state("in", read(past, view=by_column) if past else None))
         for first in range(0, sizes.q.length, run := _LOOP_BUDGET // turns):
             span = {"first": u32(first), "end": u32(min(first + run, sizes.q.length))}
             steps.add(replace(whole, uniforms=uniforms | span))

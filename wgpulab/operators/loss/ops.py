@@ -129,7 +129,8 @@ def _sample(sampling: Sampling) -> Sequence[Array]:
 
 def _axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
     rest = range(2, node.inputs[0].ndim)
-    return [[0, None, *rest], [0, *rest], [None]][: len(node.inputs)]
+    labels: list[list[Hashable]] = [[0, None, *rest], [0, *rest], [None]]
+    return labels[: len(node.inputs)]
 
 
 _FAMILY = recipe_family(

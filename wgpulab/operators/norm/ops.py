@@ -207,7 +207,7 @@ def _declare(
 
 
 _UNCENTRED_RULE = "A row with a NaN is all NaN. An infinity gives NaN, and makes the rest of its row zero."
-_IMAGES = {"example_shape": "2x4x3x3", "axis_labels": _channel_labels}
+_IMAGES: dict[str, Any] = {"example_shape": "2x4x2x2", "axis_labels": _channel_labels}
 
 OPS = [
     _declare(
@@ -253,7 +253,7 @@ OPS = [
         _lower_mean_variance,
         references.mean_variance,
         _sample_alone,
-        example_shape="2x4x3x3",
+        example_shape="2x4x2x2",
         example_attrs=_example_axes,
     ),
     _declare("LpNormalization", _lower_lp, references.lp, _sample_alone, _UNCENTRED_RULE),

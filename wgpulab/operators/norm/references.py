@@ -12,7 +12,7 @@ from ...numerics import bits, bounds
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
 from ..node import Node
-from ..precision import attribute, operand
+from ..precision import allow_non_finite, attribute, operand
 
 # A kernel may round the mean as ReduceMean may, but never by more than this share of the standard deviation.
 _WORST_MEAN = 1 / 64
@@ -49,13 +49,18 @@ def _measure(x: Ball, axes: tuple[int, ...]) -> _Measured:
     )
 
 
-def _affine(node: Node, y: Ball, shape: Sequence[int] | None = None) -> Ball:
-    """Times input 1, plus input 2 if there is one."""
+def _affine(node: Node, y: Ball, shape: Sequence[int] | None = None) -> Expected:
+    """The op's result: y times input 1, plus input 2 if there is one. Both are seen as `shape`."""
     scale, *bias = (
         operand(node, at).moved(lambda a: a if shape is None else a.reshape(shape))
         for at in range(1, min(len(node.inputs), 3))
     )
-    return y * scale + bias[0] if bias else y * scale
+    result = y * scale + bias[0] if bias else y * scale
+    uncertain = np.isinf(scale.value)
+    if uncertain.any():
+        uncertain = (uncertain & (np.abs(y.value) < y.error)).reshape(node.inputs[0].shape)
+    dtype = node.tensors[1 if node.op == "RMSNormalization" else 0].dtype
+    return allow_non_finite(result.moved(lambda a: a.reshape(node.inputs[0].shape)).expected(dtype), uncertain)
 
 
 def _inverse(node: Node, variance: Ball) -> Ball:
@@ -71,14 +76,14 @@ def layer(node: Node) -> Sequence[Expected]:
     rows = _measure(operand(node, 0), _trailing_axes(node))
     inverse = _inverse(node, rows.variance)
     stash = STASH_TYPES[node.attrs["stash_type"]]
-    outputs = [_affine(node, rows.centred * inverse).expected(node.dtype), rows.mean.expected(stash)]
+    outputs = [_affine(node, rows.centred * inverse), rows.mean.expected(stash)]
     return [*outputs, inverse.expected(stash)][: node.output_count]
 
 
 def root_mean_square(node: Node) -> Sequence[Expected]:
     x, axes = operand(node, 0), _trailing_axes(node)
     mean_square = (x * x).sum(axes, keepdims=True) / math.prod(x.shape[axis] for axis in axes)
-    return [_affine(node, x * _inverse(node, mean_square)).expected(node.tensors[1].dtype)]
+    return [_affine(node, x * _inverse(node, mean_square))]
 
 
 def _by_channel(x: Ball) -> tuple[int, ...]:
@@ -88,7 +93,7 @@ def _by_channel(x: Ball) -> tuple[int, ...]:
 def instance(node: Node) -> Sequence[Expected]:
     x = operand(node, 0)
     rows = _measure(x, tuple(range(2, len(x.shape))))
-    return [_affine(node, rows.centred * _inverse(node, rows.variance), _by_channel(x)).expected(node.dtype)]
+    return [_affine(node, rows.centred * _inverse(node, rows.variance), _by_channel(x))]
 
 
 def group(node: Node) -> Sequence[Expected]:
@@ -96,8 +101,8 @@ def group(node: Node) -> Sequence[Expected]:
     rows = _measure(x.moved(lambda a: a.reshape(x.shape[0], groups, math.prod(x.shape[1:]) // groups)), (2,))
     y = rows.centred * _inverse(node, rows.variance)
     if node.version < 21:
-        return [_affine(node, y, (groups, 1)).moved(lambda a: a.reshape(x.shape)).expected(node.dtype)]
-    return [_affine(node, y.moved(lambda a: a.reshape(x.shape)), _by_channel(x)).expected(node.dtype)]
+        return [_affine(node, y, (groups, 1))]
+    return [_affine(node, y.moved(lambda a: a.reshape(x.shape)), _by_channel(x))]
 
 
 def batch(node: Node) -> Sequence[Expected]:
@@ -105,7 +110,7 @@ def batch(node: Node) -> Sequence[Expected]:
     shape = _by_channel(x) if is_spatial else x.shape[1:]
     old_mean, old_variance = (operand(node, at).moved(lambda a: a.reshape(shape)) for at in (3, 4))
     if not node.attrs.get("training_mode", node.output_count > 1):
-        return [_affine(node, (x - old_mean) * _inverse(node, old_variance), shape).expected(node.dtype)]
+        return [_affine(node, (x - old_mean) * _inverse(node, old_variance), shape)]
     rows = _measure(x, (0, *range(2, len(x.shape) * is_spatial)))
     y = _affine(node, rows.centred * _inverse(node, rows.variance), shape)
     momentum = x.like(attribute(node, "momentum"))
@@ -115,7 +120,7 @@ def batch(node: Node) -> Sequence[Expected]:
     statistics = [
         each.moved(lambda a: a.reshape(node.inputs[3].shape)) for each in (*running, rows.mean, rows.variance)
     ]
-    return [y.expected(node.dtype), *(each.expected(node.tensors[3].dtype) for each in statistics)][: node.output_count]
+    return [y, *(each.expected(node.tensors[3].dtype) for each in statistics)][: node.output_count]
 
 
 def mean_variance(node: Node) -> Sequence[Expected]:

@@ -1,5 +1,6 @@
 """How each variant spreads a stage over threads, and which variant suits a stage."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...program import Capabilities
@@ -18,7 +19,7 @@ _SOFTWARE_THREADS = 2**9
 _BATCH = {"batch": (1, 2, 4, 8)}
 _TEAM = {"lanes": (32, 64, 128, 256), **_BATCH}
 _TILE = {"across": (8, 16, 32, 64), **_BATCH}
-KNOBS = {
+KNOBS: dict[str, Mapping[str, Sequence[int]]] = {
     "thread": _BATCH,
     "vec4": _TEAM,
     "workgroup": _TEAM,
