@@ -83,6 +83,12 @@ def test_a_subnormal_weight_counts_beside_ordinary_ones(adapter):
         assert y.item() == 1.5
 
 
+def test_a_gate_that_underflows_is_zero_in_the_reference_too(adapter):
+    x, w, memory = floats(-200, (1, 1, 1)), floats([1] * 4, (1, 4, 1)), floats(np.inf, (1, 1, 1))
+    for *_, last in results_of_every_variant("LSTM", adapter, x, w, w, None, None, None, memory):
+        assert np.isnan(last).all()
+
+
 def test_the_bound_of_a_long_sequence_stays_tight(adapter):
     case = make_case("GRU shape=60x2x16 hidden_size=32 direction=reverse", [], {})
     assert_right(case, adapter)

@@ -43,7 +43,8 @@ class _Direction:
         return float(ml_dtypes.finfo(self.working.numpy).smallest_subnormal)
 
     def _in_range(self, x: Array) -> Array:
-        return np.where(np.isinf(x.astype(self.working.numpy)), np.copysign(np.inf, x), x)
+        held = x.astype(self.working.numpy)
+        return np.where(np.isinf(held) | (held == 0), held, x)
 
     def _stored(self, x: Ball) -> Ball:
         """Gates and states are held in the working type, so they overflow and underflow as it does."""
