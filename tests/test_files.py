@@ -1,9 +1,11 @@
 """Tensor files, models and JSON: as people save them, damaged, and too large."""
 
+import ast
 import contextlib
 import io
 import json
 import os
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -13,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 from test_cli import invoke_json
+from user_kernels import DOUBLE
 
 import wgpulab as wl
 from wgpulab import dtypes, shapes
@@ -171,3 +174,27 @@ def test_load_gives_an_array_or_a_dict_of_them(folder):
     for name in ("x.pb", "packed.npz"):
         (folder / name).write_bytes(contents(name))
     assert wl.load(folder / "x.pb").tobytes() == wl.load(folder / "packed.npz")["x"].tobytes() == X.tobytes()
+
+
+def test_what_the_adapter_cannot_bind_is_refused_before_it_is_made(device, tmp_path, monkeypatch):
+    monkeypatch.setattr(device, "largest_binding", 2**20)
+    x = {"dtype": "float32", "shape": [2**26], "data": {"kind": "linspace", "start": 0, "end": 1}}
+    (path := tmp_path / "x.json").write_text(json.dumps({"op": "Relu", "cases": [{"inputs": {"x": x}}]}))
+    (test,) = discovery.collect([path], Options(device.adapter))
+    tracemalloc.start()
+    try:
+        assert "inputs.x: This needs a buffer of 268,435,456 bytes" in test.run().summary
+        with pytest.raises(wl.Error, match="binds at most"):
+            wl.check("Relu", shape=2**26, adapter=device.adapter)
+        assert tracemalloc.get_traced_memory()[1] < 2**26
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_users_words_stay_text_in_every_export(tmp_path):
+    words = "</script><img src=x> \"\"\" ''' ``` {{ 1 + 1 }} \\N"
+    source = DOUBLE.replace("2.0 *", "3.0 *") + f"\n// {words}\n"
+    report = wl.check(wl.Kernel(source).against(lambda x: 2 * x), np.float32([1]))
+    page, test = (wl.save(report, tmp_path / name).read_text(encoding="utf-8") for name in ("x.html", "x.py"))
+    assert "<img" not in page + report._repr_html_()
+    assert source in [node.value for node in ast.walk(ast.parse(test)) if isinstance(node, ast.Constant)]

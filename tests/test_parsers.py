@@ -43,7 +43,7 @@ def test_several_shapes_come_back_as_python_prints_them(several):
 
 
 @pytest.mark.parametrize(
-    "spec", ["1,024", "4x1,500", "4x1 500", "2.5", "2x", "2,,3", "", "Nx3", "(2, 3", {2, 3}, b"23"]
+    "spec", ["1,024", "4x1,500", "4x1 500", "2.5", "2x", "2,,3", "", "Nx3", "(2, 3", {2, 3}, b"23", range(10**9)]
 )
 def test_an_ambiguous_shape_is_refused(spec):
     with pytest.raises(wl.Error, match="is not a shape"):

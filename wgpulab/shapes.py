@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set, Sized
 from typing import Any, TypeAlias
 
 from .errors import InputError, brief
@@ -15,6 +15,7 @@ MAX_RANK = 32
 MAX_ELEMENTS = 2**31 - 1
 MAX_BYTES = 2**31
 
+_LONGEST_SPEC = 1024  # characters or sizes; more is surely a tensor given by mistake
 _TIMES = re.compile(r"[x×✕*]")
 _INNERMOST = re.compile(r"[(\[][^()\[\]]*[)\]]")
 
@@ -22,6 +23,8 @@ _INNERMOST = re.compile(r"[(\[][^()\[\]]*[)\]]")
 def parse(spec: Any) -> Shape:
     """A shape from integers, or from text such as `2x3`, `2, 3`, `(2,3)`, `[2 3]`, `()` or `scalar`."""
     try:
+        if isinstance(spec, Sized) and getattr(spec, "ndim", 1) and len(spec) > _LONGEST_SPEC:
+            raise ValueError
         if isinstance(spec, str):
             shape = _from_text(spec)
         elif isinstance(spec, Set | Mapping | bytes):

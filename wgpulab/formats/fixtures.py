@@ -1,5 +1,6 @@
 """Test files in the format of Hugging Face's `webgpu-kernels` collection."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ import numpy as np
 from .. import dtypes, operators
 from ..dtypes import Array
 from ..errors import Error, InputError
+from ..gpu.device import open_device
 from ..operators import schemas
 from ..operators.settings import OUTPUTS
 from ..workbench.case import make_case
@@ -77,6 +79,7 @@ def _run(op_name: str, spec: Any, named_arrays: dict[str, Any], options: Options
             inputs.append(None)
             continue
         with _at(f"inputs.{name}"):
+            _check_size(tensor, options)
             inputs.append(_input(op, position, tensor, named_arrays))
             if member(tensor, "data", dict, {}).get("kind") == fixture_tensors.STAND_IN:
                 notes.append(_STAND_IN_NOTE)
@@ -85,6 +88,7 @@ def _run(op_name: str, spec: Any, named_arrays: dict[str, Any], options: Options
     outputs = []
     for name, tensor in member(spec, "outputs", dict).items():
         with _at(f"outputs.{name}"):
+            _check_size(tensor, options)
             limits = [tolerance(tensor, key, tolerance(spec, key)) for key in ("tolerance", "relTolerance")]
             outputs.append(
                 Stated(*fixture_tensors.declared(tensor), fixture_tensors.read(tensor, named_arrays), *limits)
@@ -107,6 +111,11 @@ def _run(op_name: str, spec: Any, named_arrays: dict[str, Any], options: Options
         attrs.setdefault(OUTPUTS, len(outputs))
     case = make_case(op, inputs, {"attrs": attrs, "opset": options.opset, "variant": options.variant})
     return check_stated(case, outputs, options.adapter, notes)
+
+
+def _check_size(tensor: Any, options: Options) -> None:
+    dtype, shape = fixture_tensors.declared(tensor)
+    open_device(options.adapter).check_binds(math.prod(shape) * dtype.size)
 
 
 def _input(op: str, position: int, tensor: Any, named_arrays: dict[str, Any]) -> Array:

@@ -42,7 +42,9 @@ class Device:
         self.compile = lru_cache(_CACHED_PIPELINES)(self._compile)
 
     def check_fits(self, job: Job) -> None:
-        largest = max((buffer.nbytes for buffer in job.buffers), default=0)
+        self.check_binds(max((buffer.nbytes for buffer in job.buffers), default=0))
+
+    def check_binds(self, largest: int) -> None:
         if largest > self.largest_binding:
             raise UnsupportedError(
                 f"This needs a buffer of {largest:,} bytes, and {self.adapter} binds at most "

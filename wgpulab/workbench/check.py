@@ -1,5 +1,6 @@
 """Running an op on the GPU, and judging the result against the CPU."""
 
+import math
 from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
@@ -86,7 +87,10 @@ def check(
 
 def launch_of(case: Case, adapter: str | int | Adapter | None) -> Launch:
     if case.engine is None:
-        return prepare(case.declaration, case.node, case.variant, adapters.choose(adapter))
+        chosen = adapters.choose(adapter)
+        if not case.arrays:  # before they are generated
+            open_device(chosen).check_binds(math.prod(case.shape) * dtypes.parse(case.dtype).size)
+        return prepare(case.declaration, case.node, case.variant, chosen)
     case.declaration.lower(case.node)  # for its checks of the arguments
     return case.engine.launch_for(case.node, case.engine.adapter_for(adapter))
 
