@@ -41,12 +41,19 @@ def _highlight(source: str) -> Markup:
     return Markup(re.sub(r'<span class="[^ckm][^"]*">([^<]*)</span>', r"\1", html))
 
 
-class Page:
-    """Draws a Report's worst output, as often as the lens on it moves."""
+def _output_names(report: "Report") -> list[str]:
+    count, case = len(report.comparisons), report.case
+    formal = case.node.schema.outputs if case and case.node.version and not case.node.schema.variadic_outputs else ()
+    return [*formal[:count], *map(str, range(len(formal), count))]
 
-    def __init__(self, report: "Report") -> None:
+
+class Page:
+    """Draws one of a Report's outputs, by default the worst, as often as the lens on it moves."""
+
+    def __init__(self, report: "Report", output: int | None = None) -> None:
         self.report = report
-        self.output = max(range(len(report.comparisons)), key=lambda output: report.comparisons[output].verdict)
+        worst = max(range(len(report.comparisons)), key=lambda at: report.comparisons[at].verdict)
+        self.output = worst if output is None else output
         comparison, case = report.comparisons[self.output], report.case
         want_title, got_title = ("CPU", "GPU") if report.launch or report.adapter else ("Expected", "Got")
         want = Values(str((case and case.reference) or want_title), comparison.want)
@@ -63,6 +70,8 @@ class Page:
         self.opening_lens = Lens.at(shape, int(np.ravel_multi_index(first, shape)) if first else want.first_special)
         self._context = {
             "report": report,
+            "output": self.output,
+            "output_names": _output_names(report),
             "badge": _BADGES[report.verdict],
             "causes": report.causes and wording.causes(report.causes),
             "subject": case and wording.subject(case),

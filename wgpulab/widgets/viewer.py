@@ -13,7 +13,10 @@ _REPEATS = 10
 
 class Viewer:
     def __init__(self, report: Report) -> None:
-        self._page = Page(report)
+        self._open(report, None)
+
+    def _open(self, report: Report, output: int | None) -> None:
+        self._page = Page(report, output)
         self._inspection = Inspection(report, self._page.output)
         self._lens = self._page.opening_lens
         self._has_selection = False
@@ -30,6 +33,8 @@ class Viewer:
                 varying = inspection.repeat(_REPEATS)
                 result = f"{varying:,} elements varied" if varying else "every element kept its bits"
                 return f"In {_REPEATS} more runs, {result}."
+            case "output":
+                self._open(inspection.report, int(value))
             case "next":
                 self._select(inspection.next_mismatch(lens.cursor if self._has_selection else None))
             case "worst":
