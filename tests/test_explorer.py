@@ -156,3 +156,19 @@ def test_values_can_be_pasted_in_place_of_a_pattern():
     assert change(explorer, inputs="[1, <b>]")["control"] == "inputs"
     assert change(explorer, op="Add", inputs="1 2; 10") is None and explorer.report.gpu.tolist() == [11, 12]
     assert change(explorer, pattern="ties") is None and "shape" in controls(explorer)
+
+
+def test_each_output_can_be_looked_at():
+    explorer = wl.Explorer("TopK")
+    assert "int64" not in explorer._result
+    act(explorer, "output", "1")
+    assert "int64" in explorer._result and "this is <b>Values</b>" in explorer.report._repr_html_()
+
+
+def test_a_count_is_typed_and_a_flag_is_picked():
+    assert controls(wl.Explorer("Conv"))["group"]["options"] is None
+    assert len(controls(wl.Explorer("ReduceSum"))["keepdims"]["options"]) == 2
+
+
+def test_an_answer_of_nothing_but_nan_is_said_to_prove_little():
+    assert "Every element" in wl.check("Add", np.float32([np.nan] * 2), np.float32(1)).notes[0]

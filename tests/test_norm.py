@@ -161,3 +161,13 @@ def test_against_onnxruntime(data, adapter):
     }
     op = data.draw(st.sampled_from(list(choices)))
     assert_matches_oracle(op, data.draw, adapter, **{"shape": shape} | choices[op])
+
+
+def test_a_plain_two_pass_kernel_is_close_on_a_constant_row_of_ordinary_size():
+    def two_pass(x, scale):
+        centred = x - np.cumsum(x, -1)[..., -1:] / np.float32(x.shape[-1])
+        return centred / np.sqrt((centred * centred).mean(-1, keepdims=True) + np.float32(1e-5)) * scale
+
+    x, scale = np.full((1, 25), 0.1, np.float32), np.ones(25, np.float32)
+    assert wl.check("LayerNormalization", x, scale, engine=two_pass).verdict == "close"
+    assert wl.check("LayerNormalization", x * 1e5 + 0.1, scale, engine=lambda x, s: x * 0 + 0.1).verdict == "wrong"

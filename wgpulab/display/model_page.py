@@ -41,7 +41,7 @@ def model_html(report: "ModelReport", order: tuple[str, bool] | None = None) -> 
 
 
 def _plot(report: "ModelReport") -> str:
-    figure = new_figure(4.2, 3.7)
+    figure = new_figure(3.55, 3.7)
     axes, top = figure.subplots(), report.nodes
 
     def series(error: Callable[["NodeResult"], float | None]) -> tuple[Sequence[int], Sequence[float]]:

@@ -27,6 +27,8 @@ OWN_INPUT = "your input"
 SHRUNK_INPUT = "shrunk input"
 PASTED = "pasted values"
 _KNOB = ":"  # before a knob's name, as in a variant's text, so that it cannot be taken for an attribute
+# ONNX's schemas do not tell a flag from a number that starts at 0 or 1.
+_COUNTS = re.compile(r"axis|_dims?$|size|dilation|group|^k$|output|ratio|^start|_type|heads")
 _CONTROLS = ("op", "dtype", "shape", "pattern", "seed", "variant", "adapter", "opset", "engine", "reference", "inputs")
 
 
@@ -228,12 +230,10 @@ class Form:
                 else Control("shape", self.shape, shape_hint, presets=list(cliffs.items()), disabled=own),
                 Control("pattern", self.pattern, options=patterns),
                 Control("seed", self.seed, "Any whole number from 0.", disabled=own or self.pattern == PASTED),
-            ],
-            [
-                *self._attribute_controls(),
                 *[Control("opset", self.opset, options=[Option(each, "newest" * (each == DEFAULT)) for each in opsets])]
                 * is_onnx,
             ],
+            self._attribute_controls(),
             [
                 Control("variant", self._variant_parts[0], options=self._variants(obstacles), disabled=is_elsewhere),
                 *([] if is_elsewhere else self._knob_controls()),
@@ -279,5 +279,5 @@ class Form:
     def _choices(self, attribute: Attribute) -> list[str] | None:
         if attribute.name in self._op.choices:
             return list(self._op.choices[attribute.name](self._schema.version))
-        is_flag = attribute.kind == "INT" and attribute.default in (0, 1) and "axis" not in attribute.name
+        is_flag = attribute.kind == "INT" and attribute.default in (0, 1) and not _COUNTS.search(attribute.name)
         return ["0", "1"] if is_flag else None

@@ -18,6 +18,7 @@ from .causes import Cause, Subject, explain
 from .launch import Launch
 
 JSON_VERSION = 1
+_ALL_NAN = "Every element of the answer is NaN, so this case says little about the arithmetic."
 _ZEROS_PASS = "A kernel that only wrote zeros would pass too, so this case says little."
 
 
@@ -108,7 +109,9 @@ class Report:
     def notes(self) -> list[str]:
         """What else a reader should know, such as references that disagree on this input."""
         disagreements = [each.sentence for each in self._disagreements]
-        return list(dict.fromkeys([*self._remarks, *disagreements, *[_ZEROS_PASS] * self._zeros_would_pass()]))
+        all_nan = self.ok and all(each.want.size > 1 and bits.is_nan(each.want).all() for each in self.comparisons)
+        weak = [*[_ZEROS_PASS] * self._zeros_would_pass(), *[_ALL_NAN] * all_nan]
+        return list(dict.fromkeys([*self._remarks, *disagreements, *weak]))
 
     @cached_property
     def _disagreements(self) -> list[second_opinions.Disagreement]:

@@ -14,7 +14,7 @@ from ...numerics.bounds import Expected
 from ..node import Node
 from ..precision import allow_non_finite, attribute, operand
 
-# A kernel may round the mean as ReduceMean may, but never by more than this share of the standard deviation.
+# A kernel may round the mean as ReduceMean may, but never by more than this share of what the row is divided by.
 _WORST_MEAN = 1 / 64
 MVN_EPSILON = 1e-9  # fixed, until opset 29 made it an attribute
 STASH_TYPES = {1: FLOAT32, 10: FLOAT16, 11: FLOAT64, 16: BFLOAT16}  # by ONNX's numbers
@@ -27,7 +27,7 @@ class _Measured:
     variance: Ball
 
 
-def _measure(x: Ball, axes: tuple[int, ...]) -> _Measured:
+def _measure(x: Ball, axes: tuple[int, ...], epsilon: float = 0) -> _Measured:
     count = math.prod(x.shape[axis] for axis in axes)
 
     def average(values: Array) -> Array:
@@ -41,7 +41,9 @@ def _measure(x: Ball, axes: tuple[int, ...]) -> _Measured:
     mean, variance = rough + correction, average(np.square(centred))
     relative = (bounds.blocked_roundings(count) + 8) * x.roundoff
     deviation = np.sqrt(variance)
-    shift = 2 * relative * deviation + np.minimum(relative * np.abs(mean), _WORST_MEAN * deviation)
+    shift = 2 * relative * deviation + np.minimum(
+        relative * np.abs(mean), _WORST_MEAN * np.sqrt(variance + max(epsilon, 0))
+    )
     return _Measured(
         x.rounded(mean, shift, 2),
         x.rounded(centred, shift, 2),
@@ -73,7 +75,7 @@ def _trailing_axes(node: Node) -> tuple[int, ...]:
 
 
 def layer(node: Node) -> Sequence[Expected]:
-    rows = _measure(operand(node, 0), _trailing_axes(node))
+    rows = _measure(operand(node, 0), _trailing_axes(node), node.attrs["epsilon"])
     inverse = _inverse(node, rows.variance)
     stash = STASH_TYPES[node.attrs["stash_type"]]
     outputs = [_affine(node, rows.centred * inverse), rows.mean.expected(stash)]
@@ -92,13 +94,15 @@ def _by_channel(x: Ball) -> tuple[int, ...]:
 
 def instance(node: Node) -> Sequence[Expected]:
     x = operand(node, 0)
-    rows = _measure(x, tuple(range(2, len(x.shape))))
+    rows = _measure(x, tuple(range(2, len(x.shape))), node.attrs["epsilon"])
     return [_affine(node, rows.centred * _inverse(node, rows.variance), _by_channel(x))]
 
 
 def group(node: Node) -> Sequence[Expected]:
     x, groups = operand(node, 0), node.attrs["num_groups"]
-    rows = _measure(x.moved(lambda a: a.reshape(x.shape[0], groups, math.prod(x.shape[1:]) // groups)), (2,))
+    rows = _measure(
+        x.moved(lambda a: a.reshape(x.shape[0], groups, math.prod(x.shape[1:]) // groups)), (2,), node.attrs["epsilon"]
+    )
     y = rows.centred * _inverse(node, rows.variance)
     if node.version < 21:
         return [_affine(node, y, (groups, 1))]
@@ -111,7 +115,7 @@ def batch(node: Node) -> Sequence[Expected]:
     old_mean, old_variance = (operand(node, at).moved(lambda a: a.reshape(shape)) for at in (3, 4))
     if not node.attrs.get("training_mode", node.output_count > 1):
         return [_affine(node, (x - old_mean) * _inverse(node, old_variance), shape)]
-    rows = _measure(x, (0, *range(2, len(x.shape) * is_spatial)))
+    rows = _measure(x, (0, *range(2, len(x.shape) * is_spatial)), node.attrs["epsilon"])
     y = _affine(node, rows.centred * _inverse(node, rows.variance), shape)
     momentum = x.like(attribute(node, "momentum"))
     running = [
