@@ -39,6 +39,7 @@ def _plot(race: "Race") -> str:
         roofline.plot(intensity, [t.tflops * 1e3 for t in timings], **style)
         intensities += intensity
     by_size.set(xscale="log", yscale="log", xlabel="bytes read and written", ylabel="µs", title="Time")
+    by_size.tick_params(axis="x", which="minor", labelbottom=False)  # over a short span they collide
 
     bandwidth, peak = race.ceilings.bytes_per_second / 1e9, race.ceilings.flops / 1e9
     ridge = peak / bandwidth
