@@ -23,7 +23,7 @@ _INNERMOST = re.compile(r"[(\[][^()\[\]]*[)\]]")
 def parse(spec: Any) -> Shape:
     """A shape from integers, or from text such as `2x3`, `2, 3`, `(2,3)`, `[2 3]`, `()` or `scalar`."""
     try:
-        if isinstance(spec, Sized) and getattr(spec, "ndim", 1) and len(spec) > _LONGEST_SPEC:
+        if isinstance(spec, Sized) and getattr(spec, "shape", None) != () and len(spec) > _LONGEST_SPEC:
             raise ValueError
         if isinstance(spec, str):
             shape = _from_text(spec)

@@ -115,6 +115,6 @@ def _refuse_other_widths(words: Sequence[str], singles: Array) -> None:
     is_hex = np.array([word.startswith("0x") for word in words], bool)
     doubles = values.parse(words, dtypes.FLOAT64)
     lost = (np.isinf(singles) != np.isinf(doubles)) | (bits.magnitude_bits(singles) == 0) & (doubles != 0)
-    for position in np.flatnonzero(lost | is_hex):
+    for position in np.flatnonzero(lost | is_hex).tolist():
         if not is_hex[position] or len(words[position]) != len("0x7fc00000"):
             raise InputError(f"value {position}, {brief(words[position])}, is not a float32; state the dtype")
