@@ -5,7 +5,7 @@ const WORKGROUP = {{ workgroup }}u;
 const WORDS = WORKGROUP / 32u;
 
 var<workgroup> tile: array<Box, WORKGROUP>;
-var<workgroup> running: array<bool, WORKGROUP>;
+var<workgroup> running: array<u32, WORKGROUP>;  // NVIDIA misreads an array of bool here
 var<workgroup> overlapped_by: array<array<u32, WORDS>, WORKGROUP>;
 
 @compute @workgroup_size(WORKGROUP)
@@ -13,15 +13,16 @@ fn main(thread: Thread) {
     let row = flat_group(thread);
     let own = thread.local;
     let exists = row < taken_size() && params.start + own < params.length;
-    running[own] = exists && is_candidate(row, params.start + own) && taken_get(row) < params.most;
-    if running[own] {
+    let is_running = exists && is_candidate(row, params.start + own) && taken_get(row) < params.most;
+    running[own] = u32(is_running);
+    if is_running {
         tile[own] = box_at(row, params.start + own);
     }
     workgroupBarrier();
 
     overlapped_by[own] = array<u32, WORDS>();
-    for (var other = 0u; other < own && running[own]; other++) {
-        if running[other] && overlaps(tile[own], tile[other]) {
+    for (var other = 0u; other < own && is_running; other++) {
+        if running[other] == 1u && overlaps(tile[own], tile[other]) {
             overlapped_by[own][other / 32u] |= 1u << (other % 32u);
         }
     }
@@ -36,7 +37,7 @@ fn main(thread: Thread) {
             for (var word = 0u; word < WORDS; word++) {
                 conflicts |= overlapped_by[i][word] & kept[word];
             }
-            let is_kept = u32(running[i] && conflicts == 0u && count < params.most);
+            let is_kept = running[i] & u32(conflicts == 0u) & u32(count < params.most);
             kept[i / 32u] |= is_kept << (i % 32u);
             count += is_kept;
             keep_set(row * params.length + params.start + i, is_kept);
