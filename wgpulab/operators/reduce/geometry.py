@@ -26,7 +26,7 @@ KNOBS: dict[str, Mapping[str, Sequence[int]]] = {
     "subgroup": _TEAM,
     "strided": _BATCH,
     "axis_tree": _TILE,
-    "split": {"workgroups": (256, 512, 1024, 2048, 4096), **_BATCH},
+    "split": {"workgroups": (256, 512, 1024, 2048, 4096), **_TEAM},
 }
 
 
