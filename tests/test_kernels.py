@@ -128,3 +128,14 @@ def test_the_variants_of_a_family_are_different_shaders(adapter):
             for variant in assert_every_variant_right(layout, adapter):
                 sources.setdefault(variant, wl.check(layout, variant=variant, adapter=adapter).wgsl)
         assert len(set(sources.values())) == len(operators.OPS[op].family.variants) - 1
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "LogCumSumExp shape=8x5 dtype=float64 pattern=signed_zeros variant=split axis=1",
+        "SoftmaxCrossEntropyLoss shape=6x1x20 dtype=bfloat16 pattern=subnormal seed=27 ignore_index=1",
+    ],
+)
+def test_what_nvidias_compiler_would_fold_away(line, adapter):
+    assert_right(make_case(line, [], {}), adapter)

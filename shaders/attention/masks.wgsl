@@ -38,7 +38,6 @@ fn bias_of(query: Query, key: u32) -> Real {
     }
 {% endif %}
     if i32(key) < query.first || i32(key) >= query.end {
-        // bias - inf, on bits: NVIDIA drops a constant infinity from a float64 sum.
         return select(not_a_number(), infinity(0x80000000u), is_finite(bias) | is_minus_infinity(bias));
     }
     return bias;

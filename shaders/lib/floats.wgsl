@@ -24,5 +24,6 @@ fn encode_bfloat16(value: f32) -> u32 {
     return select((bits + 0x7fffu + ((bits >> 16u) & 1u)) >> 16u, 0x7fc0u, (bits & 0x7fffffffu) > 0x7f800000u);
 }
 
-fn decode_float64(bits: vec2<u32>) -> f64 { return bitcast<f64>(u64(bits.x) | (u64(bits.y) << 32u)); }
+// The uniform zero keeps the result from being a constant: NVIDIA drops a constant infinity from a sum.
+fn decode_float64(bits: vec2<u32>) -> f64 { return bitcast<f64>(u64(bits.x) | (u64(bits.y ^ params.opaque_zero) << 32u)); }
 fn encode_float64(value: f64) -> vec2<u32> { return vec2(u32(bitcast<u64>(value)), u32(bitcast<u64>(value) >> 32u)); }

@@ -9,8 +9,8 @@ fn lift(bits: Bits, k: u32) -> Acc {
 }
 
 fn merge(a: Acc, b: Acc) -> Acc {
-{% if op == "ReduceLogSumExp" %}
-    // On bits, or NVIDIA turns the choice into a max(), which flushes a top that is the whole result.
+{% if op not in ("Softmax", "LogSoftmax") %}
+    // On bits, or NVIDIA turns the choice into a max(), which flushes a top that is needed to the last bit.
     let swap = below(order_key(to_bits(a.top)), order_key(to_bits(b.top)));
 {% else %}
     let swap = a.top < b.top;

@@ -40,16 +40,18 @@ class _Cut:
         return [slice(start, start + step) for start in range(0, length, step)]
 
     def of_node(self, node: Node, part: slice) -> Node:
-        back = self.axis - len(self.shape)
-        return node.with_inputs(
-            [
-                x[(..., part, *[slice(None)] * ~back)].copy() if x.ndim >= -back and x.shape[back] > 1 else x
-                for x in node.inputs
-            ]
-        )
+        def cut(x: Array) -> Array:
+            axis = self.axis + x.ndim - len(self.shape)
+            return _along(x, axis, part).copy() if axis >= 0 and x.shape[axis] > 1 else x
+
+        return node.with_inputs(list(map(cut, node.inputs)))
 
     def of_output(self, array: Array, part: slice) -> Array:
-        return array[(*[slice(None)] * self.output_axis, part)]
+        return _along(array, self.output_axis, part)
+
+
+def _along(array: Array, axis: int, part: slice) -> Array:
+    return array[(slice(None),) * axis + (part,)]
 
 
 def _cut(node: Node, is_map: bool) -> _Cut | None:

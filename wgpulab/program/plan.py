@@ -48,7 +48,7 @@ class Dispatch:
 
     @cached_property
     def _all_uniforms(self) -> dict[str, Uniform]:
-        uniforms = dict(self.uniforms)
+        uniforms = {**self.uniforms, "opaque_zero": layout.u32(0)}  # like any other, left out unless it is read
         for name, binding in self.bindings.items():
             uniforms |= binding.index_uniforms(name)
         return uniforms

@@ -21,7 +21,7 @@ NEEDS_NEIGHBOURS = "it needs a row's elements to be neighbours in memory, and th
 def _planner(problem: Reduction, capabilities: Capabilities) -> Planner:
     first = problem.stages[0]
     fits = first.inner == 1 or problem.reducer.accumulator.size <= _LARGEST_ACCUMULATOR_IN_QUADS
-    return Planner(first, capabilities, quads_allowed=fits and problem.lifted is None)
+    return Planner(first, capabilities, fits and problem.lifted is None, problem.reducer.accumulator)
 
 
 def _build(variant: str, problem: Reduction, capabilities: Capabilities) -> Plan:
@@ -49,7 +49,9 @@ def fold(problem: Reduction, capabilities: Capabilities, variant: str | None = N
         if not pending:
             break
         source, stage = sink, pending.pop(0)
-        planner = Planner(stage, replace(capabilities, knobs=()), quads_allowed=False)
+        planner = Planner(
+            stage, replace(capabilities, knobs=()), False, problem.reducer.accumulator, merges_partials=True
+        )
         geometry = planner.geometry(planner.choose())
     if in_two_sweeps:
         dispatches.append(_pass(problem, first, first_geometry, problem.x, problem.y, totals=sink))

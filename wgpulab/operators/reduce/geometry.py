@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...program import Capabilities
+from ...program import Capabilities, Struct
 from ...shapes import ceil_div, power_of_two_above
 from ..declarations import WORKGROUP
 from .problem import Stage
@@ -60,6 +60,13 @@ class Planner:
     stage: Stage
     capabilities: Capabilities
     quads_allowed: bool  # the source holds elements, and four accumulators fit a thread's workgroup memory
+    accumulator: Struct
+    merges_partials: bool = False
+
+    @property
+    def _is_light(self) -> bool:
+        """Loads in flight cost registers. With a larger accumulator, more threads serve a split better."""
+        return self.accumulator.size <= 8 and self.stage.inner == 1 and self._width == 4
 
     @property
     def _enough_threads(self) -> int:
@@ -99,7 +106,8 @@ class Planner:
     def split(self) -> Geometry:
         whole = self._unsplit_team()
         steps = ceil_div(whole.items(self.stage), whole.lanes)
-        threads = WORKGROUP * self.capabilities.knob("workgroups", 2 * self._enough_threads // WORKGROUP)
+        usual = self._enough_threads * (1 if self._is_light else 2) // WORKGROUP
+        threads = WORKGROUP * self.capabilities.knob("workgroups", usual)
         to_fill = ceil_div(threads, max(whole.teams(self.stage) * whole.lanes, 1))
         chunks = max(min(to_fill, steps // _FEWEST_STEPS), ceil_div(steps, MOST_STEPS // 4), 2)
         return replace(whole, chunks=chunks)
@@ -123,11 +131,19 @@ class Planner:
             return "split"
         if stage.inner > 1:
             return "axis_tree"
+        if self.merges_partials and self._can_shuffle:
+            return "subgroup"  # such a pass is so short that its barriers count
         return "vec4" if self._width == 4 else "workgroup"
+
+    @property
+    def _can_shuffle(self) -> bool:
+        has_words_only = all(kind in ("f32", "u32", "i32") for _, kind in self.accumulator.fields)
+        return self.capabilities.subgroups and has_words_only and not self.capabilities.software
 
     def geometry(self, variant: str) -> Geometry:
         geometry: Geometry = getattr(self, variant)()
         steps = geometry.span(self.stage) // geometry.lanes
-        streams_quads = geometry.contiguous and geometry.width == 4 and steps >= _USUAL_BATCH
-        usual = _USUAL_BATCH if streams_quads and not self.capabilities.software else 1
+        streams_quads = geometry.contiguous and geometry.width == 4 and (geometry.chunks == 1 or self._is_light)
+        waits = streams_quads or (self.merges_partials and geometry.contiguous)
+        usual = _USUAL_BATCH if waits and steps >= _USUAL_BATCH and not self.capabilities.software else 1
         return replace(geometry, batch=self.capabilities.knob("batch", usual))

@@ -12,6 +12,7 @@ from . import passes
 from .passes import Ranking
 
 _SHORT_ROW = 64  # up to here, sorting several rows in one workgroup beats selecting from each
+_MANY_ROWS = 1024
 _LEAST_BLOCK, _LARGEST_BLOCK = 4, 64
 
 
@@ -29,11 +30,14 @@ def _block(ranking: Ranking) -> int:
 
 
 def _choose(ranking: Ranking) -> str:
-    if _SHORT_ROW < ranking.candidates <= passes.most_selectable(ranking) and 2 * ranking.k <= ranking.candidates:
-        return "select"
-    if ranking.blocks is None and ranking.candidates > 1024 and _block(ranking) >= _LEAST_BLOCK:
+    has_blocks = ranking.blocks is None and ranking.candidates > 1024 and _block(ranking) >= _LEAST_BLOCK
+    is_selectable = _SHORT_ROW < ranking.candidates <= passes.most_selectable(ranking)
+    # Once there are rows enough to hide their extra passes, blocks are faster than selecting from whole rows.
+    if has_blocks and ranking.rows >= _MANY_ROWS and ranking.candidates >= 64 * ranking.k:
         return "blocks"
-    return "sort"
+    if is_selectable and 2 * ranking.k <= ranking.candidates:
+        return "select"
+    return "blocks" if has_blocks else "sort"
 
 
 def _best_passes(ranking: Ranking) -> list[Dispatch]:

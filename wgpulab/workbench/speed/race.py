@@ -171,9 +171,9 @@ def plan_race(
         cases = [_grown(op, first, size, keywords) for size in (_SOFTWARE_SIZES if chosen.software else _SIZES)]
     if variants is None:
         variants = [] if first.has_own_reference else ["default", *(v.name for v in first.declaration.family.variants)]
-    kernels = [first.variant] * (first.variant is not None) + (
-        list(variants) if isinstance(variants, list | tuple) else [variants]
-    )
+    kernels = list(variants) if isinstance(variants, list | tuple) else [variants]
+    if first.variant is not None:
+        kernels.insert(0, first.variant)
     if not cases or not kernels:
         raise InputError("A race needs a shape and a variant.", "variants" if cases else "shapes")
     return Race(list({case.shapes: case for case in cases}.values()), kernels, chosen)
