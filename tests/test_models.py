@@ -95,6 +95,12 @@ def test_float16_shows_where_a_model_would_overflow(adapter):
     assert (report.first_nonfinite.name, report.first_nonfinite.makes) == ("square", "infinity")
 
 
+def test_a_constant_that_float16_cannot_hold_is_named():
+    model = model_of("g (float[1] x) => (float[1] y) { y = Mul(x, lowest) }", lowest=np.float32([-3e38]))
+    report = wl.check_model(model, [np.zeros(1, np.float32)], float16=True)
+    assert report.first_nonfinite.makes == "NaN" and "Its input 'lowest' is too large for float16" in repr(report)
+
+
 def test_an_infinity_that_the_reference_makes_too_is_named_but_is_no_fault():
     report = wl.check_model(model_of("g (float[1] x) => (float[1] y) { y = Div(x, zero) }", zero=np.zeros(1, "f4")))
     assert report.ok and report.first_nonfinite.reference_makes_it_too
@@ -185,3 +191,41 @@ def test_a_faulty_kernel_planted_in_minilm_is_found_at_exactly_its_node():
     assert [node.name for node in report.nodes if not node.ok] == [planted] == [report.first_wrong.name]
     errors = [node.error_in_graph for node in report.nodes]
     assert max(errors[: report.nodes.index(report.first_wrong)]) < 1e-4 < errors[-1]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "opset", "cause"),
+    [
+        ("y = Relu(a) a = Relu(x)", 18, "not sorted"),
+        ("y = Relu(a)", 18, "'a', .* nothing defines it"),
+        ("a = Relu(x)", 18, "output 'y'"),
+        ("y = Relu(x) y = Neg(x)", 18, r"#1 \(Neg\) defines 'y', which is defined already"),
+        ("y = Relu()", 18, "no inputs"),
+        ('y = Constant<value_float="a">()', 18, "must hold numbers"),
+        ("y = Relu(x)", -1, "version -1"),
+    ],
+)
+def test_a_malformed_graph_is_refused_with_its_cause(nodes, opset, cause):
+    for use in (wl.backend.prepare, wl.check_model):
+        with pytest.raises(wl.Error, match=cause):
+            use(model_of(f"g (float[2] x) => (float[2] y) {{ {nodes} }}", opset))
+
+
+def test_mistaken_arguments_are_named(tmp_path):
+    model = small_network()
+    np.savez(tmp_path / "other.npz", a=[1], b=[2])
+    (tmp_path / "pointer.onnx").write_text("version https://git-lfs.github.com/spec/v1\nsize 3\n")
+    for mistake, cause in [
+        (lambda: wl.check_model(model, fp16=True), "Unknown argument 'fp16'"),
+        (lambda: wl.check_model(model, tmp_path), "holds no input_N.pb"),
+        (lambda: wl.check_model(model, tmp_path / "other.npz"), r"these files hold \['a', 'b'\]"),
+        (lambda: wl.check_model(model, {"x": "x.npy"}), "wl.load reads"),
+        (lambda: wl.check_model(tmp_path / "pointer.onnx"), "git lfs pull"),
+        (lambda: wl.check_model(onnx.ModelProto()), "no graph"),
+        (lambda: wl.check_model(model).open(np.ones(2)), "result, name or index"),
+        (lambda: wl.ModelExplorer(wl.check_model(model), progress=False, float16=True), "so float16 cannot"),
+        (lambda: wl.backend.prepare(model, engine="ort-cpu"), "wl.check_model takes engine="),
+        (lambda: wl.backend.prepare(model, adaptor=0, rtol=1), "Did you mean 'adapter'"),
+    ]:
+        with pytest.raises(wl.Error, match=cause):
+            mistake()

@@ -105,3 +105,11 @@ def test_the_suite_prints_a_table_with_whichever_peers_are_installed():
     result = CliRunner().invoke(main, ["bench", "--suite", "--peers", "--size=small", "add", "--adapter=swiftshader"])
     assert result.exit_code == 0 and "| add | Add 128x128;128x128 |" in result.stdout
     assert "Did you mean 'softmax'" in CliRunner().invoke(main, ["bench", "--suite", "sofmax"]).stderr
+
+
+def test_a_race_says_why_a_shape_cannot_run():
+    assert "default at 2x3;4x5: " in repr(wl.race("MatMul", shapes=["2x3;4x5", "2x2"], variants={"default"}))
+    with pytest.raises(wl.Error, match="Nothing in this race can run"):
+        wl.race("MatMul", shapes=["2x3;4x5"], variants="all")
+    with pytest.raises(wl.Error, match="generates its inputs"):
+        wl.race("Relu", [1.0])

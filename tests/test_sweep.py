@@ -50,7 +50,7 @@ def test_a_kernel_that_cannot_run_is_an_error_and_not_a_pass():
 
 
 def test_an_interrupt_keeps_what_has_run(monkeypatch):
-    run, calls = sweeping._run, []
+    run, calls = sweeping.run_cell, []
 
     def interrupted(*arguments):
         if calls:
@@ -58,7 +58,7 @@ def test_an_interrupt_keeps_what_has_run(monkeypatch):
         calls.append(arguments)
         return run(*arguments)
 
-    monkeypatch.setattr(sweeping, "_run", interrupted)
+    monkeypatch.setattr(sweeping, "run_cell", interrupted)
     sweep = wl.sweep("Hardmax", **SMALL)
     assert sweep.counts == {"exact": 1, "pending": 7} and not sweep.ok
 

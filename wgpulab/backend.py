@@ -1,5 +1,6 @@
 """The interface of `onnx.backend`, on wgpulab's kernels: `backend.prepare(model).run(inputs)`."""
 
+import difflib
 import unittest
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,12 +9,15 @@ from typing import Any
 import onnx
 from onnx.backend.base import BackendRep, namedtupledict
 
-from .errors import InputError, UnsupportedError, brief
+from .errors import InputError, UnsupportedError, brief, unknown
 from .formats.model_files import as_model
 from .workbench.models.graph import Graph
 from .workbench.models.running import Runner
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
+
+_OPTIONS = ("adapter", "variant", "opset")
+_ONLY_FOR_CHECKS = ("engine", "reference", "float16")
 
 
 class _Refused(UnsupportedError, unittest.SkipTest):
@@ -43,7 +47,15 @@ class _Prepared(BackendRep):
 
 
 def _options(kwargs: dict[str, Any]) -> dict[str, Any]:
-    return {name: kwargs[name] for name in ("adapter", "variant", "opset") if name in kwargs}
+    """ONNX's test runner passes keywords of its own, so only those that are surely mistakes are refused."""
+    for name in kwargs.keys() - set(_OPTIONS):
+        if name in _ONLY_FOR_CHECKS:
+            raise InputError(
+                f"The backend only runs our kernels on the model as it is. wl.check_model takes {name}=.", name
+            )
+        if difflib.get_close_matches(name, _OPTIONS, cutoff=0.8):
+            raise unknown("argument", name, _OPTIONS, name)
+    return {name: kwargs[name] for name in _OPTIONS if name in kwargs}
 
 
 def supports_device(device: str) -> bool:

@@ -1,6 +1,7 @@
 """Every error that wgpulab raises on purpose."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -59,5 +60,5 @@ def unknown(kind: str, name: object, known: Iterable[str], field: str | None = N
 
 def brief(value: object, limit: int = 60) -> str:
     """A value's repr, cut short enough to quote in a message."""
-    text = repr(value)
+    text = re.sub(r"\n\s*", " ", repr(value))
     return text if len(text) <= limit else text[: limit - 1] + "…"

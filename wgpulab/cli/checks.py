@@ -95,7 +95,7 @@ def sweep_command(
         raise InputError("--compare takes a saved sweep, and --save a .json or .csv file that does not exist yet.")
     op, _, stated = case_text.from_line(line_of(words))
     given = stated | {name: value for name, value in options.items() if value is not None}
-    result = sweep(op, progress=sys.stderr.isatty(), **given)
+    result = sweep(op, **given | {"progress": sys.stderr.isatty()})
     changes = None if earlier is None else earlier.compare(result)
     if as_json:
         compared = {} if changes is None else {"changes": [asdict(each) for each in changes]}
@@ -123,6 +123,8 @@ def model_command(
 
     FEEDS are .npz, .npy or .pb files, or a folder of input_N.pb. Without any, inputs are generated.
     """
+    if bare := [each for each in sizes if "=" not in each]:
+        raise InputError(f"--size takes AXIS=LENGTH, such as batch=4, not {bare[0]!r}.", "sizes")
     lengths = {axis: length for axis, _, length in (each.rpartition("=") for each in sizes)}
     report = check_model(
         model, [*feeds, *more_feeds] or None, sizes=lengths or None, progress=sys.stderr.isatty(), **options

@@ -1,5 +1,6 @@
 """wl.check_model, and the files that it reads: a model with its external data, and feeds."""
 
+import inspect
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ..errors import InputError, brief
+from ..errors import InputError, brief, unknown
 from ..gpu.adapters import Adapter
 from ..workbench import engines
 from ..workbench.case import parse_seed
@@ -23,6 +24,8 @@ from .tensor_files import read_arrays, read_model
 
 def as_model(model: Any) -> onnx.ModelProto:
     if isinstance(model, onnx.ModelProto):
+        if not model.HasField("graph"):
+            raise InputError("This ModelProto has no graph.", "model")
         return model
     if not isinstance(model, str | os.PathLike):
         raise InputError(f"Expected an onnx.ModelProto or a path, not {brief(model)}.", "model")
@@ -36,16 +39,23 @@ def _read_feeds(feeds: Any, graph: Graph) -> Any:
         return feeds
     files = [file for each in paths for file in _input_files(Path(each).expanduser())]
     found = [pair for file in files for pair in read_arrays(file).items()]
-    if not any(name in graph.inputs for name, _ in found):
+    names = [name for name, _ in found]
+    if graph.inputs.keys().isdisjoint(names):
+        if len(names) != len(graph.input_names):
+            raise InputError(f"The model takes inputs {graph.input_names}, but these files hold {names}.", "feeds")
         return [array for _, array in found]
-    if len(dict(found)) < len(found):
-        raise InputError(f"These files give an input twice: {', '.join(name for name, _ in found)}.", "feeds")
+    if len(set(names)) < len(names):
+        raise InputError(f"These files give an input twice: {', '.join(names)}.", "feeds")
     return dict(found)
 
 
 def _input_files(path: Path) -> list[Path]:
     """A folder stands for its input_N.pb, as in ONNX's test data."""
-    return sorted(path.glob("input_*.pb"), key=lambda file: (len(file.name), file.name)) if path.is_dir() else [path]
+    if not path.is_dir():
+        return [path]
+    if not (files := sorted(path.glob("input_*.pb"), key=lambda file: (len(file.name), file.name))):
+        raise InputError(f"The folder {path} holds no input_N.pb.", "feeds")
+    return files
 
 
 def plan_model_check(
@@ -60,7 +70,10 @@ def plan_model_check(
     adapter: str | int | Adapter | None = None,
     engine: Any = None,
     reference: Any = None,
+    **others: Any,
 ) -> ModelReport:
+    for name in others:
+        raise unknown("argument", name, list(inspect.signature(plan_model_check).parameters)[:-1], name)
     graph = Graph(as_model(model), opset)
     if sizes is not None and (feeds is not None or not isinstance(sizes, Mapping)):
         raise InputError("sizes is a dict of axis lengths for generated inputs, and cannot go with feeds.", "sizes")

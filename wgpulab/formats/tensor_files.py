@@ -78,10 +78,15 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _read_proto(path: Path, proto: _Proto) -> _Proto:
+    data = read_bytes(path)
     try:
-        proto.ParseFromString(read_bytes(path))
+        proto.ParseFromString(data)
     except DecodeError:
-        raise InputError(f"{path} is not an ONNX {type(proto).__name__}.") from None
+        is_pointer = data.startswith(b"version https://git-lfs")
+        why = (
+            "it only points to one, which `git lfs pull` fetches" if is_pointer else "it is damaged, or something else"
+        )
+        raise InputError(f"{path} is not an ONNX {type(proto).__name__}: {why}.") from None
     return proto
 
 

@@ -49,7 +49,7 @@ def grade(answer: Kernel, /, *variations: Mapping[str, Any], bits_only: bool = F
         raise InputError(f"The answer must be a Kernel, not {brief(answer)}.")
     if bits_only and (found := _FLOATS.search(Module(answer.source).code)):
         return Grade(Sweep([]), f"Work on the bits alone: what {found[0]} does with edge values is up to the driver.")
-    plans = [plan_sweep(answer, None, keywords | dict(each)) for each in variations or [{}]]
+    plans = [plan_sweep(answer, **keywords | dict(each)) for each in variations or [{}]]
     done = Sweep(cell for plan in plans for cell in plan.cells)
     cases = [plan.case_of(position) for plan in plans for position in range(len(plan.cells))]
     failed: list[Case] = []

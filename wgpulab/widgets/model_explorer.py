@@ -6,7 +6,7 @@ from ..display.model_page import ORDERS, model_html
 from ..formats.model_files import plan_model_check
 from ..workbench.models.results import ModelReport
 from .explorer import Explorer
-from .overview import Overview
+from .overview import Overview, work_for
 
 
 class ModelExplorer(Overview):
@@ -16,7 +16,7 @@ class ModelExplorer(Overview):
     _step_seconds = 1.0  # each step redraws the plot
 
     def __init__(self, model: Any, feeds: Any = None, **options: Any) -> None:
-        self.report = model if isinstance(model, ModelReport) else plan_model_check(model, feeds, **options)
+        self.report = work_for(model, ModelReport, plan_model_check, {"feeds": feeds, **options})
         self._order = ("#", False)
         super().__init__(self.report)
 

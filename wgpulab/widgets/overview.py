@@ -1,16 +1,28 @@
 """Many results that fill in as they run, with progress and cancel. One of them opens in an Explorer below."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import anywidget
 import ipywidgets
 import traitlets
 
-from ..errors import Error
+from ..errors import Error, InputError
 from ..workbench.progress import Stepwise
 from .assets import script, style
 from .explorer import Explorer
+
+_Work = TypeVar("_Work", bound=Stepwise)
+
+
+def work_for(first: Any, kind: type[_Work], plan: Callable[..., _Work], keywords: Mapping[str, Any]) -> _Work:
+    """The work that a function's arguments describe, or its result if that comes first. A widget has its own bar."""
+    given = {name: value for name, value in keywords.items() if name != "progress" and value is not None}
+    if not isinstance(first, kind):
+        return plan(first, **given)
+    if given:
+        raise InputError(f"This result has run already, so {', '.join(given)} cannot change it.", next(iter(given)))
+    return first
 
 
 class _Page(anywidget.AnyWidget):

@@ -10,9 +10,10 @@ from ..workbench.case import Case
 from ..workbench.launch import Custom
 from ..workbench.speed.race import Race, plan_race
 from .explorer import Explorer
-from .overview import Overview
+from .overview import Overview, work_for
 
 _OWN_SIZE = "auto"
+_WRAPPED = {"flex_flow": "row wrap"}
 
 
 def _dropdown(name: str, options: list[Any]) -> Any:
@@ -28,15 +29,17 @@ class RaceExplorer(Overview):
     _step_seconds = 1.0  # each step redraws the plots
 
     def __init__(self, op: str | Case | Custom | Race, /, **keywords: Any) -> None:
-        self.race = op if isinstance(op, Race) else plan_race(op, **keywords)
+        self.race = work_for(op, Race, plan_race, keywords)
         variants = () if self.race.cases[0].has_own_reference else self.race.cases[0].declaration.family.variants
         self._knobs = {each.name: each.knobs for each in variants if each.knobs}
-        self._variant, self._sizes = _dropdown("variant", list(self._knobs)), ipywidgets.HBox()
+        self._variant, self._sizes = _dropdown("variant", list(self._knobs)), ipywidgets.HBox(layout=_WRAPPED)
         enter = ipywidgets.Button(description="Add to the race")
         enter.on_click(self._enter)
         self._variant.observe(self._offer_sizes, "value")
         self._offer_sizes()
-        super().__init__(self.race, [ipywidgets.HBox([self._variant, self._sizes, enter])] * bool(self._knobs))
+        super().__init__(
+            self.race, [ipywidgets.HBox([self._variant, self._sizes, enter], layout=_WRAPPED)] * bool(self._knobs)
+        )
 
     def _offer_sizes(self, _change: Any = None) -> None:
         knobs = self._knobs.get(self._variant.value, {})

@@ -7,7 +7,7 @@ from ..workbench.launch import Custom
 from ..workbench.sweep import plan_sweep
 from ..workbench.sweep_results import Sweep
 from .explorer import Explorer
-from .overview import Overview
+from .overview import Overview, work_for
 
 
 class SweepExplorer(Overview):
@@ -15,8 +15,8 @@ class SweepExplorer(Overview):
 
     _hint = "Click a cell to open it."
 
-    def __init__(self, op: str | Custom | Sweep, /, *, executor: Any = None, **keywords: Any) -> None:
-        self.sweep = op if isinstance(op, Sweep) else plan_sweep(op, executor, keywords)
+    def __init__(self, op: str | Custom | Sweep, /, **keywords: Any) -> None:
+        self.sweep = work_for(op, Sweep, plan_sweep, keywords)
         super().__init__(self.sweep)
 
     def _html(self) -> str:

@@ -134,7 +134,8 @@ def make_case(op: "str | Case | Custom", inputs: Sequence[Any], keywords: Mappin
             raise InputError("Say what the Kernel computes first, with .as_op(...) or .against(...).", "op")
         name, arrays, stated = op.op, [], {"variant": op}
     else:
-        raise InputError(f"The first argument must be an op's name, such as 'Hardmax', not {brief(op)}.", "op")
+        hint = " Pass the Report's .case." * isinstance(getattr(op, "case", None), Case)
+        raise InputError(f"The first argument must be an op's name, such as 'Hardmax', not {brief(op)}.{hint}", "op")
     attrs = {**stated.pop("attrs", {}), **(attrs or {})}
     given = stated | given
     recipe = {key: given.pop(key) for key in _RECIPE if key in given}

@@ -40,8 +40,12 @@ class Element:
 
 class Inspection:
     def __init__(self, report: Report, output: int = 0) -> None:
-        if not isinstance(report, Report) or output not in range(len(report.comparisons)):
-            raise InputError(f"wl.inspect takes a Report and the number of one of its outputs; got {brief(report)}.")
+        if not isinstance(report, Report):
+            raise InputError(f"wl.inspect takes a Report, not {brief(report)}.")
+        if not isinstance(output, int | np.integer) or output not in range(len(report.comparisons)):
+            raise InputError(
+                f"output must be a number from 0 to {len(report.comparisons) - 1}, not {brief(output)}.", "output"
+            )
         self.report, self.output = report, output
         self._comparison = report.comparisons[output]
 

@@ -53,7 +53,7 @@ def _as_asked(adapter: Any) -> str:
     return "" if adapter is None else str(getattr(adapter, "name", adapter))
 
 
-def plan_sweep(op: str | Custom, executor: Any, keywords: Mapping[str, Any]) -> Sweep:
+def plan_sweep(op: str | Custom, /, executor: Any = None, **keywords: Any) -> Sweep:
     given = {name: value for name, value in keywords.items() if value is not None}
     # `shape=` and the like, as wl.check has them, mean an axis of one.
     asked = {name: given.pop(name, [given.pop(name[:-1])] if name[:-1] in given else None) for name in _AXES}
@@ -82,12 +82,14 @@ def plan_sweep(op: str | Custom, executor: Any, keywords: Mapping[str, Any]) -> 
     return Sweep(cases, list(cases.values()), executor)
 
 
-def sweep(op: str | Custom, /, *, executor: Any = None, progress: bool = True, **keywords: Any) -> Sweep:
+def sweep(op: str | Custom, /, *inputs: Any, executor: Any = None, progress: bool = True, **keywords: Any) -> Sweep:
     """Check an op or a Kernel on every combination of `patterns`, `shapes`, `dtypes`, `variants` and `adapters`.
 
     Each is a list, or "all". Other keywords go to `wl.check`. An interrupt cancels the rest, and keeps what has run.
     """
-    result = plan_sweep(op, executor, keywords)
+    if inputs:
+        raise InputError("A sweep generates its inputs from shapes= and patterns=. wl.check takes arrays.", "inputs")
+    result = plan_sweep(op, executor, **keywords)
     run_to_end(result, "case", progress)
     if set(result.counts) == {SKIPPED}:
         raise InputError(f"No case of this sweep can run. The first: {result.cells[0].summary}")

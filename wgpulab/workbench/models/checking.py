@@ -75,7 +75,9 @@ class ModelCheck:
         makes = _makes(got, want, actual, clean)
         too = bool(makes) and all(map(_same_specials, got, want))
         facts = (step.index, step.name, step.op, got[0].dtype.name, want[0].shape)
-        return NodeResult(*facts, verdict, summary, causes, error_alone, error_in_graph, makes, too), want, got
+        too_large = halving.overflowing_input(step, clean) if makes and self.float16 else ""
+        errors = error_alone, error_in_graph
+        return NodeResult(*facts, verdict, summary, causes, *errors, makes, too, too_large), want, got
 
     def _by_reference(self, step: Step, arguments: Sequence[Any]) -> list[Array]:
         case = _case(step, arguments, reference=self.reference)

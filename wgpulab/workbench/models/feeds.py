@@ -1,5 +1,6 @@
 """A graph's inputs: checking those that are given, and making up the others."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,9 +23,9 @@ _MOST_GENERATED_ID = 1000
 def by_name(graph: Graph, given: Any) -> dict[str, Any]:
     """`given` maps names to arrays, or lists the arrays in the graph's order."""
     if not isinstance(given, Mapping):
-        listed = list(given) if isinstance(given, list | tuple) else [given]
+        listed = list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
         if len(listed) != len(graph.input_names):
-            raise InputError(f"The model takes inputs {graph.input_names}, but got {len(listed)}.", "inputs")
+            raise InputError(f"The model takes inputs {graph.input_names}, but got a list of {len(listed)}.", "inputs")
         given = dict(zip(graph.input_names, listed, strict=True))
     if not set(graph.input_names) <= given.keys() <= graph.inputs.keys():
         raise InputError(f"The model takes inputs {graph.input_names}, but got {brief(list(given), 200)}.", "inputs")
@@ -33,6 +34,8 @@ def by_name(graph: Graph, given: Any) -> dict[str, Any]:
 
 def _checked(declared: onnx.ValueInfoProto, value: Any) -> Array | Resident:
     name, element_type = f"Input {declared.name!r}", declared.type.tensor_type.elem_type
+    if value is None or isinstance(value, str | os.PathLike):
+        raise InputError(f"{name} must be an array, not {brief(value)}. wl.load reads one from a file.", "inputs")
     value = to_array(value) if isinstance(value, onnx.TensorProto) else value
     array = value if isinstance(value, Resident) else dtypes.as_array(value, name)
     if element_type not in (onnx.TensorProto.UNDEFINED, onnx.helper.np_dtype_to_tensor_dtype(array.dtype)):

@@ -50,21 +50,18 @@ class Graph:
         model = protos.flattened(model)
         if missing := protos.unsupported(model):
             raise UnsupportedError(f"wgpulab has no kernel for: {'; '.join(missing)}.", "op")
-        graph, opset = model.graph, opset or protos.opset_of(model)
+        graph, opset = model.graph, protos.opset_of(model) if opset is None else schemas.parse_opset(opset)
         self._constants: dict[str, Array | onnx.TensorProto] = {each.name: each for each in graph.initializer}
         self.inputs = {each.name: each for each in graph.input}
         self.input_names = [name for name in self.inputs if name not in self._constants]
         self.output_names = [each.name for each in graph.output]
         self.steps: list[Step] = []
-        defined = {"", *self.inputs, *self._constants}
+        _require_order(graph)
         for index, node in enumerate(graph.node):
-            _require_defined(node.input, defined)
-            defined.update(node.output)
             if node.op_type == protos.CONSTANT:
                 self._constants.update(dict.fromkeys(node.output, protos.constant_of(node)))
             elif any(node.output):
                 self.steps.append(_step(index, node, opset))
-        _require_defined(self.output_names, defined)
 
     def is_constant(self, name: str) -> bool:
         return name in self._constants
@@ -106,12 +103,26 @@ def _step(index: int, node: onnx.NodeProto, opset: int | None) -> Step:
     attrs = protos.attributes_of(node)
     step = Step(index, node.name or f"#{index}", node.op_type, opset, tuple(node.input), outputs, attrs)
     with step.blamed():
+        if not any(step.inputs):
+            raise InputError("It has no inputs.", "inputs")
         if OUTPUTS in schemas.select(step.op, opset).settings:
             attrs[OUTPUTS] = len(outputs)
     return step
 
 
-def _require_defined(names: Sequence[str], defined: Collection[str]) -> None:
-    for name in names:
-        if name not in defined:
-            raise InputError(f"The graph uses {name!r} before anything defines it.")
+def _require_order(graph: onnx.GraphProto) -> None:
+    """Each value is defined once, and before it is read."""
+    defined = {"", *(each.name for each in (*graph.input, *graph.initializer))}
+    for index, node in enumerate(graph.node):
+        subject = f"Node {node.name or f'#{index}'} ({node.op_type})"
+        for name in node.input:
+            if name not in defined:
+                is_late = any(name in later.output for later in graph.node[index:])
+                why = "the nodes are not sorted, or form a cycle" if is_late else "nothing defines it"
+                raise InputError(f"{subject} reads {name!r}, which does not exist there: {why}.", "model")
+        for name in filter(None, node.output):
+            if name in defined:
+                raise InputError(f"{subject} defines {name!r}, which is defined already.", "model")
+            defined.add(name)
+    if missing := [each.name for each in graph.output if each.name not in defined]:
+        raise InputError(f"Nothing defines the graph's output {missing[0]!r}.", "model")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import onnx
 
 from ... import dtypes
@@ -32,6 +33,14 @@ def halved_arguments(step: Step, arguments: Sequence[Any], originals: Sequence[A
         else:
             results.append(original if formal.setting else _as(value, FLOAT16 if FLOAT16 in formal.dtypes else FLOAT32))
     return results
+
+
+def overflowing_input(step: Step, arguments: Sequence[Any]) -> str:
+    """The name of the first input that holds a number too large for float16, such as a mask's constant."""
+    for name, whole, half in zip(step.inputs, arguments, halved_arguments(step, arguments, arguments), strict=True):
+        if half is not whole and (np.isinf(half) & np.isfinite(whole)).any():
+            return name
+    return ""
 
 
 def _as(array: Array, dtype: dtypes.DType) -> Array:

@@ -9,7 +9,7 @@ import onnx.version_converter
 
 from ... import dtypes, operators, shapes
 from ...dtypes import Array
-from ...errors import InputError, UnsupportedError
+from ...errors import InputError, UnsupportedError, brief
 from ...operators import schemas
 
 ONNX_DOMAINS = ("", "ai.onnx")
@@ -21,6 +21,12 @@ _CONSTANT_DTYPES = {
     "value_ints": np.int64,
 }
 _MOST_NODES_NAMED = 3
+_ONNX_ERRORS = (
+    RuntimeError,
+    onnx.checker.ValidationError,
+    onnx.shape_inference.InferenceError,
+    onnx.version_converter.ConvertError,
+)
 
 
 def opset_of(model: onnx.ModelProto) -> int | None:
@@ -36,7 +42,7 @@ def flattened(model: onnx.ModelProto) -> onnx.ModelProto:
         ours = {node.op_type for node in model.graph.node} & operators.OPS.keys()
         if opset and opset < schemas.OLDEST_OPSET and any(schemas.versions(op)[0].version > opset for op in ours):
             model = onnx.version_converter.convert_version(model, schemas.OLDEST_OPSET)
-    except (RuntimeError, onnx.checker.ValidationError, onnx.version_converter.ConvertError) as error:
+    except _ONNX_ERRORS as error:
         raise UnsupportedError(f"ONNX cannot inline or upgrade this model: {error}", "opset") from None
     return model
 
@@ -80,7 +86,10 @@ def constant_of(node: onnx.NodeProto) -> Array | onnx.TensorProto:
         if name == "value" and isinstance(value, onnx.TensorProto):
             return value
         if name in _CONSTANT_DTYPES:
-            return np.array(value, _CONSTANT_DTYPES[name])
+            try:
+                return np.array(value, _CONSTANT_DTYPES[name])
+            except (TypeError, ValueError):
+                raise InputError(f"A Constant's {name} must hold numbers, not {brief(value)}.", "model") from None
     raise UnsupportedError(f"A Constant given by {list(attributes)} is not supported.")
 
 

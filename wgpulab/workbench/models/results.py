@@ -1,16 +1,18 @@
 """What checking a model found."""
 
+import numbers
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from time import monotonic
 from typing import Any
 
-from ...errors import InputError, unknown
+from ...errors import InputError, brief, unknown
 from ..report import JSON_VERSION, Report
 from ..sweep_results import ERROR, NO_KERNEL
 
 _MOST_LISTED = 10
+_BEYOND_MEASURE = "has another shape than the reference, or NaN or infinity in other places"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class NodeResult:
     error_in_graph: float | None
     makes: str  # "NaN" or "infinity", if in the running graph it gives one that its inputs do not account for
     reference_makes_it_too: bool
+    overflowing_input: str  # one that float16 cannot hold, if the node makes a NaN or an infinity
 
     @property
     def ok(self) -> bool:
@@ -85,8 +88,10 @@ class ModelReport:
 
     def open(self, node: NodeResult | str | int | None) -> Report:
         """The Report of one node, by its result, name or index. Its inputs are computed again."""
-        if node is None:
-            raise InputError("There is no such node to open.", "node")
+        if not isinstance(node, NodeResult | str | numbers.Integral):
+            raise InputError(
+                f"There is no node to open: expected its result, name or index, not {brief(node)}.", "node"
+            )
         for each in self.nodes:
             if node in (each, each.name, each.index):
                 return self._recheck(each.index)
@@ -94,7 +99,10 @@ class ModelReport:
 
     @property
     def summary(self) -> str:
-        checked = f"{len(self.nodes):,} of " * (len(self.nodes) < self.total) + f"{self.total:,} nodes"
+        checked = (
+            f"{len(self.nodes):,} of " * (len(self.nodes) < self.total)
+            + f"{self.total:,} node{'s' * (self.total != 1)}"
+        )
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
         return f"{checked}{': ' * bool(counts)}{counts}, on {self.ran_on}"
 
@@ -105,9 +113,14 @@ class ModelReport:
         if node := self.first_wrong:
             found.append(("First wrong node:", node, f"{node.summary} Why: {node.causes}."))
         else:
-            found.append((f"No node{' so far' * (len(self.nodes) < self.total)} is wrong on its own.", None, ""))
+            which = " that ran" * bool(self.counts.keys() & {NO_KERNEL, ERROR}) + " so far" * (
+                len(self.nodes) < self.total
+            )
+            found.append((f"No node{which} is wrong on its own.", None, ""))
         if node := self.first_nonfinite:
             remark = "The reference makes one there too." if node.reference_makes_it_too else "The reference does not."
+            if node.overflowing_input:
+                remark += f" Its input {node.overflowing_input!r} is too large for float16."
             found.append((f"First to make {'a NaN' if node.makes == 'NaN' else 'an infinity'}:", node, remark))
         for verdict, lead in ((NO_KERNEL, "First with no GPU kernel:"), (ERROR, "First that could not run:")):
             if node := next((each for each in self.nodes if each.verdict == verdict), None):
@@ -140,7 +153,8 @@ class ModelReport:
             *(f"{lead} {f'{node}. ' if node else ''}{rest}".strip() for lead, node, rest in self.findings),
         ]
         if last := self.nodes[-1:] and self.nodes[-1].error_in_graph:
-            lines.append(f"In the running graph, the last node is off by {last:.2g} of its largest value.")
+            how = f"is off by {last:.2g} of its largest value" if last < float("inf") else _BEYOND_MEASURE
+            lines.append(f"In the running graph, the last node {how}.")
         failing = [node for node in self.nodes if not node.ok]
         lines += [
             f"  {node.verdict:<15}{node}{f', makes {node.makes}' * bool(node.makes)}" for node in failing[:_MOST_LISTED]

@@ -129,6 +129,7 @@ class Race:
             rows.append([str(ranking.index(kernel) + 1) if kernel in ranking else "-", kernel, *texts])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines += [f"{lap.kernel} at {lap.shape}: {lap.summary}" for lap in self.laps if lap.verdict == ERROR][:1]
         return "\n".join(filter(None, [f"{self.cases[0].op} on {self.adapter}", *lines, self.warning]))
 
     def _repr_html_(self) -> str:
@@ -169,9 +170,9 @@ def plan_race(
         cases = [first]
     else:
         cases = [_grown(op, first, size, keywords) for size in (_SOFTWARE_SIZES if chosen.software else _SIZES)]
-    if variants is None:
+    if variants is None or (isinstance(variants, str) and variants == "all"):
         variants = [] if first.has_own_reference else ["default", *(v.name for v in first.declaration.family.variants)]
-    kernels = list(variants) if isinstance(variants, list | tuple) else [variants]
+    kernels = [variants] if isinstance(variants, str) or not isinstance(variants, Iterable) else list(variants)
     if first.variant is not None:
         kernels.insert(0, first.variant)
     if not cases or not kernels:
@@ -179,11 +180,15 @@ def plan_race(
     return Race(list({case.shapes: case for case in cases}.values()), kernels, chosen)
 
 
-def race(op: str | Case | Custom, /, *, progress: bool = True, **keywords: Any) -> Race:
+def race(op: str | Case | Custom, /, *inputs: Any, progress: bool = True, **keywords: Any) -> Race:
     """Check and time `variants` (names or Kernels; by default all) at `shapes` (by default a few, small to large).
 
     A Kernel as `op` races against the library's variants. Other keywords go to `wl.check`.
     """
+    if inputs:
+        raise InputError("A race generates its inputs from shapes=. For your own arrays, give it a Report's case.")
     result = plan_race(op, **keywords)
     run_to_end(result, "run", progress)
+    if all(lap.verdict in (SKIPPED, ERROR) for lap in result.laps):
+        raise InputError(f"Nothing in this race can run. The first: {result.laps[0].summary}")
     return result
