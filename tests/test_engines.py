@@ -120,3 +120,8 @@ def test_the_explorer_switches_engines():
     explorer = wl.Explorer("Abs")
     explorer._on_message(None, {"name": "engine", "value": "ort-cpu"}, None)
     assert explorer.report.ran_on == "ort-cpu" and not explorer._panel["error"] and not explorer._panel["shaders"]
+
+
+def test_a_saved_test_does_not_swap_a_users_engine_for_our_kernel(tmp_path):
+    with pytest.raises(wl.Error, match="cannot hold your_relu_by_maximum"):
+        wl.save(wl.check("Relu", pattern="nan", engine=relu_by_maximum), tmp_path / "test_relu.py")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from user_kernels import DOUBLE
 
 import wgpulab as wl
 from wgpulab import dtypes, shapes
@@ -190,3 +191,23 @@ def test_bench_gives_the_median_of_its_samples(adapter):
 def test_ops_lists_names_with_their_facts():
     assert "Hardmax" in wl.ops()
     assert all("naive" in op.variants and op.dtypes and op.opsets for op in wl.ops())
+
+
+def test_the_python_line_brings_a_kernels_launch_and_reference(monkeypatch):
+    def twice(x):
+        return 2 * x
+
+    def too_few(x):
+        return {"workgroups": x.size // 64}
+
+    def line(kernel):
+        return wording.python_line(wl.check(kernel, shape=65).case, None)
+
+    raw = wl.Kernel(DOUBLE, name="raw")
+    kernel = raw.against(twice, too_few, atol=0.5)
+    assert "variant=raw.against(twice, too_few, atol=0.5))" in line(kernel)
+    assert eval(line(kernel), {"wl": wl} | locals()).causes == ["tail unwritten"]
+    assert 'variant=raw.as_op("Abs", ...))' in line(raw.as_op("abs", lambda: {}))
+    assert line(kernel.with_source(DOUBLE + "// edited")) == ""
+    monkeypatch.setattr("__main__.mine", kernel, raising=False)
+    assert line(kernel).endswith("variant=mine)")

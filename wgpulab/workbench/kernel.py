@@ -28,8 +28,10 @@ from ..program.user_shader import UserShader
 from ..shapes import ceil_div
 from . import own_reference
 from .launch import DEFAULT_TIMEOUT, Custom, Launch
+from .user_names import name_of, variable_of
 
 LaunchFunction = Callable[..., Mapping[str, Any]]
+_ULPS = 4
 
 
 class Kernel(Custom):
@@ -46,6 +48,7 @@ class Kernel(Custom):
         self.first_source = source  # what an editor resets to
         self.entry_point, self._shader = entry_point, UserShader(source, entry_point)
         self._launch: LaunchFunction | None = None
+        self._call = ""  # to as_op or against, as Python
         self._reference: own_reference.Reference | None = None
 
     def __call__(
@@ -70,14 +73,15 @@ class Kernel(Custom):
         Its read-only buffers take the op's inputs in order, and its writable ones the outputs. `launch`
         gets the inputs, and any attributes that it names, and returns `workgroups` and the uniforms.
         """
-        return self._with(operators.find(op).name, launch, None)
+        name = operators.find(op).name
+        return self._with(name, launch, None, _call_text("as_op", f'"{name}"', launch, {}))
 
     def against(
         self,
         function: Callable[..., Any],
         launch: LaunchFunction | None = None,
         *,
-        ulps: int = 4,
+        ulps: int = _ULPS,
         atol: float = 0,
         rtol: float = 0,
     ) -> "Kernel":
@@ -85,13 +89,19 @@ class Kernel(Custom):
         if not callable(function):
             raise InputError(f"The reference must be a function, not {brief(function)}.", "function")
         tolerate = partial(bounds.tolerating, **bounds.checked_tolerances(atol=atol, rtol=rtol, ulps=ulps))
-        return self._with(self.name, launch, own_reference.Reference(function, tolerate))
+        tolerances = {name: x for name, x in (("atol", atol), ("rtol", rtol)) if x} | (
+            {} if ulps == _ULPS else {"ulps": ulps}
+        )
+        call = _call_text("against", name_of(function), launch, tolerances)
+        return self._with(self.name, launch, own_reference.Reference(function, tolerate), call)
 
-    def _with(self, op: str, launch: LaunchFunction | None, reference: own_reference.Reference | None) -> "Kernel":
+    def _with(
+        self, op: str, launch: LaunchFunction | None, reference: own_reference.Reference | None, call: str
+    ) -> "Kernel":
         if launch is not None and not callable(launch):
             raise InputError(f"launch must be a function, not {brief(launch)}.", "launch")
         kernel = copy.copy(self)
-        kernel.op, kernel._launch, kernel._reference = op, launch, reference
+        kernel.op, kernel._launch, kernel._reference, kernel._call = op, launch, reference, call
         kernel.has_own_reference = reference is not None
         return kernel
 
@@ -209,9 +219,24 @@ class Kernel(Custom):
         if not self._shader.needs_generated_code:
             worker.call(adapters.choose(adapter), Device.validate, self._shader.module.source, self.timeout)
 
+    def as_python(self) -> str:
+        """The variable that holds it; or else the call that made it, with `...` for a function that has no name."""
+        if (variable := variable_of(self)) or self.source != self.first_source:
+            return variable
+        return self.name + self._call
+
     def __repr__(self) -> str:
         role = " against your function" if self.has_own_reference else f" as {self.op}" if self.op else ""
         return f"<Kernel {self.name}{role}>"
+
+
+def _call_text(method: str, first: str, launch: LaunchFunction | None, keywords: Mapping[str, Any]) -> str:
+    arguments = [
+        first,
+        *([] if launch is None else [name_of(launch)]),
+        *(f"{name}={x}" for name, x in keywords.items()),
+    ]
+    return f".{method}({', '.join(arguments)})"
 
 
 def _seconds(timeout: Any) -> float:

@@ -101,6 +101,10 @@ class Custom(abc.ABC):
         """How its results are judged, if not as the library's op's are."""
         return None
 
+    def as_python(self) -> str:
+        """An expression for it in the user's own session, or nothing if there is none."""
+        return ""
+
     @abc.abstractmethod
     def launch_for(self, op: Op, node: Node, adapter: Adapter) -> Launch: ...
 

@@ -14,7 +14,6 @@ from ..numerics.verdicts import Comparison, Verdict
 from . import case_text
 from .case import Case
 from .causes import Cause
-from .edits import Edited
 from .engines import Engine
 from .launch import Custom
 
@@ -78,7 +77,7 @@ def subject(case: Case) -> str:
 def python_line(case: Case, adapter: Adapter | None) -> str:
     """A call that repeats the case. Arrays too large to spell out go by the names x0, x1 and so on."""
     keywords: dict[str, Any] = case.keywords()
-    if isinstance(case.variant, Edited):
+    if isinstance(case.variant, Custom) and not case.variant.as_python():
         return ""  # no line holds an edit; a saved .md or .html does
     if not case.arrays:
         arguments = [_literal(case.op)]
@@ -96,7 +95,7 @@ def python_line(case: Case, adapter: Adapter | None) -> str:
 
 def _literal(value: Any) -> str:
     if isinstance(value, Engine):
-        return json.dumps(value.name) if value.is_named else value.name.removeprefix("your_")
+        return json.dumps(value.name) if value.is_named else value.users_name
     if isinstance(value, Custom):
-        return value.name
+        return value.as_python()
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)

@@ -30,6 +30,10 @@ def bug_report(report: Report) -> str:
 def pytest_function(report: Report) -> str:
     case, _ = what_ran(report)
     require_small(report, "A test")
+    if own := next((each for each in (case.engine, case.reference) if each and not each.is_named), None):
+        raise UnsupportedError(
+            f"A saved test cannot hold {own}, and would check something else. Save it as .md or .json."
+        )
     if not isinstance(case.variant, Custom):
         return render("test_library.py", report)
     if not isinstance(case.variant, Kernel):

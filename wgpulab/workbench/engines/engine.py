@@ -17,6 +17,7 @@ from ...operators.node import Node
 from ...operators.onnx_model import to_model
 from ...program.job import Job, Output
 from ..launch import Launch
+from ..user_names import name_of
 from . import runtimes
 
 OURS = "wgpulab"
@@ -37,6 +38,7 @@ class Engine:
     is_named: bool = True  # a case line can hold it
     uses_gpu: bool = False
     opsets: Sequence[int] = ()
+    users_name: str = ""  # of one that is not named, in Python
 
     def __str__(self) -> str:
         return self.name
@@ -99,7 +101,7 @@ def find(spec: Any, role: str) -> Engine | None:
     if hasattr(spec, "prepare") or callable(spec):
         runtime = runtimes.on_backend if hasattr(spec, "prepare") else runtimes.on_function
         name = re.sub(r"[^\w.]", "", str(getattr(spec, "__name__", type(spec).__name__)))
-        return Engine(f"your_{name}", partial(runtime, spec), is_named=False)
+        return Engine(f"your_{name}", partial(runtime, spec), is_named=False, users_name=name_of(spec))
     if not isinstance(spec, str):
         raise InputError(f"{role} must be a name, an onnx.backend or a function, not {brief(spec)}.", role)
     name, _, listed = spec.strip().partition(":")
