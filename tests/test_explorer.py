@@ -172,3 +172,15 @@ def test_a_count_is_typed_and_a_flag_is_picked():
 
 def test_an_answer_of_nothing_but_nan_is_said_to_prove_little():
     assert "Every element" in wl.check("Add", np.float32([np.nan] * 2), np.float32(1)).notes[0]
+
+
+def test_the_form_shows_the_case_that_it_opened_on():
+    explorer = wl.Explorer("ReduceSum", shape=(3, 4))
+    assert controls(explorer)["axes"]["value"] == ""
+    assert change(explorer, seed="1") is None and explorer.report.gpu.size == 1
+
+
+def test_a_mismatch_says_which_output_it_is_in():
+    report = wl.check("TopK", np.float32([1, 2]), k=1, engine=lambda x: (x[:1], np.int64([0])))
+    assert "\n  [0]: expected 2.0" in repr(report) and "\n  output 1 [0]: expected 1 " in repr(report)
+    assert "<tr><td>Indices</td><td>[0]</td>" in wl.Explorer(report)._result

@@ -9,6 +9,8 @@ from user_kernels import DOUBLE
 
 expect.set_options(timeout=90_000)
 
+MODEL = """<ir_version: 10, opset_import: ["": 18]> g (float[1, 8] x) => (float[1, 1] y) {
+    gain = Constant<value_float = 300.0>() [scale] loud = Mul(x, gain) [pool] y = ReduceLogSumExp(loud) }"""
 CELLS = {
     "import": "import wgpulab as wl\nprint('ready')",
     "typo": "%%wgsl double\n" + DOUBLE.replace("* x[", "* z["),
@@ -17,6 +19,8 @@ CELLS = {
     "interrupt": "print('started')\nwhile True:\n    double(x=[1.0], y=[1.0], workgroups=1)",
     "sweep": "wl.SweepExplorer('Hardmax', variants=['naive', 'default'], dtypes='all', shapes=range(5, 25))",
     "probe": "wl.ProbeExplorer()",
+    "model": f"import onnx.parser\nwl.ModelExplorer(onnx.parser.parse_model({MODEL!r}), variant='naive')",
+    "race": "wl.RaceExplorer('MaxPool', variants=['default'], shapes=['1x2x8x8'])",
 }
 
 
@@ -89,3 +93,30 @@ def test_adapters_are_probed_side_by_side(lab):
         box.check()
     expect(output.locator(".wl-facts th[scope=col]")).to_have_count(output.get_by_role("checkbox").count())
     expect(output.locator("img")).to_be_visible()
+
+
+def test_a_models_nodes_are_sorted_and_the_wrong_one_opens_and_shrinks(lab):
+    output = lab[1]("model")
+    expect(output.locator(".wl-model")).to_contain_text("First wrong node: pool")
+    expect(output.get_by_role("img", name="Each node's error")).to_be_visible()
+    names = output.locator(".wl-nodes [data-cell]")
+    expect(names).to_have_text(["scale", "pool"])
+    output.get_by_role("button", name="verdict").click()
+    expect(names).to_have_text(["pool", "scale"])
+    names.first.click()
+    subject = output.locator(".wl-context").last
+    expect(subject).to_contain_text("ReduceLogSumExp of float32 (1, 8), your own input")
+    output.get_by_role("button", name="Shrink").click()
+    expect(subject).to_contain_text("ReduceLogSumExp of float32 (1, 1), your own input")
+
+
+def test_a_race_takes_another_workgroup_size_and_its_time_opens(lab):
+    output = lab[1]("race")
+    expect(output).to_contain_text("default is the fastest")
+    expect(output.get_by_role("img", name="roofline")).to_be_visible()
+    output.get_by_label("workgroup").select_option("32")
+    output.get_by_role("button", name="Add to the race").click()
+    time = output.get_by_role("row").filter(has_text="walk:workgroup=32").get_by_role("button")
+    expect(time).to_have_text(re.compile(r"\d\.\d"))
+    time.click()
+    expect(output.locator(".wl-context").last).to_contain_text("variant walk:workgroup=32")

@@ -40,6 +40,13 @@ def _as_texts(attrs: Mapping[str, Any]) -> dict[str, str]:
     return {name: case_text.setting_to_text(value) for name, value in attrs.items()}
 
 
+def _stated(case: Case) -> Mapping[str, Any]:
+    """A reduction over every axis says so, or the form's own suggestion would take its place."""
+    if case.has_own_reference:
+        return case.attrs
+    return ({"axes": ""} if case.op.startswith("Reduce") else {}) | _as_texts(case.attrs)
+
+
 @dataclass(frozen=True)
 class Form:
     """Every value is text, as typed, so that a mistake stays on screen to be corrected."""
@@ -72,7 +79,7 @@ class Form:
             _custom_key(custom) if custom else str(case.variant or DEFAULT),
             adapter,
             DEFAULT if case.opset is None else str(case.opset),
-            case.attrs if case.has_own_reference else _as_texts(case.attrs),
+            _stated(case),
             {OWN_INPUT: case.arrays} if case.arrays else {},
             {(case.op, _custom_key(custom)): custom} if custom else {},
             str(case.engine or engines.OURS),
@@ -146,9 +153,8 @@ class Form:
 
     def with_shrunk(self, case: Case) -> "Form":
         variant = case.variant if isinstance(case.variant, str) else self.variant
-        attrs = case.attrs if case.has_own_reference else _as_texts(case.attrs)
         form = replace(
-            self, given_inputs={**self.given_inputs, SHRUNK_INPUT: case.arrays}, variant=variant, attrs=attrs
+            self, given_inputs={**self.given_inputs, SHRUNK_INPUT: case.arrays}, variant=variant, attrs=_stated(case)
         )
         return form.changed("pattern", SHRUNK_INPUT)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import Array
-from ..errors import InputError
+from ..errors import InputError, brief
 from ..gpu.adapters import Adapter
 from ..numerics import bits
 from ..numerics.verdicts import Comparison, Verdict
@@ -42,7 +42,8 @@ class Mismatch:
 
     def __str__(self) -> str:
         got = "never written" if self.unwritten else f"got {self.gpu} ({self.gpu_bits})"
-        return f"{list(self.index)}: expected {self.cpu} ({self.cpu_bits}), {got}"
+        place = f"output {self.output} " * bool(self.output) + str(list(self.index))
+        return f"{place}: expected {self.cpu} ({self.cpu_bits}), {got}"
 
 
 class Report:
@@ -155,6 +156,8 @@ class Report:
 
     def mismatches(self, limit: int = 10) -> list[Mismatch]:
         """The first elements that are not exact, the worst verdicts first."""
+        if not isinstance(limit, int | np.integer) or limit < 0:
+            raise InputError(f"limit must be a whole number, 0 or more, not {brief(limit)}.", "limit")
         found = [
             describe_element(output, comparison, index)
             for output, comparison in enumerate(self.comparisons)
@@ -186,7 +189,7 @@ class Report:
             how = "by" if self.case.engine else f"variant {self.variant}, on"
             lines.append(f"{wording.subject(self.case)}, {how} {self.ran_on}")
         lines += [f"Why: {wording.causes(self.causes)}"] * bool(self.causes) + self.notes
-        lines += [] if self.ok else [f"  {each}" for each in self.mismatches(5)]
+        lines += [] if self.ok or self._failure else [f"  {each}" for each in self.mismatches(5)]
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
