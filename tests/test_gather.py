@@ -69,6 +69,7 @@ def test_wide_items_and_high_ranks(line, dtype, adapter):
         ("GatherElements", [GRID, np.int32([[0, -4]])], {"axis": 1}, r"indices\[0, 1\] is -4"),
         ("GatherND", [GRID, [[0], [3]]], {"batch_dims": 1}, "axis 1 of data, which has size 3"),
         ("GatherND", [GRID, [[0, 0, 0]]], {}, "from 1 to 2 axes"),
+        ("GatherND", [GRID, [[0]]], {"batch_dims": -1}, "batch_dims must be from 0 to 1"),
         ("GatherND", [GRID, [[0]]], {"batch_dims": 1}, "must agree on their 1 batch axes"),
         ("ReverseSequence", [GRID, [1, -1, 3]], {}, r"sequence_lens\[1\] is -1, out of range for a length from 0 to 2"),
         ("ReverseSequence", [GRID, [1, 1]], {}, r"needs shape \(3,\)"),

@@ -238,3 +238,9 @@ def test_naive_loses_the_high_word(adapter):
 def test_errors_name_the_cause(line, message, adapter):
     with pytest.raises(wl.Error, match=message):
         wl.check(line, adapter=adapter)
+
+
+@pytest.mark.parametrize(("opset", "shape"), [(11, (2,)), (13, (1, 2, 1))])
+def test_squeeze_with_empty_axes(opset, shape, adapter):
+    for y in results_of_every_variant("Squeeze", adapter, np.zeros((1, 2, 1), np.float32), axes=[], opset=opset):
+        assert y.shape == shape

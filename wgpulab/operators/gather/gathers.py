@@ -72,7 +72,8 @@ def _addressed_end(data: Shape, indices: Shape, batch: int) -> int:
     """The axis of the data after the last that GatherND's indices address."""
     if not data or not indices:
         raise InputError(f"GatherND needs data and indices of rank 1 or more, not {data} and {indices}.", "shape")
-    if not 0 <= batch < (rank := min(len(data), len(indices))):
+    rank = min(len(data), len(indices))
+    if not 0 <= batch < rank:
         raise InputError(f"batch_dims must be from 0 to {rank - 1} for these inputs, not {batch}.", "batch_dims")
     if data[:batch] != indices[:batch]:
         raise InputError(f"data, {data}, and indices, {indices}, must agree on their {batch} batch axes.", "shape")

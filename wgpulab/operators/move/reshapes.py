@@ -45,9 +45,15 @@ def _flatten_shape(node: Node) -> Shape:
     return math.prod(old[:axis]), math.prod(old[axis:])
 
 
+def _squeezed_axes(node: Node) -> tuple[int, ...] | None:
+    """None for every axis of size 1. An empty attribute means that too, but an empty input names no axis."""
+    axes: tuple[int, ...] | None = node.attrs["axes"]
+    return axes if axes or node.version >= 13 else None
+
+
 def _squeeze_shape(node: Node) -> Shape:
     old = node.tensors[0].shape
-    if node.attrs["axes"] is None:
+    if _squeezed_axes(node) is None:
         return tuple(size for size in old if size != 1)
     axes = distinct_axes(node.attrs["axes"], len(old))
     if wide := [axis for axis in axes if old[axis] != 1]:
@@ -116,7 +122,7 @@ OPS = [
         example_attrs=lambda example: {} if example.shapes[0] else {"axis": 0},
     ),
     _reshaping(
-        "Squeeze", _squeeze_shape, lambda node: node.inputs[0].squeeze(node.attrs["axes"]), example_shape="8x1x5"
+        "Squeeze", _squeeze_shape, lambda node: node.inputs[0].squeeze(_squeezed_axes(node)), example_shape="8x1x5"
     ),
     _reshaping(
         "Unsqueeze",
