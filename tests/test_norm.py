@@ -7,6 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wgpulab as wl
+from wgpulab.numerics import verdicts
+from wgpulab.operators import OPS
+from wgpulab.operators.node import bind
 from wgpulab.workbench.case import make_case
 
 ONES = np.ones(4, np.float32)
@@ -171,3 +174,21 @@ def test_a_plain_two_pass_kernel_is_close_on_a_constant_row_of_ordinary_size():
     x, scale = np.full((1, 25), 0.1, np.float32), np.ones(25, np.float32)
     assert wl.check("LayerNormalization", x, scale, engine=two_pass).verdict == "close"
     assert wl.check("LayerNormalization", x * 1e5 + 0.1, scale, engine=lambda x, s: x * 0 + 0.1).verdict == "wrong"
+
+
+def test_inference_folded_into_one_multiply_add_passes_until_it_shifts_the_row():
+    def verdict(mean):
+        x = np.float32(mean + np.random.default_rng(0).standard_normal((500, 1)))
+        scale, bias, mean, variance = np.float32([[1.7], [0.01], [mean], [1.1]])
+        factor = scale / np.sqrt(variance + np.float32(1e-5))
+        (expected,) = OPS["BatchNormalization"].expect(
+            bind("BatchNormalization", (x, scale, bias, mean, variance), {}, None)
+        )
+        return wl.Report([verdicts.compare(factor * x + (bias - factor * mean), expected)]).verdict
+
+    assert (verdict(2), verdict(4e6)) == ("close", "wrong")
+
+
+def test_empty_axes_reach_another_runtime_as_such():
+    report = wl.check("MeanVarianceNormalization", axes=[], opset=13, engine="onnx-reference")
+    assert wl.diff(report.gpu, report.cpu, atol=1e-5)

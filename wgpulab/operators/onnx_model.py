@@ -33,7 +33,7 @@ def to_model(node: Node, outputs: int | None = None) -> tuple[onnx.ModelProto, d
     proto.attribute.extend(
         _as_attribute(attribute, node.attrs[name])
         for name, attribute in node.schema.attributes.items()
-        if node.attrs[name] not in (None, ()) and (node.attrs[name] != attribute.default or attribute.required)
+        if _must_be_stated(attribute, node.attrs[name])
     )
     graph = onnx.helper.make_graph(
         [proto],
@@ -61,7 +61,16 @@ def _as_input(node: Node, formal: Input, value: Any) -> Array:
     return array.reshape(-1) if node.op in _LISTS_OF_ONE else array
 
 
+def _must_be_stated(attribute: Attribute, value: Any) -> bool:
+    """An empty list is left out, unless a default would then take its place."""
+    if value is None or (value == () and not attribute.default):
+        return False
+    return attribute.required or value != attribute.default
+
+
 def _as_attribute(attribute: Attribute, value: Any) -> onnx.AttributeProto:
     if attribute.kind == "TENSOR":
         value = onnx.numpy_helper.from_array(array_text.parse(value).reshape(-1))
+    elif value == ():
+        return onnx.helper.make_attribute(attribute.name, value, attr_type=getattr(onnx.AttributeProto, attribute.kind))
     return onnx.helper.make_attribute(attribute.name, value)

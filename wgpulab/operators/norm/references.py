@@ -109,12 +109,22 @@ def group(node: Node) -> Sequence[Expected]:
     return [_affine(node, y.moved(lambda a: a.reshape(x.shape)), _by_channel(x))]
 
 
+def _less_given_mean(node: Node, x: Ball, mean: Ball, variance: Ball) -> Ball:
+    """x - mean, with room for the usual folding of inference into a x + (bias - a mean).
+
+    That rounds a x, a mean and the bracket: together three roundings of the mean's size, and two of the difference's.
+    """
+    deviation = np.sqrt(np.maximum(variance.value + node.attrs["epsilon"], 0))
+    shift = np.minimum(3 * x.roundoff * np.abs(mean.value), _WORST_MEAN * deviation)
+    return x.rounded(x.value - mean.value, shift, 2)
+
+
 def batch(node: Node) -> Sequence[Expected]:
     x, is_spatial = operand(node, 0), node.attrs.get("spatial", 1)
     shape = _by_channel(x) if is_spatial else x.shape[1:]
     old_mean, old_variance = (operand(node, at).moved(lambda a: a.reshape(shape)) for at in (3, 4))
     if not node.attrs.get("training_mode", node.output_count > 1):
-        return [_affine(node, (x - old_mean) * _inverse(node, old_variance), shape)]
+        return [_affine(node, _less_given_mean(node, x, old_mean, old_variance) * _inverse(node, old_variance), shape)]
     rows = _measure(x, (0, *range(2, len(x.shape) * is_spatial)), node.attrs["epsilon"])
     y = _affine(node, rows.centred * _inverse(node, rows.variance), shape)
     momentum = x.like(attribute(node, "momentum"))
