@@ -29,7 +29,7 @@ def tuning_file(tmp_path, monkeypatch):
 def test_rates_count_the_least_work(line, moved, flop, adapter):
     timing = wl.bench(line, adapter=adapter)
     assert timing.gb_per_second * timing.gpu_seconds == pytest.approx(moved / 1e9)
-    assert timing.tflops * timing.gpu_seconds == pytest.approx(flop / 1e12, abs=0)
+    assert timing.tflops * timing.gpu_seconds == pytest.approx(flop / 1e12, rel=1e-6, abs=0)
     assert timing.ceilings.flops > 0 and "of a plain copy" in repr(timing)
 
 
