@@ -125,3 +125,11 @@ def test_the_explorer_switches_engines():
 def test_a_saved_test_does_not_swap_a_users_engine_for_our_kernel(tmp_path):
     with pytest.raises(wl.Error, match="cannot hold your_relu_by_maximum"):
         wl.save(wl.check("Relu", pattern="nan", engine=relu_by_maximum), tmp_path / "test_relu.py")
+
+
+def test_a_shape_that_flushing_explains_is_permitted():
+    x = np.float32([1e-40, 2, 0, -3])
+    flushed = wl.check("NonZero", x, engine=lambda x: np.array(np.nonzero(abs(x) > 1e-30)))
+    assert (flushed.verdict, flushed.causes, flushed.gpu.shape) == ("permitted", ["subnormals flushed"], (1, 2))
+    signed = wl.check("NonZero", x, engine=lambda x: np.array(np.nonzero(x > 0)))
+    assert (signed.verdict, signed.causes) == ("wrong", ["wrong shape"])

@@ -47,8 +47,10 @@ class Comparison:
 
     @property
     def verdict(self) -> Verdict:
-        if self.overrun_bytes or self.misshapen is not None:
+        if self.overrun_bytes:
             return Verdict.WRONG
+        if self.misshapen is not None:
+            return Verdict.PERMITTED if self.freedoms else Verdict.WRONG
         return max((verdict for verdict, count in self.counts.items() if count), default=Verdict.EXACT)
 
     def first_mismatches(self, limit: int) -> list[tuple[int, ...]]:
@@ -88,7 +90,8 @@ def compare(
     `on_flushed_inputs` recomputes the reference with subnormal inputs flushed, or gives None if there are none.
     """
     if got.shape != expected.value.shape:
-        return _misshapen(got, expected.value)
+        flushed = on_flushed_inputs() if expected.has_freedoms and not overrun_bytes else None
+        return _misshapen(got, expected.value, flushed)
     unwritten = np.zeros(got.shape, bool)
     if poison is not None:
         unwritten = np.asarray(bits.bits_of(got) == bits.bits_of(poison))
@@ -116,14 +119,18 @@ def nothing_written(want: Array) -> Comparison:
     return Comparison(poison_for(want), want, np.full(want.shape, Verdict.WRONG, np.uint8), np.ones(want.shape, bool))
 
 
-def _misshapen(got: Array, want: Array) -> Comparison:
+def _misshapen(got: Array, want: Array, flushed: Expected | None) -> Comparison:
     """Where shapes depend on data, a kernel can get them wrong. What overlaps is still compared."""
     fitted, unwritten = poison_for(want), np.ones(want.shape, bool)
     if got.ndim == want.ndim:
         overlap = tuple(slice(min(sizes)) for sizes in zip(got.shape, want.shape, strict=True))
         fitted[overlap], unwritten[overlap] = got[overlap], False
-    verdicts = np.where(bits.same_bits(fitted, want) & ~unwritten, Verdict.EXACT, Verdict.WRONG).astype(np.uint8)
-    return Comparison(fitted, want, verdicts, unwritten, misshapen=got)
+    differs = ~bits.same_bits(fitted, want) | unwritten
+    is_permitted = flushed is not None and flushed.value.shape == got.shape and flushed.agrees_with(got).all()
+    verdicts = np.where(differs, Verdict.PERMITTED if is_permitted else Verdict.WRONG, Verdict.EXACT).astype(np.uint8)
+    return Comparison(
+        fitted, want, verdicts, unwritten, freedoms={FLUSHED: differs} if is_permitted else {}, misshapen=got
+    )
 
 
 def _zeros_pass(got: Array, expected: Expected) -> bool:

@@ -144,7 +144,7 @@ class Report:
         if self._failure:
             return [Cause.of("the engine failed", 0)]
         if any(each.misshapen is not None for each in self.comparisons):
-            return [Cause.of("wrong shape", 0)]
+            return [Cause.of("wrong shape" if self.verdict == "wrong" else "subnormals flushed", 0)]
         return [] if self.ok else explain(self.comparisons, subject)
 
     def rerun(self, from_zeros: bool = False) -> list[Array]:

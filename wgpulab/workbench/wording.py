@@ -10,7 +10,7 @@ from .. import dtypes
 from ..gpu import adapters
 from ..gpu.adapters import Adapter
 from ..numerics import bits
-from ..numerics.verdicts import Comparison, Verdict
+from ..numerics.verdicts import FLUSHED, Comparison, Verdict
 from . import case_text
 from .case import Case
 from .causes import Cause
@@ -31,8 +31,9 @@ def sentence(comparisons: Sequence[Comparison], reference: str) -> str:
         return f"{count:,} of {total:,} elements {singular if count == 1 else plural}"
 
     for each in comparisons:
-        if each.misshapen is not None:
-            return f"The output has shape {each.misshapen.shape}, where {reference} has {each.want.shape}."
+        if each.misshapen is not None and each.verdict == verdict:
+            but = f", but matches it with {FLUSHED}, which WGSL permits" * (verdict == Verdict.PERMITTED)
+            return f"The output has shape {each.misshapen.shape}, where {reference} has {each.want.shape}{but}."
     if overrun := sum(each.overrun_bytes for each in comparisons):
         also = f", and {count:,} of {total:,} elements are wrong" if count else ""
         return f"The kernel wrote {overrun:,} bytes past the end of its output{also}."
