@@ -132,7 +132,7 @@ def test_a_row_that_neither_reference_gives_is_wrong(row):
 
 def test_a_copy_has_no_freedom_to_flush(adapter, sabotage):
     sabotage("return x_words[i];", "return select(x_words[i], 0u, x_words[i] < 0x800000u);")
-    assert wl.check("Einsum", np.float32([1e-40, 1]), equation="i->i", adapter=adapter).verdict == "wrong"
+    assert wl.check("Einsum", np.float32([1e-40, 1, 2]), equation="i->i", adapter=adapter).verdict == "wrong"
 
 
 def test_references_that_disagree_are_reported(adapter):
