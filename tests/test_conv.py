@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checking import FLAG, assert_matches_oracle, assert_right, results_of_every_variant
+from checking import FLAG, assert_every_variant_right, assert_matches_oracle, assert_right, results_of_every_variant
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -173,3 +173,15 @@ def test_transposed_convolutions_against_onnxruntime(data, adapter):
 def test_deformed_convolutions_against_onnxruntime(data, adapter):
     keywords = drawn_convolution(data.draw, 2)
     assert_matches_oracle("DeformConv", data.draw, adapter, offset_group=keywords["group"], **keywords)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ConvTranspose 'shape=1x2x3x4;2x3x17x7' strides=8,3 pads=9,0,1,2 output_padding=5,1",
+        "ConvTranspose 'shape=1x2x2x3;2x3x40x4' strides=1,2 dilations=1,3 output_shape=45,11",
+        "ConvTranspose 'shape=1x2x3x3;2x3x1x5' strides=4,2 pattern=infinities",
+    ],
+)
+def test_a_transposed_convolution_finds_the_taps_that_reach_each_output(line, adapter):
+    assert_every_variant_right(line, adapter)

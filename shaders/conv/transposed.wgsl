@@ -1,33 +1,48 @@
 {# ConvTranspose, read from the output's side, so that no two threads add to one element. #}
-// The marks are the output's pixel and the kernel's tap. Where no input pixel reaches the one through the other,
-// there is no term at all: a zero in its place would turn an infinite weight into NaN.
-fn source_pixel(marks: vec4<u32>) -> u32 {
-    var pixel = marks.x;
-    var tap = marks.y;
-    var source = 0u;
-    var stride = 1u;
-    var reached = true;
-{% for axis in range(rank - 1, -1, -1) %}
-    let shifted{{ axis }} = pixel % counts_at({{ axis }}u) + pads_at({{ axis }}u) - tap % taps_at({{ axis }}u) * dilations_at({{ axis }}u);
-    let at{{ axis }} = shifted{{ axis }} / strides_at({{ axis }}u);
-    reached = reached && at{{ axis }} < sizes_at({{ axis }}u) && at{{ axis }} * strides_at({{ axis }}u) == shifted{{ axis }};
-    source += at{{ axis }} * stride;
-  {% if axis %}
-    stride *= sizes_at({{ axis }}u);
-    pixel /= counts_at({{ axis }}u);
-    tap /= taps_at({{ axis }}u);
-  {% endif %}
-
-{% endfor %}
-    return select(NO_SOURCE, source, reached);
+// The marks are the output's pixel and a visit to the kernel. An undilated axis visits only the taps that can reach
+// the pixel, which lie a stride apart. A dilated one visits every tap.
+struct Path {
+    source: u32,  // the input's pixel
+    tap: u32,
+    exists: bool,
 }
 
-const NO_SOURCE = 0xffffffffu;
+fn path_of(marks: vec4<u32>) -> Path {
+    var pixel = marks.x;
+    var visit = marks.y;
+    var path = Path(0u, 0u, true);
+    var source_stride = 1u;
+    var tap_stride = 1u;
+{% for axis in range(rank - 1, -1, -1) %}
+    {
+        let size = sizes_at({{ axis }}u);
+        let stride = strides_at({{ axis }}u);
+        let dilation = dilations_at({{ axis }}u);
+        let place = pixel % counts_at({{ axis }}u) + pads_at({{ axis }}u);
+        let first = place - min(place / stride, size - 1u) * stride;
+        let turn = visit % visits_at({{ axis }}u);
+        let tap = select(turn, first + turn * stride, dilation == 1u);
+        let shifted = place - tap * dilation;
+        let source = shifted / stride;
+        path.exists = path.exists && tap < taps_at({{ axis }}u) && source < size && source * stride == shifted;
+        path.source += source * source_stride;
+        path.tap += tap * tap_stride;
+  {% if axis %}
+        source_stride *= size;
+        tap_stride *= taps_at({{ axis }}u);
+        pixel /= counts_at({{ axis }}u);
+        visit /= visits_at({{ axis }}u);
+  {% endif %}
+    }
+{% endfor %}
+    return path;
+}
 
+// Where there is no path there is no term at all: a zero in its place would turn an infinite weight into NaN.
 fn gathered_product(at: vec4<u32>, marks: vec4<u32>) -> Number {
-    let source = source_pixel(marks);
-    if source == NO_SOURCE {
+    let path = path_of(marks);
+    if !path.exists {
         return Number();
     }
-    return multiply(a_number(at.x), b_number(at.y + source));
+    return multiply(a_number(at.x + path.tap * params.a_per_tap), b_number(at.y + path.tap * params.b_per_tap + path.source));
 }

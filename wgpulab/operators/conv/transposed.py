@@ -6,15 +6,16 @@ from functools import partial
 
 import numpy as np
 
+from ... import shapes
 from ...dtypes import Array
 from ...errors import InputError
 from ...numerics.bounds import Expected
-from ...program import Tensor
+from ...program import Tensor, array, u32
 from ...program.tensor import Buffer
-from ...shapes import MAX_ELEMENTS, Shape
+from ...shapes import MAX_ELEMENTS, Shape, ceil_div
 from .. import windows
 from ..contract.family import declare
-from ..contract.problem import Gather, Operand, Problem, Step, Unfolded
+from ..contract.problem import Finish, Gather, Label, Operand, Problem, Step, Unfolded
 from ..contract.references import sum_of_products
 from ..declarations import Sampling
 from ..node import Node
@@ -56,12 +57,31 @@ def _windows(node: Node, sizes: Shape, kernel: Shape) -> Iterator[Window]:
         yield Window(size, taps, stride, dilation, before, after, count)
 
 
+def _visits(window: Window) -> int:
+    """How many taps an output tries along an axis."""
+    return min(ceil_div(window.kernel, window.stride), window.size) if window.dilation == 1 else window.kernel
+
+
+def _gathering(geometry: Geometry, a: Operand, b: Operand, y: Tensor, sizes: dict[Label, int], finish: Finish) -> Step:
+    """The sum of a * b over each output's visits. The shader finds a visit's tap, and steps to it in both operands."""
+    visits: dict[Label, int] = {("visit", axis): _visits(window) for axis, window in enumerate(geometry.windows)}
+    marks = [
+        geometry.flat_index(geometry.pixels),
+        dict(zip(visits, shapes.strides(tuple(visits.values())), strict=True)),
+    ]
+    uniforms = geometry.uniforms() | {"visits": array("u32", visits.values())}
+    for name, operand in (("a", a), ("b", b)):
+        strides = [operand.strides[tap] for tap in geometry.taps if tap in operand.strides]
+        uniforms[f"{name}_per_tap"] = u32(min(strides, default=0))
+    gather = Gather("conv/transposed.wgsl", marks, uniforms, options={"rank": len(visits)})
+    others = {label: size for label, size in sizes.items() if label not in geometry.taps}
+    return Step.of(a, b, geometry.output(y), {**others, **visits}, finish, gather)
+
+
 def _lower(node: Node) -> Problem:
     geometry, (x, w), dtype = _geometry(node), node.tensors[:2], node.dtype
     y, taps, finish = Tensor(dtype, geometry.y_shape), geometry.taps, geometry.finish(node.optional_tensor(2))
     weights, planes = geometry.operand(w, "g", "c", "m", *taps), geometry.planes(x)
-    marks = [geometry.flat_index(geometry.pixels), geometry.flat_index(taps)]
-    gather = Gather("conv/transposed.wgsl", marks, geometry.uniforms(), options={"rank": len(taps)})
     sizes = geometry.without(*geometry.pixels) | {"source": math.prod(x.shape[2:])}
 
     def through_shares(buffer: Buffer) -> list[Step]:
@@ -69,10 +89,10 @@ def _lower(node: Node) -> Problem:
         shares = Operand.over(buffer, ["n", "g", "m", *taps, "source"], sizes)
         return [
             Step.of(weights, Operand(x, {**planes.strides, "source": 1}), shares, sizes),
-            Step.of(Operand.one(dtype), shares, geometry.output(y), geometry.without("c"), finish, gather),
+            _gathering(geometry, Operand.one(dtype), shares, y, geometry.without("c"), finish),
         ]
 
-    direct = Step.of(weights, planes, geometry.output(y), geometry.sizes, finish, gather)
+    direct = _gathering(geometry, weights, planes, y, geometry.sizes, finish)
     unfolded = Unfolded(math.prod(size for label, size in sizes.items() if label != "c"), through_shares)
     return Problem(dtype, lambda scratch: [direct], [y], unfolded=unfolded)
 
