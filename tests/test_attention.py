@@ -161,3 +161,14 @@ def test_linear_attention_against_onnxs_evaluator(data, adapter):
     )
     shape = (batch, length, keywords["q_num_heads"] * size)
     assert_matches_oracle("LinearAttention", data.draw, adapter, oracle=on_onnx_evaluator, shape=shape, **keywords)
+
+
+def test_heads_too_long_for_a_software_adapters_loops_run_unless_a_score_overflows(adapter, device):
+    line = "Attention 'shape=1x1x2x40000;1x1x3x40000;1x1x3x2'"
+    assert wl.check(line, adapter=adapter).ok
+    q, k, v = (np.full(shape, 1e30, np.float32) for shape in wl.check(line, adapter=adapter).case.shapes)
+    if device.capabilities.software:
+        with pytest.raises(wl.Error, match="once a score is infinite"):
+            wl.run("Attention", q, k, v, adapter=adapter)
+    else:
+        assert wl.check("Attention", q, k, v, adapter=adapter).ok

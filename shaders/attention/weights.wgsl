@@ -73,6 +73,7 @@ fn product_of(query: Query, key: u32) -> Wide {
     if is_finite(stored) || real_is_nan(stored) {
         return widen(stored);
     }
+{% if redoes_scores %}
     let q_first = q_offset(q_Indices(query.batch, query.head, query.position, 0u));
     let k_first = k_offset(k_Indices(query.batch, query.head / params.group, key, 0u));
     var sum = Wide();
@@ -80,6 +81,10 @@ fn product_of(query: Query, key: u32) -> Wide {
         sum = wide_add(sum, wide_multiply(widen(q_get(q_first + d)), widen(k_get(k_first + d))));
     }
     return sum;
+{% else %}
+    overflowed_atomic_max(0u, 1u);
+    return widen(stored);
+{% endif %}
 }
 
 struct Top {

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ... import shapes
 from ...dtypes import BOOL, DType
 from ...errors import UnsupportedError
-from ...program import Dispatch, Tensor, View, i32, read, u32, write
+from ...program import Dispatch, Fault, Tensor, View, atomic, i32, read, u32, write
 from ...shapes import ceil_div
 from .. import precision
 from ..copy import copy
@@ -19,6 +19,7 @@ from .problem import Attention
 # Beyond every key, yet small enough that sums of positions stay inside an i32.
 _FAR = 2**29
 _KEYS_FOR_A_THREAD = 8
+_TURNS_FOR_A_KEY = 6
 _LOOP_BUDGET = 60_000  # Mesa 22 ends an invocation's loops after 65,535 turns
 
 
@@ -59,15 +60,21 @@ def _weights(
 ) -> Dispatch:
     node, mask, rows = problem.node, problem.mask, math.prod(problem.scores_shape[:3])
     teams = Teams(rows, 1) if steps.naive else Teams.sharing(rows, problem.keys, _KEYS_FOR_A_THREAD)
-    turns = ceil_div(problem.keys, teams.lanes) * (2 * problem.q.size + 6)
-    if max(problem.keys, problem.q.length) >= _FAR or (steps.capabilities.software and turns > _LOOP_BUDGET):
-        raise UnsupportedError(
-            f"{problem.keys:,} keys of size {problem.q.size:,} are too many for this adapter.", "shape"
-        )
+    share, is_capped = ceil_div(problem.keys, teams.lanes), steps.capabilities.software
+    too_many = f"{problem.keys:,} keys of size {problem.q.size:,} are too many for this adapter"
+    if max(problem.keys, problem.q.length) >= _FAR or (is_capped and share * _TURNS_FOR_A_KEY > _LOOP_BUDGET):
+        raise UnsupportedError(f"{too_many}.", "shape")
+    # Only a score that overflowed loops over the head, so only then need too long a loop be refused.
+    redoes_scores = not is_capped or share * (2 * problem.q.size + _TURNS_FOR_A_KEY) <= _LOOP_BUDGET
 
     flat = View.contiguous((weights.size,))
     bindings = {"scores": read(sources["scores"], view=flat), "weights": write(weights, view=flat)}
-    if not steps.naive:
+    if not redoes_scores:
+        steps.faults.append(
+            fault := Fault(lambda _: UnsupportedError(f"{too_many} once a score is infinite.", "inputs"))
+        )
+        bindings["overflowed"] = atomic(fault.flag)
+    elif not steps.naive:
         bindings |= {"q": read(sources["q"], view=problem.q.view), "k": read(sources["k"])}
     if mask:
         padded = (1,) * (4 - len(mask.shape)) + mask.shape
@@ -99,6 +106,7 @@ def _weights(
         "caps": softcap > 0,
         "shown": node.attrs["qk_matmul_output_mode"] if shown else None,
         "far": _FAR,
+        "redoes_scores": redoes_scores,
     }
     template = "attention/naive_weights.wgsl" if steps.naive else "attention/weights.wgsl"
     return Dispatch(
