@@ -22,6 +22,7 @@ from ..workbench.shrink import shrink
 from .assets import script, style
 from .editor import Editor
 from .form import DEFAULT, Form
+from .form_rows import rows_of
 from .viewer import Viewer
 
 # Naive Hardmax is wrong here on every driver, and in a second way on those that flush subnormals.
@@ -127,7 +128,7 @@ class Explorer(anywidget.AnyWidget):
         self._report, self._viewer, self._result = report, viewer, html
 
     def _publish(self, remark: str = "", error: Error | None = None, source: str = "") -> None:
-        rows = self._form.rows({} if error else self._obstacles) if self._form else []
+        rows = rows_of(self._form, {} if error else self._obstacles) if self._form else []
         names = {control.name for row in rows for control in row}
         place = error and (error.field if error.field in names else source)
         if isinstance(error, CompileError) or source == "edit":

@@ -41,7 +41,7 @@ def sample(sampling: Sampling, columns: int) -> tuple[Array, Array, Array]:
     """X from the pattern, corners on and around it, and the image of each region."""
     sampling.allow_shapes(2, "X's, and optionally that of rois")
     shape: Shape = sampling.shapes[0]
-    rois_shape = sampling.shape(1, (6, columns))
+    rois_shape = sampling.shape(1, (0 if shape[:1] == (0,) else 6, columns))  # no image, no region
     if len(shape) != 4 or rois_shape[1:] != (columns,):
         raise InputError(f"X must have rank 4 and rois {columns} columns; got {shape} and {rois_shape}.", "shape")
     check_size(rois_shape, 8)
