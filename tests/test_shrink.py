@@ -53,3 +53,8 @@ def test_only_a_failing_check_can_be_shrunk():
         wl.shrink(wl.check("Softmax"))
     with pytest.raises(wl.Error, match="from wl.check"):
         wl.shrink(wl.diff([1], [2]))
+
+
+def test_a_pool_shrinks_down_to_one_window(adapter):
+    report = wl.check("MaxPool", pattern="nan", variant="naive", kernel_shape=[2, 2], strides=[1, 1], adapter=adapter)
+    assert not report.ok and wl.shrink(report).case.inputs[0].size <= 4

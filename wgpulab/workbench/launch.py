@@ -102,7 +102,7 @@ class Custom(abc.ABC):
         return None
 
     def as_python(self) -> str:
-        """An expression for it in the user's own session, or nothing if there is none."""
+        """An expression for it in the user's notebook, or nothing if there is none."""
         return ""
 
     @abc.abstractmethod

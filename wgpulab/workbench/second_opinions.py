@@ -1,5 +1,6 @@
 """Where other references answer differently from the one that a verdict is against."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -23,7 +24,7 @@ from .expectation import expected_of
 # ONNX's evaluator loops in Python for some ops, so it is asked about small nodes only.
 _MOST_ELEMENTS_FOR_EVALUATOR = 2**14
 _MOST_ELEMENTS_IF_IT_LOOPS = 2**10
-_LOOPING_FAMILIES = ("pool", "resample", "conv")
+_LOOPING_OPS = re.compile("Conv|Pool|Unpool|Col2Im|Resize|Upsample|GridSample|RoiAlign")
 _EVALUATOR = "ONNX's reference evaluator"
 _ONNX_RUNTIME = "ONNX Runtime's CPU provider"
 
@@ -59,7 +60,7 @@ def _rivals(case: Case, output_size: int, adapter: Adapter) -> Iterator[Rival]:
     if known:
         yield known
     covered = known.source if known else ""
-    limit = _MOST_ELEMENTS_IF_IT_LOOPS if op.family.name in _LOOPING_FAMILIES else _MOST_ELEMENTS_FOR_EVALUATOR
+    limit = _MOST_ELEMENTS_IF_IT_LOOPS if _LOOPING_OPS.search(op.name) else _MOST_ELEMENTS_FOR_EVALUATOR
     is_small = max(output_size, sum(x.size for x in node.tensors)) <= limit
     if is_small and _EVALUATOR not in covered and (outputs := _evaluate(node)):
         yield Rival(_EVALUATOR, "", outputs)

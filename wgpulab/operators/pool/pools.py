@@ -112,7 +112,7 @@ def sample_planes(sampling: Sampling) -> Sequence[Array]:
 
 
 def batch_and_channels(node: Node) -> Sequence[Sequence[Hashable]]:
-    return [["N", "C", *[None] * (node.inputs[0].ndim - 2)]]
+    return [["N", "C", *range(2, node.inputs[0].ndim)]]
 
 
 def feeds_of(laid: Callable[[Node], Sequence[Window]]) -> Callable[[Node, tuple[int, ...]], Mapping[int, Array]]:
