@@ -80,8 +80,8 @@ def plan_model_check(
     given = model_feeds.generated(graph, sizes or {}, parse_seed(seed)) if feeds is None else _read_feeds(feeds, graph)
     arrays = {name: np.array(x) for name, x in model_feeds.by_name(graph, given).items()}
     tested, trusted = engines.find(engine, "engine"), engines.find(reference, "reference")
-    if tested and variant is not None:
-        raise InputError(f"{tested} runs in the place of our kernels, so it cannot go with a variant.", "variant")
+    if tested:
+        tested.refuse_variant(variant)
     chosen = adapter_for(tested if tested and tested.uses_gpu else trusted, adapter)
     return ModelCheck(graph, arrays, Variants(variant, graph), tested, trusted, bool(float16), chosen).start()
 

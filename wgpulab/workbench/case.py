@@ -143,8 +143,8 @@ def make_case(op: "str | Case | Custom", inputs: Sequence[Any], keywords: Mappin
     name, variant = _op_and_variant(name, given.pop("variant", "default"))
     engine, reference = (engines.find(given.pop(role, None), role) for role in ("engine", "reference"))
     bare = Case(name, given | attrs, opset, variant, "", (), engine=engine, reference=reference)
-    if engine and variant:
-        raise InputError(f"{engine} runs in the place of our kernels, so it cannot go with a variant.", "variant")
+    if engine:
+        engine.refuse_variant(variant)
     if reference and bare.has_own_reference:
         raise InputError("This Kernel has a reference of its own already.", "reference")
 

@@ -1,8 +1,11 @@
 """Long work that is done a little at a time, so that a widget or a progress bar can follow it."""
 
+import numbers
 from typing import Protocol
 
 from tqdm import tqdm
+
+from ..errors import InputError, brief
 
 
 class Stepwise(Protocol):
@@ -18,6 +21,11 @@ class Stepwise(Protocol):
     def cancel(self) -> None: ...
 
     def _repr_html_(self) -> str: ...
+
+
+def check_time_limit(seconds: object) -> None:
+    if not (isinstance(seconds, numbers.Real) and float(seconds) > 0):
+        raise InputError(f"seconds must be a positive number, not {brief(seconds)}.", "seconds")
 
 
 def run_to_end(work: Stepwise, unit: str, shows_bar: bool) -> None:

@@ -128,7 +128,7 @@ class Report:
     @property
     def ran_on(self) -> str:
         """The adapter and the engine, in words."""
-        return " on ".join(str(each) for each in (self.case and self.case.engine, self.adapter) if each)
+        return wording.ran_on(self.case.engine if self.case else None, self.adapter)
 
     def _zeros_would_pass(self) -> bool:
         return self.ok and all(each.zeros_would_pass for each in self.comparisons)

@@ -1,6 +1,5 @@
 """Cutting a failing case down while the same failure stays."""
 
-import numbers
 import time
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from ..dtypes import Array
 from ..errors import Error, InputError, brief
 from ..numerics import bits
 from .check import check_case
+from .progress import check_time_limit
 from .report import Report
 
 _Inputs = Sequence[Array]
@@ -25,8 +25,7 @@ def shrink(report: Report, *, seconds: float = 30) -> Report:
         raise InputError(f"wl.shrink takes a Report from wl.check, which can be run again; got {brief(report)}.")
     if report.ok:
         raise InputError(f"The verdict is {report.verdict}, so there is no failure to shrink.")
-    if not (isinstance(seconds, numbers.Real) and float(seconds) > 0):
-        raise InputError(f"seconds must be a positive number, not {brief(seconds)}.", "seconds")
+    check_time_limit(seconds)
     shrinker = _Shrinker(report, time.monotonic() + seconds)
     with suppress(TimeoutError):
         shrinker.run()

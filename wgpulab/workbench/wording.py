@@ -75,6 +75,12 @@ def subject(case: Case) -> str:
     return f"{case.op} of {case.dtype} {' and '.join(map(str, case.shapes))}, {source}"
 
 
+def ran_on(engine: Engine | None, adapter: Adapter | None) -> str:
+    if engine is None:
+        return str(adapter or "")
+    return f"{engine} on {adapter}" if engine.uses_gpu else str(engine)
+
+
 def python_line(case: Case, adapter: Adapter | None) -> str:
     """A call that repeats the case. Arrays too large to spell out go by the names x0, x1 and so on."""
     keywords: dict[str, Any] = case.keywords()

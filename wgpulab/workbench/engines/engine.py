@@ -43,6 +43,10 @@ class Engine:
     def __str__(self) -> str:
         return self.name
 
+    def refuse_variant(self, variant: object) -> None:
+        if variant is not None:
+            raise InputError(f"{self} runs in the place of our kernels, so it cannot go with a variant.", "variant")
+
     def nearest_adapter(self, adapter: Adapter) -> Adapter:
         """This adapter, or another if the engine cannot run on it."""
         return next((each for each in (adapter, *adapters.adapters()) if self._runs_on(each)), adapter)

@@ -12,6 +12,7 @@ from ...errors import Error, NoKernelError
 from ...gpu import adapters
 from ...gpu.adapters import Adapter
 from ...numerics import bits
+from .. import wording
 from ..case import Case, make_case
 from ..check import check_case, launch_of
 from ..engines import Engine
@@ -35,8 +36,7 @@ class ModelCheck:
     adapter: Adapter
 
     def start(self) -> ModelReport:
-        where = [self.engine, self.adapter if self.engine is None or self.engine.uses_gpu else None]
-        ran_on = " on ".join(str(each) for each in where if each) + ", in float16" * self.float16
+        ran_on = wording.ran_on(self.engine, self.adapter) + ", in float16" * self.float16
         return ModelReport(len(self.graph.steps), self._results(), self._recheck, ran_on)
 
     def _results(self) -> Iterator[NodeResult]:

@@ -1,12 +1,11 @@
 """Searching an op's variants, and their tile and workgroup sizes, for the fastest on one adapter."""
 
 import itertools
-import numbers
 import time
 from collections.abc import Iterator
 from typing import Any
 
-from ...errors import Error, InputError, brief
+from ...errors import Error, InputError
 from ...gpu import adapters
 from ...gpu.adapters import Adapter
 from ...operators.declarations import NAIVE, variant_spec
@@ -14,7 +13,7 @@ from .. import tuned
 from ..case import Case, make_case
 from ..check import launch_of
 from ..launch import Custom
-from ..progress import run_to_end
+from ..progress import check_time_limit, run_to_end
 from .race import Race
 
 
@@ -71,8 +70,7 @@ def tune(
     case = make_case(op, inputs, keywords)
     if isinstance(case.variant, Custom) or case.engine:
         raise InputError("wl.tune searches the library's own variants. wl.race times any others.", "variant")
-    if not (isinstance(seconds, numbers.Real) and float(seconds) > 0):
-        raise InputError(f"seconds must be a positive number, not {brief(seconds)}.", "seconds")
+    check_time_limit(seconds)
     result = Tuning(case, adapters.choose(adapter), seconds)
     run_to_end(result, "run", progress)
     return result
