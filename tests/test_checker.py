@@ -32,11 +32,11 @@ def sabotage(monkeypatch):
 
 FAULTS = {
     "last tie taken": ("Hardmax shape=4x1025 pattern=ties", "a.rank < b.rank", "a.rank > b.rank"),
-    "-0 below +0": ("ArgMax shape=4x9 axis=1 pattern=signed_zeros", "same(bits, SIGN_BIT)", "false"),
+    "-0 below +0": ("ArgMax shape=4x9 axis=1 pattern=signed_zeros", "^ sign) - sign)", "^ sign))"),
     "one element of 1,025 dropped": (
         "ReduceSum shape=4x1025 axes=1 variant=thread",
-        "params.length), live",
-        "params.length - 1u), live",
+        "items), live",
+        "items - 1u), live",
     ),
     "one term of 1,025 dropped": ("MatMul 'shape=9x1025;1025x9'", "params.terms);", "params.terms - 1u);"),
     "half-precision accumulator": (
@@ -111,7 +111,7 @@ def test_a_write_past_the_end_is_wrong_although_every_element_is_right(dtype, ad
 
 
 def test_flushing_is_permitted_only_because_recomputing_shows_it(adapter, sabotage):
-    sabotage("same(bits, SIGN_BIT)", "(bits & INFINITY_BITS) == 0u")
+    sabotage("key_of(bits),", "key_of(select(bits, 0u, (bits & INFINITY_BITS) == 0u)),")
     report = wl.check("Hardmax", np.float32([0, 1e-40, 0]), adapter=adapter)
     assert (report.verdict, report.ok, report.gpu.tolist()) == ("permitted", False, [1, 0, 0])
     assert "subnormals flushed to zero" in report.summary

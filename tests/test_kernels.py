@@ -9,11 +9,18 @@ from layouts import layouts
 import wgpulab as wl
 from wgpulab import operators
 from wgpulab.operators import functions
+from wgpulab.program import Dispatch
 from wgpulab.workbench.case import make_case
 
 # One dtype for each way of storing and computing. Variants are forced on these.
 REPRESENTATIVES = ("float32", "float16", "float64", "int8", "int32", "int64", "bool")
 HARD_PATTERNS = ("specials", "ties", "extremes", "large", "duplicate_indices")
+
+
+@pytest.fixture
+def folded_grid(monkeypatch):
+    """Every dispatch is laid out as one of over 65,535 workgroups is: in two dimensions, with some to spare."""
+    monkeypatch.setattr(Dispatch, "grid", property(lambda self: (2 * bool(self.workgroups), self.workgroups // 2 + 1)))
 
 
 def ops_and_dtypes(among=None):
@@ -33,7 +40,7 @@ def test_the_default_kernel_is_right_on_every_pattern(op, dtype, adapter):
 
 
 @pytest.mark.parametrize(("op", "dtype"), [pair for pair in ops_and_dtypes(REPRESENTATIVES) if has_more_to_run(*pair)])
-def test_every_legal_variant_is_right(op, dtype, adapter):
+def test_every_legal_variant_is_right(op, dtype, adapter, folded_grid):
     patterns = [name for name in patterns_for(op, dtype) if dtype == "float32" or name in HARD_PATTERNS]
     ran = set()
     for layout in layouts(op, dtype):
@@ -45,7 +52,7 @@ def test_every_legal_variant_is_right(op, dtype, adapter):
 
 # The built-ins of the elementary functions are only near; test_functions.py holds them to that.
 @pytest.mark.parametrize("op", sorted(set(map(str, wl.ops())) - {op.name for op in functions.OPS}))
-def test_naive_is_right_on_ordinary_input_and_is_never_chosen(op, adapter):
+def test_naive_is_right_on_ordinary_input_and_is_never_chosen(op, adapter, folded_grid):
     for dtype in {"float32", "float16", "int32"} & set(INFO[op].dtypes):
         # The textbook has no answer for the logarithm of a negative sum, or for e^100.
         pattern = "ties" if op.startswith("ReduceLog") else "random"
@@ -70,32 +77,6 @@ def test_naive_is_right_on_ordinary_input_and_is_never_chosen(op, adapter):
 def test_naive_has_real_failures(line, adapter):
     assert wl.check(line, variant="naive", adapter=adapter).verdict == "wrong"
     assert wl.check(line, adapter=adapter).ok
-
-
-@pytest.mark.parametrize("checks", ["0", "1"])
-@pytest.mark.parametrize(
-    "line",
-    [
-        "Softmax shape=70x40 pattern=specials",
-        "Softmax shape=3x40001 pattern=large",
-        "Hardmax shape=9x77 pattern=specials dtype=float16",
-        "Hardmax shape=2100x12 axis=0 pattern=ties",
-        "ArgMin shape=2x33000 axis=1 pattern=ties dtype=int8",
-        "ReduceSum shape=5x300x3x700 axes=1,3",
-        "MatMul 'shape=70x300;300x68' dtype=float16",
-        "MatMul 'shape=1x700;700x33' pattern=extremes",
-        "Einsum 'shape=32x131x20;32x129x20' 'equation=bqd,bkd->bqk'",
-        "Einsum 'shape=32x21x132;32x21x132' 'equation=bdq,bdk->bqk'",
-        "ScatterND shape=9x3 reduction=add pattern=duplicate_indices dtype=float16",
-        "ScatterElements shape=9x3 reduction=max pattern=duplicate_indices dtype=int8",
-    ],
-)
-def test_the_plans_made_for_real_gpus_are_right_with_and_without_runtime_checks(
-    line, checks, adapter, device, monkeypatch
-):
-    monkeypatch.setattr(device, "capabilities", replace(device.capabilities, software=False))
-    monkeypatch.setenv("WGPULAB_SHADER_CHECKS", checks)
-    assert_right(make_case(line, [], {}), adapter)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,15 @@ LINES = [
     "LayerNormalization shape=3x4x5 axis=1 outputs=3",
     "LayerNormalization 'shape=3x4x5;4x5' axis=2",
     "CumSum shape=6x7 axis=0",
+    "BatchNormalization shape=3x4x5 training_mode=1 outputs=3",
+    "BatchNormalization shape=40",
+    "MaxPool shape=2x3x7x8 outputs=2",
+    "QuantizeLinear 'shape=6x7;6' axis=0",
+    "QuantizeLinear shape=6x8 axis=1 block_size=4",
+    "DFT shape=3x4x5x2 axis=-2",
+    "RotaryEmbedding shape=2x5x8 num_heads=2",
+    "Attention 'shape=2x3x4x5;2x3x4x5;2x3x4x5;3x4x4' outputs=4",
+    "Attention 'shape=2x4x3x5;2x2x3x5;2x2x3x5;2x1x3x4;2x2x1x5;2x2x1x5' outputs=3",
 ]
 
 
@@ -36,3 +45,13 @@ def test_slabs_change_neither_the_answer_nor_the_bound(line, monkeypatch):
             assert not whole.built_in_allows or np.array_equal(
                 cut.built_in_allows(nudged), whole.built_in_allows(nudged)
             )
+
+
+def test_a_bad_index_is_named_by_its_place_in_the_whole_input(monkeypatch):
+    monkeypatch.setattr(slabs, "SLAB_ELEMENTS", 8)
+    x, cache = np.ones((3, 1, 4, 8), np.float32), np.ones((5, 4), np.float32)
+    positions = np.zeros((3, 4), np.int64)
+    positions[2, 3] = 9
+    case = make_case("RotaryEmbedding", [x, cache, cache, positions], {})
+    with pytest.raises(wl.Error, match=r"\[2, 3\]"):
+        OPS[case.op].expect(case.node)

@@ -14,8 +14,23 @@ fn main(thread: Thread) {
     let query = query_at(min(row, params.rows - 1u));
     let lane = thread.local % LANES;
 
+    var is_plain = {{ "size_is_below(scale(), PLAIN_LIMIT)" if hurries else "false" }};
     var own = Top(Wide(infinity(0x80000000u), 0), 0u);
+{% if hurries %}
+    var plain_top = infinity(0x80000000u);
+    var is_open = false;
     for (var key = lane; key < end; key += LANES) {
+        let score = scores_get(query.base + key);
+        let bias = bias_of(query, key);
+        is_plain &= size_is_below(score, PLAIN_LIMIT) & (is_finite(bias) | is_minus_infinity(bias));
+        is_open |= !is_minus_infinity(bias);
+        plain_top = max(plain_top, plain_logit(score, bias));
+    }
+    if is_plain {
+        own = Top(widen(plain_top), u32(is_open));
+    }
+{% endif %}
+    for (var key = select(lane, end, is_plain); key < end; key += LANES) {
         let logit = logit_of(query, key);
 {% if shown is not none and shown < 3 %}
         shown_set(query.base + key, narrow(logit.{{ ("score", "capped", "biased")[shown] }}));
@@ -26,7 +41,16 @@ fn main(thread: Thread) {
     let has_weights = top.is_open != 0u && !is_minus_infinity(top.logit.mantissa);
 
     var sum = Real();
-    for (var key = lane; key < end; key += LANES) {
+{% if hurries %}
+    plain_top = narrow(top.logit);
+    is_plain &= is_finite(plain_top);
+    for (var key = select(end, lane, is_plain); key < end; key += LANES) {
+        let term = real_exp(plain_logit(scores_get(query.base + key), bias_of(query, key)) - plain_top);
+        weights_set(query.base + key, term);
+        sum += term;
+    }
+{% endif %}
+    for (var key = select(lane, end, is_plain); key < end; key += LANES) {
         let gap = wide_add(logit_of(query, key).biased, Wide(-top.logit.mantissa, top.logit.exponent));
         let term = real_exp(narrow(gap));
         weights_set(query.base + key, term);
@@ -35,7 +59,11 @@ fn main(thread: Thread) {
     let inverse = wide_divide(Wide(1.0, 0), scaled(team_sum(sum, thread.local), 0));
 
     for (var key = lane; key < end; key += LANES) {
-        let share = narrow(wide_multiply(widen(weights_get(query.base + key)), inverse));
+        let term = weights_get(query.base + key);
+        var share = term * narrow(inverse);
+        if !(share > SAFELY_NORMAL || is_zero(term)) {
+            share = narrow(wide_multiply(widen(term), inverse));
+        }
         let weight = select(Real(), share, has_weights);
         weights_set(query.base + key, weight);
 {% if shown == 3 %}
@@ -43,6 +71,14 @@ fn main(thread: Thread) {
 {% endif %}
     }
 }
+
+fn scale() -> Real { return real_from(params.scale.x, params.scale.y); }
+{% if hurries %}
+
+// With a score and a scale below this, plain floats do: no finite bias overflows, and what is flushed cannot show.
+const PLAIN_LIMIT = 0x1p40;
+fn plain_logit(score: Real, bias: Real) -> Real { return settled(settled(score * scale()) + bias); }
+{% endif %}
 
 struct Logit {
     score: Wide,
@@ -52,7 +88,7 @@ struct Logit {
 }
 
 fn logit_of(query: Query, key: u32) -> Logit {
-    let score = wide_multiply(product_of(query, key), widen(real_from(params.scale.x, params.scale.y)));
+    let score = wide_multiply(product_of(query, key), widen(scale()));
 {% if caps %}
     let cap = widen(real_from(params.softcap.x, params.softcap.y));
     let ratio = wide_divide(score, cap);

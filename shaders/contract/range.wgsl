@@ -5,22 +5,10 @@ const TINY_FIELD = BIAS - {{ 400 if double else 50 }};
 const HUGE_FIELD = BIAS + {{ 300 if double else 30 }};
 const SAW_TINY = 1u;
 const SAW_HUGE = 2u;
-var<private> least_size: u32 = 0xffffffffu;
-var<private> most_size: u32 = 0u;
-
-fn watch(value: Real) {
-    let size = (high_word(value) << 1u) | min(low_word(value), 1u);
-    least_size = min(least_size, size - 1u);  // zero wraps round, and is left out
-    most_size = max(most_size, size);
-}
-
-fn watch_quad(quad: vec4<Real>) {
-    watch(quad.x); watch(quad.y); watch(quad.z); watch(quad.w);
-}
 
 fn report_range() {
-    let tiny = select(0u, SAW_TINY, least_size < (u32(TINY_FIELD) << (FIELD_SHIFT + 1u)));
-    let huge = select(0u, SAW_HUGE, most_size >= (u32(HUGE_FIELD) << (FIELD_SHIFT + 1u)));
+    let tiny = select(0u, SAW_TINY, saw_field_below(TINY_FIELD));
+    let huge = select(0u, SAW_HUGE, saw_field_from(HUGE_FIELD));
     if (tiny | huge) != 0u {
         seen_atomic_or(0u, tiny | huge);
     }

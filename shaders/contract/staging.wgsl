@@ -2,7 +2,8 @@
 {# places along the tile's side. Neighbouring threads read neighbouring memory. #}
 {% for name, side, feed in (("a", "rows", a_feed), ("b", "columns", b_feed)) %}
   {# Two threads must not write parts of one vector, so only whole quads are staged as vectors. #}
-  {% set whole_quads = feed.width == 4 and not feed.along_terms %}
+  {% set side_quads = feed.width == 4 and not feed.along_terms %}
+  {% set whole_quads = side_quads and not (spread and name == "b") %}
   {% set pieces, NAME = range(feed.pieces), name | upper %}
 const {{ NAME }}_PITCH = {{ feed.pitch }}u;  // a little over the side, to spread stores over the memory banks
 const {{ NAME }}_GAP = {{ feed.gap }}u;  // between one thread's {{ side }}
@@ -29,7 +30,7 @@ fn {{ name }}_share(local: u32) -> vec2<u32> {
 fn {{ name }}_aim(local: u32, matrix: u32, corner: u32) {
     let base = {{ name }}_batch_offsets(matrix).x;
     let first = corner + {{ name }}_share(local).y;
-    let last = (params.{{ side }} - 1u){{ " / 4u * 4u" if whole_quads }};
+    let last = (params.{{ side }} - 1u){{ " / 4u * 4u" if side_quads }};
   {% for i in pieces %}
     {{ name }}_place{{ i }} = (base + {{ name }}_side_offsets(min(first + {{ i }}u * {{ NAME }}_GAP, last)).x){{ " / 4u" if feed.width == 4 }};
   {% endfor %}
@@ -76,7 +77,7 @@ fn {{ name }}_put(at: u32, piece: {{ "Quad" if feed.width == 4 else T | value_ty
     {{ name }}_staged[at] = piece;
   {% else %}
     {% for part in "xyzw" %}
-    {{ name }}_staged[at + {{ loop.index0 }}u * {{ NAME }}_PITCH] = piece.{{ part }};
+    {{ name }}_staged[at + {{ loop.index0 }}u{{ " * %s_PITCH" % NAME if feed.along_terms }}] = piece.{{ part }};
     {% endfor %}
   {% endif %}
 }
@@ -91,6 +92,11 @@ fn {{ name }}_staged_quad(term: u32, quad: u32) -> Quad {
 }
 
 {% endfor %}
+fn b_staged_spread(term: u32, column: u32) -> Quad {
+    let at = term * B_PITCH + column;
+    return Quad(b_staged[at], b_staged[at + ACROSS], b_staged[at + 2u * ACROSS], b_staged[at + 3u * ACROSS]);
+}
+
 // The built-in is faster, but may flush subnormals or lose infinities. Uniforms show whether this driver's does.
 fn unpack_halves(words: vec2<u32>) -> vec4<f32> {
     let tried = bitcast<vec4<u32>>(vec4(unpack2x16float(params.hard_halves.x), unpack2x16float(params.hard_halves.y)));

@@ -1,6 +1,9 @@
 // A matrix product in tiles. A workgroup computes ROWS x COLUMNS outputs, {{ tiling.thread_rows }} x {{ tiling.thread_columns }} in each thread's
 // registers. Each step stages DEPTH terms of the sum in workgroup memory, where every thread reads them.
 // The next step's loads are on their way while this step multiplies.
+{% if spread %}
+// y's rows are not whole quads, so a thread's columns lie apart, and neighbouring threads write neighbours.
+{% endif %}
 {% set row_quads, column_quads = range(tiling.thread_rows // 4), range(tiling.thread_columns // 4) %}
 
 const ROWS = {{ tiling.tile_rows }}u;
@@ -10,6 +13,7 @@ const STAGES = {{ tiling.stages }}u;  // with two, a step needs one barrier
 const DOWN = ROWS / {{ tiling.thread_rows }}u;  // threads along the tile's sides
 const ACROSS = COLUMNS / {{ tiling.thread_columns }}u;
 const WORKGROUP = DOWN * ACROSS;
+const COLUMN_GAP = {{ "ACROSS" if spread else "1u" }};  // within a thread's quad of columns
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
@@ -67,7 +71,7 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
     }
 
     let origin = batch_offsets(matrix % params.batches) + vec4(0u, 0u, chunk * params.outputs, 0u);
-    let own = tile * vec2(ROWS, COLUMNS) + 4u * seat;
+    let own = tile * vec2(ROWS, COLUMNS) + vec2(4u, {{ 1 if spread else 4 }}u) * seat;
 {% if unrolled and not scales %}
   {% for j in column_quads %}
     let columns{{ j }} = columns_from(own.y + {{ 4 * j }}u * ACROSS);
@@ -93,6 +97,10 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
 {% endif %}
 }
 
+{% if spread %}
+// A thread's row and column among the threads.
+fn seat_of(local: u32) -> vec2<u32> { return vec2(local / ACROSS, local % ACROSS); }
+{% else %}
 // A thread's row and column among the threads. Each 32 form a 4 x 8 patch in Z order, in which
 // neighbours read the same quad, and workgroup memory serves them together.
 fn seat_of(local: u32) -> vec2<u32> {
@@ -100,6 +108,7 @@ fn seat_of(local: u32) -> vec2<u32> {
     let within = vec2(((local >> 1u) & 1u) | ((local >> 3u) & 2u), (local & 1u) | ((local >> 1u) & 6u));
     return vec2(strip / (ACROSS / 8u) * 4u, strip % (ACROSS / 8u) * 8u) + within;
 }
+{% endif %}
 
 // This thread's sums: sums<row>_<quad of columns>.
 {% for i in range(tiling.thread_rows) %}
@@ -113,7 +122,7 @@ fn add_term(term: u32, seat: vec2<u32>) {
     let a{{ q }} = a_staged_quad(term, seat.x + {{ q }}u * DOWN);
 {% endfor %}
 {% for q in column_quads %}
-    let b{{ q }} = b_staged_quad(term, seat.y + {{ q }}u * ACROSS);
+    let b{{ q }} = b_staged_{{ "spread" if spread else "quad" }}(term, seat.y + {{ 4 * q if spread else q }}u * ACROSS);
 {% endfor %}
 {% for i in range(tiling.thread_rows) %}
   {% for j in column_quads %}
@@ -131,9 +140,10 @@ struct Columns {
 
 fn columns_from(first: u32) -> Columns {
 {% for j in range(4) %}
-    let at{{ j }} = columns_offsets(min(first + {{ j }}u, params.columns - 1u));
+    let at{{ j }} = columns_offsets(min(first + {{ j }}u * COLUMN_GAP, params.columns - 1u));
 {% endfor %}
-    return Columns(params.columns - min(first, params.columns), vec4(at0.z, at1.z, at2.z, at3.z), vec4(at0.w, at1.w, at2.w, at3.w));
+    let count = (params.columns - min(first, params.columns) + COLUMN_GAP - 1u) / COLUMN_GAP;
+    return Columns(count, vec4(at0.z, at1.z, at2.z, at3.z), vec4(at0.w, at1.w, at2.w, at3.w));
 }
 
 fn store_quad(origin: vec4<u32>, row: u32, columns: Columns, sums: Quad) {

@@ -99,6 +99,8 @@ fn gated_product(a: Real, gate: Wide, b: Real) -> Real {
 }
 
 {% for name in ("silu", "swish", "mish", "gelu", "gelu_tanh") %}
+  {% if name != "gelu" %}
 fn {{ name }}(x: Real) -> Real { return gated(x, {{ name }}_gate(x)); }
+  {% endif %}
 fn {{ name }}_unit(a: Real, b: Real) -> Real { return gated_product(a, {{ name }}_gate(a), b); }
 {% endfor %}

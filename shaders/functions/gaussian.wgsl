@@ -11,9 +11,20 @@ fn normal_tail_parts(x: Real) -> Wide {
 }
 
 // P(N(0, 1) < x).
-fn gelu_gate(x: Real) -> Wide {
-    let tail = normal_tail_parts(x);
+fn gelu_gate(x: Real) -> Wide { return gate_from_tail(x, normal_tail_parts(x)); }
+
+fn gate_from_tail(x: Real, tail: Wide) -> Wide {
     return Wide(select(1.0 - small_value(tail), tail.mantissa, x < 0.0), select(0, tail.exponent, x < 0.0));
+}
+
+fn gelu(x: Real) -> Real {
+    let tail = normal_tail_parts(x);
+    // From 2^-60 to 12, nothing can underflow.
+    if 2u * (high_word(x) - high_word(0x1p-60)) < 2u * (high_word(12.0) - high_word(0x1p-60)) {
+        let beyond = tail.mantissa * power_of_two(tail.exponent);
+        return x * select(1.0 - beyond, beyond, x < 0.0);
+    }
+    return gated(x, gate_from_tail(x, tail));
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel. 2u is a multiple of x^3 + k x, and needs extra digits:

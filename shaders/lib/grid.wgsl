@@ -18,3 +18,17 @@ fn flat_group(thread: Thread) -> u32 {
 fn flat_thread(thread: Thread) -> u32 {
     return flat_group(thread) * WORKGROUP + thread.local;
 }
+
+struct Subgroup {
+    @builtin(subgroup_id) index: u32,
+    @builtin(subgroup_invocation_id) lane: u32,
+}
+
+const NARROWEST_SUBGROUP = 4u;
+var<private> subgroup_width: u32 = 0u;
+
+// WGSL does not promise that neighbouring threads share a subgroup. Under these numbers they do.
+fn numbered_by_subgroup(thread: Thread, subgroup: Subgroup, width: u32) -> Thread {
+    subgroup_width = width;
+    return Thread(thread.group, thread.groups, subgroup.index * width + subgroup.lane);
+}

@@ -11,27 +11,41 @@ fn main(thread: Thread) {
     if first > last {
         return;
     }
+{% if quads > 1 %}
+    // All loads come first, so that memory is kept busy while the thread computes.
+{% endif %}
 {% for turn in range(quads) %}
-    let quad{{ turn }} = compute_quad({{ "min(first + %du * WORKGROUP, last)" % turn if turn else "first" }});
+    let inputs{{ turn }} = load_quad({{ "min(first + %du * WORKGROUP, last)" % turn if turn else "first" }});
 {% endfor %}
 {% for turn in range(quads) %}
-    store_quad(first{{ " + %du * WORKGROUP" % turn if turn }}, quad{{ turn }});
+    store_quad(first{{ " + %du * WORKGROUP" % turn if turn }}, compute_quad(inputs{{ turn }}));
 {% endfor %}
 }
 
-fn compute_quad(q: u32) -> y_Quad {
-{% for name, _, access in inputs %}
-    let {{ name }} = {{ {
-        "whole": "%s_bits4(q)",
-        "scalar": "%s_bits(0u)",
-        "quads": "%s_bits4(%s_offset(y_indices(4u * q)) / 4u)",
-        "repeated": "%s_bits(%s_offset(y_indices(4u * q)))",
-        "ragged": "%s_gather(4u * q)",
-    }[access] | replace("%s", name) }};
+struct Inputs {
+{% for name, type, access in inputs %}
+    {{ name }}: {{ type | bits_type if access in ("scalar", "repeated") else "array<%s, 4>" % (type | bits_type) }},
 {% endfor %}
+}
+
+fn load_quad(q: u32) -> Inputs {
+    return Inputs(
+{% for name, _, access in inputs %}
+        {{ {
+            "whole": "%s_bits4(q)",
+            "scalar": "%s_bits(0u)",
+            "quads": "%s_bits4(%s_offset(y_indices(4u * q)) / 4u)",
+            "repeated": "%s_bits(%s_offset(y_indices(4u * q)))",
+            "ragged": "%s_gather(4u * q)",
+        }[access] | replace("%s", name) }},
+{% endfor %}
+    );
+}
+
+fn compute_quad(inputs: Inputs) -> y_Quad {
     return y_Quad(
 {% for lane in range(4) %}
-        apply({% for name, _, access in inputs %}{{ name }}{{ "[%d]" % lane if access not in ("scalar", "repeated") }}{{ ", " if not loop.last }}{% endfor %}),
+        apply({% for name, _, access in inputs %}inputs.{{ name }}{{ "[%d]" % lane if access not in ("scalar", "repeated") }}{{ ", " if not loop.last }}{% endfor %}),
 {% endfor %}
     );
 }

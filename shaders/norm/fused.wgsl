@@ -1,3 +1,4 @@
+{% from "teams.wgsl" import team_main %}
 {% set centres = measure == "deviations" %}
 {% set each = range(quads) %}
 // {{ op }} in one pass over memory. A team of LANES threads holds a row in registers.
@@ -11,8 +12,7 @@
 const WORKGROUP = {{ workgroup }}u;
 const LANES = {{ lanes }}u;
 
-@compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread) {
+{{ team_main(shuffles) }}
     // A team past the last row repeats it. It cannot return: a barrier needs everyone.
     let slot = flat_thread(thread) / LANES;
     let run = Run(min(slot, params.rows - 1u) * params.count, params.count);

@@ -24,6 +24,6 @@ fn rewrite(run: Run, wanted: vec4<u32>, x: Four, row: Scaling) {
     store(run, wanted, normalised4(x, row, scale, bias));
 }
 
-{{ team_fold("team_max", "u32", "max(a, b)", lanes) }}
-{{ team_fold("team_sum", "Real", "a + b", lanes) }}
-{{ team_fold("team_sums", "vec2<Real>", "a + b", lanes) }}
+{{ team_fold("team_max", "u32", "max(a, b)", lanes, shuffles) }}
+{{ team_fold("team_sum", "Real", "a + b", lanes, shuffles) }}
+{{ team_fold("team_sums", "vec2<Real>", "a + b", lanes, shuffles) }}

@@ -1,18 +1,26 @@
     // A thread past the last row gets an empty range. It cannot return: a barrier needs everyone.
     let live = slot < params.slots;
     let first = chunk * params.span + lane;
-    let end = select(0u, min((chunk + 1u) * params.span, params.length), live);
+    let end = select(0u, min((chunk + 1u) * params.span, items), live);
 
 {% if from_totals %}
     let total = load_total(select(0u, row, live));
-{% elif subgroups %}
-    let total = subgroup_total(walk(base, stride, first, end), subgroup, subgroup_width);
-{% elif lanes > 1 %}
-    let total = tree_total(walk(base, stride, first, end), thread.local, lane);
 {% else %}
-    let total = walk(base, stride, first, end);
+    var total = walk{{ "_plainly_first" if hurries }}(base, stride, first, end);
+  {% if ragged %}
+    if live && chunk == 0u {
+        total = join(total, loose_ends(start, items, lane));
+    }
+  {% endif %}
+  {% if shuffles %}
+    total = subgroup_total(total, thread.local, width);
+  {% elif lanes > 1 %}
+    total = tree_total(total, thread.local, lane);
+  {% endif %}
 {% endif %}
-{% if sink == "elements" %}
+{% if sink == "short_rows" %}
+    emit_together(total, flat_group(thread), thread.local);
+{% elif sink == "elements" %}
     let ready = prepare_part(total);
     for (var k = first; k < end; k += LANES) {
         emit_item(ready, base + k * stride, k);

@@ -17,6 +17,7 @@ fn main(thread: Thread) {
     let outer = slot / stride / params.chunks;
     let chunk = slot / stride % params.chunks;
     let row = outer * stride + slot % stride;
-    let base = outer * params.length * stride + slot % stride;
+    let items = params.length;
+    let base = outer * items * stride + slot % stride;
 {% include "reduce/body.wgsl" %}
 }

@@ -1,3 +1,4 @@
+{% from "teams.wgsl" import team_main %}
 // {{ op }} along contiguous rows. A team of LANES threads shares a row, or a chunk of one: neighbouring
 // threads read neighbouring {{ "vec4s" if width == 4 else "elements" }}, and then merge what they found.
 
@@ -5,13 +6,21 @@ const WORKGROUP = {{ workgroup }}u;
 const LANES = {{ lanes }}u;
 const LANE_GAP = 1u;
 
-@compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread{{ ", subgroup: Subgroup, @builtin(subgroup_size) subgroup_width: u32" if subgroups }}) {
+{{ team_main(shuffles) }}
     let slot = flat_group(thread) * (WORKGROUP / LANES) + thread.local / LANES;
     let lane = thread.local % LANES;
     let row = slot / params.chunks;
     let chunk = slot % params.chunks;
-    let base = row * params.length;
+{% if ragged %}
+    // A row may start and end within a quad.
+    let start = row * params.elements;
+    lead = (4u - start % 4u) % 4u;
+    let items = (params.elements - lead) / 4u;
+    let base = (start + lead) / 4u;
+{% else %}
+    let items = params.length;
+    let base = row * items;
+{% endif %}
     let stride = 1u;
 {% include "reduce/body.wgsl" %}
 }

@@ -1,27 +1,30 @@
-{% from "teams.wgsl" import team_fold %}
+{% from "teams.wgsl" import team_fold, team_main %}
 {% set each = range(quads) %}
 {% if stage == "whole" %}
-// Softmax in one pass over memory, with one exponential for each element. A team of LANES threads holds a row in
+// {{ op }} in one pass over memory, with one exponential for each element. A team of LANES threads holds a row in
 // registers, finds its top, and sums the exponentials below that.
 {% elif stage == "measure" %}
-// Softmax of long rows, first pass. A team of LANES threads holds a chunk of a row in registers, finds its top, and
+// {{ op }} of long rows, first pass. A team of LANES threads holds a chunk of a row in registers, finds its top, and
 // sums the exponentials below that.
 {% else %}
-// Softmax of long rows, second pass. Each team of LANES threads merges its row's chunks, and writes its own chunk.
+// {{ op }} of long rows, second pass. Each team of LANES threads merges its row's chunks, and writes its own chunk.
 // The chunks go in reverse, since the cache still holds those that the first pass read last.
 {% endif %}
 
 const WORKGROUP = {{ workgroup }}u;
 const LANES = {{ lanes }}u;
 
-@compute @workgroup_size(WORKGROUP)
-fn main(thread: Thread) {
+{{ team_main(shuffles) }}
     // A team past the last chunk repeats it. It cannot return: a barrier needs everyone.
     let team = flat_thread(thread) / LANES;
     let slot = {{ "params.slots - 1u - " if stage == "write" }}min(team, params.slots - 1u);
+{% if stage == "whole" %}
+    let run = Run(slot * params.length, params.length);
+{% else %}
     let row = slot / params.chunks;
     let start = slot % params.chunks * params.span;
     let run = Run(row * params.length + start, min(params.span, params.length - start));
+{% endif %}
     let lane = thread.local % LANES;
 {% for q in each %}
     let x{{ q }} = load(run, columns({{ q }}u, lane), infinity(0x80000000u));
@@ -60,13 +63,20 @@ fn main(thread: Thread) {
             chunks[slot] = Chunk(top, sums.x, sums.y);
         }
 {% else %}
+  {% if op == "LogSoftmax" %}
+        let ready = prepare(Acc(top, settled(sums.x - TOP_TERM) + sums.y));
+    {% for q in each %}
+        store(run, columns({{ q }}u, lane), log_shares(ready, x{{ q }}));
+    {% endfor %}
+  {% else %}
         // A row with a NaN, with +inf or with only -inf is NaN throughout.
         let sum = scaled(sums.x + sums.y, -HEADROOM);
         let inverse = rounded_quotient(1.0, sum.mantissa) * power_of_two(-sum.exponent);
         let factor = select(not_a_number(), inverse, is_finite(top));
-  {% for q in each %}
+    {% for q in each %}
         store(run, columns({{ q }}u, lane), without_headroom(terms{{ q }} * factor));
-  {% endfor %}
+    {% endfor %}
+  {% endif %}
 {% endif %}
     }
 }
@@ -80,9 +90,9 @@ fn top_of(x: Four) -> f32 {
 const HEADROOM = 64;
 const TOP_TERM = 0x1p64f;
 
-// e^(x - top). Past a gap of 110 it stops falling: every result has rounded to zero by then.
+// e^(x - top). Past a gap of 128 it stops falling: a whole row of such terms is less than any subnormal.
 fn terms_below(top: f32, x: Four) -> Four {
-    let gap = max(x - select(0.0, top, is_finite(top)), Four(-110.0));
+    let gap = max(x - select(0.0, top, is_finite(top)), Four(-128.0));
     // Adding 1.5 * 2^23 rounds to a whole number, and leaves it in the low bits.
     let shifted = settled4(fma(gap, Four(1.4426950408889634), Four(0x1.8p23)));
     let whole = settled4(shifted - 0x1.8p23);
@@ -109,7 +119,13 @@ fn rebased(chunk: Chunk, top: f32) -> vec2<f32> {
     return select(vec2(0.0, lowered), vec2(chunk.ties, chunk.rest), fall == TOP_TERM);
 }
 {% endif %}
-{% if stage != "measure" %}
+{% if stage != "measure" and op == "LogSoftmax" %}
+
+fn log_shares(ready: Row, x: Four) -> Four {
+    let bits = bitcast<vec4<u32>>(x);
+    return bitcast<Four>(vec4({% for c in "xyzw" %}emit(ready, bits.{{ c }}, 0u){{ ", " if not loop.last }}{% endfor %}));
+}
+{% elif stage != "measure" %}
 
 fn without_headroom(shares: Four) -> Four {
     // Adding 1 rounds a share to a subnormal's precision, and leaves its bits in the fraction.
@@ -119,5 +135,5 @@ fn without_headroom(shares: Four) -> Four {
 }
 {% endif %}
 
-{{ team_fold("team_max", "f32", "max(a, b)", lanes) }}
-{{ team_fold("team_sums", "vec2<f32>", "a + b", lanes) -}}
+{{ team_fold("team_max", "f32", "max(a, b)", lanes, shuffles) }}
+{{ team_fold("team_sums", "vec2<f32>", "a + b", lanes, shuffles) -}}

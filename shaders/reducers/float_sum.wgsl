@@ -9,9 +9,23 @@ fn lift(bits: Bits, k: u32) -> Acc {
     let is_small = exponent_field(value) < BIAS - EDGE;
     let is_large = exponent_field(value) >= BIAS + EDGE;
     let t = select(value * select(Real(1), power_of_two(-RESCALE), is_large), scale_up(value, RESCALE), is_small);
-    let term = {{ {"value": "t", "abs": "abs(t)", "square": "t * t"}[term] }};
+    let term = term_of(t);
     return Acc(select(Real(), term, is_small), select(term, Real(), is_small | is_large), select(Real(), term, is_large));
 }
+
+fn term_of(t: Real) -> Real { return {{ {"value": "t", "abs": "abs(t)", "square": "t * t"}[term] }}; }
+
+// The same in a third of the instructions, for as long as `all_were_plain`.
+fn lift_plainly(bits: Bits, k: u32) -> Acc {
+    watch(to_real(bits));
+    return Acc(0.0, term_of(to_real(bits)), 0.0);
+}
+
+{% if T.name == "float16" %}
+fn all_were_plain() -> bool { return true; }
+{% else %}
+fn all_were_plain() -> bool { return !saw_field_below(BIAS - EDGE) && !saw_field_from(BIAS + EDGE); }
+{% endif %}
 
 fn merge(a: Acc, b: Acc) -> Acc { return Acc(a.small + b.small, a.medium + b.medium, a.large + b.large); }
 

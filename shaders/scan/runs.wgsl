@@ -10,16 +10,13 @@ struct Run {
 fn fold_run(first: u32) -> Run {
 {% if float_sum %}
     var sum = Real();
-    var highest = 0u;
-    var lowest = 0xffffffffu;
+    forget_sizes();
     for (var i = 0u; i < ITEMS; i++) {
         let value = to_real(stage[first + i]);
-        let size = (high_word(value) << 1u) | min(low_word(value), 1u);
         sum += value;
-        highest = max(highest, size);
-        lowest = min(lowest, size - 1u); // a zero wraps, and so never counts as small
+        watch(value);
     }
-    if highest >> (FIELD_SHIFT + 1u) < u32(BIAS + EDGE) && lowest >> (FIELD_SHIFT + 1u) >= u32(BIAS - EDGE) {
+    if all_were_plain() {
         return Run(Acc(0.0, sum, 0.0), true);
     }
 {% endif %}

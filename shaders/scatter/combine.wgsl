@@ -1,35 +1,50 @@
 // {{ op }} with reduction "{{ reduction }}": each element gathers its own updates, so it is written once,
 // rounded once, and no thread ever retries. An element without updates keeps its bits.
 {% set quad = "4" if width == 4 else "" %}
+{% set each = range(share) %}
 
 const WORKGROUP = {{ workgroup }}u;
 const RUN = {{ run }}u;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
-    let i = flat_thread(thread);
-    if i >= params.items {
+    // `params.lanes` threads share a slot.
+    let slot = flat_thread(thread) / params.lanes;
+    let lane = flat_thread(thread) % params.lanes;
+    if slot >= counts_size() {
         return;
     }
-    let slot = i / params.width;
-    let column = i % params.width;
     let count = counts_get(slot);
     let start = starts_get(slot);
-    let old = data_bits{{ quad }}(i);
+{% for i in each %}
+    let column{{ i }} = {{ "min(lane + %du * params.lanes, params.width - 1u)" % i if i else "lane" }};
+    let old{{ i }} = data_bits{{ quad }}(slot * params.width + column{{ i }});
+{% endfor %}
     if count == 0u {
-        y_set_bits{{ quad }}(i, old);
+{% for i in each %}
+        if lane + {{ i }}u * params.lanes < params.width { y_set_bits{{ quad }}(slot * params.width + column{{ i }}, old{{ i }}); }
+{% endfor %}
         return;
     }
-    var total = lift_item(old);
+{% for i in each %}
+    var total{{ i }} = lift_item(old{{ i }});
+{% endfor %}
     if count > RUN {
         // Earlier passes have left at most RUN partial results, `gap` cells apart.
         for (var block = 0u; block * RUN < count; block += params.gap) {
-            total = join(total, load_total((start / (RUN / 2u) + block) * params.width + column));
+{% for i in each %}
+            total{{ i }} = join(total{{ i }}, load_total((start / (RUN / 2u) + block) * params.width + column{{ i }}));
+{% endfor %}
         }
     } else {
         for (var rank = 0u; rank < count; rank++) {
-            total = join(total, lift_item(updates_bits{{ quad }}(order_get(start + rank) * params.width + column)));
+            let update = order_get(start + rank) * params.width;
+{% for i in each %}
+            total{{ i }} = join(total{{ i }}, lift_item(updates_bits{{ quad }}(update + column{{ i }})));
+{% endfor %}
         }
     }
-    store_result(i, total, count + 1u);
+{% for i in each %}
+    if lane + {{ i }}u * params.lanes < params.width { store_result(slot * params.width + column{{ i }}, total{{ i }}, count + 1u); }
+{% endfor %}
 }

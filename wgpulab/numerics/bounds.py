@@ -16,6 +16,9 @@ from . import bits
 
 # Past this many terms a bound stops growing, or it would let any result pass.
 LONGEST_CHAIN = 8192
+# A larger result's interval is found at once, so that its wide temporaries are gone before the GPU's arrays come.
+_MOST_KEPT_PRECISE = 2**19
+_BLOCK = 2**15
 
 
 @dataclass(frozen=True)
@@ -68,10 +71,19 @@ def within(precise: Array, dtype: DType, slack: Callable[[], Array]) -> Expected
     """Accept whatever a value within `slack` of `precise` rounds to. Infinities must be met exactly."""
 
     def interval() -> tuple[Array, Array]:
-        distance = np.where(np.isfinite(precise), slack(), 0)
-        return bits.round_to(precise - distance, dtype), bits.round_to(precise + distance, dtype)
+        middle, distance = np.ravel(precise), np.broadcast_to(slack(), np.shape(precise)).reshape(-1)
+        low, high = np.empty((2, middle.size), dtype.numpy)
+        for start in range(0, middle.size, _BLOCK):
+            part = slice(start, start + _BLOCK)
+            reach = np.where(np.isfinite(middle[part]), distance[part], 0)
+            low[part], high[part] = (bits.round_to(middle[part] + sign * reach, dtype) for sign in (-1, 1))
+        return low.reshape(np.shape(precise)), high.reshape(np.shape(precise))
 
-    return between(bits.round_to(precise, dtype), interval)
+    if np.size(precise) <= _MOST_KEPT_PRECISE:
+        return between(bits.round_to(precise, dtype), interval)
+    with np.errstate(all="ignore"):
+        ends = interval()
+    return between(bits.round_to(precise, dtype), lambda: ends)
 
 
 def product(mantissa: Array, exponent: Array, factors: Array | int, dtype: DType) -> Expected:

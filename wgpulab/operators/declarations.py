@@ -140,6 +140,7 @@ class Op:
     example_attrs: Callable[[Example], Mapping[str, Any]] = lambda example: {}
     choices: Mapping[str, Callable[[int], Sequence[str]]] = field(default_factory=dict)  # by op version
     rival: Callable[[Node], Rival | None] = lambda node: None
+    cuts: slabs.Cuts = lambda node: ()  # where the reference of a large node may be split
     # The rest serves explaining, shrinking and inspecting a result.
     picks_position: bool = False
     # What a dropped NaN may have acted as.
@@ -169,7 +170,7 @@ class Op:
         """The CPU's answer. Overflow and NaN are results here, so NumPy must not warn of them."""
         self.lower(node)  # for its checks of the arguments
         with np.errstate(all="ignore"):
-            return slabs.expect(self.reference, node, is_map=self.family.name == "map")
+            return slabs.expect(self.reference, self.cuts, node)
 
     def obstacles(self, node: Node, capabilities: Capabilities) -> dict[str, str | None]:
         """For each variant, why it cannot run this node, or None if it can."""

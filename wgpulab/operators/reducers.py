@@ -2,7 +2,8 @@
 
 Each is a file in shaders/reducers/ that defines, on the struct `Acc` declared here: `empty()`,
 `lift(bits, k)`, `merge(a, b)` and `finish(acc, count)`. Those that rewrite a whole row also define
-`Row`, `prepare(acc)` and `emit(row, bits, k)`.
+`Row`, `prepare(acc)` and `emit(row, bits, k)`. Those that can hurry define `lift_plainly(bits, k)`, and
+`all_were_plain()` to say whether that was enough. One may have a quicker `lift_quad(quad, k)` than the usual.
 """
 
 from collections.abc import Hashable, Mapping
@@ -26,6 +27,10 @@ class Reducer:
     @property
     def computes(self) -> bool:
         return self.name not in ("extreme", "leader")
+
+    @property
+    def can_hurry(self) -> bool:
+        return self.name == "float_sum"
 
 
 def extreme(dtype: DType, largest: bool) -> Reducer:

@@ -9,12 +9,17 @@ from .. import shapes
 from ..dtypes import Array
 from ..program import Tensor
 from ..shapes import Shape
+from . import slabs
 from .declarations import Sampling
 from .node import Node
 
 
 def axis_of(node: Node) -> int:
     return shapes.normalize_axis(node.attrs["axis"], len(node.tensors[0].shape))
+
+
+def cuts(node: Node) -> list[slabs.Cut]:
+    return slabs.across(node, [axis_of(node)])
 
 
 def sample_along_axis(sampling: Sampling) -> Sequence[Array]:

@@ -1,101 +1,113 @@
 """A large node's reference, a slab at a time. In float64 all at once, it would take many times the input's memory."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..dtypes import Array
+from ..errors import InputError
 from ..numerics.bounds import Expected
-from ..shapes import Shape
 from .node import Node
 
 SLAB_ELEMENTS = 2**18
+_ENOUGH_PLACES = 64
 _TESTS = ("accepts", "built_in_allows")  # the fields of an Expected that judge a result
-_Reference = Callable[[Node], Sequence[Expected]]
-
-# Ops whose reference treats each position along any other axis alone: those that work along `axis`, ...
-_ALONG_AXIS = ("ArgMax", "ArgMin", "CumProd", "CumSum", "LogCumSumExp", "LpNormalization", "TopK")
-# ... along it or, in old opsets, all axes from it on, ...
-_ROW_OPS = ("Hardmax", "LogSoftmax", "Softmax")
-_ROW_OPS_USE_ONE_AXIS_SINCE = 13
-_FROM_AXIS_ON = ("LayerNormalization", "RMSNormalization")
-# ... and the maps, apart from these.
-_NOT_BY_POSITION = ("DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear", "CastLike", "GeGLU", "SwiGLU")
+_Reference: TypeAlias = Callable[[Node], Sequence[Expected]]
 
 
 @dataclass(frozen=True)
-class _Cut:
-    shape: Shape  # that the inputs broadcast to
-    axis: int
-    output_axis: int
+class Cut:
+    """An axis along which the reference treats each position alone."""
 
-    @property
-    def parts(self) -> list[slice]:
-        length = self.shape[self.axis]
-        step = max(SLAB_ELEMENTS * length // math.prod(self.shape), 1)
+    inputs: Mapping[int, int]  # that axis in each of the node's tensors that has it. A size of 1 broadcasts
+    outputs: Sequence[int]  # and in each output; the last stands for any that follow
+    elements: int = 0  # that the reference works on, if more than the largest of those inputs has
+
+    def length(self, node: Node) -> int:
+        return max(node.tensors[at].shape[axis] for at, axis in self.inputs.items())
+
+    def parts(self, node: Node) -> list[slice]:
+        elements = max(self.elements, *(node.tensors[at].size for at in self.inputs))
+        length = self.length(node)
+        step = max(SLAB_ELEMENTS * length // max(elements, 1), 1)
         return [slice(start, start + step) for start in range(0, length, step)]
 
     def of_node(self, node: Node, part: slice) -> Node:
-        def cut(x: Array) -> Array:
-            axis = self.axis + x.ndim - len(self.shape)
-            return _along(x, axis, part).copy() if axis >= 0 and x.shape[axis] > 1 else x
+        inputs = list(node.inputs)
+        for at, axis in self.inputs.items():
+            if inputs[at].shape[axis] > 1:
+                inputs[at] = _along(inputs[at], axis, part).copy()
+        return node.with_inputs(inputs)
 
-        return node.with_inputs(list(map(cut, node.inputs)))
+    def axis_of(self, output: int) -> int:
+        return self.outputs[min(output, len(self.outputs) - 1)]
 
-    def of_output(self, array: Array, part: slice) -> Array:
-        return _along(array, self.output_axis, part)
+
+Cuts: TypeAlias = Callable[[Node], Iterable[Cut]]
+
+
+def across(node: Node, used: Collection[int] = (), drops: bool = False, operands: int | None = None) -> list[Cut]:
+    """Along each axis but the `used` ones, which the outputs lack if the op `drops` them.
+
+    The first `operands` inputs broadcast against one another, or all of them.
+    """
+    shapes = [each.shape for each in node.tensors[:operands]]
+    rank = max(map(len, shapes))
+    elements = math.prod(max(shape[-back] for shape in shapes if len(shape) >= back) for back in range(1, rank + 1))
+    return [
+        Cut(
+            {at: axis - rank + len(shape) for at, shape in enumerate(shapes) if rank - axis <= len(shape)},
+            [axis - drops * sum(each < axis for each in used)],
+            elements,
+        )
+        for axis in range(rank)
+        if axis not in used
+    ]
+
+
+def planes(node: Node) -> list[Cut]:
+    """Along the batch and the channels of an op's one image."""
+    return [Cut({0: axis}, [axis]) for axis in (0, 1)]
 
 
 def _along(array: Array, axis: int, part: slice) -> Array:
     return array[(slice(None),) * axis + (part,)]
 
 
-def _cut(node: Node, is_map: bool) -> _Cut | None:
-    shape = node.tensors[0].shape
-    rank, axis = len(shape), (node.attrs.get("axis") or 0) % max(len(shape), 1)
-    if is_map and node.op not in _NOT_BY_POSITION:
-        shape, used = np.broadcast_shapes(*(x.shape for x in node.tensors)), set[int]()
-    elif node.op in _FROM_AXIS_ON or (node.op in _ROW_OPS and node.version < _ROW_OPS_USE_ONE_AXIS_SINCE):
-        used = set(range(axis, rank))
-    elif node.op in (*_ALONG_AXIS, *_ROW_OPS):
-        used = {axis}
-    elif node.op.startswith("Reduce") and node.attrs["axes"]:
-        used = {each % rank for each in node.attrs["axes"]}
-    else:
-        return None
-    free = [each for each in range(len(shape)) if each not in used and shape[each] > 1]
-    if not free or math.prod(shape) <= SLAB_ELEMENTS:
-        return None
-    axis = max(free, key=lambda each: min(shape[each], 64))  # the outermost that has enough places to cut
-    dropped = sum(each < axis for each in used) * (node.attrs.get("keepdims") == 0)
-    return _Cut(shape, axis, axis - dropped)
-
-
-def expect(reference: _Reference, node: Node, is_map: bool) -> Sequence[Expected]:
-    if not node.version or (cut := _cut(node, is_map)) is None:
+def expect(reference: _Reference, cuts: Cuts, node: Node) -> Sequence[Expected]:
+    useful = [cut for cut in cuts(node) if len(cut.parts(node)) > 1]
+    if not useful:
         return reference(node)
+    # The first that has enough places to cut. A slab that is still too large is cut again.
+    cut = max(useful, key=lambda each: min(each.length(node), _ENOUGH_PLACES))
+    try:
+        return _joined(partial(expect, reference, cuts), cut, node)
+    except InputError:
+        return reference(node)  # so that the error names a place in the whole input
 
+
+def _joined(reference: _Reference, cut: Cut, node: Node) -> Sequence[Expected]:
     def judge(output: int, test: str, got: Array) -> Array:
         # Computed again, since keeping each slab's bound is what takes the memory.
-        passes = np.zeros(got.shape, bool)
+        passes, axis = np.zeros(got.shape, bool), cut.axis_of(output)
         with np.errstate(all="ignore"):
-            for part in cut.parts:
+            for part in cut.parts(node):
                 if passing := getattr(reference(cut.of_node(node, part))[output], test):
-                    cut.of_output(passes, part)[...] = passing(np.ascontiguousarray(cut.of_output(got, part)))
+                    _along(passes, axis, part)[...] = passing(np.ascontiguousarray(_along(got, axis, part)))
         return passes
 
     whole: list[Expected] = []
-    for part in cut.parts:
+    for part in cut.parts(node):
         for output, slab in enumerate(reference(cut.of_node(node, part))):
             if output == len(whole):
                 shape = list(slab.value.shape)
-                shape[cut.output_axis] = cut.shape[cut.axis]
+                shape[cut.axis_of(output)] = cut.length(node)
                 whole.append(replace(slab, value=np.empty(shape, slab.value.dtype)))
             tests: dict[str, Any] = {test: partial(judge, output, test) for test in _TESTS if getattr(slab, test)}
             whole[output] = replace(whole[output], **tests)
-            cut.of_output(whole[output].value, part)[...] = slab.value
+            _along(whole[output].value, cut.axis_of(output), part)[...] = slab.value
     return whole

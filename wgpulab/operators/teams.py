@@ -1,7 +1,7 @@
 """Teams of neighbouring threads that share a row, and combine what they find through shaders/teams.wgsl."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..program import Capabilities
 from ..shapes import ceil_div, power_of_two_above
@@ -11,13 +11,14 @@ _SMALLEST_WORKGROUP = 64
 _USUAL_QUADS = 4
 _SOFTWARE_QUADS = 2  # unrolling further only adds to a software driver's time to compile
 # For teams that hold rows in registers: the fours of elements that a thread aims to hold, and the most lanes.
-QUAD_KNOBS = {"quads": (1, 2, 4, 8), "lanes": (128, 256, 512)}
+QUAD_KNOBS = {"quads": (1, 2, 4, 8), "lanes": (128, 256, 512), "shuffles": (0, 1)}
 
 
 @dataclass(frozen=True)
 class Teams:
     rows: int
     lanes: int  # threads in one team: a power of two
+    shuffles: bool = False  # they combine through subgroup shuffles
 
     @classmethod
     def sharing(cls, rows: int, length: int, share: int, most: int = WORKGROUP) -> "Teams":
@@ -29,7 +30,9 @@ class Teams:
         """Teams for shaders/registers.wgsl, and the fours of elements that each thread then holds."""
         most = min(capabilities.knob("lanes", WORKGROUP), capabilities.invocations)
         teams = cls.sharing(rows, length, 4 * cls.usual_quads(capabilities), most)
-        return teams, ceil_div(length, 4 * teams.lanes)
+        if length % 4 and not capabilities.software:  # a lone thread would write its row a word at a time
+            teams = replace(teams, lanes=max(teams.lanes, cls.sharing(rows, length, 4, 4).lanes))
+        return replace(teams, shuffles=capabilities.shuffles), ceil_div(length, 4 * teams.lanes)
 
     @staticmethod
     def usual_quads(capabilities: Capabilities) -> int:
@@ -45,4 +48,4 @@ class Teams:
 
     @property
     def options(self) -> dict[str, Hashable]:
-        return {"workgroup": self.workgroup, "lanes": self.lanes}
+        return {"workgroup": self.workgroup, "lanes": self.lanes, "shuffles": self.shuffles}

@@ -32,6 +32,11 @@ class Capabilities:
     def knob(self, name: str, default: int) -> int:
         return dict(self.knobs).get(name, default)
 
+    @property
+    def shuffles(self) -> bool:
+        """Whether a team combines through subgroup shuffles, which only pay on a real GPU."""
+        return self.subgroups and bool(self.knob("shuffles", not self.software))
+
 
 @dataclass(frozen=True)
 class Dispatch:

@@ -53,6 +53,9 @@ fn square_root(x: Bits) -> Bits {
         let exponent = exponent_field(to_real(x)) - BIAS;
         return to_bits(rounded_root(with_field(to_real(x), BIAS + (exponent & 1))) * power_of_two(exponent >> 1u));
     }
+    if is_nothing(x) || !below(x, SIGN_BIT) {
+        return select(to_bits(not_a_number()), x, is_nothing(x));
+    }
 {% endif %}
     return from_soft(soft_root(to_soft(x)));
 }

@@ -7,11 +7,13 @@ fn join(a: Part, b: Part) -> Part {
     return {{ four("merge(a[#], b[#])") }};
 }
 
-fn load(at: u32, k: u32) -> Part {
+{% for manner in ("", "_plainly") %}
+fn load{{ manner }}(at: u32, k: u32) -> Part {
     let quad = x_bits4(at);
-    return {{ four("lift(quad[#], k)") }};
+    return {{ four("lift%s(quad[#], k)" % manner) }};
 }
 
+{% endfor %}
 fn lift_item(quad: y_Quad) -> Part {
     return {{ four("lift(quad[#], 0u)") }};
 }

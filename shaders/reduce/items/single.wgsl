@@ -2,7 +2,9 @@
 alias Part = Acc;
 fn nothing() -> Part { return empty(); }
 fn join(a: Part, b: Part) -> Part { return merge(a, b); }
-fn load(at: u32, k: u32) -> Part { return lift(x_bits(at), k); }
+{% for manner in ("", "_plainly") %}
+fn load{{ manner }}(at: u32, k: u32) -> Part { return lift{{ manner }}(x_bits(at), k); }
+{% endfor %}
 fn lift_item(bits: Bits) -> Part { return lift(bits, 0u); }
 fn load_total(row: u32) -> Part { return totals[row]; }
 fn store_partial(slot: u32, total: Part) { y[slot] = total; }

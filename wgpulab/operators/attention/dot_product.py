@@ -1,7 +1,7 @@
 """Attention: the op, and its reference."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from ...dtypes import Array
 from ...numerics import bounds
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
+from .. import slabs
 from ..declarations import Example, Op, Sampling
 from ..node import Node
 from ..precision import allow_non_finite, attribute, operand, smallest_step, working_dtype
@@ -122,6 +123,15 @@ def _axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
     return [["b", head, "s", "d"], ["b", head, "t", "d"], ["b", head, "t", "e"]]
 
 
+def _cuts(node: Node) -> Iterator[slabs.Cut]:
+    """Along the batch, and along heads that are an axis of their own and share no keys."""
+    problem = Attention.of(node)
+    for axis in range(1 if problem.q.packed or problem.group != 1 else 2):
+        own = [axis + len(x.shape) - 4 if at == 3 and problem.mask else axis for at, x in enumerate(node.tensors)]
+        inputs = {at: each for at, each in enumerate(own) if 0 <= each < len(node.tensors[at].shape)}
+        yield slabs.Cut(inputs, [axis], math.prod(problem.scores_shape))
+
+
 OP = Op(
     "Attention",
     recipe_family(
@@ -137,5 +147,6 @@ OP = Op(
     nan_rule="A NaN or +inf among a query's logits, masked or not, makes its row NaN. A fully masked row is zeros.",
     example_shape="1x2x6x4",
     example_attrs=_example_heads,
+    cuts=_cuts,
     axis_labels=_axis_labels,
 )

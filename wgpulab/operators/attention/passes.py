@@ -105,6 +105,7 @@ def _weights(
         "has_lengths": bool(problem.lengths),
         "caps": softcap > 0,
         "shown": node.attrs["qk_matmul_output_mode"] if shown else None,
+        "hurries": not (is_capped or softcap > 0 or shown),
         "far": _FAR,
         "redoes_scores": redoes_scores,
     }

@@ -12,7 +12,7 @@ from ...numerics import balls, bits
 from ...numerics.bounds import Expected
 from ...program import Tensor, View, atomic, read, u32, write
 from ...shapes import Shape
-from .. import indices
+from .. import indices, slabs
 from ..declarations import Op, Sampling, per_thread
 from ..node import Node
 from ..precision import operand
@@ -104,6 +104,12 @@ def _axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
     return [x, ["b", "s", None], ["b", "s", None]]
 
 
+def _cuts(node: Node) -> list[slabs.Cut]:
+    """Along the batch and the tokens, which the positions have, or else both caches."""
+    others, tokens = (3,) if len(node.tensors) > 3 else (1, 2), len(node.tensors[0].shape) - 2
+    return [slabs.Cut({0: axis} | dict.fromkeys(others, own), [axis]) for own, axis in enumerate((0, tokens))]
+
+
 OP = Op(
     "RotaryEmbedding",
     recipe_family("rotary", "wide", "One thread for each element, with an unbounded exponent.", "In plain floats."),
@@ -114,5 +120,6 @@ OP = Op(
     nan_rule="A NaN reaches both elements of its pair, and inf × 0 is NaN.",
     example_shape="1x2x3x8",
     example_attrs=lambda example: {"num_heads": 1} if len(example.shapes[0]) == 3 else {},
+    cuts=_cuts,
     axis_labels=_axis_labels,
 )

@@ -87,8 +87,12 @@ def _geometry(passes: Passes, step: Step, quads: tuple[str, ...]) -> tuple[int, 
     last = step.kept[-1]
     if "y" in quads:
         adjacent = last.size < 4
-        workgroup = WORKGROUP if capabilities.software else min(2 * WORKGROUP, capabilities.invocations)
-        most_lanes = workgroup if adjacent else workgroup // 4
+        # A long sum takes many lanes, and only a large workgroup then still reads whole cache lines.
+        is_long = not adjacent and terms >= _TERMS_PER_THREAD and passes.dtype.bits < 64
+        workgroup = (
+            WORKGROUP if capabilities.software else min((4 if is_long else 2) * WORKGROUP, capabilities.invocations)
+        )
+        most_lanes = workgroup if adjacent else min(workgroup // 4, 128)
     else:
         adjacent, workgroup = last.size < 16 or max(last.a, last.b) > 2, WORKGROUP
         most_lanes = workgroup if adjacent else workgroup // 32

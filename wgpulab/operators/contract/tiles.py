@@ -11,12 +11,12 @@ from .matrices import Matrices
 from .passes import Passes, chunking
 from .problem import Step
 from .sources import Source
-from .tiling import Feed, choose_tiling
+from .tiling import Feed, choose_tiling, spreads_columns
 
 # Pairs of float16: the least subnormal of each sign, then -inf and a NaN.
 _HARD_HALVES = (0x8001_0001, 0x7C01_FC00)
 # A packed copy pays if each element is used so often, in a product of so many multiplications.
-_PACKING_USES = 512
+_PACKING_USES = 384
 _PACKING_WORK = 2**29
 
 
@@ -25,7 +25,7 @@ def _pays_to_pack(source: Source, uses: int, matrices: Matrices, capabilities: C
         return False
     is_heavy = uses >= _PACKING_USES and math.prod(matrices.sizes) >= _PACKING_WORK
     # Quads of terms only cost more to stage, so less is gained there.
-    return is_heavy and (source.width == 1 or (source.along_terms and uses >= 8 * _PACKING_USES))
+    return is_heavy and (source.width == 1 or (source.along_terms and uses >= 10 * _PACKING_USES))
 
 
 def tiled(passes: Passes, step: Step) -> list[Dispatch]:
@@ -62,6 +62,7 @@ def tiled(passes: Passes, step: Step) -> list[Dispatch]:
         "hard_halves": vector("u32", _HARD_HALVES),
         **chunking(terms, chunks, tiling.depth),
     }
-    options = {"tiling": tiling, "unrolled": not capabilities.software, **feeds}
+    spread = spreads_columns(matrices, capabilities)
+    options = {"tiling": tiling, "unrolled": not capabilities.software, "spread": spread, **feeds}
     workgroups, helpers = tiling.workgroups(matrices) * chunks, ("contract/staging.wgsl",)
     return [*before, passes.dispatch("tiled", workgroups, step, spaces, uniforms, options, quads, helpers), *after]

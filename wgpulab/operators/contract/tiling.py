@@ -1,7 +1,7 @@
 """The shape of a tile, and how its threads share the loads."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 from ...dtypes import DType
 from ...numerics.bounds import LONGEST_CHAIN
@@ -21,6 +21,8 @@ KNOBS = {
 _MOST_PADDING = 16  # elements after each staged term
 _BUSY_THREADS = 256  # on one core
 _SHORTEST_CHUNK = 128
+# Spread columns make the stores cheaper and each term dearer, which pays up to so many terms.
+_SHORT_SUM = 256
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,13 @@ _SOFTWARE_TILING = Tiling(64, 64, 8, 8, 16, 1)
 _WORTH_COMPILING = 2**25
 
 
+def spreads_columns(matrices: Matrices, capabilities: Capabilities) -> bool:
+    """Whether a thread's columns lie apart. Four neighbours that are not a quad of y would be stored word by word."""
+    step, columns = matrices.step, matrices.columns
+    is_ragged = columns[-1].y == 1 and not step.moves_quads("y", columns)
+    return is_ragged and step.terms <= _SHORT_SUM and not capabilities.software
+
+
 def choose_tiling(matrices: Matrices, dtype: DType, capabilities: Capabilities) -> Tiling:
     _, rows, columns, terms = matrices.sizes
 
@@ -96,6 +105,9 @@ def choose_tiling(matrices: Matrices, dtype: DType, capabilities: Capabilities) 
         best = _SOFTWARE_TILING if is_heavy else _SMALL
     else:
         best = min((each for each in _GPU_RATES if not each.obstacle(dtype, capabilities)), key=busiest_cores_time)
+        if spreads_columns(matrices, capabilities) and best.tile_columns == 128 and best.tile_rows >= 64:
+            # Each 32 threads then store one run of a row.
+            best = replace(best, tile_rows=64 if rows > 128 else best.tile_rows, thread_rows=16, thread_columns=4)
     return Tiling(*(capabilities.knob(each.name, getattr(best, each.name)) for each in fields(Tiling)))
 
 

@@ -10,13 +10,10 @@ from ...numerics import bits
 from ...numerics.bounds import Expected
 from ..map.problem import Form, Formula
 
-# References work on this many elements at a time, so that their wide temporaries stay small.
-_BLOCK = 2**15
-
 
 def formula(name: str, *files: str, form: Form = "values", borrowed: Sequence[str] = ()) -> Formula:
     """A function from shaders/lib/, or from these files of shaders/functions/."""
-    return Formula(name, (*(f"functions/{file}.wgsl" for file in (*files, "naive")), *borrowed), form)
+    return Formula(name, (*(f"functions/{file}.wgsl" for file in (*files, "naive")), *borrowed), form, is_lengthy=True)
 
 
 def ulp_bound(ulps: int) -> str:
@@ -32,16 +29,12 @@ def within_ulps(function: Callable[..., Array], inputs: Sequence[Array], dtype: 
     shape = np.broadcast_shapes(*(x.shape for x in inputs))
     flat = [np.broadcast_to(x, shape).reshape(-1) for x in inputs]
     wide = np.longdouble if dtypes.FLOAT64 in (dtype, *map(dtypes.of, inputs)) else np.float64
-    value, least, most = (np.empty(flat[0].size, dtype.numpy) for _ in range(3))
-    for start in range(0, value.size, _BLOCK):
-        block = slice(start, start + _BLOCK)
-        precise = function(*(bits.widen(x[block]).astype(wide) if dtypes.of(x).is_float else x[block] for x in flat))
-        size = np.abs(precise)
-        slack = np.ldexp(wide(ulps), np.frexp(size)[1] - dtype.arithmetic.fraction_bits - 1)
-        slack[(size == 0) | ~np.isfinite(size)] = 0
-        for array, each in ((value, precise), (least, size - slack), (most, size + slack)):
-            array[block] = bits.round_to(each, dtype)
-    value, low, high = value.reshape(shape), bits.bits_of(least).reshape(shape), bits.bits_of(most).reshape(shape)
+    precise = function(*(bits.widen(x).astype(wide) if dtypes.of(x).is_float else x for x in flat))
+    size = np.abs(precise)
+    slack = np.ldexp(wide(ulps), np.frexp(size)[1] - dtype.arithmetic.fraction_bits - 1)
+    slack[(size == 0) | ~np.isfinite(size)] = 0
+    value, least, most = (bits.round_to(each, dtype).reshape(shape) for each in (precise, size - slack, size + slack))
+    low, high = bits.bits_of(least), bits.bits_of(most)
 
     def accepts(got: Array) -> Array:
         size = bits.magnitude_bits(got)

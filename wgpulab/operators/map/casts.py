@@ -10,6 +10,7 @@ from ...errors import InputError
 from ...numerics import bits
 from ...numerics.bounds import Expected
 from ...program import Tensor
+from .. import slabs
 from ..declarations import Sampling
 from ..node import Node
 from .declare import broadcast_offset, elementwise, formula, to_map
@@ -96,6 +97,7 @@ OPS = [
         _cast,
         nan_rule=_NAN_RULE,
         sample=_sample_cast_like,
+        cuts=lambda node: slabs.across(node, operands=1),
         feeds=lambda node, index: {0: broadcast_offset(node.tensors[0].shape, index)},
         axis_labels=lambda node: [range(node.inputs[0].ndim), [None] * node.inputs[1].ndim],
     ),

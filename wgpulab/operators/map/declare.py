@@ -12,7 +12,7 @@ from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor, Uniform, f32, u32, vector
 from ...shapes import Shape
-from .. import schemas
+from .. import schemas, slabs
 from ..attributes import Single
 from ..declarations import Op, Sampling
 from ..node import Node
@@ -21,13 +21,14 @@ from .problem import Form, Formula, Map, broadcast_shape
 
 PROPAGATES = "A NaN gives a NaN."
 NO_FLOATS = "It takes no floats."
+_LENGTHY = ("divide", "reciprocal", "square_root")
 
 
 def formula(name: str, dtype: DType, *files: str, form: Form = "bits") -> Formula:
     """A function from these files of shaders/map/formulas/, or from those that all of them may use."""
     arithmetic = "float_arithmetic" if dtype.is_float else "integer_arithmetic"
     own = [f"map/formulas/{file}.wgsl" for file in (*files, arithmetic, "compare", "naive")]
-    return Formula(name, (*own, "map/soft_float.wgsl", "map/words.wgsl"), form)
+    return Formula(name, (*own, "map/soft_float.wgsl", "map/words.wgsl"), form, name in _LENGTHY)
 
 
 def to_map(
@@ -81,7 +82,7 @@ def elementwise(
         reference=lambda node: [reference(node)],
         bound=bound,
         nan_rule=nan_rule,
-        **{"family": FAMILY, "sample": sample, "feeds": _feeds, **declaration},
+        **{"family": FAMILY, "sample": sample, "feeds": _feeds, "cuts": slabs.across, **declaration},
     )
 
 

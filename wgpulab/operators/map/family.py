@@ -49,9 +49,9 @@ def _dispatch(problem: Map, capabilities: Capabilities, variant: str) -> Dispatc
 
     form = "textbook" if variant == NAIVE else formula.form
     workgroup = capabilities.knob("workgroup", WORKGROUP) if in_quads else WORKGROUP
-    # One quad of narrow elements is too few bytes in flight to keep a GPU's memory busy.
-    is_narrow = all(each.dtype.bits < 32 for each in (*problem.inputs, y))
-    quads = capabilities.knob("quads", 2 if is_narrow and not capabilities.software else 1)
+    # One quad of narrow elements, or between long calculations, is too few bytes in flight to keep memory busy.
+    starves = formula.is_lengthy or all(each.dtype.bits < 32 for each in (*problem.inputs, y))
+    quads = capabilities.knob("quads", 2 if starves and not capabilities.software else 1)
     options = {
         "workgroup": workgroup,
         "quads": quads,

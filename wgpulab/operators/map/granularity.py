@@ -10,6 +10,7 @@ from ...dtypes import Array
 from ...errors import InputError
 from ...program import Tensor
 from ...shapes import Shape, ceil_div
+from .. import slabs
 from ..node import Node
 from ..steps import Steps
 from .declare import broadcast_offset
@@ -93,3 +94,9 @@ def axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
     axis, (x, *parameters) = _axis(node), node.inputs
     labels = [None if each == axis and _block_size(node) else each for each in range(x.ndim)]
     return [labels, *(labels if axis is not None and _block_size(node) else [axis] * each.ndim for each in parameters)]
+
+
+def cuts(node: Node) -> list[slabs.Cut]:
+    if (axis := _axis(node)) is None:
+        return slabs.across(node, operands=1)
+    return slabs.across(node, [axis], operands=None if _block_size(node) else 1)

@@ -34,6 +34,7 @@ class Formula:
     name: str
     files: tuple[str, ...]  # under shaders/: they declare both functions, and what those use beyond shaders/lib
     form: Form = "values"
+    is_lengthy: bool = False  # it takes about as long as moving its operands does
 
 
 @dataclass(frozen=True)

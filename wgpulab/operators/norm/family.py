@@ -138,6 +138,7 @@ def _settle(problem: Normalisation, moments: Records, rows: Records | None = Non
 
 def _fused(problem: Normalisation, capabilities: Capabilities) -> list[Dispatch]:
     teams, quads = Teams.holding(problem.rows, problem.count, capabilities)
+    teams = replace(teams, shuffles=teams.shuffles and problem.working != FLOAT64)  # shuffling f64 is not portable
     moments = _moments(problem)
     extra = {"moments": write(moments)} if problem.statistics else {}
     fused = _rewrite(problem, "fused", teams.workgroups, extra, _is_aligned(problem), quads=quads, **teams.options)

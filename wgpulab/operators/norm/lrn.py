@@ -10,6 +10,7 @@ from ...errors import InputError, UnsupportedError
 from ...numerics import bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor, View, read, u32, write
+from .. import slabs
 from ..declarations import Op, Sampling, per_thread
 from ..node import Node
 from ..precision import attribute, operand, real
@@ -79,6 +80,7 @@ OPS = [
         bound="normalised",
         nan_rule="A NaN reaches every window that holds it. An infinity gives NaN, and zeros around it.",
         example_shape="2x6x2x2",
+        cuts=lambda node: slabs.across(node, [1]),
         example_attrs=lambda example: {"size": 3},
     )
 ]

@@ -12,6 +12,7 @@ from ...errors import InputError
 from ...numerics.bounds import Expected
 from ...program import Tensor
 from ...shapes import Shape
+from .. import slabs
 from ..declarations import Example, Op, Sampling
 from ..node import Node
 from ..precision import attribute
@@ -185,6 +186,21 @@ def _channel_labels(node: Node) -> Sequence[Sequence[Hashable]]:
     return [labels, *([*labels[1:], None][: each.ndim] for each in node.inputs[1:])]
 
 
+def _layer_cuts(node: Node) -> list[slabs.Cut]:
+    return slabs.across(node, _trailing_axes(node.attrs, node.tensors[0].shape))
+
+
+def _own_cuts(node: Node) -> list[slabs.Cut]:
+    return slabs.across(node, _own_axes(node.attrs, node.tensors[0].shape))
+
+
+def _image_cuts(node: Node) -> list[slabs.Cut]:
+    """A batch's statistics join its images, and a group's join its channels."""
+    has_channels = len(node.tensors[0].shape) > 1 and "num_groups" not in node.attrs
+    channels = slabs.Cut({0: 1} | dict.fromkeys(range(1, len(node.tensors)), 0), [1, 0])
+    return [slabs.Cut({0: 0}, [0])] * (node.op != "BatchNormalization") + [channels] * has_channels
+
+
 def _declare(
     name: str,
     lower: Callable[[Node], Normalisation],
@@ -207,7 +223,7 @@ def _declare(
 
 
 _UNCENTRED_RULE = "A row with a NaN is all NaN. An infinity gives NaN, and makes the rest of its row zero."
-_IMAGES: dict[str, Any] = {"example_shape": "2x4x2x2", "axis_labels": _channel_labels}
+_IMAGES: dict[str, Any] = {"example_shape": "2x4x2x2", "axis_labels": _channel_labels, "cuts": _image_cuts}
 
 OPS = [
     _declare(
@@ -215,6 +231,7 @@ OPS = [
         _lower_layer,
         references.layer,
         lambda sampling: _sample_layer(sampling, 2),
+        cuts=_layer_cuts,
         textbook=references.textbook_layer,
         suspects=references.layer_suspects,
     ),
@@ -224,6 +241,7 @@ OPS = [
         references.root_mean_square,
         lambda sampling: _sample_layer(sampling, 1),
         _UNCENTRED_RULE,
+        cuts=_layer_cuts,
     ),
     _declare(
         "InstanceNormalization",
@@ -255,6 +273,7 @@ OPS = [
         _sample_alone,
         example_shape="2x4x2x2",
         example_attrs=_example_axes,
+        cuts=_own_cuts,
     ),
-    _declare("LpNormalization", _lower_lp, references.lp, _sample_alone, _UNCENTRED_RULE),
+    _declare("LpNormalization", _lower_lp, references.lp, _sample_alone, _UNCENTRED_RULE, cuts=_own_cuts),
 ]

@@ -10,7 +10,7 @@ from ...errors import InputError
 from ...numerics.bounds import Expected
 from ...program import Tensor
 from ...shapes import Shape
-from .. import boxes, folds
+from .. import boxes, folds, slabs
 from ..declarations import Op
 from ..node import Node
 from ..reduce import references as reductions
@@ -61,6 +61,17 @@ def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
 
 
 OPS = [
-    Op(name, COMPOSITE, _lower, _reference, sample_planes, bound, "A NaN propagates.", "2x3x7x8", feeds=_feeds)
+    Op(
+        name,
+        COMPOSITE,
+        _lower,
+        _reference,
+        sample_planes,
+        bound,
+        "A NaN propagates.",
+        "2x3x7x8",
+        cuts=slabs.planes,
+        feeds=_feeds,
+    )
     for name, bound in {"GlobalAveragePool": "sum", "GlobalMaxPool": "exact", "GlobalLpPool": "chained sum"}.items()
 ]

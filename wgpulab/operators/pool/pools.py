@@ -13,7 +13,7 @@ from ...dtypes import INT64, Array
 from ...errors import InputError
 from ...numerics.bounds import Expected
 from ...program import Tensor, View, array, u32, write
-from .. import boxes, folds, windows
+from .. import boxes, folds, slabs, windows
 from ..boxes import Walk
 from ..declarations import Example, Op, Rival, Sampling
 from ..folds import Fold
@@ -139,6 +139,7 @@ _pool = functools.partial(
     example_shape="2x3x7x8",
     example_attrs=_example,
     choices={"auto_pad": lambda version: windows.AUTO_PADS},
+    cuts=lambda node: slabs.planes(node) if node.output_count == 1 else (),  # Indices count through all planes
     axis_labels=batch_and_channels,
     feeds=feeds_of(_windows),
 )

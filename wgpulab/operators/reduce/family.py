@@ -21,7 +21,14 @@ NEEDS_NEIGHBOURS = "it needs a row's elements to be neighbours in memory, and th
 def _planner(problem: Reduction, capabilities: Capabilities) -> Planner:
     first = problem.stages[0]
     fits = first.inner == 1 or problem.reducer.accumulator.size <= _LARGEST_ACCUMULATOR_IN_QUADS
-    return Planner(first, capabilities, fits and problem.lifted is None, problem.reducer.accumulator)
+    return Planner(
+        first,
+        capabilities,
+        fits and problem.lifted is None,
+        problem.reducer,
+        problem.rewrites_rows,
+        problem.x.dtype.size,
+    )
 
 
 def _build(variant: str, problem: Reduction, capabilities: Capabilities) -> Plan:
@@ -34,7 +41,7 @@ def _build(variant: str, problem: Reduction, capabilities: Capabilities) -> Plan
 def fold(problem: Reduction, capabilities: Capabilities, variant: str | None = None) -> list[Dispatch]:
     """The passes that fold x into y. Other families call this with reducers of their own."""
     first, *pending = problem.stages
-    planner = _planner(problem, capabilities)
+    first_planner = planner = _planner(problem, capabilities)
     first_geometry = geometry = planner.geometry(variant or planner.choose())
     in_two_sweeps = problem.rewrites_rows and geometry.chunks > 1
     stage, dispatches = first, []
@@ -49,12 +56,11 @@ def fold(problem: Reduction, capabilities: Capabilities, variant: str | None = N
         if not pending:
             break
         source, stage = sink, pending.pop(0)
-        planner = Planner(
-            stage, replace(capabilities, knobs=()), False, problem.reducer.accumulator, merges_partials=True
-        )
+        planner = Planner(stage, replace(capabilities, knobs=()), False, problem.reducer, merges_partials=True)
         geometry = planner.geometry(planner.choose())
     if in_two_sweeps:
-        dispatches.append(_pass(problem, first, first_geometry, problem.x, problem.y, totals=sink))
+        sweep = first_planner.second_sweep(first_geometry)
+        dispatches.append(_pass(problem, first, sweep, problem.x, problem.y, totals=sink))
     return dispatches
 
 
@@ -81,6 +87,7 @@ def _pass(
         {
             "slots": u32(geometry.teams(stage)),
             "length": u32(geometry.items(stage)),
+            "elements": u32(stage.length),
             "inner": u32(geometry.inner(stage)),
             "chunks": u32(geometry.chunks),
             "span": u32(geometry.span(stage)),
@@ -95,11 +102,13 @@ def _pass(
             "lanes": geometry.lanes,
             "width": geometry.width,
             "batch": geometry.batch,
-            "subgroups": geometry.subgroups,
-            "sink": kind,
+            "ragged": geometry.is_ragged(stage),
+            "hurries": geometry.hurries,
+            "shuffles": geometry.shuffles,
+            "sink": "short_rows" if geometry.writes_together else kind,
             "from_totals": totals is not None,
         },
-        (problem.reducer.template, "reduce/team.wgsl", *(f"reduce/items/{name}.wgsl" for name in items)),
+        ("reduce/team.wgsl", *(f"reduce/items/{name}.wgsl" for name in items), problem.reducer.template),
         (problem.reducer.accumulator,),
     )
 
@@ -111,11 +120,11 @@ def _flat(buffer: Buffer) -> View:
 
 def _obstacle(variant: str, problem: Reduction, capabilities: Capabilities) -> str | None:
     stage = problem.stages[0]
-    if variant in ("vec4", "workgroup", "subgroup") and stage.inner > 1:
+    if variant in ("vec4", "team", "workgroup", "subgroup") and stage.inner > 1:
         return NEEDS_NEIGHBOURS
     if variant in ("strided", "axis_tree") and stage.inner == 1:
         return "it is for a strided axis, and this row's elements are neighbours in memory"
-    if variant == "vec4" and stage.length % 4:
+    if variant == "vec4" and _planner(problem, capabilities).width == 1:
         return f"the row's length, {stage.length:,}, is not a multiple of 4"
     if variant == "subgroup" and not capabilities.subgroups:
         return "the adapter has no subgroups"
@@ -152,6 +161,7 @@ def _build_naive(problem: Reduction, capabilities: Capabilities) -> Plan:
 _SUMMARIES = {
     "thread": "One thread for each row.",
     "vec4": "Four elements to a load; a team of threads, sized to the row, shares it.",
+    "team": "One element to a load; a workgroup holds several small teams, each with a row.",
     "workgroup": "One workgroup for each row, merging through workgroup memory.",
     "subgroup": "One workgroup for each row, merging through subgroup shuffles.",
     "strided": "One thread walks a strided axis, for four rows at once where it can.",

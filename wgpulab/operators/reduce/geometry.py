@@ -3,27 +3,33 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...program import Capabilities, Struct
+from ...program import Capabilities
 from ...shapes import ceil_div, power_of_two_above
 from ..declarations import WORKGROUP
+from ..reducers import Reducer
 from .problem import Stage
 
 # Items that one thread may fold. It bounds rounding error, and Mesa 22 ends loops after 65,535 turns.
 MOST_STEPS = 4096
 _FEWEST_STEPS = 4
-_USUAL_BATCH = 4
+_USUAL_BATCH, _DEEP_BATCH = 4, 8
+_SWEPT_STEPS = 8
+_SMALL_TEAM = 32  # a GPU cannot start workgroups of this size fast enough, so such teams share one
+_SHORTEST_TEAM_ROW = 17  # a shorter row goes to one thread
 # Threads that keep the largest GPUs' memory busy; a software adapter gains nothing from more than a few.
 _GPU_THREADS = 2**17
 _SOFTWARE_THREADS = 2**9
 
 _BATCH = {"batch": (1, 2, 4, 8)}
-_TEAM = {"lanes": (32, 64, 128, 256), **_BATCH}
+_WORKGROUP = {"lanes": (32, 64, 128, 256), **_BATCH}
+_TEAM = {**_WORKGROUP, "lanes": (4, 8, 16, 32, 64, 128, 256), "shuffles": (0, 1)}
 _TILE = {"across": (8, 16, 32, 64), **_BATCH}
 KNOBS: dict[str, Mapping[str, Sequence[int]]] = {
     "thread": _BATCH,
     "vec4": _TEAM,
-    "workgroup": _TEAM,
-    "subgroup": _TEAM,
+    "team": _TEAM,
+    "workgroup": _WORKGROUP,
+    "subgroup": _WORKGROUP,
     "strided": _BATCH,
     "axis_tree": _TILE,
     "split": {"workgroups": (256, 512, 1024, 2048, 4096), **_TEAM},
@@ -37,8 +43,14 @@ class Geometry:
     width: int = 1  # elements in one item, which is one load
     workgroup: int = WORKGROUP
     chunks: int = 1  # teams that share a row, leaving partial results for another pass
-    subgroups: bool = False
+    shuffles: bool = False  # lanes merge through subgroup shuffles
     batch: int = 1  # loads that a thread has in flight
+    hurries: bool = False  # a thread tries plain floats first
+    writes_together: bool = False  # a workgroup writes all of its rows as one run
+
+    def is_ragged(self, stage: Stage) -> bool:
+        """Whether rows start and end within an item."""
+        return self.contiguous and stage.length % self.width != 0
 
     def items(self, stage: Stage) -> int:
         """The items along one row."""
@@ -60,48 +72,63 @@ class Planner:
     stage: Stage
     capabilities: Capabilities
     quads_allowed: bool  # the source holds elements, and four accumulators fit a thread's workgroup memory
-    accumulator: Struct
+    reducer: Reducer
+    rewrites_rows: bool = False
+    element_bytes: int = 4
     merges_partials: bool = False
 
     @property
     def _is_light(self) -> bool:
         """Loads in flight cost registers. With a larger accumulator, more threads serve a split better."""
-        return self.accumulator.size <= 8 and self.stage.inner == 1 and self._width == 4
+        is_small = self.reducer.accumulator.size <= 8 or self.reducer.can_hurry
+        return is_small and (self.stage.inner > 1 or self.width == 4)
 
     @property
     def _enough_threads(self) -> int:
         return _SOFTWARE_THREADS if self.capabilities.software else _GPU_THREADS
 
     @property
-    def _width(self) -> int:
-        adjacent = self.stage.length if self.stage.inner == 1 else self.stage.inner
-        return 4 if self.quads_allowed and adjacent % 4 == 0 else 1
+    def width(self) -> int:
+        length, inner = self.stage.length, self.stage.inner
+        # Two rows may read the quad that they share, but they must not both write it.
+        may_be_ragged = inner == 1 and length >= _SHORTEST_TEAM_ROW and not self.rewrites_rows
+        return 4 if self.quads_allowed and (may_be_ragged or (length if inner == 1 else inner) % 4 == 0) else 1
 
-    def _lanes(self, items: int, fewest: int) -> int:
+    def _lanes(self, items: int, fewest: int, most: int = WORKGROUP) -> int:
         """Enough lanes to fill the GPU and keep each one's walk short, but not so many that some idle."""
-        wanted = max(ceil_div(self._enough_threads, max(self.stage.rows, 1)), ceil_div(items, 32), 32)
+        longest_walk = _DEEP_BATCH * max(4 // self.element_bytes, 1) if self._is_light else 32
+        wanted = max(
+            ceil_div(self._enough_threads, max(self.stage.rows, 1)), ceil_div(items, longest_walk), _SMALL_TEAM
+        )
         useful = ceil_div(items, _FEWEST_STEPS)
-        return self.capabilities.knob("lanes", min(max(power_of_two_above(min(wanted, useful)), fewest), WORKGROUP))
+        return self.capabilities.knob("lanes", min(max(power_of_two_above(min(wanted, useful)), fewest), most))
 
     def thread(self) -> Geometry:
         return Geometry(contiguous=False)
 
     def strided(self) -> Geometry:
-        return Geometry(contiguous=False, width=self._width)
+        return Geometry(contiguous=False, width=self.width)
 
     def vec4(self) -> Geometry:
-        return Geometry(contiguous=True, lanes=self._lanes(self.stage.length // 4, 1), width=4)
+        return self._teams(self._lanes(self.stage.length // 4, 1), 4)
+
+    def team(self) -> Geometry:
+        return self._teams(self._lanes(self.stage.length, 1, _SMALL_TEAM), 1)
+
+    def _teams(self, lanes: int, width: int) -> Geometry:
+        shuffles = lanes > 1 and self._has_words_only and self.capabilities.shuffles
+        return Geometry(contiguous=True, lanes=lanes, width=width, shuffles=shuffles)
 
     def workgroup(self, width: int = 1) -> Geometry:
-        lanes = self._lanes(self.stage.length // width, 32)
+        lanes = self._lanes(self.stage.length // width, _SMALL_TEAM)
         return Geometry(contiguous=True, lanes=lanes, width=width, workgroup=lanes)
 
     def subgroup(self) -> Geometry:
-        return replace(self.workgroup(self._width), subgroups=True)
+        return replace(self.workgroup(self.width), shuffles=True)
 
     def axis_tree(self) -> Geometry:
-        across = min(power_of_two_above(self.stage.inner // self._width), self.capabilities.knob("across", 32))
-        return Geometry(contiguous=False, lanes=WORKGROUP // across, width=self._width)
+        across = min(power_of_two_above(self.stage.inner // self.width), self.capabilities.knob("across", 32))
+        return Geometry(contiguous=False, lanes=WORKGROUP // across, width=self.width)
 
     def split(self) -> Geometry:
         whole = self._unsplit_team()
@@ -115,14 +142,20 @@ class Planner:
     def _unsplit_team(self) -> Geometry:
         if self.stage.inner > 1:
             return self.axis_tree()
-        return self.vec4() if self._width == 4 else self.workgroup()
+        return self.vec4() if self.width == 4 else self.workgroup()
+
+    def second_sweep(self, first: Geometry) -> Geometry:
+        """Once the totals are known, no team is needed down a strided axis, and y is written in memory's order."""
+        if first.contiguous or self.capabilities.software:
+            return first
+        return Geometry(contiguous=False, width=first.width, chunks=ceil_div(self.stage.length, _SWEPT_STEPS))
 
     def choose(self) -> str:
         stage = self.stage
         serial = "strided" if stage.inner > 1 else "thread"
-        if stage.length <= 16 or (self.capabilities.software and stage.length <= 256):
-            return "vec4" if stage.inner == 1 and self._width == 4 and stage.length else serial
-        if stage.inner > 1 and stage.rows >= self._width * self._enough_threads and stage.length <= 256:
+        if stage.length < _SHORTEST_TEAM_ROW or (self.capabilities.software and stage.length <= 256):
+            return "vec4" if stage.inner == 1 and self.width == 4 and stage.length else serial
+        if stage.inner > 1 and stage.rows >= self.width * self._enough_threads and stage.length <= 256:
             return serial
         team = self._unsplit_team()
         steps = ceil_div(team.items(stage), team.lanes)
@@ -131,19 +164,30 @@ class Planner:
             return "split"
         if stage.inner > 1:
             return "axis_tree"
-        if self.merges_partials and self._can_shuffle:
-            return "subgroup"  # such a pass is so short that its barriers count
-        return "vec4" if self._width == 4 else "workgroup"
+        if self.merges_partials and self._has_words_only and self.capabilities.shuffles and stage.length > 128:
+            return "subgroup"  # such a pass is short, and small workgroups spread over more cores
+        return "vec4" if self.width == 4 else "workgroup" if team.lanes > _SMALL_TEAM else "team"
 
     @property
-    def _can_shuffle(self) -> bool:
-        has_words_only = all(kind in ("f32", "u32", "i32") for _, kind in self.accumulator.fields)
-        return self.capabilities.subgroups and has_words_only and not self.capabilities.software
+    def _has_words_only(self) -> bool:
+        """Shuffling anything else between lanes is not portable."""
+        return all(kind in ("f32", "u32", "i32") for _, kind in self.reducer.accumulator.fields)
+
+    def _batch(self, geometry: Geometry) -> int:
+        """Loads go off together where a thread has registers to spare, or nothing else to do while it waits."""
+        steps = geometry.span(self.stage) // geometry.lanes
+        streams = geometry.contiguous and (self.merges_partials or (geometry.width == 4 and geometry.chunks == 1))
+        if self.capabilities.software or steps < _USUAL_BATCH or not (streams or self._is_light):
+            return 1
+        has_one_accumulator = geometry.contiguous or geometry.width == 1
+        return _DEEP_BATCH if self._is_light and has_one_accumulator and steps >= _DEEP_BATCH else _USUAL_BATCH
 
     def geometry(self, variant: str) -> Geometry:
         geometry: Geometry = getattr(self, variant)()
-        steps = geometry.span(self.stage) // geometry.lanes
-        streams_quads = geometry.contiguous and geometry.width == 4 and (geometry.chunks == 1 or self._is_light)
-        waits = streams_quads or (self.merges_partials and geometry.contiguous)
-        usual = _USUAL_BATCH if waits and steps >= _USUAL_BATCH and not self.capabilities.software else 1
-        return replace(geometry, batch=self.capabilities.knob("batch", usual))
+        geometry = replace(geometry, batch=self.capabilities.knob("batch", self._batch(geometry)))
+        if self.capabilities.software or self.merges_partials:
+            return geometry
+        # A small team alone would write too little at a time to fill the memory's sectors.
+        is_scattered = self.stage.inner == geometry.width == geometry.chunks == 1 and geometry.lanes < 32
+        together = self.rewrites_rows and is_scattered and self.stage.length > 1
+        return replace(geometry, hurries=self.reducer.can_hurry, writes_together=together)

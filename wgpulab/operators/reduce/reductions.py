@@ -14,7 +14,7 @@ from ...errors import InputError
 from ...numerics import bits
 from ...numerics.bounds import Expected
 from ...program import Tensor
-from .. import reducers
+from .. import reducers, slabs
 from ..declarations import Op, Rival, Sampling
 from ..node import Node
 from ..reducers import Reducer
@@ -134,6 +134,7 @@ OPS = [
         kind.bound,
         "A NaN propagates.",
         rival=_onnx_runtime,
+        cuts=lambda node: slabs.across(node, _axes_of(node), drops=not node.flag("keepdims")),
         neutral_values=_neutral_values,
         textbook=None if kind.bound == "exact" else _textbook,
         feeds=lambda node, index: {0: row_offsets(node.inputs[0].shape, _axes_of(node), index)},

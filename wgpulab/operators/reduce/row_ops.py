@@ -14,7 +14,7 @@ from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor
 from ...shapes import Shape
-from .. import reducers
+from .. import reducers, slabs
 from ..declarations import Op, Rival, Sampling
 from ..node import Node
 from . import family, softmax
@@ -105,8 +105,17 @@ def shifted_exponentials(values: Array, axis: int) -> tuple[Array, Array, Array,
     gaps = values - top
     terms = np.exp(gaps)
     np.put_along_axis(terms, np.argmax(values, axis, keepdims=True), 0, axis)
-    per_term = 2 * bounds.blocked_roundings(values.shape[axis]) + 8 + 2 * np.minimum(-gaps, 1000)
-    return top, gaps, terms.sum(axis, keepdims=True), (terms * per_term).sum(axis, keepdims=True)
+    rest = terms.sum(axis, keepdims=True)
+    terms *= _roundings(gaps, 2 * bounds.blocked_roundings(values.shape[axis]) + 8)
+    return top, gaps, rest, terms.sum(axis, keepdims=True)
+
+
+def _roundings(gaps: Array, others: Array | float) -> Array:
+    """Those of e^gap, and the others. In place, since a long row cannot be cut into slabs."""
+    roundings = np.maximum(gaps, -1000)
+    roundings *= -2
+    roundings += others
+    return np.asarray(roundings)
 
 
 def _softmax(node: Node) -> Sequence[Expected]:
@@ -117,10 +126,12 @@ def _softmax(node: Node) -> Sequence[Expected]:
     top, gaps, rest, rest_error = shifted_exponentials(bits.widen(x), axis)
     rest = np.where(np.isfinite(top), rest, np.nan)
     if node.op == "Softmax":
-        precise = np.exp(gaps) / (1 + rest)
-        roundings = precise * (8 + 2 * np.minimum(-gaps, 1000) + rest_error / (1 + rest))
+        roundings = _roundings(gaps, 8 + rest_error / (1 + rest))
+        precise = np.exp(gaps, out=gaps)
+        precise /= 1 + rest
+        roundings *= precise
     else:
-        precise = gaps - np.log1p(rest)
+        precise = np.subtract(gaps, np.log1p(rest), out=gaps)
         roundings = 8 * np.abs(precise) + rest_error / (1 + rest)
     expected = bounds.within(precise.reshape(shape), node.dtype, lambda: roundoff * roundings.reshape(shape))
     return [replace(expected, row_axes=_axes_of(node))]
@@ -150,14 +161,18 @@ def row_offsets(shape: Shape, axes: tuple[int, ...], index: tuple[int, ...]) -> 
     return np.asarray(sum(map(np.multiply, np.ix_(*ranges), shapes.strides(shape)), np.zeros(1, int))).reshape(-1)
 
 
+def _cuts(node: Node) -> list[slabs.Cut]:
+    return slabs.across(node, _axes_of(node), drops=node.attrs.get("keepdims") == 0)
+
+
 def _declare(name: str, **declaration: Any) -> Op:
     def sample(sampling: Sampling) -> Sequence[Array]:
         sampling.allow_shapes(1, "one")
         (shape,) = sampling.shapes
         return [sampling.make(shape, _row_axes(name, sampling.version, sampling.attrs, len(shape)))]
 
-    kernels = softmax.FAMILY if name == "Softmax" else family.FAMILY
-    return Op(name, kernels, sample=sample, feeds=_feeds, neutral_values=losing_value, **declaration)
+    kernels = softmax.FAMILY if name.endswith("Softmax") else family.FAMILY
+    return Op(name, kernels, sample=sample, cuts=_cuts, feeds=_feeds, neutral_values=losing_value, **declaration)
 
 
 _LEADER_RULE = "A NaN never displaces the leader, and a leading NaN is never displaced"

@@ -1,4 +1,4 @@
-"""The reduce family with one more variant, for Softmax alone: rows held in registers."""
+"""The reduce family with one more variant, for Softmax and LogSoftmax: rows held in registers."""
 
 from dataclasses import replace
 
@@ -46,8 +46,9 @@ def _build(problem: Reduction, capabilities: Capabilities) -> Plan:
                 "span": u32(4 * quads * teams.lanes),
             },
             FLOAT32,
-            {"stage": stage, "quads": quads, "aligned": width == 4, **teams.options},
-            ("registers.wgsl",),
+            {"op": problem.op, "stage": stage, "quads": quads, "aligned": width == 4, **teams.options},
+            ("registers.wgsl", problem.reducer.template),
+            (problem.reducer.accumulator,),
         )
 
     y, measured = write(problem.y, width, flat), Records(_CHUNK, teams.rows)

@@ -14,7 +14,7 @@ from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor, View, array, read, u32, write
 from ...program.render import value_type
-from .. import boxes, folds, windows
+from .. import boxes, folds, slabs, windows
 from ..boxes import Walk
 from ..declarations import Op, Sampling, per_thread
 from ..node import Node
@@ -202,6 +202,13 @@ _CHOICES: dict[str, Callable[[int], Sequence[str]]] = {
     "padding_mode": lambda version: _PADDINGS,
 }
 
+
+def _cuts(node: Node) -> list[slabs.Cut]:
+    x, grid = node.tensors
+    taps = math.prod((x.shape[1], *grid.shape[:-1])) * 2 ** grid.shape[-1]
+    return [slabs.Cut({0: 0, 1: 0}, [0], taps), slabs.Cut({0: 1}, [1], taps)]
+
+
 OPS = [
     Op(
         "GridSample",
@@ -213,6 +220,7 @@ OPS = [
         "A NaN pixel reaches every output that has it as a tap. A NaN coordinate gives NaN, or 0 for integers.",
         "2x2x4x5",
         choices=_CHOICES,
+        cuts=_cuts,
         axis_labels=lambda node: [
             ["N", "C", *[None] * (x.ndim - 2)] if at == 0 else ["N", *range(x.ndim - 2), None]
             for at, x in enumerate(node.inputs)

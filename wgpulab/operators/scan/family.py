@@ -12,6 +12,7 @@ from ..reducers import Reducer
 # The most tiles in a chunk, and the most chunk totals for one thread. The error bound rests on it.
 _LONGEST_CHAIN = 64
 _ENOUGH_THREADS = 2**17  # to keep a large GPU's memory busy
+_MANY_ROWS, _LONG_ROW = 2048, 2**14
 _KNOBS = {"workgroup": (64, 128, 256), "items": (4, 8, 16)}
 
 
@@ -50,9 +51,18 @@ class _Team:
     tiles: int  # in a whole row
 
 
+def _usual_workgroup(scan: Scan, capabilities: Capabilities) -> int:
+    """A small one waits less at its barriers, but along a strided axis many rows share it."""
+    _, length, inner = scan.x.shape
+    if capabilities.software or scan.rows < _MANY_ROWS or length > _LONG_ROW:
+        return 128
+    has_room = scan.x.dtype.bits < 64 and capabilities.workgroup_bytes >= 2**15
+    return 64 if inner == 1 else 256 if has_room and scan.rows < 2**14 else 128
+
+
 def _team(scan: Scan, capabilities: Capabilities) -> _Team:
     _, length, inner = scan.x.shape
-    workgroup = capabilities.knob("workgroup", 128)
+    workgroup = capabilities.knob("workgroup", _usual_workgroup(scan, capabilities))
     items = capabilities.knob("items", 4 if length <= 128 else 8 if scan.x.dtype.bits == 64 else 16)
     # Along a strided axis, neighbouring threads take neighbouring rows, so that they read whole cache sectors.
     side_by_side = min(power_of_two_above(inner), 32 if scan.rows >= 2**14 else 16)

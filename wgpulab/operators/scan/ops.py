@@ -71,6 +71,7 @@ def _declare(name: str, kind: _Kind, bound: str) -> Op:
         bound,
         nan_rule="A NaN reaches every total that includes it.",
         example_attrs=lambda example: {"axis": -1},
+        cuts=rows.cuts,
         neutral_values=lambda node: [kind.neutral],
         textbook=kind.textbook,
         feeds=_feeds,

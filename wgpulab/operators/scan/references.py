@@ -10,6 +10,7 @@ from ...numerics import bits, bounds
 from ...shapes import ceil_div
 
 _BLOCK = 512
+_PIECE = 2**15
 _MOST_ROUNDINGS = 256  # that any term meets on its way into a prefix
 
 
@@ -41,7 +42,7 @@ def _accumulate(combine: np.ufunc, rows: Array) -> Array:
 
 
 def _terms(rows: Array) -> Array:
-    return np.arange(1, rows.shape[-1] + 1)
+    return np.arange(1, rows.shape[-1] + 1, dtype=np.uint32)
 
 
 def sums(rows: Array) -> Prefixes:
@@ -53,11 +54,12 @@ def sums(rows: Array) -> Prefixes:
 
 def _mantissa_products(values: Array) -> tuple[Array, Array]:
     """Running products as mantissas and exponents, so that none leaves the range."""
-    mantissas, exponents = np.frexp(values)
-    total = np.cumsum(exponents, -1, dtype=np.int64)
+    mantissas, total = np.frexp(values)
+    total = np.cumsum(total, -1, dtype=np.int64)
     if values.shape[-1] <= _BLOCK:
         return np.cumprod(mantissas, -1), total
-    blocks = np.cumprod(_in_blocks(mantissas), -1)
+    blocks = mantissas = _in_blocks(mantissas)
+    np.cumprod(blocks, -1, out=blocks)
     carried, shifts = _mantissa_products(blocks[..., :-1, -1])
     carried, more = np.frexp(carried)
     blocks[..., 1:, :] *= carried[..., None]
@@ -67,18 +69,27 @@ def _mantissa_products(values: Array) -> tuple[Array, Array]:
 
 def products(rows: Array) -> Prefixes:
     mantissas, exponents = _mantissa_products(bits.widen(rows))
-    precise = np.ldexp(mantissas, np.clip(exponents, -5000, 5000).astype(np.int32))
+    precise = np.ldexp(mantissas, np.clip(exponents, -5000, 5000, out=exponents).astype(np.int32), out=mantissas)
+    del exponents
     roundoff = bounds.unit_roundoff(dtypes.of(rows))
     return Prefixes(precise, np.abs(precise) * (np.expm1(_terms(rows) * roundoff) / roundoff))
 
 
 def log_sums(rows: Array) -> Prefixes:
-    values, terms = bits.widen(rows), _terms(rows)
-    precise = _accumulate(np.logaddexp, values)
-    above_top = np.maximum(precise - np.maximum.accumulate(values, -1), 0)
+    precise, terms = _accumulate(np.logaddexp, bits.widen(rows)), _terms(rows)
+    tops = np.maximum.accumulate(bits.widen(rows), -1)
+    # Piece by piece and in place, since a long row cannot be cut into slabs.
+    for start in range(0, len(terms), _PIECE):
+        piece = np.s_[..., start : start + _PIECE]
+        tops[piece] = _log_sum_roundings(precise[piece], tops[piece], terms[piece])
+    return Prefixes(precise, tops)
+
+
+def _log_sum_roundings(precise: Array, tops: Array, terms: Array) -> Array:
+    above_top = np.maximum(precise - tops, 0)
     # The share of the sum that is not its top term. Rounding x - top moves a term by |x - top| roundings,
     # and the mean of those gaps, weighted by share, is at most log(terms / share).
     share = -np.expm1(-above_top)
     gaps = np.where(share > 0, np.log(terms) - np.log(share), 0)
     per_term = 4 * np.minimum(terms, _MOST_ROUNDINGS) + 8 + 2 * gaps
-    return Prefixes(precise, 2 * np.abs(precise) + 8 * above_top + share * per_term)
+    return np.asarray(2 * np.abs(precise) + 8 * above_top + share * per_term)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ...dtypes import UINT32
 from ...program import Capabilities, Dispatch, Plan, Records, Struct, Tensor, atomic, read, u32, write
+from ...shapes import ceil_div
 from ..copy import clear, copy
 from ..declarations import NAIVE, Family, Variant
 from .problem import Scatter
@@ -12,6 +13,7 @@ from .problem import Scatter
 _RUN = 256
 # Compare-exchange retries grow with the square of this, and Mesa 22 silently ends a long retry loop.
 _MOST_CONTENDERS = 4096
+_LONG_ROW = 28
 _TICKET = Struct.of("Ticket", slot="u32", rank="u32")
 
 
@@ -100,8 +102,11 @@ def _build_grouped(problem: Scatter, capabilities: Capabilities) -> Plan:
         folded *= _RUN
     moved = {"data": read(problem.data, width), "updates": read(problem.updates, width), "y": write(problem.y, width)}
     combining = {**runs, "totals": read(partials), **moved}
-    gap = {"gap": u32(max(folded // _RUN, 1))}
-    combine = problem.dispatch("combine", problem.y.size // width, combining, gap, width=width, run=_RUN)
+    # Single elements are too few bytes in flight, so each thread takes several of a long row's.
+    share = 4 if width == 1 and problem.width > _LONG_ROW and not capabilities.software else 1
+    lanes = ceil_div(problem.width, width * share)
+    sizes = {"gap": u32(max(folded // _RUN, 1)), "lanes": u32(lanes)}
+    combine = problem.dispatch("combine", problem.slots * lanes, combining, sizes, width=width, share=share, run=_RUN)
     return _plan(problem, *dispatches, combine)
 
 

@@ -13,7 +13,7 @@ from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor, View
 from ...shapes import Shape
-from .. import rows
+from .. import rows, slabs
 from ..declarations import Example, Op, Sampling
 from ..node import Node
 from .fft import FAMILY, Transform
@@ -106,6 +106,11 @@ def _expected(signals: Array, result: Array, axis: int, length: int, gain: float
     return bounds.within(precise, dtype, lambda: total * (gain * roundings * bounds.unit_roundoff(dtype)))
 
 
+def _dft_cuts(node: Node) -> list[slabs.Cut]:
+    shape = node.tensors[0].shape
+    return slabs.across(node, [_dft_axis(node.attrs, shape), len(shape) - 1])
+
+
 def _dft_reference(node: Node) -> Sequence[Expected]:
     x, inverse, onesided = node.inputs[0], node.flag("inverse"), node.flag("onesided")
     axis = _dft_axis(node.attrs, x.shape)
@@ -161,6 +166,7 @@ OPS = [
         bound="transform",
         nan_rule=_NAN_RULE.format("signal"),
         example_shape="4x12x1",
+        cuts=_dft_cuts,
         axis_labels=lambda node: [[*range(node.inputs[0].ndim - 1), None]],
     ),
     Op(

@@ -7,7 +7,7 @@ from functools import partial
 
 from ...program import Capabilities, Dispatch, Plan, read, write
 from ...shapes import Shape, power_of_two_above
-from ..declarations import NAIVE, Family, Variant, per_thread
+from ..declarations import NAIVE, WORKGROUP, Family, Variant, per_thread
 from . import passes
 from .passes import Ranking
 
@@ -35,7 +35,8 @@ def _choose(ranking: Ranking) -> str:
     # Once there are rows enough to hide their extra passes, blocks are faster than selecting from whole rows.
     if has_blocks and ranking.rows >= _MANY_ROWS and ranking.candidates >= 64 * ranking.k:
         return "blocks"
-    if is_selectable and 2 * ranking.k <= ranking.candidates:
+    # With few threads to spare beyond k, select's limit lets too many candidates through.
+    if is_selectable and 2 * ranking.k <= min(ranking.candidates, WORKGROUP):
         return "select"
     return "blocks" if has_blocks else "sort"
 

@@ -76,6 +76,7 @@ OPS = [
         bound="exact",
         nan_rule="A NaN ranks above +inf. NaNs tie with each other, as the two zeros do, and the lower index wins.",
         example_attrs=_example_attrs,
+        cuts=rows.cuts,
         suspects=_suspects,
         feeds=lambda node, index: {0: rows.offsets_along(node.tensors[0].shape, rows.axis_of(node), index)},
     )

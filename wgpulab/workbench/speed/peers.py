@@ -94,9 +94,9 @@ def _ort_seconds(name: str, size: str) -> float:
             samples.append(time.perf_counter() - start)
         return min(samples[2:])
 
-    short = graph_seconds(2)
-    more = min(max(int(_ORT_SAMPLE_SECONDS / short * 2), 4), 4 * _RUNS)
-    return max(graph_seconds(2 + more) - short, 0) / more
+    # Both graphs keep the GPU busy, so that what the host hides behind it is the same in both, and cancels.
+    runs = min(max(int(_ORT_SAMPLE_SECONDS / graph_seconds(2)), 2), _RUNS)
+    return max(graph_seconds(5 * runs) - graph_seconds(runs), 0) / (4 * runs)
 
 
 def _repeat(graph: onnx.GraphProto, node: onnx.NodeProto, runs: int) -> None:
