@@ -101,6 +101,8 @@ def test_onnx_runtimes_webgpu_provider_runs_on_the_gpu_or_says_that_it_cannot():
     assert report.ok and report.adapter
     with pytest.raises(wl.Error, match="no GPU kernel"):
         wl.check("Add", dtype="float64", engine="ort-webgpu")
+    with pytest.raises(wl.Error, match="Did you mean 'enableInt64'"):
+        wl.check("Add", engine="ort-webgpu:enable_int64=1")
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,14 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 
 from ...dtypes import Array
-from ...errors import Error, NoKernelError, RunFailedError, UnsupportedError
+from ...errors import Error, NoKernelError, RunFailedError, UnsupportedError, unknown
 
 _ORT_HAS_NO_KERNEL = r"NOT_IMPLEMENTED|fallback to CPU EP|assigned to the default CPU EP"
 
@@ -86,6 +87,13 @@ def _webgpu_devices() -> list[Any]:
     return [each for each in runtime.get_ep_devices() if each.ep_name == plugin.get_ep_name()]
 
 
+@cache
+def _webgpu_options() -> list[str]:
+    """The provider ignores an option that it lacks, and only its library's text says which it has."""
+    library = Path(_optional_module("onnxruntime_ep_webgpu").get_library_path()).read_bytes()
+    return sorted({name.decode() for name in re.findall(rb"ep\.webgpuexecutionprovider\.(\w+)", library)})
+
+
 def ort_session(model: onnx.ModelProto, webgpu: Mapping[str, str] | None) -> Any:
     """`webgpu` holds that provider's options; None asks for the CPU's."""
     runtime = _optional_module("onnxruntime")
@@ -93,6 +101,9 @@ def ort_session(model: onnx.ModelProto, webgpu: Mapping[str, str] | None) -> Any
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     if webgpu is not None:
+        for name in webgpu:
+            if _webgpu_options() and name not in _webgpu_options():
+                raise unknown("engine option", name, _webgpu_options())
         if not _webgpu_devices():
             raise UnsupportedError("ONNX Runtime's WebGPU provider finds no adapter that it can use.", "adapter")
         options.add_provider_for_devices(_webgpu_devices()[:1], dict(webgpu))

@@ -43,7 +43,9 @@ class ModelCheck:
         wanted, running = dict(self.feeds), dict(self.feeds)
         for step in freeing(self.graph.steps, (), wanted, running):
             with step.blamed():
-                result, want, got = self._check(step, *(self.graph.arguments(step, each) for each in (wanted, running)))
+                clean = self.graph.arguments(step, wanted)
+                actual = [running.get(name, constant) for name, constant in zip(step.inputs, clean, strict=True)]
+                result, want, got = self._check(step, clean, actual)
                 wanted.update(step.named(want))
                 running.update(step.named(got))
             yield result
