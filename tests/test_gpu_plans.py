@@ -7,6 +7,7 @@ import pytest
 from checking import assert_right, patterns_for
 
 import wgpulab as wl
+from wgpulab.gpu.halves import converts_halves_exactly
 from wgpulab.workbench.case import make_case
 
 
@@ -61,6 +62,7 @@ def test_they_are_right_with_and_without_runtime_checks(line, checks, adapter, m
         "LogSoftmax shape=3x40001",
         "LogSoftmax shape=70x300",
         "MatMul 'shape=260x257;257x7'",
+        "QuantizeLinear shape=127x5 dtype=float16",
         "ReduceL2 shape=3x40001 axes=1 dtype=float16",
         "ReduceMax shape=70x129 axes=1 dtype=int8",
         "ReduceMean shape=301x37 axes=1 dtype=float64",
@@ -68,6 +70,7 @@ def test_they_are_right_with_and_without_runtime_checks(line, checks, adapter, m
         "ReduceSum shape=70x1027 axes=1",
         "ReduceSum shape=70x1028 axes=1",
         "ScatterND shape=90x33 reduction=add dtype=float16",
+        "ScatterND 'shape=3x8;700x1' reduction=add",
         "Softmax shape=2100x12 axis=0",
         "Softmax shape=700x10",
     ],
@@ -90,3 +93,11 @@ def test_one_tiny_or_huge_term_sends_a_sum_back_to_the_careful_walk(adapter):
     x = np.zeros((2, 4096), np.float32)
     x[0, 1234], x[1, :3] = 1e-42, [3e38, 3e38, -3e38]
     assert wl.run("ReduceSum", x, axes=[1], keepdims=0, adapter=adapter).tolist() == [x[0, 1234], x[1, 0]]
+
+
+def test_built_in_float16_conversions_are_used_only_where_they_are_exact(adapter, device):
+    every = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    report = wl.check("Mul", every, np.float16(1.5), adapter=adapter)  # half of these products are ties
+    assert report.verdict == "exact"
+    assert ("pack2x16float" in report.wgsl) == converts_halves_exactly(device)
+    assert adapter.name != "swiftshader" or not converts_halves_exactly(device)

@@ -97,12 +97,7 @@ fn b_staged_spread(term: u32, column: u32) -> Quad {
     return Quad(b_staged[at], b_staged[at + ACROSS], b_staged[at + 2u * ACROSS], b_staged[at + 3u * ACROSS]);
 }
 
-// The built-in is faster, but may flush subnormals or lose infinities. Uniforms show whether this driver's does.
 fn unpack_halves(words: vec2<u32>) -> vec4<f32> {
-    let tried = bitcast<vec4<u32>>(vec4(unpack2x16float(params.hard_halves.x), unpack2x16float(params.hard_halves.y)));
-    if all(tried.xyz == vec3(0x33800000u, 0xb3800000u, 0xff800000u)) && (tried.w << 1u) > 0xff000000u {
-        return vec4(unpack2x16float(words.x), unpack2x16float(words.y));
-    }
     let bits = (words.xxyy >> vec4(0u, 16u, 0u, 16u)) & vec4(0xffffu);
     return vec4(decode_float16(bits.x), decode_float16(bits.y), decode_float16(bits.z), decode_float16(bits.w));
 }

@@ -64,7 +64,9 @@ const LANES = {{ lanes }}u;
         }
 {% else %}
   {% if op == "LogSoftmax" %}
-        let ready = prepare(Acc(top, settled(sums.x - TOP_TERM) + sums.y));
+        // Terms that stopped falling add up to less than this limit, and stand for nothing.
+        let rest = settled(sums.x - TOP_TERM) + sums.y;
+        let ready = prepare(Acc(top, select(rest, 0.0, rest < 0x1p-96)));
     {% for q in each %}
         store(run, columns({{ q }}u, lane), log_shares(ready, x{{ q }}));
     {% endfor %}

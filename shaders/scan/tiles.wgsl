@@ -36,12 +36,24 @@ fn main(thread: Thread) {
 {% if sink == "elements" %}
         rewrite_run(seat.local * RUN_GAP, run, merge(carry, scanned.before));
         workgroupBarrier();
+  {% if in_pairs %}
+        // A whole word at a time, since writing half of one takes an atomic.
+        for (var i = 0u; i < ITEMS / 2u; i++) {
+            let place = 2u * moved_by(seat, i);
+            let at = address(seat, start + place);
+            let pair = vec2(stage[slot(seat, place)], stage[slot(seat, place + 1u)]) << (16u * (vec2(at, at + 1u) % 2u));
+            if seat.has_work && start + place < params.length {
+                y_set_word(at / 2u, pair.x | pair.y);
+            }
+        }
+  {% else %}
         for (var i = 0u; i < ITEMS; i++) {
             let k = start + moved_by(seat, i);
             if seat.has_work && k < params.length {
                 y_set_bits(address(seat, k), stage[slot(seat, moved_by(seat, i))]);
             }
         }
+  {% endif %}
 {% endif %}
         carry = merge(carry, scanned.total);
     }

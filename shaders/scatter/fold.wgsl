@@ -23,8 +23,18 @@ fn main(thread: Thread) {
     }
     var acc = empty();
 {% if first_level %}
-    for (var rank = block * RUN; rank < min(block * RUN + RUN, count); rank++) {
-        acc = merge(acc, lift(updates_bits(order_get(starts_get(slot) + rank) * params.width + column), 0u));
+    var place = starts_get(slot) + block * RUN;
+    let end = starts_get(slot) + min(block * RUN + RUN, count);
+  {% if batch > 1 %}
+    // Several loads are sent off before any is waited for.
+    for (; place + {{ batch }}u <= end; place += {{ batch }}u) {
+    {% for i in range(batch) %}
+        acc = merge(acc, lift(updates_bits(order_get(place + {{ i }}u) * params.width + column), 0u));
+    {% endfor %}
+    }
+  {% endif %}
+    for (; place < end; place++) {
+        acc = merge(acc, lift(updates_bits(order_get(place) * params.width + column), 0u));
     }
 {% else %}
     if block % (RUN * params.gap) != 0u {

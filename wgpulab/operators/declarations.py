@@ -193,6 +193,8 @@ class Op:
                 f"{self.name} needs float64 arithmetic, which this adapter lacks. Use float32 or another adapter.",
                 "dtype",
             )
+        if capabilities.native_halves:
+            plan = plan.with_helper("native_halves.wgsl")
         if resume := plan.resume:
             return replace(plan, resume=lambda counts: self._runnable(resume(counts), capabilities))
         return plan

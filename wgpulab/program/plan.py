@@ -1,7 +1,7 @@
 """Dispatches, and the plans that list them."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..dtypes import UINT32, DType
@@ -24,6 +24,7 @@ class Capabilities:
     subgroups: bool = False
     float64: bool = False
     software: bool = False
+    native_halves: bool = False  # the built-in float16 conversions are known to be exact
     invocations: int = 256  # in one workgroup
     workgroup_bytes: int = 16384
     largest_binding: int = 2**27
@@ -115,6 +116,10 @@ class Plan:
     @property
     def needs_float64(self) -> bool:
         return any(dispatch.shader.uses_float64 for dispatch in self.dispatches)
+
+    def with_helper(self, helper: str) -> "Plan":
+        """Every dispatch takes this file's declarations before any others."""
+        return replace(self, dispatches=[replace(each, helpers=(*each.helpers, helper)) for each in self.dispatches])
 
     def job(self, trusted: bool = False) -> Job:
         return Job([dispatch.as_pass() for dispatch in self.dispatches], self.outputs, trusted)

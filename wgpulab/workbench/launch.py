@@ -8,17 +8,18 @@ from functools import partial
 
 import numpy as np
 
-from ..dtypes import Array, DType
+from ..dtypes import FLOAT16, Array, DType
 from ..errors import InputError, UnsupportedError
 from ..gpu import loop_cap, timing, worker
 from ..gpu.adapters import Adapter
 from ..gpu.device import open_device
 from ..gpu.execution import loaded, run_job, upload
+from ..gpu.halves import converts_halves_exactly
 from ..gpu.transfers import DeviceArray
 from ..numerics.verdicts import poison_for
 from ..operators.declarations import Op
 from ..operators.node import Node
-from ..program import Fault
+from ..program import Capabilities, Fault
 from ..program.job import Job, Output
 from ..program.tensor import Buffer
 from . import tuned
@@ -109,10 +110,18 @@ class Custom(abc.ABC):
     def launch_for(self, op: Op, node: Node, adapter: Adapter) -> Launch: ...
 
 
+def _capabilities(node: Node, adapter: Adapter) -> Capabilities:
+    """The adapter's. Its float16 conversions are only tried once a node could gain by them."""
+    device = open_device(adapter)
+    if device.capabilities.software or all(each.dtype != FLOAT16 for each in node.tensors):
+        return device.capabilities
+    return replace(device.capabilities, native_halves=converts_halves_exactly(device))
+
+
 def _remembered(op: Op, node: Node, adapter: Adapter) -> Planned | None:
     if best := tuned.remembered(node, adapter):
         with suppress(InputError, UnsupportedError):  # another version of the library tuned it
-            return plan_for(op, node, open_device(adapter).capabilities, best)
+            return plan_for(op, node, _capabilities(node, adapter), best)
     return None
 
 
@@ -122,7 +131,7 @@ def prepare(op: Op, node: Node, variant: str | Custom | None, adapter: Adapter) 
         launch = variant.launch_for(op, node, adapter)
     else:
         planned = _remembered(op, node, adapter) if variant is None else None
-        planned = planned or plan_for(op, node, device.capabilities, variant)
+        planned = planned or plan_for(op, node, _capabilities(node, adapter), variant)
         while True:
             launch = Launch(adapter, planned.variant, planned.job, planned.faults)
             if planned.plan.resume is None:

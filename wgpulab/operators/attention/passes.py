@@ -18,7 +18,7 @@ from .problem import Attention
 
 # Beyond every key, yet small enough that sums of positions stay inside an i32.
 _FAR = 2**29
-_KEYS_FOR_A_THREAD = 8
+_KEYS_FOR_A_THREAD = 16
 _TURNS_FOR_A_KEY = 6
 _LOOP_BUDGET = 60_000  # Mesa 22 ends an invocation's loops after 65,535 turns
 

@@ -13,8 +13,6 @@ from .problem import Step
 from .sources import Source
 from .tiling import Feed, choose_tiling, spreads_columns
 
-# Pairs of float16: the least subnormal of each sign, then -inf and a NaN.
-_HARD_HALVES = (0x8001_0001, 0x7C01_FC00)
 # A packed copy pays if each element is used so often, in a product of so many multiplications.
 _PACKING_USES = 384
 _PACKING_WORK = 2**29
@@ -59,7 +57,6 @@ def tiled(passes: Passes, step: Step) -> list[Dispatch]:
         "batches": u32(batches),
         "rows": u32(rows),
         "columns": u32(columns),
-        "hard_halves": vector("u32", _HARD_HALVES),
         **chunking(terms, chunks, tiling.depth),
     }
     spread = spreads_columns(matrices, capabilities)

@@ -120,6 +120,7 @@ def _pass(scan: Scan, team: _Team, tiles: int, **bindings: Binding) -> Dispatch:
             "lanes": team.lanes,
             "items": team.items,
             "contiguous": scan.x.shape[2] == 1,
+            "in_pairs": scan.x.dtype.bits == 16 and scan.x.shape[2] == 1 and scan.x.shape[1] % 2 == 0,
             "sink": "totals" if isinstance(bindings["y"].buffer, Records) else "elements",
             "from_totals": "totals" in bindings,
         },

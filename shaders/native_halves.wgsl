@@ -1,0 +1,6 @@
+{# In the place of those in lib/floats.wgsl, on a GPU that passed probe/halves.wgsl. #}
+// This GPU's own conversions were tried on every float16 and every tie, and are exact. Not all GPUs' are.
+fn decode_float16(bits: u32) -> f32 { return unpack2x16float(bits).x; }
+
+// The uniform zero keeps the rounding: NVIDIA takes a decode of an encode to change nothing.
+fn encode_float16(value: f32) -> u32 { return pack2x16float(vec2(value, 0.0)) ^ params.opaque_zero; }
