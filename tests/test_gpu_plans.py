@@ -29,6 +29,8 @@ def planned_for_a_gpu(device, monkeypatch):
         "MatMul 'shape=70x300;300x68' dtype=float16",
         "MatMul 'shape=1x700;700x33' pattern=extremes",
         "Einsum 'shape=32x131x20;32x129x20' 'equation=bqd,bkd->bqk'",
+        "MatMul 'shape=515x9;9x513' dtype=bfloat16 pattern=large",
+        "MatMul 'shape=132x125x9;132x9x125'",
         "Einsum 'shape=32x21x132;32x21x132' 'equation=bdq,bdk->bqk'",
         "ScatterND shape=9x3 reduction=add pattern=duplicate_indices dtype=float16",
         "ScatterElements shape=9x3 reduction=max pattern=duplicate_indices dtype=int8",

@@ -37,17 +37,12 @@ fn main(thread: Thread) {
 {% endfor %}
         }
     } else {
-        var rank = 0u;
-{% for step in (batch, 1) | unique %}
-        for (; rank + {{ step }}u <= count; rank += {{ step }}u) {
-  {% for k in range(step) %}
-            let update{{ k }} = order_get(start + rank + {{ k }}u) * params.width;
-    {% for i in each %}
-            total{{ i }} = join(total{{ i }}, lift_item(updates_bits{{ quad }}(update{{ k }} + column{{ i }})));
-    {% endfor %}
-  {% endfor %}
-        }
+        for (var rank = 0u; rank < count; rank++) {
+            let update = order_get(start + rank) * params.width;
+{% for i in each %}
+            total{{ i }} = join(total{{ i }}, lift_item(updates_bits{{ quad }}(update + column{{ i }})));
 {% endfor %}
+        }
     }
 {% for i in each %}
     if lane + {{ i }}u * params.lanes < params.width { store_result(slot * params.width + column{{ i }}, total{{ i }}, count + 1u); }

@@ -4,8 +4,9 @@ import math
 from dataclasses import replace
 
 from ...dtypes import FLOAT16
-from ...program import Capabilities, Dispatch, u32, vector
+from ...program import Capabilities, Dispatch, Tensor, u32, vector
 from ...program.render import value_type
+from ..map.casts import cast_into
 from .dots import add_chunks
 from .matrices import Matrices
 from .passes import Passes, chunking
@@ -16,6 +17,7 @@ from .tiling import Feed, choose_tiling, spreads_columns
 # A packed copy pays if each element is used so often, in a product of so many multiplications.
 _PACKING_USES = 384
 _PACKING_WORK = 2**29
+_MANY_OUTPUTS = 2**18
 
 
 def _pays_to_pack(source: Source, uses: int, matrices: Matrices, capabilities: Capabilities) -> bool:
@@ -24,6 +26,12 @@ def _pays_to_pack(source: Source, uses: int, matrices: Matrices, capabilities: C
     is_heavy = uses >= _PACKING_USES and math.prod(matrices.sizes) >= _PACKING_WORK
     # Quads of terms only cost more to stage, so less is gained there.
     return is_heavy and (source.width == 1 or (source.along_terms and uses >= 10 * _PACKING_USES))
+
+
+def _pays_to_store_wide(y: Tensor, capabilities: Capabilities) -> bool:
+    """Storing 16-bit floats one by one takes atomics, which for many of them cost more than a pass that casts."""
+    is_narrow = y.dtype.is_float and y.dtype.bits == 16
+    return is_narrow and not capabilities.software and _MANY_OUTPUTS <= y.size <= capabilities.largest_binding // 4
 
 
 def tiled(passes: Passes, step: Step) -> list[Dispatch]:
@@ -51,6 +59,9 @@ def tiled(passes: Passes, step: Step) -> list[Dispatch]:
     if chunks > 1:
         step, total = passes.split(step, chunks)
         after = add_chunks(passes, total)
+    elif isinstance(y := step.y, Tensor) and "y" not in quads and _pays_to_store_wide(y, capabilities):
+        sums = Tensor(y.dtype.arithmetic, (y.size,))
+        step, after = replace(step, y=sums), cast_into(sums, y, capabilities)
 
     uniforms = {
         "tiles": vector("u32", tiling.tiles(matrices)),

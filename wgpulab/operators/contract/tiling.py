@@ -88,6 +88,13 @@ def spreads_columns(matrices: Matrices, capabilities: Capabilities) -> bool:
     return is_ragged and step.terms <= _SHORT_SUM and not capabilities.software
 
 
+def _for_spread_columns(tiling: Tiling, rows: int, capabilities: Capabilities) -> Tiling:
+    """Four columns to a thread, so that each 32 threads store one run of a row."""
+    if rows > tiling.tile_columns or capabilities.invocations < 4 * tiling.tile_rows:
+        return replace(tiling, tile_rows=64, thread_rows=16, thread_columns=4)
+    return replace(tiling, thread_rows=8, thread_columns=4)  # a lone tile needs more threads to hide its loads
+
+
 def choose_tiling(matrices: Matrices, dtype: DType, capabilities: Capabilities) -> Tiling:
     _, rows, columns, terms = matrices.sizes
 
@@ -106,8 +113,7 @@ def choose_tiling(matrices: Matrices, dtype: DType, capabilities: Capabilities) 
     else:
         best = min((each for each in _GPU_RATES if not each.obstacle(dtype, capabilities)), key=busiest_cores_time)
         if spreads_columns(matrices, capabilities) and best.tile_columns == 128 and best.tile_rows >= 64:
-            # Each 32 threads then store one run of a row.
-            best = replace(best, tile_rows=64 if rows > 128 else best.tile_rows, thread_rows=16, thread_columns=4)
+            best = _for_spread_columns(best, rows, capabilities)
     return Tiling(*(capabilities.knob(each.name, getattr(best, each.name)) for each in fields(Tiling)))
 
 

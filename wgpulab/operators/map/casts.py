@@ -1,6 +1,7 @@
 """Cast, CastLike and BitCast."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,11 +10,12 @@ from ...dtypes import Array, DType
 from ...errors import InputError
 from ...numerics import bits
 from ...numerics.bounds import Expected
-from ...program import Tensor
+from ...program import Capabilities, Dispatch, Tensor
 from .. import slabs
 from ..declarations import Sampling
 from ..node import Node
 from .declare import broadcast_offset, elementwise, formula, to_map
+from .family import VEC4, Passes
 from .problem import Map
 
 
@@ -27,6 +29,13 @@ def _target(node: Node) -> DType:
 
 def cast_map(x: Tensor, to: DType) -> Map:
     return Map(formula("convert", x.dtype, "cast"), [x], Tensor(to, x.shape), x.dtype)
+
+
+def cast_into(x: Tensor, y: Tensor, capabilities: Capabilities) -> list[Dispatch]:
+    """For another family's pass that leaves its results in a wider type."""
+    passes = Passes(replace(capabilities, knobs=()), VEC4)
+    passes.map(replace(cast_map(x, y.dtype), output=y.reshaped(x.shape)))
+    return passes.dispatches
 
 
 def _float_to_integer(x: Array, to: DType) -> Array:

@@ -14,7 +14,7 @@ _RUN = 256
 # Compare-exchange retries grow with the square of this, and Mesa 22 silently ends a long retry loop.
 _MOST_CONTENDERS = 4096
 _LONG_ROW = 28
-_BATCH = 8
+_BATCH = 8  # loads in flight, where a thread folds a whole run
 _TICKET = Struct.of("Ticket", slot="u32", rank="u32")
 
 
@@ -108,11 +108,7 @@ def _build_grouped(problem: Scatter, capabilities: Capabilities) -> Plan:
     share = 4 if width == 1 and problem.width > _LONG_ROW and not capabilities.software else 1
     lanes = ceil_div(problem.width, width * share)
     sizes = {"gap": u32(max(folded // _RUN, 1)), "lanes": u32(lanes)}
-    # With many updates to a slot there are few threads, so each must keep several loads in flight.
-    batch = _BATCH if count >= _BATCH * problem.slots and not capabilities.software else 1
-    combine = problem.dispatch(
-        "combine", problem.slots * lanes, combining, sizes, width=width, share=share, batch=batch, run=_RUN
-    )
+    combine = problem.dispatch("combine", problem.slots * lanes, combining, sizes, width=width, share=share, run=_RUN)
     return _plan(problem, *dispatches, combine)
 
 
