@@ -15,7 +15,17 @@ import psutil
 import wgpulab as wl
 from wgpulab.gpu.device import open_device
 
-CHECKED_OPS = ("Relu", "Softmax", "ReduceSum", "Transpose")
+# Each op, its attributes, and its input's shape, in which -1 takes the size.
+CHECKED: list[tuple[str, dict[str, Any], tuple[int, ...]]] = [
+    ("Relu", {}, (-1, 4096)),
+    ("Softmax", {}, (-1, 4096)),
+    ("Softmax", {}, (-1,)),
+    ("CumSum", {"axis": 0}, (-1,)),
+    ("ReduceSum", {}, (-1, 4096)),
+    ("Transpose", {}, (-1, 4096)),
+    ("AveragePool", {"kernel_shape": [3, 3]}, (-1, 4, 32, 32)),
+    ("MeanVarianceNormalization", {"axes": [2, 3]}, (-1, 4, 32, 32)),
+]
 ELEMENTS = 2**24
 
 
@@ -23,9 +33,9 @@ def _resident_bytes() -> int:
     return int(psutil.Process().memory_info().rss)
 
 
-def _median_seconds(action: Callable[[], object]) -> float:
+def _median_seconds(action: Callable[[], object], repeats: int = 500) -> float:
     times = []
-    for _ in range(500):
+    for _ in range(repeats):
         start = time.perf_counter()
         action()
         times.append(time.perf_counter() - start)
@@ -52,23 +62,23 @@ def small_runs() -> None:
         print(f"{adapter}: {ours * 1e6:.0f} µs, {ours / bare:.1f} round trips; 10,000 more add {growth:.1f} MiB")
 
 
-def large_check(op: str, elements: int) -> tuple[float, float]:
-    """Its seconds, and its peak memory over the input's bytes."""
-    x = np.random.default_rng(0).standard_normal((elements // 4096, 4096), np.float32)
-    wl.check(op, x[:8])
-    start, sizes = time.perf_counter(), [_resident_bytes()]
-    checking = Thread(target=wl.check, args=(op, x))
+def large_check(op: str, attrs: dict[str, Any], shape: tuple[int, ...], elements: int) -> tuple[float, float]:
+    """A warm check's seconds, and the first one's peak memory over the input's bytes."""
+    x = np.random.default_rng(0).standard_normal(elements // 4096 * 4096, np.float32).reshape(shape)
+    wl.check(op, x[:8], **attrs)
+    check, sizes = partial(wl.check, op, x, **attrs), [_resident_bytes()]
+    checking = Thread(target=check)
     checking.start()
     while checking.is_alive():
         sizes.append(_resident_bytes())
         checking.join(0.002)
-    return time.perf_counter() - start, (max(sizes) - sizes[0]) / x.nbytes
+    return _median_seconds(check, 3), (max(sizes) - sizes[0]) / x.nbytes
 
 
 if __name__ == "__main__":
     small_runs()
     # Each in a process of its own, which holds no memory from the one before.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for name in CHECKED_OPS:
-            (tenth, _), (whole, peak) = pool.map(partial(large_check, name), (ELEMENTS // 10, ELEMENTS))
-            print(f"{name}: {whole:.1f} s, {whole / tenth:.1f} times a tenth's; peak {peak:.1f} times the input")
+        for name, attrs, shape in CHECKED:
+            (tenth, _), (whole, peak) = pool.map(partial(large_check, name, attrs, shape), (ELEMENTS // 10, ELEMENTS))
+            print(f"{name} {shape}: {whole:.2f} s, {whole / tenth:.1f} times a tenth's; peak {peak:.1f} inputs")

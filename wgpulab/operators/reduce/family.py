@@ -68,7 +68,7 @@ def _pass(
     problem: Reduction, stage: Stage, geometry: Geometry, source: Buffer, sink: Buffer, totals: Buffer | None = None
 ) -> Dispatch:
     kind = "partial" if isinstance(sink, Records) else "elements" if problem.rewrites_rows else "result"
-    items = ["single"]
+    reducer, items = problem.reducer.template, ["single"]
     if isinstance(source, Records):
         items.append("partial")
     elif geometry.width == 4:
@@ -108,7 +108,8 @@ def _pass(
             "sink": "short_rows" if geometry.writes_together else kind,
             "from_totals": totals is not None,
         },
-        ("reduce/team.wgsl", *(f"reduce/items/{name}.wgsl" for name in items), problem.reducer.template),
+        # The reducer comes first to be read first, and again so that its own `lift_quad` wins.
+        (reducer, "reduce/team.wgsl", *(f"reduce/items/{name}.wgsl" for name in items), reducer),
         (problem.reducer.accumulator,),
     )
 
