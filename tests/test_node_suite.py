@@ -82,3 +82,9 @@ def test_a_case_with_rounding_baked_in_fails_in_exact_arithmetic_too(name, adapt
 
     assert mismatch(case, correctly_rounded)
     assert wl.check_model(case.model, list(case.data_sets[0][0]), adapter=adapter).ok
+
+
+def test_the_float16_attention_case_expects_a_softmax_that_is_wrong():
+    case = next(each for each in node_cases() if each.name == "test_attention_4d_causal_fp16_expanded")
+    report = wl.check_model(case.model, list(case.data_sets[0][0]), engine="onnx-reference", progress=False)
+    assert [node.op for node in report.nodes if not node.ok] == ["Softmax"]
