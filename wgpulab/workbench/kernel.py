@@ -89,9 +89,8 @@ class Kernel(Custom):
         if not callable(function):
             raise InputError(f"The reference must be a function, not {brief(function)}.", "function")
         tolerate = partial(bounds.tolerating, **bounds.checked_tolerances(atol=atol, rtol=rtol, ulps=ulps))
-        tolerances = {name: x for name, x in (("atol", atol), ("rtol", rtol)) if x} | (
-            {} if ulps == _ULPS else {"ulps": ulps}
-        )
+        with_defaults = (("atol", atol, 0), ("rtol", rtol, 0), ("ulps", ulps, _ULPS))
+        tolerances = {name: given for name, given, default in with_defaults if given != default}
         call = _call_text("against", name_of(function), launch, tolerances)
         return self._with(self.name, launch, own_reference.Reference(function, tolerate), call)
 

@@ -12,7 +12,7 @@ from ..dtypes import FLOAT16, Array, DType
 from ..errors import InputError, UnsupportedError
 from ..gpu import loop_cap, timing, worker
 from ..gpu.adapters import Adapter
-from ..gpu.device import open_device
+from ..gpu.device import Device, open_device
 from ..gpu.execution import loaded, run_job, upload
 from ..gpu.halves import converts_halves_exactly
 from ..gpu.transfers import DeviceArray
@@ -110,18 +110,17 @@ class Custom(abc.ABC):
     def launch_for(self, op: Op, node: Node, adapter: Adapter) -> Launch: ...
 
 
-def _capabilities(node: Node, adapter: Adapter) -> Capabilities:
-    """The adapter's. Its float16 conversions are only tried once a node could gain by them."""
-    device = open_device(adapter)
+def _capabilities(node: Node, device: Device) -> Capabilities:
+    """The device's. Its float16 conversions are only tried once a node could gain by them."""
     if device.capabilities.software or all(each.dtype != FLOAT16 for each in node.tensors):
         return device.capabilities
     return replace(device.capabilities, native_halves=converts_halves_exactly(device))
 
 
-def _remembered(op: Op, node: Node, adapter: Adapter) -> Planned | None:
+def _remembered(op: Op, node: Node, adapter: Adapter, capabilities: Capabilities) -> Planned | None:
     if best := tuned.remembered(node, adapter):
         with suppress(InputError, UnsupportedError):  # another version of the library tuned it
-            return plan_for(op, node, _capabilities(node, adapter), best)
+            return plan_for(op, node, capabilities, best)
     return None
 
 
@@ -130,8 +129,9 @@ def prepare(op: Op, node: Node, variant: str | Custom | None, adapter: Adapter) 
     if isinstance(variant, Custom):
         launch = variant.launch_for(op, node, adapter)
     else:
-        planned = _remembered(op, node, adapter) if variant is None else None
-        planned = planned or plan_for(op, node, _capabilities(node, adapter), variant)
+        capabilities = _capabilities(node, device)
+        planned = _remembered(op, node, adapter, capabilities) if variant is None else None
+        planned = planned or plan_for(op, node, capabilities, variant)
         while True:
             launch = Launch(adapter, planned.variant, planned.job, planned.faults)
             if planned.plan.resume is None:

@@ -53,9 +53,9 @@ def _squeezed_axes(node: Node) -> tuple[int, ...] | None:
 
 def _squeeze_shape(node: Node) -> Shape:
     old = node.tensors[0].shape
-    if _squeezed_axes(node) is None:
+    if (named := _squeezed_axes(node)) is None:
         return tuple(size for size in old if size != 1)
-    axes = distinct_axes(node.attrs["axes"], len(old))
+    axes = distinct_axes(named, len(old))
     if wide := [axis for axis in axes if old[axis] != 1]:
         raise InputError(f"Axis {wide[0]} of data has size {old[wide[0]]}; only size 1 can be squeezed.", "axes")
     return tuple(size for axis, size in enumerate(old) if axis not in axes)

@@ -116,8 +116,7 @@ class Planner:
         return self._teams(self._lanes(self.stage.length, 1, _SMALL_TEAM), 1)
 
     def _teams(self, lanes: int, width: int) -> Geometry:
-        shuffles = lanes > 1 and self._has_words_only and self.capabilities.shuffles
-        return Geometry(contiguous=True, lanes=lanes, width=width, shuffles=shuffles)
+        return Geometry(contiguous=True, lanes=lanes, width=width, shuffles=lanes > 1 and self._can_shuffle)
 
     def workgroup(self, width: int = 1) -> Geometry:
         lanes = self._lanes(self.stage.length // width, _SMALL_TEAM)
@@ -164,14 +163,15 @@ class Planner:
             return "split"
         if stage.inner > 1:
             return "axis_tree"
-        if self.merges_partials and self._has_words_only and self.capabilities.shuffles and stage.length > 128:
+        if self.merges_partials and self._can_shuffle and stage.length > 128:
             return "subgroup"  # such a pass is short, and small workgroups spread over more cores
         return "vec4" if self.width == 4 else "workgroup" if team.lanes > _SMALL_TEAM else "team"
 
     @property
-    def _has_words_only(self) -> bool:
-        """Shuffling anything else between lanes is not portable."""
-        return all(kind in ("f32", "u32", "i32") for _, kind in self.reducer.accumulator.fields)
+    def _can_shuffle(self) -> bool:
+        """Shuffling anything but words between lanes is not portable."""
+        has_words_only = all(kind in ("f32", "u32", "i32") for _, kind in self.reducer.accumulator.fields)
+        return has_words_only and self.capabilities.shuffles
 
     def _batch(self, geometry: Geometry) -> int:
         """Loads go off together where a thread has registers to spare, or nothing else to do while it waits."""
@@ -188,6 +188,6 @@ class Planner:
         if self.capabilities.software or self.merges_partials:
             return geometry
         # A small team alone would write too little at a time to fill the memory's sectors.
-        is_scattered = self.stage.inner == geometry.width == geometry.chunks == 1 and geometry.lanes < 32
+        is_scattered = self.stage.inner == geometry.width == geometry.chunks == 1 and geometry.lanes < _SMALL_TEAM
         together = self.rewrites_rows and is_scattered and self.stage.length > 1
         return replace(geometry, hurries=self.reducer.can_hurry, writes_together=together)
