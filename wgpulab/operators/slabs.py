@@ -26,6 +26,7 @@ class Cut:
     inputs: Mapping[int, int]  # that axis in each of the node's tensors that has it. A size of 1 broadcasts
     outputs: Sequence[int]  # and in each output; the last stands for any that follow
     elements: int = 0  # that the reference works on, if more than the largest of those inputs has
+    stated_in: tuple[str, int] | None = None  # a setting, and the place in it, that gives the axis's length again
 
     def length(self, node: Node) -> int:
         return max(node.tensors[at].shape[axis] for at, axis in self.inputs.items())
@@ -41,7 +42,13 @@ class Cut:
         for at, axis in self.inputs.items():
             if inputs[at].shape[axis] > 1:
                 inputs[at] = _along(inputs[at], axis, part).copy()
-        return node.with_inputs(inputs)
+        slab = node.with_inputs(inputs)
+        if self.stated_in is None:
+            return slab
+        name, place = self.stated_in
+        lengths = list(node.attrs[name])
+        lengths[place] = self.length(slab)
+        return replace(slab, attrs={**node.attrs, name: tuple(lengths)})
 
     def axis_of(self, output: int) -> int:
         return self.outputs[min(output, len(self.outputs) - 1)]
@@ -67,6 +74,11 @@ def across(node: Node, used: Collection[int] = (), drops: bool = False, operands
         for axis in range(rank)
         if axis not in used
     ]
+
+
+def images(node: Node) -> list[Cut]:
+    """Along the batch, which only the first input has."""
+    return [Cut({0: 0}, [0])]
 
 
 def planes(node: Node) -> list[Cut]:

@@ -9,6 +9,7 @@ from ...dtypes import INT32, Array
 from ...errors import InputError
 from ...numerics.bounds import Expected
 from ...program import Dispatch, Tensor
+from .. import slabs
 from ..contract import quantization
 from ..contract.broadcasting import offsets_at
 from ..contract.family import declare
@@ -112,7 +113,11 @@ def _sample_linear(given: Sampling) -> Sequence[Array]:
 
 
 _declare = partial(
-    declare, example_shape=sampling.EXAMPLE_SHAPE, choices=sampling.CHOICES, axis_labels=sampling.axis_labels
+    declare,
+    example_shape=sampling.EXAMPLE_SHAPE,
+    choices=sampling.CHOICES,
+    cuts=slabs.images,
+    axis_labels=sampling.axis_labels,
 )
 OPS = [
     _declare("Conv", _lower, reference=_reference, sample=_sample, feeds=_feeds),

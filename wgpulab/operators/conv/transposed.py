@@ -13,7 +13,7 @@ from ...numerics.bounds import Expected
 from ...program import Tensor, array, u32
 from ...program.tensor import Buffer
 from ...shapes import MAX_ELEMENTS, Shape, ceil_div
-from .. import windows
+from .. import slabs, windows
 from ..contract.family import declare
 from ..contract.problem import Finish, Gather, Label, Operand, Problem, Step, Unfolded
 from ..contract.references import sum_of_products
@@ -133,5 +133,6 @@ OP = declare(
     sample=_sample,
     example_shape="1x2x4x5",
     choices=sampling.CHOICES,
+    cuts=slabs.images,
     axis_labels=sampling.axis_labels,
 )

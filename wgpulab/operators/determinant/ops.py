@@ -11,6 +11,7 @@ from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor
 from ...shapes import Shape
+from .. import slabs
 from ..declarations import Op, Sampling
 from ..node import Node
 from .family import FAMILY, Matrices
@@ -99,6 +100,7 @@ OPS = [
         bound="elimination",
         nan_rule="A matrix with a NaN gives NaN. One with an infinity gives an infinity or NaN.",
         example_shape="12x3x3",
+        cuts=lambda node: slabs.across(node, range(len(node.tensors[0].shape))[-2:], drops=True),
         axis_labels=lambda node: [[*range(node.inputs[0].ndim - 2), "side", "side"]],
         feeds=_feeds,
     )

@@ -124,7 +124,7 @@ def _batch_layout(attrs: Mapping[str, Any], shape: Shape) -> tuple[Shape, Shape]
 def _lower_batch(node: Node) -> Normalisation:
     x = node.tensors[0]
     node.flag("spatial")
-    trains = node.flag("training_mode") if "training_mode" in node.attrs else node.output_count > 1
+    trains = references.trains(node)
     if node.output_count > 1 and not trains:
         raise InputError("BatchNormalization has running statistics to give only with training_mode=1.", "outputs")
     layout, features = _batch_layout(node.attrs, x.shape)
@@ -198,7 +198,8 @@ def _image_cuts(node: Node) -> list[slabs.Cut]:
     """A batch's statistics join its images, and a group's join its channels."""
     has_channels = len(node.tensors[0].shape) > 1 and "num_groups" not in node.attrs
     channels = slabs.Cut({0: 1} | dict.fromkeys(range(1, len(node.tensors)), 0), [1, 0])
-    return [slabs.Cut({0: 0}, [0])] * (node.op != "BatchNormalization") + [channels] * has_channels
+    joins_images = node.op == "BatchNormalization" and references.trains(node)
+    return ([] if joins_images else slabs.images(node)) + [channels] * has_channels
 
 
 def _declare(

@@ -119,11 +119,15 @@ def _less_given_mean(node: Node, x: Ball, mean: Ball, variance: Ball) -> Ball:
     return x.rounded(x.value - mean.value, shift, 2)
 
 
+def trains(node: Node) -> bool:
+    return node.flag("training_mode") if "training_mode" in node.attrs else node.output_count > 1
+
+
 def batch(node: Node) -> Sequence[Expected]:
     x, is_spatial = operand(node, 0), node.attrs.get("spatial", 1)
     shape = _by_channel(x) if is_spatial else x.shape[1:]
     old_mean, old_variance = (operand(node, at).moved(lambda a: a.reshape(shape)) for at in (3, 4))
-    if not node.attrs.get("training_mode", node.output_count > 1):
+    if not trains(node):
         return [_affine(node, _less_given_mean(node, x, old_mean, old_variance) * _inverse(node, old_variance), shape)]
     rows = _measure(x, (0, *range(2, len(x.shape) * is_spatial)), node.attrs["epsilon"])
     y = _affine(node, rows.centred * _inverse(node, rows.variance), shape)

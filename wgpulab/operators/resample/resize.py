@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -17,7 +17,7 @@ from ...numerics import bounds
 from ...numerics.bounds import Expected
 from ...program import Binding, Tensor, array, f32, read, u32
 from ...program.render import value_type
-from .. import boxes, folds
+from .. import boxes, folds, slabs
 from ..boxes import Walk
 from ..declarations import Example, Op, Sampling
 from ..node import Node
@@ -160,6 +160,15 @@ def _reference(node: Node) -> Sequence[Expected]:
     return [blending.expected(np.where(outside, blending.precise(_fill(node)), blended), node.dtype, slack)]
 
 
+def _cuts(node: Node) -> Iterator[slabs.Cut]:
+    """Along each axis that is not resized."""
+    axes, sized = scaling.axes_of(node), scaling.listed_axes(node) if node.attrs.get("sizes") else []
+    elements = math.prod(axis.new for axis in axes)
+    for at, axis in enumerate(axes):
+        if axis == Axis.kept(axis.old):
+            yield slabs.Cut({0: at}, [at], elements, ("sizes", sized.index(at)) if at in sized else None)
+
+
 def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
     kind, offsets = Filter.of(node), np.zeros(1, np.int64)
     for axis, at in zip(scaling.axes_of(node), index, strict=True):
@@ -202,6 +211,7 @@ OPS = [
             "coordinate_transformation_mode": scaling.transformations,
             "keep_aspect_ratio_policy": lambda version: scaling.POLICIES,
         },
+        cuts=_cuts,
         feeds=_feeds,
     )
     for name in ("Resize", "Upsample")

@@ -56,7 +56,7 @@ class Axis:
         return origin + slope * np.arange(self.new).astype(np.int64 if fits else object), denominator
 
 
-def _listed_axes(node: Node) -> list[int]:
+def listed_axes(node: Node) -> list[int]:
     rank = len(node.tensors[0].shape)
     axes = [shapes.normalize_axis(axis, rank, "axes") for axis in node.attrs.get("axes") or range(rank)]
     if len(set(axes)) < len(axes):
@@ -111,7 +111,7 @@ def _line(mode: str, old: int, new: int, scale: Fraction, start: Fraction, end: 
 
 
 def axes_of(node: Node) -> list[Axis]:
-    shape, listed, mode = node.tensors[0].shape, _listed_axes(node), transformation(node)
+    shape, listed, mode = node.tensors[0].shape, listed_axes(node), transformation(node)
     sizes, scales = _sizes_and_scales(node, [shape[axis] for axis in listed])
     whole = [Fraction(0)] * len(listed) + [Fraction(1)] * len(listed)
     roi = _exact(node, "roi", len(whole)) if mode == CROP else whole
