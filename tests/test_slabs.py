@@ -1,5 +1,7 @@
 """A reference that is computed in slabs is the one that is computed at once."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -37,6 +39,36 @@ LINES = [
     "RotaryEmbedding shape=2x5x8 num_heads=2",
     "Attention 'shape=2x3x4x5;2x3x4x5;2x3x4x5;3x4x4' outputs=4",
     "Attention 'shape=2x4x3x5;2x2x3x5;2x2x3x5;2x1x3x4;2x2x1x5;2x2x1x5' outputs=3",
+    "Attention 'shape=2x5x8;2x4x4;2x4x6;4x5x3' q_num_heads=4 kv_num_heads=2 is_causal=1 outputs=4",
+    "Conv shape=1x4x7x6 group=2 kernel_shape=3,2 strides=2,1 dilations=1,2 pads=5,0,6,1",
+    "ConvTranspose shape=1x2x4x3 kernel_shape=2,3 strides=3,2 dilations=1,2 pads=2,0,0,3",
+    "ConvTranspose shape=1x2x4 strides=2 output_shape=14",
+    "DeformConv shape=2x2x5x6 strides=2,1 pads=1,0,2,1 offset_group=2",
+    "MaxPool shape=1x2x5x6 kernel_shape=2,2 pads=3,0,3,1 outputs=2 storage_order=1",
+    "AveragePool shape=1x1x8x7 pads=1,0,1,1 strides=2,3 ceil_mode=1 count_include_pad=1",
+    "Resize shape=9x7 mode=cubic antialias=1 exclude_outside=1 sizes=4,11",
+    "Resize shape=9x7 sizes=6,14 nearest_mode=round_prefer_ceil",
+    "Resize shape=5x6 mode=linear sizes=7,4 roi=1.2,0.1,-0.1,0.8 coordinate_transformation_mode=tf_crop_and_resize",
+    "GridSample shape=1x2x3x4 mode=cubic padding_mode=reflection",
+    "GroupNormalization shape=2x6x5 num_groups=2 opset=18",
+    "Gemm 'shape=4x7;4x3;7x1' transA=1",
+    "LSTM shape=3x5x4 layout=1 direction=bidirectional outputs=3",
+    "LinearAttention shape=2x5x8 q_num_heads=4 kv_num_heads=2 outputs=3",
+]
+# Each once took 18 to 320 times its tensors, for want of an axis whose positions stand alone.
+ONE_PIECE = [
+    "Attention shape=1x1x512x64",
+    "Attention shape=1x128x1024 q_num_heads=16 kv_num_heads=4",
+    "BatchNormalization shape=1x1x256x512",
+    "Conv shape=1x2x256x256",
+    "ConvTranspose shape=1x2x256x256",
+    "GridSample shape=1x1x256x256",
+    "GroupNormalization shape=1x4x128x256",
+    "InstanceNormalization shape=1x1x256x512",
+    "LSTM shape=32x512x4",
+    "LinearAttention shape=2x128x32",
+    "Resize shape=256x512 mode=linear scales=0.5,0.5",
+    "STFT shape=1x131072x1",
 ]
 
 
@@ -45,6 +77,7 @@ def test_slabs_change_neither_the_answer_nor_the_bound(line, monkeypatch):
     case = make_case(line, [], {})
     at_once = OPS[case.op].expect(case.node)
     monkeypatch.setattr(slabs, "SLAB_ELEMENTS", 8)
+    monkeypatch.setattr(slabs, "_MOST_SHARED_SLABS", 10**6)
     for whole, cut in zip(at_once, OPS[case.op].expect(case.node), strict=True):
         assert cut.value.shape == whole.value.shape and bits.same_bits(cut.value, whole.value).all()
         assert (cut.row_axes, cut.has_freedoms) == (whole.row_axes, whole.has_freedoms)
@@ -54,6 +87,20 @@ def test_slabs_change_neither_the_answer_nor_the_bound(line, monkeypatch):
             assert not whole.built_in_allows or np.array_equal(
                 cut.built_in_allows(nudged), whole.built_in_allows(nudged)
             )
+
+
+@pytest.mark.parametrize("line", ONE_PIECE)
+def test_a_reference_and_its_bound_take_little_more_memory_than_the_tensors(line, monkeypatch):
+    monkeypatch.setattr(slabs, "SLAB_ELEMENTS", 2**11)
+    node = make_case(line, [], {}).node
+    tracemalloc.start()
+    try:
+        outputs = OPS[node.op].expect(node)
+        assert outputs[0].accepts(outputs[0].value).all()
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * sum(each.nbytes for each in (*node.inputs, *(output.value for output in outputs)))
 
 
 def test_a_bad_index_is_named_by_its_place_in_the_whole_input(monkeypatch):

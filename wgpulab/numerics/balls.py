@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import dtypes
 from ..dtypes import Array, DType
-from . import bounds
+from . import bits, bounds
 from .bounds import Expected
 
 
@@ -130,6 +130,22 @@ class Ball:
 
     def expected(self, dtype: DType) -> Expected:
         return bounds.within(np.asarray(self.value), dtype, lambda: self.error)
+
+
+class Collector:
+    """An output that a recurrence gives piece by piece. Only its value and its bound's ends are kept, all rounded."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: DType) -> None:
+        self._dtype = dtype
+        self._value, self._low, self._high = (np.empty(shape, dtype.numpy) for _ in range(3))
+
+    def __setitem__(self, index: Any, piece: Ball) -> None:
+        self._value[index] = bits.round_to(piece.value, self._dtype)
+        self._low[index], self._high[index] = bounds.rounded_ends(piece.value, piece.error, self._dtype)
+
+    def expected(self, move: Callable[[Array], Array] = lambda array: array) -> Expected:
+        value, low, high = (np.ascontiguousarray(move(each)) for each in (self._value, self._low, self._high))
+        return bounds.between(value, lambda: (low, high))
 
 
 def joined(join: Callable[[list[Array]], Array], balls: list[Ball]) -> Ball:

@@ -35,7 +35,8 @@ def is_nan(array: Array) -> Array:
     dtype = dtypes.of(array)
     if not dtype.is_float:
         return np.zeros(array.shape, bool)
-    return np.asarray(magnitude_bits(array) > dtype.infinity_bits)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.isnan(array))
 
 
 def is_subnormal(array: Array) -> Array:

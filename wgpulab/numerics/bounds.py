@@ -67,17 +67,21 @@ def between(value: Array, interval: Callable[[], tuple[Array, Array]]) -> Expect
     return Expected(value, accepts)
 
 
+def rounded_ends(precise: Array, slack: Array, dtype: DType) -> tuple[Array, Array]:
+    middle, slack = np.ravel(precise), np.broadcast_to(slack, np.shape(precise)).reshape(-1)
+    low, high = np.empty((2, middle.size), dtype.numpy)
+    for start in range(0, middle.size, _BLOCK):
+        part = slice(start, start + _BLOCK)
+        reach = np.where(np.isfinite(middle[part]), slack[part], 0)
+        low[part], high[part] = (bits.round_to(middle[part] + sign * reach, dtype) for sign in (-1, 1))
+    return low.reshape(np.shape(precise)), high.reshape(np.shape(precise))
+
+
 def within(precise: Array, dtype: DType, slack: Callable[[], Array]) -> Expected:
     """Accept whatever a value within `slack` of `precise` rounds to. Infinities must be met exactly."""
 
     def interval() -> tuple[Array, Array]:
-        middle, distance = np.ravel(precise), np.broadcast_to(slack(), np.shape(precise)).reshape(-1)
-        low, high = np.empty((2, middle.size), dtype.numpy)
-        for start in range(0, middle.size, _BLOCK):
-            part = slice(start, start + _BLOCK)
-            reach = np.where(np.isfinite(middle[part]), distance[part], 0)
-            low[part], high[part] = (bits.round_to(middle[part] + sign * reach, dtype) for sign in (-1, 1))
-        return low.reshape(np.shape(precise)), high.reshape(np.shape(precise))
+        return rounded_ends(precise, slack(), dtype)
 
     if np.size(precise) <= _MOST_KEPT_PRECISE:
         return between(bits.round_to(precise, dtype), interval)

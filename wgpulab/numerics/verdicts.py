@@ -66,15 +66,16 @@ def poison_for(want: Array, shape: tuple[int, ...] | None = None) -> Array:
     """What to fill an output with before a run: bits that are never the right answer.
 
     Floats get a NaN with a payload that no arithmetic produces, so that it cannot pass as close.
+    The array is read-only, since it is mostly one value that takes no memory.
     """
     want = want if shape is None or shape == want.shape else np.zeros(shape, want.dtype)
     dtype = dtypes.of(want)
     usual, spare = (int.from_bytes(bytes([byte]) * dtype.size) for byte in (0xA5, 0x5A))
     if dtype.is_float:
         usual, spare = usual | dtype.infinity_bits, spare | dtype.infinity_bits
-    poison = np.full(want.shape, usual, dtype.unsigned)
-    poison[bits.bits_of(want) == usual] = spare
-    return bits.from_bits(poison, dtype)
+    fill, taken = np.array(usual, dtype.unsigned), bits.bits_of(want) == usual
+    poison = np.where(taken, np.array(spare, dtype.unsigned), fill) if taken.any() else fill
+    return np.broadcast_to(bits.from_bits(poison, dtype), want.shape)
 
 
 def compare(
@@ -116,12 +117,13 @@ def compare(
 
 def nothing_written(want: Array) -> Comparison:
     """For a run that crashed."""
-    return Comparison(poison_for(want), want, np.full(want.shape, Verdict.WRONG, np.uint8), np.ones(want.shape, bool))
+    verdicts = np.full(want.shape, Verdict.WRONG, np.uint8)
+    return Comparison(poison_for(want).copy(), want, verdicts, np.ones(want.shape, bool))
 
 
 def _misshapen(got: Array, want: Array, flushed: Expected | None) -> Comparison:
     """Where shapes depend on data, a kernel can get them wrong. What overlaps is still compared."""
-    fitted, unwritten = poison_for(want), np.ones(want.shape, bool)
+    fitted, unwritten = poison_for(want).copy(), np.ones(want.shape, bool)
     if got.ndim == want.ndim:
         overlap = tuple(slice(min(sizes)) for sizes in zip(got.shape, want.shape, strict=True))
         fitted[overlap], unwritten[overlap] = got[overlap], False

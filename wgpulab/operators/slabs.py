@@ -1,22 +1,36 @@
-"""A large node's reference, a slab at a time. In float64 all at once, it would take many times the input's memory."""
+"""A large node's reference, a slab at a time. In float64 all at once, it would take many times the input's memory.
 
+An op declares a `Cut` where a slab is a smaller node of the same op. Otherwise its reference calls `tiled`.
+"""
+
+import itertools
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from ..dtypes import Array
 from ..errors import InputError
 from ..numerics.bounds import Expected
+from ..shapes import Shape
 from .node import Node
 
 SLAB_ELEMENTS = 2**18
 _ENOUGH_PLACES = 64
+_MOST_SHARED_SLABS = 4  # slabs grow until the work that each one repeats is at most this many times its own
 _TESTS = ("accepts", "built_in_allows")  # the fields of an Expected that judge a result
 _Reference: TypeAlias = Callable[[Node], Sequence[Expected]]
+_Piece = TypeVar("_Piece")
+Tile: TypeAlias = tuple[slice, ...]  # of an array's first axes
+
+
+def parts(length: int, elements: int, shared: int = 0) -> list[slice]:
+    """An axis in slabs, where all of it takes so many `elements`, and any slab takes the `shared` ones again."""
+    step = max(max(SLAB_ELEMENTS, shared // _MOST_SHARED_SLABS) * length // max(elements, 1), 1)
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
 @dataclass(frozen=True)
@@ -26,32 +40,22 @@ class Cut:
     inputs: Mapping[int, int]  # that axis in each of the node's tensors that has it. A size of 1 broadcasts
     outputs: Sequence[int]  # and in each output; the last stands for any that follow
     elements: int = 0  # that the reference works on, if more than the largest of those inputs has
-    stated_in: tuple[str, int] | None = None  # a setting, and the place in it, that gives the axis's length again
 
     def length(self, node: Node) -> int:
         return max(node.tensors[at].shape[axis] for at, axis in self.inputs.items())
 
     def parts(self, node: Node) -> list[slice]:
-        elements = max(self.elements, *(node.tensors[at].size for at in self.inputs))
-        length = self.length(node)
-        step = max(SLAB_ELEMENTS * length // max(elements, 1), 1)
-        return [slice(start, start + step) for start in range(0, length, step)]
+        return parts(self.length(node), max(self.elements, *(node.tensors[at].size for at in self.inputs)))
 
     def of_node(self, node: Node, part: slice) -> Node:
         inputs = list(node.inputs)
         for at, axis in self.inputs.items():
             if inputs[at].shape[axis] > 1:
-                inputs[at] = _along(inputs[at], axis, part).copy()
-        slab = node.with_inputs(inputs)
-        if self.stated_in is None:
-            return slab
-        name, place = self.stated_in
-        lengths = list(node.attrs[name])
-        lengths[place] = self.length(slab)
-        return replace(slab, attrs={**node.attrs, name: tuple(lengths)})
+                inputs[at] = inputs[at][_along(axis, part)].copy()
+        return node.with_inputs(inputs)
 
-    def axis_of(self, output: int) -> int:
-        return self.outputs[min(output, len(self.outputs) - 1)]
+    def of_output(self, part: slice, output: int) -> Tile:
+        return _along(self.outputs[min(output, len(self.outputs) - 1)], part)
 
 
 Cuts: TypeAlias = Callable[[Node], Iterable[Cut]]
@@ -86,8 +90,8 @@ def planes(node: Node) -> list[Cut]:
     return [Cut({0: axis}, [axis]) for axis in (0, 1)]
 
 
-def _along(array: Array, axis: int, part: slice) -> Array:
-    return array[(slice(None),) * axis + (part,)]
+def _along(axis: int, part: slice) -> Tile:
+    return (slice(None),) * axis + (part,)
 
 
 def expect(reference: _Reference, cuts: Cuts, node: Node) -> Sequence[Expected]:
@@ -97,29 +101,59 @@ def expect(reference: _Reference, cuts: Cuts, node: Node) -> Sequence[Expected]:
     # The first that has enough places to cut. A slab that is still too large is cut again.
     cut = max(useful, key=lambda each: min(each.length(node), _ENOUGH_PLACES))
     try:
-        return _joined(partial(expect, reference, cuts), cut, node)
+        return _joined(lambda part: expect(reference, cuts, cut.of_node(node, part)), cut.parts(node), cut.of_output)
     except InputError:
         return reference(node)  # so that the error names a place in the whole input
 
 
-def _joined(reference: _Reference, cut: Cut, node: Node) -> Sequence[Expected]:
+def tiled(
+    compute: Callable[[Tile], Sequence[Expected]],
+    shape: Shape,
+    elements: int,
+    axes: Sequence[int] | None = None,
+    shared: int = 0,
+) -> Sequence[Expected]:
+    """Outputs whose first axes are `shape`, from what `compute` gives for each tile of them.
+
+    The `axes` are cut in their order, as far as is needed. `elements` and `shared` are as for `parts`.
+    """
+    sides = [[slice(0, size)] for size in shape]
+    if 0 not in shape:
+        for axis in range(len(shape)) if axes is None else axes:
+            sides[axis] = parts(shape[axis], elements, shared)
+            elements = elements * sides[axis][0].stop // shape[axis]
+    tiles = list(itertools.product(*sides))
+    return compute(tiles[0]) if len(tiles) == 1 else _joined(compute, tiles, lambda tile, output: tile)
+
+
+def broadcast_to(tile: Tile, array: Array) -> Array:
+    """What a tile reads of an array that broadcasts to all of the tiles' axes."""
+    sides = zip(tile[len(tile) - array.ndim :], array.shape, strict=True)
+    return np.asarray(array[tuple(slice(None) if size == 1 else side for side, size in sides)])
+
+
+def _joined(
+    compute: Callable[[_Piece], Sequence[Expected]], pieces: Sequence[_Piece], place: Callable[[_Piece, int], Tile]
+) -> Sequence[Expected]:
+    """`place` gives where a piece lies in an output. The last piece reaches the end of each axis."""
+
     def judge(output: int, test: str, got: Array) -> Array:
         # Computed again, since keeping each slab's bound is what takes the memory.
-        passes, axis = np.zeros(got.shape, bool), cut.axis_of(output)
+        passes = np.zeros(got.shape, bool)
         with np.errstate(all="ignore"):
-            for part in cut.parts(node):
-                if passing := getattr(reference(cut.of_node(node, part))[output], test):
-                    _along(passes, axis, part)[...] = passing(np.ascontiguousarray(_along(got, axis, part)))
+            for piece in pieces:
+                if passing := getattr(compute(piece)[output], test):
+                    passes[place(piece, output)] = passing(np.ascontiguousarray(got[place(piece, output)]))
         return passes
 
     whole: list[Expected] = []
-    for part in cut.parts(node):
-        for output, slab in enumerate(reference(cut.of_node(node, part))):
+    for piece in pieces:
+        for output, slab in enumerate(compute(piece)):
             if output == len(whole):
-                shape = list(slab.value.shape)
-                shape[cut.axis_of(output)] = cut.length(node)
+                sides = itertools.zip_longest(place(pieces[-1], output), slab.value.shape, fillvalue=slice(None))
+                shape: list[Any] = [side.stop or size for side, size in sides]
                 whole.append(replace(slab, value=np.empty(shape, slab.value.dtype)))
             tests: dict[str, Any] = {test: partial(judge, output, test) for test in _TESTS if getattr(slab, test)}
             whole[output] = replace(whole[output], **tests)
-            _along(whole[output].value, cut.axis_of(output), part)[...] = slab.value
+            whole[output].value[place(piece, output)] = slab.value
     return whole

@@ -1,7 +1,7 @@
 """The geometry of a window that slides over spatial axes, for convolutions, pools and their inverses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from ..shapes import MAX_ELEMENTS, Shape, ceil_div
@@ -25,6 +25,14 @@ class Window:
     @property
     def span(self) -> int:
         return (self.kernel - 1) * self.dilation + 1
+
+    def part(self, outputs: slice) -> tuple["Window", slice]:
+        """Some of the windows alone, and the elements that they then lie over."""
+        first, count = outputs.start * self.stride - self.before, outputs.stop - outputs.start
+        start, stop = (min(max(at, 0), self.size) for at in (first, first + (count - 1) * self.stride + self.span))
+        stop = max(start, stop)
+        part = replace(self, size=stop - start, before=start - first, after=self.size + self.after - stop, count=count)
+        return part, slice(start, stop)
 
 
 def spatial_shape(shape: Shape, name: str = "X") -> Shape:

@@ -87,7 +87,7 @@ class Job:
     def allocation(self, buffer: Buffer, largest_binding: int) -> Allocation:
         size, data = self.size_of(buffer, largest_binding), self.poison.get(buffer, self.contents(buffer))
         if data is not None:
-            head = (data.read() if isinstance(data, Resident) else data).reshape(-1).view(np.uint8)
+            head = np.ravel(data.read() if isinstance(data, Resident) else data).view(np.uint8)
             return Allocation(size, head, GUARD_BYTE if buffer in self.poison else JUNK_BYTE)
         # What an earlier run left in scratch memory could hide from a check a pass that reads it too early.
         return Allocation(size, np.empty(0, np.uint8), JUNK_BYTE if self.poison else None)

@@ -1,7 +1,7 @@
 """Attention: the op, and its reference."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from ...numerics.bounds import Expected
 from .. import slabs
 from ..declarations import Example, Op, Sampling
 from ..node import Node
-from ..precision import allow_non_finite, attribute, operand, smallest_step, working_dtype
+from ..precision import allow_non_finite, attribute, smallest_step, working_dtype
 from ..steps import recipe_family
 from . import passes
 from .heads import Heads
@@ -29,20 +29,20 @@ def _by_head(node: Node, position: int) -> Array:
         heads = node.attrs["kv_num_heads" if position else "q_num_heads"]
         x = x.reshape(*x.shape[:2], heads, x.shape[2] // heads).transpose(0, 2, 1, 3)
     past = node.optional_input(position + 3) if position else None
-    return np.ascontiguousarray(x if past is None else np.concatenate([past, x], axis=2))
+    return x if past is None else np.concatenate([past, x], axis=2)
 
 
-def _bias(node: Node, like: Ball) -> Ball:
-    """What the masks add to the scores."""
-    queries, keys = like.shape[2:]
+def _bias(node: Node, tile: slabs.Tile, queries: int, like: Ball) -> Ball:
+    """What the masks add to a tile's scores. `queries` counts those of all tiles."""
+    keys = like.shape[3]
     mask, past_key, lengths = (node.optional_input(at) for at in (3, 4, 6))
     key = np.arange(keys)
     allowed, offset = np.full(like.shape, True), np.asarray(0 if past_key is None else past_key.shape[2])
     if lengths is not None:
-        lengths = np.maximum(lengths, 0).reshape(-1, 1, 1, 1)
+        lengths = np.maximum(lengths[tile[0]], 0).reshape(-1, 1, 1, 1)
         allowed &= key < lengths
         offset = lengths - queries
-    ahead = key - (np.arange(queries)[:, None] + offset)
+    ahead = key - (np.arange(tile[2].start, tile[2].stop)[:, None] + offset)
     if node.attrs["is_causal"]:
         allowed &= ahead <= 0
     for name, distance in (("left_window_size", -ahead), ("right_window_size", ahead)):
@@ -51,7 +51,8 @@ def _bias(node: Node, like: Ball) -> Ball:
     bias = like.like(np.where(allowed, 0, -np.inf))
     if mask is None:
         return bias
-    added = np.where(mask, 0, -np.inf) if mask.dtype == bool else operand(node, 3).value
+    mask = slabs.broadcast_to((*tile, slice(None)), mask)
+    added = np.where(mask, 0, -np.inf) if mask.dtype == bool else like.like(mask).value
     padding = [(0, 0)] * (mask.ndim - 1) + [(0, keys - mask.shape[-1])]
     return bias + np.pad(added, padding, constant_values=-np.inf)
 
@@ -77,30 +78,50 @@ def _softmax(logits: Ball, is_open: Array) -> tuple[Ball, Array]:
 
 
 def _reference(node: Node) -> Sequence[Expected]:
-    given = [_by_head(node, position) for position in range(3)]
-    group = given[0].shape[1] // max(given[1].shape[1], 1)
-    q, k, v = (Ball.of(np.repeat(x, group, 1) if at else x, working_dtype(node.tensors)) for at, x in enumerate(given))
+    q, k, v = given = [_by_head(node, position) for position in range(3)]
+    keys, width = k.shape[2], k.shape[3] + v.shape[3]
+    elements = math.prod(q.shape[:2]) * (q.shape[2] * (keys + width) + keys * width)
+    y, *scores = slabs.tiled(partial(_attend, node, given), q.shape[:3], elements, shared=keys * width)
+    caches = [Expected(np.ascontiguousarray(each), has_freedoms=False) for each in (k, v)[: node.output_count - 1]]
+    return [_packed(y) if node.inputs[0].ndim == 3 else y, *caches, *scores]
+
+
+def _packed(y: Expected) -> Expected:
+    batch, heads, tokens, size = y.value.shape
+
+    def pack(array: Array) -> Array:
+        return np.ascontiguousarray(array.swapaxes(1, 2)).reshape(batch, tokens, heads * size)
+
+    def accepts(got: Array) -> Array:
+        assert y.accepts
+        return pack(y.accepts(got.reshape(batch, tokens, heads, size).swapaxes(1, 2)))
+
+    return Expected(pack(y.value), accepts)
+
+
+def _attend(node: Node, given: Sequence[Array], tile: slabs.Tile) -> Sequence[Expected]:
+    """Y by head, and the scores if they are an output, for some batches, heads and queries."""
+    all_q, all_k, all_v = given
+    heads = np.arange(tile[1].start, tile[1].stop) // max(all_q.shape[1] // max(all_k.shape[1], 1), 1)
+    q, k, v = (
+        Ball.of(x, working_dtype(node.tensors)) for x in (all_q[tile], all_k[tile[0], heads], all_v[tile[0], heads])
+    )
     scale = 1 / math.sqrt(max(q.shape[3], 1)) if node.attrs["scale"] is None else attribute(node, "scale")
     products = q @ k.moved(lambda each: each.swapaxes(2, 3))
     scores = capped = products.rounded(products.value, products.error + smallest_step(q)) * scale
     if (cap := attribute(node, "softcap")) > 0:
         capped = (scores / cap).through(np.tanh, 4) * cap
-    bias = _bias(node, scores)
+    bias = _bias(node, tile, all_q.shape[2], scores)
     biased = capped + bias
     weights, may_vanish = _softmax(biased, ~np.isneginf(bias.value))
 
-    def as_output(y: Array) -> Array:
-        packed = (y.shape[0], y.shape[2], y.shape[1] * y.shape[3])
-        return y.swapaxes(1, 2).reshape(packed) if node.inputs[0].ndim == 3 else y
-
     # A weight that underflows turns an infinite value into NaN, and one that does not leaves it infinite.
     infinite = np.isinf(v.value)
-    uncertain = as_output(may_vanish @ infinite) if infinite.any() else np.asarray(False)
-    outputs = [allow_non_finite((weights @ v).moved(as_output).expected(node.dtype), uncertain)]
-    outputs += [Expected(each, has_freedoms=False) for each in given[1:]]
+    uncertain = may_vanish @ infinite if infinite.any() else np.asarray(False)
+    outputs = [allow_non_finite((weights @ v).expected(node.dtype), uncertain)]
     if node.output_count > 3:
         outputs.append((scores, capped, biased, weights)[node.attrs["qk_matmul_output_mode"]].expected(node.dtype))
-    return outputs[: node.output_count]
+    return outputs
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:
@@ -123,15 +144,6 @@ def _axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
     return [["b", head, "s", "d"], ["b", head, "t", "d"], ["b", head, "t", "e"]]
 
 
-def _cuts(node: Node) -> Iterator[slabs.Cut]:
-    """Along the batch, and along heads that are an axis of their own and share no keys."""
-    problem = Attention.of(node)
-    for axis in range(1 if problem.q.packed or problem.group != 1 else 2):
-        own = [axis + len(x.shape) - 4 if at == 3 and problem.mask else axis for at, x in enumerate(node.tensors)]
-        inputs = {at: each for at, each in enumerate(own) if 0 <= each < len(node.tensors[at].shape)}
-        yield slabs.Cut(inputs, [axis], math.prod(problem.scores_shape))
-
-
 OP = Op(
     "Attention",
     recipe_family(
@@ -147,6 +159,5 @@ OP = Op(
     nan_rule="A NaN or +inf among a query's logits, masked or not, makes its row NaN. A fully masked row is zeros.",
     example_shape="1x2x6x4",
     example_attrs=_example_heads,
-    cuts=_cuts,
     axis_labels=_axis_labels,
 )

@@ -1,5 +1,6 @@
 """LinearAttention: the op, and its reference."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from ...dtypes import FLOAT32, Array
 from ...numerics import balls, bits, bounds
-from ...numerics.balls import Ball
+from ...numerics.balls import Ball, Collector
 from ...numerics.bounds import Expected
+from .. import slabs
 from ..declarations import Op, Sampling
 from ..node import Node
 from ..precision import attribute
@@ -24,11 +26,11 @@ def _exact(values: Array) -> Ball:
     return Ball(wide, np.zeros_like(wide), bounds.unit_roundoff(FLOAT32))
 
 
-def _by_head(node: Node, position: int, heads: int, repeats: int = 1) -> Ball:
-    """An input as tokens x batch x heads x size."""
+def _by_head(node: Node, position: int, tile: slabs.Tile, heads: int, repeats: int = 1) -> Ball:
+    """Some batches and tokens of an input, as tokens x batch x heads x size."""
     values = node.optional_input(position)
     assert values is not None
-    split = values.reshape(*values.shape[:2], heads, values.shape[2] // heads)
+    split = values.reshape(*values.shape[:2], heads, values.shape[2] // heads)[tile]
     return _exact(np.repeat(split, repeats, 2).swapaxes(0, 1))
 
 
@@ -50,19 +52,14 @@ def _written(state: Ball, key: Ball, value: Ball, beta: Ball | None) -> Ball:
     return state + key * value
 
 
-def _reference(node: Node) -> Sequence[Expected]:
-    key_heads, past = node.attrs["kv_num_heads"], node.optional_input(3)
-    heads = node.attrs.get("v_num_heads") or key_heads
-    q = _by_head(node, 0, node.attrs["q_num_heads"], heads // key_heads)
-    k, v = _by_head(node, 1, key_heads, heads // key_heads), _by_head(node, 2, heads)
-    length, batch, query_heads, key_size = q.shape
-    gates = _gate(_by_head(node, 4, heads)) if node.optional_tensor(4) else None
-    betas = _by_head(node, 5, rates.shape[2]) if (rates := node.optional_tensor(5)) else None
-    queries = q.moved(lambda each: each.reshape(length, batch, heads, query_heads // heads, key_size))
-
-    states = [_exact(np.zeros((batch, heads, key_size, v.shape[3])) if past is None else past)]
-    drift = _length(states[0].error)
-    for t in range(length):
+def _advance(node: Node, tile: slabs.Tile, start: Ball, drift: Array) -> tuple[Ball, Array]:
+    """The state after each of a tile's tokens, and the bound on the length of each column's error after the last."""
+    key_heads, heads = node.attrs["kv_num_heads"], start.shape[1]
+    k, v = _by_head(node, 1, tile, key_heads, heads // key_heads), _by_head(node, 2, tile, heads)
+    gates = _gate(_by_head(node, 4, tile, heads)) if node.optional_tensor(4) else None
+    betas = _by_head(node, 5, tile, rates.shape[2]) if (rates := node.optional_tensor(5)) else None
+    states = [start]
+    for t in range(k.shape[0]):
         state, key, value, beta = states[-1], k[t, ..., None], v[t, :, :, None], betas and betas[t, ..., None]
         gate = gates[t, ..., None] if gates else state.like(np.ones((1, 1)))
         bounded = _written(state * gate, key, value, beta)
@@ -74,15 +71,39 @@ def _reference(node: Node) -> Sequence[Expected]:
             drift = drift * stretch * (gate.value + gate.error).max(-2, keepdims=True) + _length(fresh)
             bounded = replace(bounded, error=np.fmin(bounded.error, drift))
         states.append(bounded)
+    return balls.joined(np.stack, states[1:]), drift
 
-    trajectory = balls.joined(np.stack, states)[1:]
-    y = (queries @ trajectory) * (attribute(node, "scale") or key_size**-0.5)
+
+def _reference(node: Node) -> Sequence[Expected]:
+    (batch, length, width), past = node.inputs[0].shape, node.optional_input(3)
+    query_heads, key_heads = node.attrs["q_num_heads"], node.attrs["kv_num_heads"]
+    heads, group = node.attrs.get("v_num_heads") or key_heads, query_heads // key_heads
+    key_size, value_size = width // query_heads, node.inputs[2].shape[2] // heads
+    state_shape = heads, key_size, value_size
     stored = node.tensors[3].dtype if past is not None else node.dtype
-    return [
-        y.moved(lambda each: each.swapaxes(0, 1).reshape(batch, length, query_heads * v.shape[3])).expected(node.dtype),
-        states[-1].expected(stored),
-        trajectory.moved(lambda each: each.swapaxes(0, 1)).expected(stored),
-    ][: node.output_count]
+    y, last = Collector((batch, length, heads, group, value_size), node.dtype), Collector((batch, *state_shape), stored)
+    traced = Collector((batch, length * (node.output_count > 2), *state_shape), stored)
+
+    per_token = math.prod(state_shape) + width
+    for rows in slabs.parts(batch, batch * per_token):
+        count = rows.stop - rows.start
+        state = _exact(np.zeros((count, *state_shape)) if past is None else past[rows])
+        drift = _length(state.error)
+        for tokens in slabs.parts(length, length * count * per_token):
+            states, drift = _advance(node, (rows, tokens), state, drift)
+            q = _by_head(node, 0, (rows, tokens), query_heads, heads // key_heads)
+            queries = q.moved(lambda each: each.reshape(*each.shape[:2], heads, group, key_size))
+            y[rows, tokens] = _batch_first((queries @ states) * (attribute(node, "scale") or key_size**-0.5))
+            if node.output_count > 2:
+                traced[rows, tokens] = _batch_first(states)
+            state = states[-1]
+        last[rows] = state
+    packed = y.expected(lambda each: each.reshape(batch, length, heads * group * value_size))
+    return [packed, last.expected(), traced.expected()][: node.output_count]
+
+
+def _batch_first(by_token: Ball) -> Ball:
+    return by_token.moved(lambda each: each.swapaxes(0, 1))
 
 
 def _sample(sampling: Sampling) -> Sequence[Array | None]:

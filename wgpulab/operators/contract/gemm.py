@@ -11,6 +11,7 @@ from ...errors import InputError, UnsupportedError
 from ...numerics.bounds import Expected
 from ...program import Dispatch, Tensor, read, u32, vector, write
 from ...shapes import Shape
+from .. import slabs
 from ..declarations import Sampling, per_thread
 from ..node import Node
 from .broadcasting import offsets_at, spread
@@ -87,9 +88,19 @@ def _scale_integers(sums: Tensor, c: Tensor | None, finish: Finish, y: Tensor) -
 
 
 def _reference(node: Node) -> Sequence[Expected]:
-    (a, b), c, dtype = node.inputs[:2], node.optional_input(2), node.dtype
+    (a, b), c = node.inputs[:2], node.optional_input(2)
     a = a.swapaxes(-1, -2) if node.attrs["transA"] and a.ndim > 1 else a
     b = b.T if node.attrs["transB"] else b
+    shape = (*a.shape[:-1], b.shape[1])
+
+    def compute(tile: slabs.Tile) -> Sequence[Expected]:
+        return _expect(node, a[tile[:-1]], b, None if c is None else slabs.broadcast_to(tile, c))
+
+    return slabs.tiled(compute, shape, max(a.size, math.prod(shape)), range(a.ndim - 1), shared=b.size)
+
+
+def _expect(node: Node, a: Array, b: Array, c: Array | None) -> Sequence[Expected]:
+    dtype = node.dtype
     alpha, beta = node.attrs["alpha"], node.attrs["beta"]
     if c is None or beta == 0:
         c, beta = np.zeros((), dtype.numpy), 0.0

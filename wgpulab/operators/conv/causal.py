@@ -10,6 +10,7 @@ from ...numerics import bits
 from ...numerics.bounds import Expected
 from ...program import Dispatch, Tensor, read, u32, write
 from ...shapes import MAX_ELEMENTS, Shape
+from .. import slabs
 from ..contract.family import declare
 from ..contract.problem import Problem
 from ..contract.references import precise_sum, sum_of_products
@@ -122,6 +123,14 @@ def _axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
     return [labels[formal.name] for formal in node.formals]
 
 
+def _cuts(node: Node) -> list[slabs.Cut]:
+    labelled = list(enumerate(_axis_labels(node)))
+    return [
+        slabs.Cut({at: list(labels).index(label) for at, labels in labelled if label in labels}, [axis])
+        for axis, label in enumerate("nc")
+    ]
+
+
 OP = declare(
     "CausalConvWithState",
     _lower,
@@ -130,5 +139,6 @@ OP = declare(
     bound=f"chained sum, carried through silu with {_SILU_ULPS} ULP more; the state is exact",
     example_shape="2x3x8",
     choices={"activation": lambda version: _ACTIVATIONS},
+    cuts=_cuts,
     axis_labels=_axis_labels,
 )

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from ...numerics.bounds import Expected
 from ...program import Tensor, read, u32
 from ...program.tensor import Buffer
 from ...shapes import Shape, check_size
+from .. import slabs
 from ..contract.family import declare
 from ..contract.problem import Gather, Operand, Problem, Step, Unfolded
 from ..contract.references import sum_of_products
 from ..declarations import Sampling
 from ..node import Node
+from ..windows import Window
 from . import references, sampling
 from .geometry import Geometry
 
@@ -101,23 +104,34 @@ def _interpolated(geometry: Geometry, image: Array, offsets: Array) -> Array:
     return samples.reshape(*image.shape[:2], geometry.kernel_size, *counts)
 
 
+def _part(window: Window, outputs: slice) -> tuple[Window, slice]:
+    """Some of the outputs alone. Their offsets may lead to any pixel."""
+    before = window.before - outputs.start * window.stride
+    return replace(window, before=before, count=outputs.stop - outputs.start), slice(None)
+
+
 def _reference(node: Node) -> Sequence[Expected]:
-    geometry, (x, w, offsets), groups = _geometry(node), node.inputs[:3], node.attrs["offset_group"]
-    bias, mask, rank = node.optional_input(3), node.optional_input(4), x.ndim - 2
-    fields, counts = (len(x), groups, geometry.kernel_size), geometry.y_shape[2:]
-    offsets = bits.widen(offsets).reshape(*fields, rank, *counts)
-
-    def formula(x: Array, w: Array, bias: Array, mask: Array) -> Array:
-        y = np.zeros(geometry.y_shape, x.dtype)
-        for index, image in enumerate(x):
-            samples = _interpolated(geometry, image.reshape(groups, len(image) // groups, *x.shape[2:]), offsets[index])
-            y[index] = references.weigh(geometry, w, samples * mask[index, :, None])
-        return references.with_bias(y, bias)
-
+    (images, w, all_offsets), groups = node.inputs[:3], node.attrs["offset_group"]
+    bias, all_masks, rank = node.optional_input(3), node.optional_input(4), images.ndim - 2
     bias = np.zeros(len(w), w.dtype) if bias is None else bias
-    mask = np.ones((*fields, *counts), w.dtype) if mask is None else mask.reshape(*fields, *counts)
-    terms = geometry.inputs * geometry.kernel_size
-    return [sum_of_products(node.dtype, formula, [x, w, bias, mask], terms, 2 * rank + 2**rank + 1)]
+
+    def expect(geometry: Geometry, x: Array, tile: slabs.Tile) -> Expected:
+        fields, counts = (len(x), groups, geometry.kernel_size), geometry.y_shape[2:]
+        here = (tile[0], slice(None), *tile[2:])
+        offsets = bits.widen(all_offsets[here]).reshape(*fields, rank, *counts)
+        mask = np.ones((*fields, *counts), w.dtype) if all_masks is None else all_masks[here].reshape(*fields, *counts)
+
+        def formula(x: Array, w: Array, bias: Array, mask: Array) -> Array:
+            y = np.zeros(geometry.y_shape, x.dtype)
+            for index, image in enumerate(x.reshape(len(x), groups, x.shape[1] // groups, *x.shape[2:])):
+                samples = _interpolated(geometry, image, offsets[index])
+                y[index] = references.weigh(geometry, w, samples * mask[index, :, None])
+            return references.with_bias(y, bias)
+
+        terms = geometry.inputs * geometry.kernel_size
+        return sum_of_products(node.dtype, formula, [x, w, bias, mask], terms, 2 * rank + 2**rank + 1)
+
+    return references.tiled(_geometry(node), images, expect, _part, shared=images[:1].size)
 
 
 def _sample(given: Sampling) -> Sequence[Array]:

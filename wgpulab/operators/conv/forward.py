@@ -43,9 +43,11 @@ def _lower(node: Node) -> Problem:
 
 
 def _reference(node: Node) -> Sequence[Expected]:
-    geometry = _geometry(node)
-    terms = geometry.inputs * geometry.kernel_size
-    return [sum_of_products(node.dtype, partial(references.convolve, geometry), node.inputs, terms)]
+    def expect(geometry: Geometry, x: Array, tile: slabs.Tile) -> Expected:
+        terms = geometry.inputs * geometry.kernel_size
+        return sum_of_products(node.dtype, partial(references.convolve, geometry), [x, *node.inputs[1:]], terms)
+
+    return references.tiled(_geometry(node), node.inputs[0], expect)
 
 
 def _sample(given: Sampling) -> Sequence[Array]:
@@ -91,11 +93,16 @@ def _lower_quantized(node: Node) -> Problem:
 
 def _reference_quantized(node: Node) -> Sequence[Expected]:
     given = {name: x.read() for name, x in _quantized_arguments(node).items()}
-    x, w = (quantization.differences(given[name], given.get(f"{name}_zero_point")) for name in "xw")
-    sums = quantization.wrapped(references.convolve(_geometry(node), x, w, given.get("b")))
-    if "y_scale" not in given:
-        return [Expected(sums)]
-    return [quantization.expect_quantized(sums, [given[f"{name}_scale"] for name in "xwy"], given["y_zero_point"])]
+    w = quantization.differences(given["w"], given.get("w_zero_point"))
+
+    def expect(geometry: Geometry, x: Array, tile: slabs.Tile) -> Expected:
+        centered = quantization.differences(x, given.get("x_zero_point"))
+        sums = quantization.wrapped(references.convolve(geometry, centered, w, given.get("b")))
+        if "y_scale" not in given:
+            return Expected(sums)
+        return quantization.expect_quantized(sums, [given[f"{name}_scale"] for name in "xwy"], given["y_zero_point"])
+
+    return references.tiled(_geometry(node), given["x"], expect)
 
 
 def _sample_integer(given: Sampling) -> Sequence[Array]:
@@ -116,7 +123,6 @@ _declare = partial(
     declare,
     example_shape=sampling.EXAMPLE_SHAPE,
     choices=sampling.CHOICES,
-    cuts=slabs.images,
     axis_labels=sampling.axis_labels,
 )
 OPS = [

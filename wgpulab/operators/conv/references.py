@@ -1,12 +1,38 @@
 """Convolution on the CPU."""
 
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ...dtypes import Array
+from ...numerics.bounds import Expected
+from .. import slabs
 from ..windows import Window
 from .geometry import Geometry
+
+
+def tiled(
+    geometry: Geometry,
+    x: Array,
+    expect: Callable[[Geometry, Array, slabs.Tile], Expected],
+    part: Callable[[Window, slice], tuple[Window, slice]] = Window.part,
+    shared: int = 0,
+) -> Sequence[Expected]:
+    """`expect` gets each tile of the output as a convolution of its own: the geometry, and the pixels that it reads."""
+
+    def compute(tile: slabs.Tile) -> Sequence[Expected]:
+        windows, pixels = zip(*map(part, geometry.windows, tile[2:]), strict=True)
+        cropped = x[tile[0], :, *pixels]
+        return [expect(replace(geometry, images=len(cropped), windows=windows), cropped, tile)]
+
+    shape, channels = geometry.y_shape, x.shape[1]
+    terms = channels * geometry.kernel_size
+    elements = max(x.size, math.prod((shape[0], *shape[2:], max(terms, shape[1]))))
+    overlap = channels * math.prod(min(window.span, window.size) for window in geometry.windows)
+    shared = max(shared, overlap, terms * geometry.outputs)
+    return slabs.tiled(compute, shape, elements, (0, *range(2, len(shape))), shared)
 
 
 def tap_indices(window: Window) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -97,6 +98,15 @@ def _lower(node: Node) -> Problem:
     return Problem(dtype, lambda scratch: [direct], [y], unfolded=unfolded)
 
 
+def _landing(window: Window, tap: int) -> tuple[slice, slice]:
+    """The inputs that land inside the output through a tap, and where they do."""
+    offset = tap * window.dilation - window.before
+    start = max(ceil_div(-offset, window.stride), 0)
+    count = max(min(ceil_div(window.count - offset, window.stride), window.size) - start, 0)
+    first = start * window.stride + offset
+    return slice(start, start + count), slice(first, first + count * window.stride, window.stride)
+
+
 def _spread(geometry: Geometry, x: Array, w: Array, bias: Array | None = None) -> Array:
     y = np.zeros(geometry.y_shape, x.dtype)
     images, groups, inputs = geometry.images, geometry.groups, geometry.inputs
@@ -104,21 +114,26 @@ def _spread(geometry: Geometry, x: Array, w: Array, bias: Array | None = None) -
     for tap in np.ndindex(w.shape[2:]):
         matrices = w[(..., *tap)].reshape(groups, inputs, geometry.outputs).swapaxes(1, 2)
         shares = (matrices @ sources).reshape(*y.shape[:2], *x.shape[2:])
-        targets = [
-            np.arange(each.size) * each.stride + at * each.dilation - each.before
-            for each, at in zip(geometry.windows, tap, strict=True)
-        ]
-        kept = [np.flatnonzero((at >= 0) & (at < size)) for at, size in zip(targets, y.shape[2:], strict=True)]
-        planes = [np.arange(size) for size in y.shape[:2]]
-        y[np.ix_(*planes, *map(np.take, targets, kept))] += shares[np.ix_(*planes, *kept)]
+        kept, targets = zip(*map(_landing, geometry.windows, tap), strict=True)
+        y[:, :, *targets] += shares[:, :, *kept]
     return references.with_bias(y, bias)
 
 
+def _part(window: Window, outputs: slice) -> tuple[Window, slice]:
+    """Some of the outputs alone, and the inputs that reach them."""
+    first, last = outputs.start + window.before, outputs.stop - 1 + window.before
+    start = min(max(ceil_div(first - window.span + 1, window.stride), 0), window.size)
+    stop = min(max(last // window.stride + 1, start), window.size)
+    part = replace(window, size=stop - start, before=first - start * window.stride, count=last - first + 1)
+    return part, slice(start, stop)
+
+
 def _reference(node: Node) -> Sequence[Expected]:
-    geometry = _geometry(node)
-    return [
-        sum_of_products(node.dtype, partial(_spread, geometry), node.inputs, geometry.inputs * geometry.kernel_size)
-    ]
+    def expect(geometry: Geometry, x: Array, tile: slabs.Tile) -> Expected:
+        terms = geometry.inputs * geometry.kernel_size
+        return sum_of_products(node.dtype, partial(_spread, geometry), [x, *node.inputs[1:]], terms)
+
+    return references.tiled(_geometry(node), node.inputs[0], expect, _part)
 
 
 def _sample(given: Sampling) -> Sequence[Array]:
@@ -133,6 +148,5 @@ OP = declare(
     sample=_sample,
     example_shape="1x2x4x5",
     choices=sampling.CHOICES,
-    cuts=slabs.images,
     axis_labels=sampling.axis_labels,
 )

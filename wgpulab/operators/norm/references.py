@@ -1,9 +1,10 @@
 """The normalisations on the CPU, from each op's own arguments."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,58 +12,79 @@ from ...dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType
 from ...numerics import bits, bounds
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
+from .. import slabs
 from ..node import Node
-from ..precision import allow_non_finite, attribute, operand
+from ..precision import allow_non_finite, attribute, operand, working_dtype
 
 # A kernel may round the mean as ReduceMean may, but never by more than this share of what the row is divided by.
 _WORST_MEAN = 1 / 64
 MVN_EPSILON = 1e-9  # fixed, until opset 29 made it an attribute
 STASH_TYPES = {1: FLOAT32, 10: FLOAT16, 11: FLOAT64, 16: BFLOAT16}  # by ONNX's numbers
+# Gives a tile's share of a row's statistic, or of anything else that broadcasts to x.
+_Pick: TypeAlias = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
 class _Measured:
+    rough: Array
+    correction: Array
+    shift: Array  # how far a kernel's mean may be off
     mean: Ball
-    centred: Ball
     variance: Ball
+
+    def centred(self, x: Ball, pick: _Pick) -> Ball:
+        return x.rounded(x.value - pick(self.rough) - pick(self.correction), pick(self.shift), 2)
 
 
 def _measure(x: Ball, axes: tuple[int, ...], epsilon: float = 0) -> _Measured:
+    """It overwrites x's values, which may be the largest array of a check."""
     count = math.prod(x.shape[axis] for axis in axes)
 
     def average(values: Array) -> Array:
         return np.asarray(values.sum(axes, keepdims=True) / x.value.dtype.type(count))
 
     # The second mean takes out the first one's rounding, which counts when the spread is a few units in the last place.
-    rough = average(x.value)
-    centred = x.value - rough
+    rough, centred = average(x.value), x.value
+    centred -= rough
     correction = np.where(np.isfinite(rough), average(centred), 0)
     centred -= correction
-    mean, variance = rough + correction, average(np.square(centred))
+    mean, variance = rough + correction, average(np.square(centred, out=centred))
     relative = (bounds.blocked_roundings(count) + 8) * x.roundoff
     deviation = np.sqrt(variance)
     shift = 2 * relative * deviation + np.minimum(
         relative * np.abs(mean), _WORST_MEAN * np.sqrt(variance + max(epsilon, 0))
     )
     return _Measured(
+        rough,
+        correction,
+        shift,
         x.rounded(mean, shift, 2),
-        x.rounded(centred, shift, 2),
         x.rounded(variance, np.square(shift) + 4 * relative * variance),
     )
 
 
-def _affine(node: Node, y: Ball, shape: Sequence[int] | None = None) -> Expected:
-    """The op's result: y times input 1, plus input 2 if there is one. Both are seen as `shape`."""
-    scale, *bias = (
-        operand(node, at).moved(lambda a: a if shape is None else a.reshape(shape))
-        for at in range(1, min(len(node.inputs), 3))
-    )
-    result = y * scale + bias[0] if bias else y * scale
-    uncertain = np.isinf(scale.value)
-    if uncertain.any():
-        uncertain = (uncertain & (np.abs(y.value) < y.error)).reshape(node.inputs[0].shape)
+def _result(node: Node, normalised: Callable[[Ball, _Pick], Ball], lay: _Pick = lambda array: array) -> Expected:
+    """The normalised x, times any input 1, plus any input 2. `lay` makes those two broadcast to x."""
+    x, affine, working = node.inputs[0], list(map(lay, node.inputs[1:3])), working_dtype(node.tensors)
     dtype = node.tensors[1 if node.op == "RMSNormalization" else 0].dtype
-    return allow_non_finite(result.moved(lambda a: a.reshape(node.inputs[0].shape)).expected(dtype), uncertain)
+
+    def compute(tile: slabs.Tile) -> Sequence[Expected]:
+        pick = partial(slabs.broadcast_to, tile)
+        y = normalised(Ball.of(pick(x), working), pick)
+        if not affine:
+            return [y.expected(dtype)]
+        scale, *bias = (Ball.of(pick(each), working) for each in affine)
+        result = y * scale + bias[0] if bias else y * scale
+        uncertain = np.isinf(scale.value)
+        if uncertain.any():
+            uncertain = uncertain & (np.abs(y.value) < y.error)
+        return [allow_non_finite(result.expected(dtype), uncertain)]
+
+    return slabs.tiled(compute, x.shape, x.size)[0]
+
+
+def _standardised(rows: _Measured, inverse: Ball, x: Ball, pick: _Pick) -> Ball:
+    return rows.centred(x, pick) * inverse.moved(pick)
 
 
 def _inverse(node: Node, variance: Ball) -> Ball:
@@ -78,35 +100,42 @@ def layer(node: Node) -> Sequence[Expected]:
     rows = _measure(operand(node, 0), _trailing_axes(node), node.attrs["epsilon"])
     inverse = _inverse(node, rows.variance)
     stash = STASH_TYPES[node.attrs["stash_type"]]
-    outputs = [_affine(node, rows.centred * inverse), rows.mean.expected(stash)]
+    outputs = [_result(node, partial(_standardised, rows, inverse)), rows.mean.expected(stash)]
     return [*outputs, inverse.expected(stash)][: node.output_count]
 
 
 def root_mean_square(node: Node) -> Sequence[Expected]:
     x, axes = operand(node, 0), _trailing_axes(node)
     mean_square = (x * x).sum(axes, keepdims=True) / math.prod(x.shape[axis] for axis in axes)
-    return [_affine(node, x * _inverse(node, mean_square))]
+    inverse = _inverse(node, mean_square)
+    return [_result(node, lambda x, pick: x * inverse.moved(pick))]
 
 
-def _by_channel(x: Ball) -> tuple[int, ...]:
-    return (*x.shape[1:2], *[1] * (len(x.shape) - 2))
+def _by_channel(node: Node, values: Array) -> Array:
+    return values.reshape((*node.inputs[0].shape[1:2], *[1] * (node.inputs[0].ndim - 2)))
 
 
 def instance(node: Node) -> Sequence[Expected]:
-    x = operand(node, 0)
-    rows = _measure(x, tuple(range(2, len(x.shape))), node.attrs["epsilon"])
-    return [_affine(node, rows.centred * _inverse(node, rows.variance), _by_channel(x))]
+    rows = _measure(operand(node, 0), tuple(range(2, node.inputs[0].ndim)), node.attrs["epsilon"])
+    return [_result(node, partial(_standardised, rows, _inverse(node, rows.variance)), partial(_by_channel, node))]
 
 
 def group(node: Node) -> Sequence[Expected]:
-    x, groups = operand(node, 0), node.attrs["num_groups"]
+    (images, channels, *pixels), groups = node.inputs[0].shape, node.attrs["num_groups"]
+    size = channels // groups
     rows = _measure(
-        x.moved(lambda a: a.reshape(x.shape[0], groups, math.prod(x.shape[1:]) // groups)), (2,), node.attrs["epsilon"]
+        operand(node, 0).moved(lambda a: a.reshape(images, groups, size * math.prod(pixels))),
+        (2,),
+        node.attrs["epsilon"],
     )
-    y = rows.centred * _inverse(node, rows.variance)
-    if node.version < 21:
-        return [_affine(node, y, (groups, 1))]
-    return [_affine(node, y.moved(lambda a: a.reshape(x.shape)), _by_channel(x))]
+    inverse = _inverse(node, rows.variance)
+
+    def normalised(x: Ball, pick: _Pick) -> Ball:
+        image, channel = (pick(each) for each in places[:2])
+        return _standardised(rows, inverse, x, lambda statistic: statistic[image, channel // size, 0])
+
+    places = np.indices((images, channels, *[1] * len(pixels)), sparse=True)
+    return [_result(node, normalised, lambda a: _by_channel(node, np.repeat(a, size) if node.version < 21 else a))]
 
 
 def _less_given_mean(node: Node, x: Ball, mean: Ball, variance: Ball) -> Ball:
@@ -124,14 +153,22 @@ def trains(node: Node) -> bool:
 
 
 def batch(node: Node) -> Sequence[Expected]:
-    x, is_spatial = operand(node, 0), node.attrs.get("spatial", 1)
-    shape = _by_channel(x) if is_spatial else x.shape[1:]
-    old_mean, old_variance = (operand(node, at).moved(lambda a: a.reshape(shape)) for at in (3, 4))
+    is_spatial, (_, *trailing) = node.attrs.get("spatial", 1), node.inputs[0].shape
+
+    def lay(values: Array) -> Array:
+        return _by_channel(node, values) if is_spatial else values.reshape(trailing)
+
+    old_mean, old_variance = (operand(node, at).moved(lay) for at in (3, 4))
+
+    def inferred(x: Ball, pick: _Pick) -> Ball:
+        mean, variance = old_mean.moved(pick), old_variance.moved(pick)
+        return _less_given_mean(node, x, mean, variance) * _inverse(node, variance)
+
     if not trains(node):
-        return [_affine(node, _less_given_mean(node, x, old_mean, old_variance) * _inverse(node, old_variance), shape)]
-    rows = _measure(x, (0, *range(2, len(x.shape) * is_spatial)), node.attrs["epsilon"])
-    y = _affine(node, rows.centred * _inverse(node, rows.variance), shape)
-    momentum = x.like(attribute(node, "momentum"))
+        return [_result(node, inferred, lay)]
+    rows = _measure(operand(node, 0), (0, *range(2, node.inputs[0].ndim * is_spatial)), node.attrs["epsilon"])
+    y = _result(node, partial(_standardised, rows, _inverse(node, rows.variance)), lay)
+    momentum = old_mean.like(attribute(node, "momentum"))
     running = [
         old * momentum + new * (1 - momentum) for old, new in ((old_mean, rows.mean), (old_variance, rows.variance))
     ]
@@ -142,15 +179,16 @@ def batch(node: Node) -> Sequence[Expected]:
 
 
 def mean_variance(node: Node) -> Sequence[Expected]:
-    x = operand(node, 0)
-    rows = _measure(x, tuple(node.attrs["axes"] or range(len(x.shape))))
-    return [(rows.centred / (rows.variance.sqrt() + attribute(node, "epsilon", MVN_EPSILON))).expected(node.dtype)]
+    rows = _measure(operand(node, 0), tuple(node.attrs["axes"] or range(node.inputs[0].ndim)))
+    divisor = rows.variance.sqrt() + attribute(node, "epsilon", MVN_EPSILON)
+    return [_result(node, lambda x, pick: rows.centred(x, pick) / divisor.moved(pick))]
 
 
 def lp(node: Node) -> Sequence[Expected]:
     x, axis = operand(node, 0), node.attrs["axis"]
     norm = abs(x).sum(axis, keepdims=True) if node.attrs["p"] == 1 else (x * x).sum(axis, keepdims=True).sqrt()
-    return [(x * (1 / norm).where(norm.value != 0, 0)).expected(node.dtype)]
+    inverse = (1 / norm).where(norm.value != 0, 0)
+    return [_result(node, lambda x, pick: x * inverse.moved(pick))]
 
 
 def textbook_layer(node: Node, dtype: DType) -> Array:

@@ -14,7 +14,7 @@ from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor, array, read, u32
 from ...shapes import Shape
-from .. import boxes, folds, windows
+from .. import boxes, folds, slabs, windows
 from ..boxes import Walk
 from ..declarations import Example, Op, Sampling
 from ..node import Node
@@ -82,22 +82,24 @@ def _pixels(laid: Sequence[Window]) -> Array:
 
 
 def _reference(node: Node) -> Sequence[Expected]:
-    x, (laid, shape) = node.inputs[0], _geometry(node)
-    pixels, planes = _pixels(laid), math.prod(shape[:2])
+    laid, shape = _geometry(node)
+    pixels = _pixels(laid)
+    blocks = node.inputs[0].reshape(*shape[:2], len(pixels))
 
     def summed(terms: Array) -> Array:
+        planes = math.prod(terms.shape[:2])
         image = np.zeros((math.prod(shape[2:]), planes), terms.dtype)
         np.add.at(image, pixels[pixels >= 0], terms.reshape(planes, len(pixels)).T[pixels >= 0])
-        return np.ascontiguousarray(image.T).reshape(shape)
+        return np.ascontiguousarray(image.T).reshape(*terms.shape[:2], *shape[2:])
 
-    if not node.dtype.is_float:
-        return [Expected(summed(x))]
+    def expect(x: Array) -> Expected:
+        def slack() -> Array:
+            roundings = bounds.chained_roundings(summed(np.ones(x.shape)))
+            return np.asarray(roundings * bounds.unit_roundoff(node.dtype) * summed(np.abs(bits.widen(x))))
 
-    def slack() -> Array:
-        roundings = bounds.chained_roundings(summed(np.ones(x.shape)))
-        return np.asarray(roundings * bounds.unit_roundoff(node.dtype) * summed(np.abs(bits.widen(x))))
+        return bounds.within(summed(bits.widen(x)), node.dtype, slack) if node.dtype.is_float else Expected(summed(x))
 
-    return [bounds.within(summed(bits.widen(x)), node.dtype, slack)]
+    return slabs.tiled(lambda tile: [expect(blocks[tile])], shape[:2], max(blocks.size, math.prod(shape)))
 
 
 def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:

@@ -84,24 +84,37 @@ def _lower_average(node: Node) -> Walk:
     return walk_windows(node.tensors[0], _averaged_windows(node), fold, node.flag("count_include_pad"))
 
 
+def _pooled(node: Node, laid: Sequence[Window], pool: Callable[..., Expected], setting: int) -> Sequence[Expected]:
+    x = node.inputs[0]
+    return references.tiled(x, laid, lambda tile, part: [pool(x[tile], part, setting)])
+
+
 def _average(node: Node) -> Sequence[Expected]:
-    return [references.average(node.inputs[0], _averaged_windows(node), node.flag("count_include_pad"))]
+    return _pooled(node, _averaged_windows(node), references.average, node.flag("count_include_pad"))
 
 
 def _without_overhang(node: Node) -> Rival | None:
     if not node.flag("count_include_pad") or _averaged_windows(node) == _windows(node):
         return None
-    output = references.average(node.inputs[0], _windows(node), counts_padding=True).value
-    return Rival("ONNX Runtime's CPU provider", "never counts a window's overhang", [output])
+    (output,) = _pooled(node, _windows(node), references.average, True)
+    return Rival("ONNX Runtime's CPU provider", "never counts a window's overhang", [output.value])
 
 
 def _max(node: Node) -> Sequence[Expected]:
     x = node.inputs[0]
-    values, offsets = references.largest(x, _windows(node))
+    strides = shapes.strides(x.shape)
     if node.flag("storage_order"):
-        numbers = np.arange(x.size).reshape(*x.shape[:2], *x.shape[:1:-1]).transpose(0, 1, *range(x.ndim - 1, 1, -1))
-        offsets = np.append(numbers, -1)[offsets]
-    return [Expected(values), Expected(offsets.astype(np.int64))][: node.output_count]
+        strides = (*strides[:2], *shapes.strides(x.shape[:1:-1])[::-1])
+
+    def expect(tile: slabs.Tile, laid: Sequence[Window]) -> Sequence[Expected]:
+        values, offsets = references.largest(x[tile], laid)
+        if node.output_count == 1:
+            return [Expected(values)]
+        steps = (np.arange(side.start, side.stop) * stride for side, stride in zip(tile, strides, strict=True))
+        numbers = functools.reduce(np.add.outer, steps)
+        return [Expected(values), Expected(np.append(numbers, -1)[offsets].astype(np.int64))]
+
+    return references.tiled(x, _windows(node), expect)
 
 
 def sample_planes(sampling: Sampling) -> Sequence[Array]:
@@ -139,7 +152,6 @@ _pool = functools.partial(
     example_shape="2x3x7x8",
     example_attrs=_example,
     choices={"auto_pad": lambda version: windows.AUTO_PADS},
-    cuts=lambda node: slabs.planes(node) if node.output_count == 1 else (),  # Indices count through all planes
     axis_labels=batch_and_channels,
     feeds=feeds_of(_windows),
 )
@@ -163,7 +175,7 @@ OPS = [
     _pool(
         "LpPool",
         lower=lambda node: walk_windows(node.tensors[0], _windows(node), folds.norm(node.dtype, order(node))),
-        reference=lambda node: [references.norm(node.inputs[0], _windows(node), order(node))],
+        reference=lambda node: _pooled(node, _windows(node), references.norm, order(node)),
         bound="chained sum",
         nan_rule="A NaN propagates.",
     ),

@@ -9,7 +9,22 @@ from ... import dtypes
 from ...dtypes import Array
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
+from .. import slabs
 from ..windows import Window
+
+
+def tiled(
+    x: Array, windows: Sequence[Window], expect: Callable[[slabs.Tile, Sequence[Window]], Sequence[Expected]]
+) -> Sequence[Expected]:
+    """`expect` gets each tile of the output as a pool of its own: what it reads of x, and its windows over that."""
+
+    def compute(tile: slabs.Tile) -> Sequence[Expected]:
+        laid, pixels = zip(*map(Window.part, windows, tile[2:]), strict=True)
+        return expect((*tile[:2], *pixels), laid)
+
+    shape = (*x.shape[:2], *(window.count for window in windows))
+    elements = max(x.size, math.prod(shape) * max(window.kernel for window in windows))
+    return slabs.tiled(compute, shape, elements, shared=math.prod(min(each.span, each.size) for each in windows))
 
 
 def cells(window: Window) -> Array:

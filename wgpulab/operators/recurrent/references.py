@@ -1,6 +1,6 @@
 """The recurrent layers on the CPU, as ONNX's equations on values that carry their error bounds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import ml_dtypes
@@ -8,9 +8,9 @@ import numpy as np
 
 from ...dtypes import Array, DType
 from ...numerics import balls
-from ...numerics.balls import Ball
+from ...numerics.balls import Ball, Collector
 from ...numerics.bounds import Expected
-from .. import indices
+from .. import indices, slabs
 from ..node import Node
 from .activations import Activation
 from .problem import Layer
@@ -86,44 +86,54 @@ class _Direction:
         return self._stored(peeping(1, c) * self._activate(2, c)), c
 
 
-def _run(layer: Layer, given: dict[str, Ball], lengths: Array, direction: int, dtype: DType) -> list[Ball]:
-    """One direction's Y as [steps, batch, units], and its last h and c."""
-    x, width = given["X"], layer.shapes["W"][1]
-    w, r = (given[name][direction].moved(np.transpose) for name in "WR")
-    bias, h, c = (given[name][direction] for name in ("B", "initial_h", "initial_c"))
-    peepholes = given["P"][direction] if "P" in layer.given else None
+def _run(
+    layer: Layer, given: Mapping[str, Array], direction: int, rows: slice, dtype: DType, outputs: Sequence[Collector]
+) -> None:
+    """Some sequences in one direction, into Y as [steps, directions, batch, units], and into the last h and c."""
+    w, r, bias = (Ball.of(given[name][direction].T, dtype) for name in "WRB")
+    h, c = (Ball.of(given[name][direction, rows], dtype) for name in ("initial_h", "initial_c"))
+    peepholes = Ball.of(given["P"][direction], dtype) if "P" in layer.given else None
+    (y, *ends), lengths, width = outputs, given["sequence_lens"][rows], w.shape[1]
     cell = _Direction(layer, dtype.arithmetic, layer.activations[direction], r, bias[width:], peepholes)
 
-    steps, batch = np.ogrid[: layer.steps, : len(lengths)]
-    # The time that each step reads. Reversing a sequence within its length is its own inverse.
-    times = np.where(layer.reversed[direction] & (steps < lengths), lengths - 1 - steps, steps)
-    from_input, outputs = (x @ w + bias[:width])[times, batch], [h[None][:0]]
-    for step in range(layer.steps):
-        running = (step < lengths)[:, None]
-        next_h, next_c = cell.step(from_input[step], h, c)
-        h, c = next_h.where(running, h), next_c.where(running, c)
-        outputs.append(h.where(running, 0)[None])
-    return [
-        balls.joined(np.concatenate, outputs)[times, batch],
-        *(end.where(lengths[:, None] > 0, 0) for end in (h, c)),
-    ]
+    for part in slabs.parts(layer.steps, layer.steps * len(lengths) * _step_elements(layer), shared=w.value.size):
+        steps, batch = np.ogrid[part, rows]
+        # The time that each step reads. Reversing a sequence within its length is its own inverse.
+        times = np.where(layer.reversed[direction] & (steps < lengths), lengths - 1 - steps, steps)
+        from_input, states = Ball.of(given["X"][times, batch], dtype) @ w + bias[:width], []
+        for at, running in enumerate((steps < lengths)[..., None]):
+            next_h, next_c = cell.step(from_input[at], h, c)
+            h, c = next_h.where(running, h), next_c.where(running, c)
+            states.append(h.where(running, 0))
+        y[times, direction, batch] = balls.joined(np.stack, states)
+    for collector, end in zip(ends, (h, c), strict=True):
+        collector[direction, rows] = end.where(lengths[:, None] > 0, 0)
+
+
+def _step_elements(layer: Layer) -> int:
+    """What one step of one sequence works on. A step's Python objects take as much as some 16 elements."""
+    return sum(layer.shapes["W"][1:]) + 16
 
 
 def reference(node: Node) -> Sequence[Expected]:
     layer, dtype = Layer.of(node), node.dtype
-    arrays = {name: np.zeros(shape) for name, shape in layer.shapes.items()}
+    arrays = {name: np.broadcast_to(0.0, shape) for name, shape in layer.shapes.items()}
     arrays |= {name: tensor.read() for name, tensor in layer.given.items()}
-    lengths = arrays.pop("sequence_lens")
+    lengths = arrays["sequence_lens"]
     if "sequence_lens" not in layer.given:
-        lengths = np.full(lengths.shape, layer.steps)
+        arrays["sequence_lens"] = np.full(lengths.shape, layer.steps)
     else:
         indices.raise_at_first(layer.bad_length(layer.given["sequence_lens"]), (lengths < 0) | (lengths > layer.steps))
     arrays.setdefault("initial_c", arrays["initial_h"])
     if layer.batch_first:
         arrays |= {name: arrays[name].swapaxes(0, 1) for name in ("X", "initial_h", "initial_c")}
-    given = {name: Ball.of(array, dtype) for name, array in arrays.items()}
-    runs = [_run(layer, given, lengths, direction, dtype) for direction in range(len(layer.reversed))]
-    outputs = [balls.joined(lambda parts: np.stack(parts, -3), list(each)) for each in zip(*runs, strict=True)]
-    if layer.batch_first:
-        outputs = [each.moved(lambda array: np.ascontiguousarray(np.moveaxis(array, -2, 0))) for each in outputs]
-    return [each.expected(dtype) for each in outputs[: layer.output_count]]
+    directions, batch, _ = state = layer.state_shape
+    outputs = [Collector(shape, dtype) for shape in ((layer.steps, *state), state, state)]
+    for direction in range(directions):
+        for rows in slabs.parts(batch, batch * _step_elements(layer), shared=arrays["R"].size):
+            _run(layer, arrays, direction, rows, dtype, outputs)
+
+    def laid_out(array: Array) -> Array:
+        return np.moveaxis(array, -2, 0) if layer.batch_first else array
+
+    return [each.expected(laid_out) for each in outputs[: layer.output_count]]

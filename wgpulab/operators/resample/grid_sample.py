@@ -153,9 +153,19 @@ def _last_first(taps: Sequence[Taps]) -> list[tuple[int, Taps]]:
 
 
 def _reference(node: Node) -> Sequence[Expected]:
-    (x, grid), sampler, shape = node.inputs, _Sampler.of(node), _output_shape(node)
+    (x, grid), shape = node.inputs, _output_shape(node)
     if 0 in shape:
         return [Expected(np.zeros(shape, x.dtype))]
+
+    def compute(tile: slabs.Tile) -> Sequence[Expected]:
+        return [_expect(node, x[tile[:2]], grid[tile[0], *tile[2:]])]
+
+    taps = math.prod(shape) * max(_Sampler.of(node).taps, 2) ** grid.shape[-1]
+    return slabs.tiled(compute, shape, taps, (0, *range(2, len(shape)), 1))
+
+
+def _expect(node: Node, x: Array, grid: Array) -> Expected:
+    sampler, shape = _Sampler.of(node), (*x.shape[:2], *grid.shape[1:-1])
     sizes, working = x.shape[2:], node.tensors[1].dtype.arithmetic
     grid = np.moveaxis(grid.astype(working.numpy).reshape(len(x), -1, len(sizes)), -1, 0)[::-1]
     places = list(map(sampler.coordinates, grid, sizes))
@@ -167,7 +177,7 @@ def _reference(node: Node) -> Sequence[Expected]:
     def slack() -> Array:
         roundoff = max(map(bounds.unit_roundoff, (working, node.dtype if node.dtype.is_float else FLOAT32)))
         wider = [sampler.taps_at(at, size, margin=1) for at, size in zip(places, sizes, strict=True)]
-        values = _neighbourhoods(blending.precise(x), wider)
+        values = blending.precise(_neighbourhoods(x, wider))
         errors = np.zeros_like(values)
         for axis, each in _last_first(wider):
             # Far outside, the coordinate as rounded is the one that counts, or anything would pass.
@@ -176,12 +186,12 @@ def _reference(node: Node) -> Sequence[Expected]:
         return laid_out(errors, 0)
 
     taps = list(map(sampler.taps_at, places, sizes))
-    values = _neighbourhoods(x if sampler.taps == 1 else blending.precise(x), taps)
+    values = _neighbourhoods(x, taps) if sampler.taps == 1 else blending.precise(_neighbourhoods(x, taps))
     for _, each in _last_first(taps):
         values = each.blend(values) if sampler.taps > 1 else np.where(each.used, values, np.zeros((), x.dtype))[..., 0]
     if sampler.taps == 1:
-        return [Expected(laid_out(values, _undefined(node.dtype)), has_freedoms=False)]
-    return [blending.expected(laid_out(values, np.nan), node.dtype, slack, truncates=True)]
+        return Expected(laid_out(values, _undefined(node.dtype)), has_freedoms=False)
+    return blending.expected(laid_out(values, np.nan), node.dtype, slack, truncates=True)
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:
@@ -203,12 +213,6 @@ _CHOICES: dict[str, Callable[[int], Sequence[str]]] = {
 }
 
 
-def _cuts(node: Node) -> list[slabs.Cut]:
-    x, grid = node.tensors
-    taps = math.prod((x.shape[1], *grid.shape[:-1])) * 2 ** grid.shape[-1]
-    return [slabs.Cut({0: 0, 1: 0}, [0], taps), slabs.Cut({0: 1}, [1], taps)]
-
-
 OPS = [
     Op(
         "GridSample",
@@ -220,7 +224,6 @@ OPS = [
         "A NaN pixel reaches every output that has it as a tap. A NaN coordinate gives NaN, or 0 for integers.",
         "2x2x4x5",
         choices=_CHOICES,
-        cuts=_cuts,
         axis_labels=lambda node: [
             ["N", "C", *[None] * (x.ndim - 2)] if at == 0 else ["N", *range(x.ndim - 2), None]
             for at, x in enumerate(node.inputs)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -130,43 +130,54 @@ def _single(number: Fraction) -> float:
 
 
 def _reference(node: Node) -> Sequence[Expected]:
-    x, axes, kind = node.inputs[0], scaling.axes_of(node), Filter.of(node)
-    changed = [(at, axis) for at, axis in enumerate(axes) if kind.changes(axis)]
-    outside = functools.reduce(np.logical_or.outer, map(kind.outside, axes), np.zeros((), bool))
+    axes, kind = scaling.axes_of(node), Filter.of(node)
+    shape, elements = tuple(axis.new for axis in axes), math.prod(max(axis.old, axis.new) for axis in axes)
+    changed = [at for at, axis in enumerate(axes) if kind.changes(axis)]
+    overlap = math.prod(min(kind.width(axes[at]), axes[at].old) for at in changed)
+    return slabs.tiled(lambda tile: [_expect(node, axes, changed, tile)], shape, elements, shared=overlap)
+
+
+def _expect(node: Node, axes: Sequence[Axis], changed: Sequence[int], tile: slabs.Tile) -> Expected:
+    kind, parts = Filter.of(node), list(map(Axis.part, axes, tile))
+    outside = functools.reduce(np.logical_or.outer, map(kind.outside, parts), np.zeros((), bool))
+
+    def cropped(pixels: Mapping[int, Array]) -> tuple[Array, dict[int, Array]]:
+        """What the tile reads of x, and these pixels of each changed axis as indices into that."""
+        sides = list(tile)
+        for at, each in pixels.items():
+            sides[at] = slice(each.min(), each.max() + 1) if each.size else slice(0, 0)
+        return np.asarray(node.inputs[0][tuple(sides)]), {at: each - sides[at].start for at, each in pixels.items()}
+
     if kind.mode == "nearest" or not changed:
-        for at, axis in changed:
-            x = np.take(x, kind.nearest(axis), at)
-        return [Expected(np.where(outside, _fill(node), x), has_freedoms=False)]
+        x, nearest = cropped({at: kind.nearest(parts[at]) for at in changed})
+        for at in changed:
+            x = np.take(x, nearest[at], at)
+        return Expected(np.where(outside, _fill(node), x), has_freedoms=False)
+
+    def precise(margin: int) -> tuple[Array, dict[int, blending.Taps]]:
+        taps = {at: kind.taps(parts[at], margin) for at in changed}
+        x, pixels = cropped({at: each.pixels for at, each in taps.items()})
+        return blending.precise(x), {at: replace(each, pixels=pixels[at]) for at, each in taps.items()}
 
     def gathered(values: Array, at: int, taps: blending.Taps) -> Array:
         return np.moveaxis(values, at, -1)[..., taps.pixels]
 
     def slack() -> Array:
         roundoff = bounds.unit_roundoff(node.dtype) if node.dtype.is_float else 2.0**-folds.FRACTION_BITS
-        values = blending.precise(x)
+        values, wider = precise(margin=1)
         errors = np.zeros_like(values)
-        for at, axis in changed:
-            taps = kind.taps(axis, margin=1)
-            reach = 1 + abs(float(axis.origin)) + abs(float(axis.slope)) * np.arange(axis.new)[:, None]
+        for at, taps in wider.items():
+            indices = np.arange(tile[at].start, tile[at].stop)[:, None]
+            reach = 1 + abs(float(axes[at].origin)) + abs(float(axes[at].slope)) * indices
             near, drift = gathered(values, at, taps), blending.COORDINATE_ROUNDINGS * roundoff * reach
             errors = np.moveaxis(taps.blend_errors(near, gathered(errors, at, taps), drift, roundoff), -1, at)
             values = np.moveaxis(taps.blend(near), -1, at)
         return np.where(outside, 0, errors)
 
-    blended = blending.precise(x)
-    for at, axis in changed:
-        taps = kind.taps(axis)
+    blended, own = precise(margin=0)
+    for at, taps in own.items():
         blended = np.moveaxis(taps.blend(gathered(blended, at, taps)), -1, at)
-    return [blending.expected(np.where(outside, blending.precise(_fill(node)), blended), node.dtype, slack)]
-
-
-def _cuts(node: Node) -> Iterator[slabs.Cut]:
-    """Along each axis that is not resized."""
-    axes, sized = scaling.axes_of(node), scaling.listed_axes(node) if node.attrs.get("sizes") else []
-    elements = math.prod(axis.new for axis in axes)
-    for at, axis in enumerate(axes):
-        if axis == Axis.kept(axis.old):
-            yield slabs.Cut({0: at}, [at], elements, ("sizes", sized.index(at)) if at in sized else None)
+    return blending.expected(np.where(outside, blending.precise(_fill(node)), blended), node.dtype, slack)
 
 
 def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
@@ -211,7 +222,6 @@ OPS = [
             "coordinate_transformation_mode": scaling.transformations,
             "keep_aspect_ratio_policy": lambda version: scaling.POLICIES,
         },
-        cuts=_cuts,
         feeds=_feeds,
     )
     for name in ("Resize", "Upsample")

@@ -10,7 +10,7 @@ from ...errors import InputError
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...program import Tensor, atomic, f32, read, u32
-from .. import boxes, folds, indices
+from .. import boxes, folds, indices, slabs
 from ..boxes import Walk
 from ..declarations import Op, Sampling
 from ..node import Node
@@ -149,6 +149,7 @@ OPS = [
         "2x2x6x7",
         lambda example: {"output_height": 2, "output_width": 3, "sampling_ratio": 2},
         {"mode": lambda version: _MODES, "coordinate_transformation_mode": lambda version: list(_SHIFTS)},
+        cuts=lambda node: [slabs.Cut({0: 1}, [1])],
         axis_labels=lambda node: [[None, "C", "H", "W"], ["regions", None], ["regions"]],
     )
 ]

@@ -5,7 +5,7 @@ All of it is in exact fractions, since a coordinate in floats misses the ties th
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -47,6 +47,10 @@ class Axis:
     @property
     def is_kept(self) -> bool:
         return self.new == self.old and self.origin == 0 and (self.slope == 1 or self.new <= 1)
+
+    def part(self, indices: slice) -> "Axis":
+        """Some of the new indices alone, on the whole old axis."""
+        return replace(self, new=indices.stop - indices.start, origin=self.origin + indices.start * self.slope)
 
     def coordinates(self) -> tuple[Array, int]:
         """Numerators over one denominator. They are Python's integers where int64 would not do."""

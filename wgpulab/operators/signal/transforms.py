@@ -130,11 +130,15 @@ def _dft_reference(node: Node) -> Sequence[Expected]:
 
 def _stft_reference(node: Node) -> Sequence[Expected]:
     length, window = _frame_length(node), node.optional_input(1)
-    frames = np.lib.stride_tricks.sliding_window_view(bits.widen(node.inputs[0]), length, 1)
-    frames = frames[:, :: node.attrs["frame_step"]] * (1 if window is None else bits.widen(window))
-    signals = _as_complex(frames.swapaxes(2, 3))
-    result = np.fft.fft(signals)[..., : length // 2 + 1 if node.flag("onesided") else length]
-    return [_expected(signals, result, 2, length, 1, node.dtype)]
+    frames = np.lib.stride_tricks.sliding_window_view(node.inputs[0], length, 1)[:, :: node.attrs["frame_step"]]
+    weights = 1 if window is None else bits.widen(window)
+
+    def compute(tile: slabs.Tile) -> Sequence[Expected]:
+        signals = _as_complex((bits.widen(frames[tile]) * weights).swapaxes(2, 3))
+        result = np.fft.fft(signals)[..., : length // 2 + 1 if node.flag("onesided") else length]
+        return [_expected(signals, result, 2, length, 1, node.dtype)]
+
+    return slabs.tiled(compute, frames.shape[:2], frames.size)
 
 
 def _sample_dft(sampling: Sampling) -> Sequence[Array]:
