@@ -3,10 +3,9 @@
 import statistics
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from functools import partial
 from multiprocessing import get_context
-from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -14,19 +13,30 @@ import psutil
 
 import wgpulab as wl
 from wgpulab.gpu.device import open_device
+from wgpulab.workbench.case import make_case
 
-# Each op, its attributes, and its input's shape, in which -1 takes the size.
-CHECKED: list[tuple[str, dict[str, Any], tuple[int, ...]]] = [
-    ("Relu", {}, (-1, 4096)),
-    ("Softmax", {}, (-1, 4096)),
-    ("Softmax", {}, (-1,)),
-    ("CumSum", {"axis": 0}, (-1,)),
-    ("ReduceSum", {}, (-1, 4096)),
-    ("Transpose", {}, (-1, 4096)),
-    ("AveragePool", {"kernel_shape": [3, 3]}, (-1, 4, 32, 32)),
-    ("MeanVarianceNormalization", {"axes": [2, 3]}, (-1, 4, 32, 32)),
+# Each case, and the length in place of {} at which its first input has 2²⁴ elements.
+CHECKED = [
+    ("Relu shape={}x4096", 4096),
+    ("Softmax shape={}x4096", 4096),
+    ("Softmax shape={}", 2**24),
+    ("CumSum shape={} axis=0", 2**24),
+    ("ReduceSum shape={}x4096", 4096),
+    ("Transpose shape={}x4096", 4096),
+    ("AveragePool shape=1x1x{}x4096 strides=1,1", 4096),
+    ("InstanceNormalization shape=1x1x{}x4096", 4096),
+    ("Conv shape=1x4x{}x2048", 2048),
+    ("Resize shape={}x4096 mode=linear scales=0.5,0.5", 4096),
+    ("LSTM shape=64x{}x256", 1024),
 ]
-ELEMENTS = 2**24
+# Only their peaks are measured.
+HUNGRY = [
+    "STFT shape=1x16777216x1 frame_length=512 frame_step=512",
+    "DFT shape=65536x256x1",
+    "Unique shape=4096x4096",
+    "LSTM shape=64x256x256 hidden_size=256",
+    "Attention shape=1x1x4096x128",
+]
 
 
 def _resident_bytes() -> int:
@@ -62,23 +72,28 @@ def small_runs() -> None:
         print(f"{adapter}: {ours * 1e6:.0f} µs, {ours / bare:.1f} round trips; 10,000 more add {growth:.1f} MiB")
 
 
-def large_check(op: str, attrs: dict[str, Any], shape: tuple[int, ...], elements: int) -> tuple[float, float]:
-    """A warm check's seconds, and the first one's peak memory over the input's bytes."""
-    x = np.random.default_rng(0).standard_normal(elements // 4096 * 4096, np.float32).reshape(shape)
-    wl.check(op, x[:8], **attrs)
-    check, sizes = partial(wl.check, op, x, **attrs), [_resident_bytes()]
-    checking = Thread(target=check)
-    checking.start()
-    while checking.is_alive():
-        sizes.append(_resident_bytes())
-        checking.join(0.002)
-    return _median_seconds(check, 3), (max(sizes) - sizes[0]) / x.nbytes
+def large_check(line: str, repeats: int = 3) -> tuple[float, float]:
+    """A warm check's seconds, and the first one's peak memory over the inputs' bytes."""
+    node = make_case(line, [], {}).node
+    wl.check(node.op)
+    inputs = [node.optional_input(at) for at in range(len(node.operands))]
+    check, sizes = partial(wl.check, node.op, *inputs, attrs=dict(node.attrs)), [_resident_bytes()]
+    with ThreadPoolExecutor(1) as thread:
+        checking = thread.submit(check)
+        while wait([checking], 0.002).not_done:
+            sizes.append(_resident_bytes())
+    assert checking.result().ok
+    del checking
+    peak = (max(sizes) - sizes[0]) / sum(x.nbytes for x in node.inputs)
+    return _median_seconds(check, repeats) if repeats else 0, peak
 
 
 if __name__ == "__main__":
     small_runs()
     # Each in a process of its own, which holds no memory from the one before.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for name, attrs, shape in CHECKED:
-            (tenth, _), (whole, peak) = pool.map(partial(large_check, name, attrs, shape), (ELEMENTS // 10, ELEMENTS))
-            print(f"{name} {shape}: {whole:.2f} s, {whole / tenth:.1f} times a tenth's; peak {peak:.1f} inputs")
+        for line, length in CHECKED:
+            (tenth, _), (whole, peak) = pool.map(large_check, map(line.format, (length // 10, length)))
+            print(f"{line.format(length)}: {whole:.2f} s, {whole / tenth:.1f} times a tenth's; peak {peak:.1f} inputs")
+        for line in HUNGRY:
+            print(f"{line}: peak {pool.submit(large_check, line, 0).result()[1]:.1f} inputs")

@@ -96,7 +96,9 @@ def _reference(node: Node) -> Sequence[Expected]:
     def compute(tile: slabs.Tile) -> Sequence[Expected]:
         return _expect(node, a[tile[:-1]], b, None if c is None else slabs.broadcast_to(tile, c))
 
-    return slabs.tiled(compute, shape, max(a.size, math.prod(shape)), range(a.ndim - 1), shared=b.size)
+    # Only a tall A gains: a large B takes its memory in every tile.
+    elements = max(a.size, math.prod(shape))
+    return slabs.tiled(compute, shape, elements, range(a.ndim - 1) if elements > 4 * b.size else (), shared=b.size)
 
 
 def _expect(node: Node, a: Array, b: Array, c: Array | None) -> Sequence[Expected]:
