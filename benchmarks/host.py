@@ -43,7 +43,7 @@ def _resident_bytes() -> int:
     return int(psutil.Process().memory_info().rss)
 
 
-def _median_seconds(action: Callable[[], object], repeats: int = 500) -> float:
+def _median_seconds(action: Callable[[], object], repeats: int) -> float:
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
@@ -64,7 +64,10 @@ def small_runs() -> None:
         buffer = device.create_buffer(size=x.nbytes, usage="STORAGE|COPY_SRC|COPY_DST")
 
         run = partial(wl.run, "Add", x, x, adapter=adapter)
-        bare, ours = _median_seconds(partial(_round_trip, device.queue, buffer, x)), _median_seconds(run)
+        # In turns, so that a change in the machine's load falls on both.
+        actions = partial(_round_trip, device.queue, buffer, x), run
+        turns = [[_median_seconds(action, 100) for action in actions] for _ in range(21)]
+        bare, ours = np.median(turns, 0)
         before = _resident_bytes()
         for _ in range(10_000):
             run()

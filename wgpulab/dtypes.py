@@ -147,6 +147,9 @@ def _holds_plain_floats(value: Any, name: str) -> bool:
 
 def as_array(value: Any, name: str) -> Array:
     """A user's value as a contiguous, native-endian array. Plain Python floats become float32."""
+    if type(value) is np.ndarray and value.dtype in _BY_NUMPY and value.dtype.kind != "b" and value.flags.c_contiguous:
+        shapes.check_size(value.shape, value.itemsize)
+        return value
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:

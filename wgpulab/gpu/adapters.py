@@ -64,6 +64,8 @@ def choose(wanted: "str | int | Adapter | None" = None) -> Adapter:
     if not found:
         raise AdapterError(f"No WebGPU adapter was found. {_install_advice()}", "adapter")
     text = str(os.environ.get("WGPULAB_ADAPTER", "") if wanted is None else wanted).strip().lower()
+    if not text:
+        return found[0]
     matches = [adapter for position, adapter in enumerate(found) if text in (adapter.name, str(position))]
     if not matches and not text.isdigit():
         matches = [adapter for adapter in found if text in _search_text(adapter)]

@@ -42,7 +42,7 @@ class Device:
         self.compile = lru_cache(_CACHED_PIPELINES)(self._compile)
 
     def check_fits(self, job: Job) -> None:
-        self.check_binds(max((buffer.nbytes for buffer in job.buffers), default=0))
+        self.check_binds(job.largest_buffer)
 
     def check_binds(self, largest: int) -> None:
         if largest > self.largest_binding:

@@ -1,4 +1,4 @@
-"""The two calls that wgpu-native has and wgpu-py does not expose. All private access is here."""
+"""What wgpu-py does not make public. All private access is here."""
 
 from typing import Any
 
@@ -27,6 +27,11 @@ def unchecked_module(device: Any, source: str) -> Any:
         return api.GPUShaderModule("", handle, device)
     except (ImportError, AttributeError, TypeError):
         return device.create_shader_module(code=source)
+
+
+def map_submitted(buffer: Any) -> None:
+    """Map for reading a buffer whose writes are all submitted. Plain "READ" would first submit an empty encoder."""
+    buffer.map_sync("READ_NOSYNC")
 
 
 def seconds_per_tick(queue: Any) -> float:

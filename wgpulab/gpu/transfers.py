@@ -12,6 +12,7 @@ from ..program.job import Allocation
 from ..program.tensor import Resident
 from ..program.wgsl_types import round_up
 from ..shapes import Shape
+from . import native
 from .device import Device, driver_errors
 from .memory import STAGING, Block
 
@@ -25,8 +26,7 @@ def fill(device: Device, block: Block, allocation: Allocation) -> None:
         return
     head = allocation.head
     direct = len(head) // 4 * 4 if len(head) > _SMALL_BYTES else 0
-    tail = np.full(allocation.size - direct, allocation.padding, np.uint8)
-    tail[: len(head) - direct] = head[direct:]
+    tail = head[direct:].tobytes().ljust(allocation.size - direct, bytes([allocation.padding]))
     queue = device.native.queue
     for offset in range(0, direct, _PIECE_BYTES):
         if offset:  # the driver holds a copy of each write until the queue has run it
@@ -63,7 +63,7 @@ def _read(device: Device, encoder: Any, pieces: Sequence[tuple[Block, int, Array
         for (block, start, piece), offset in zip(pieces, offsets, strict=True):
             encoder.copy_buffer_to_buffer(block.native, start, staging.native, offset, len(piece))
         device.native.queue.submit([encoder.finish()])
-        staging.native.map_sync("READ")
+        native.map_submitted(staging.native)
         mapped = np.frombuffer(staging.native.read_mapped(copy=False), np.uint8)
         for (_, _, piece), offset in zip(pieces, offsets, strict=True):
             piece[:] = mapped[offset : offset + len(piece)]

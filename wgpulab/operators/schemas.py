@@ -122,12 +122,17 @@ def _attribute(declared: Any) -> Attribute:
     return replace(attribute, default=attribute.coerce(onnx.helper.get_attribute_value(declared.default_value)))
 
 
+@cache
+def _newest_for(op: str, dtype: DType | None) -> Schema:
+    history = versions(op)
+    return next((s for s in reversed(history) if dtype in s.principal.dtypes), history[-1])
+
+
 def select(op: str, opset: Any = None, dtype: DType | None = None) -> Schema:
     """The version in force at `opset`. Without one, the newest version that takes `dtype`."""
-    history = versions(op)
     if opset is None:
-        return next((s for s in reversed(history) if dtype in s.principal.dtypes), history[-1])
-    opset = parse_opset(opset)
+        return _newest_for(op, dtype)
+    history, opset = versions(op), parse_opset(opset)
     newest, first = onnx.defs.onnx_opset_version(), history[0].version
     if opset > newest:
         raise UnsupportedError(f"Opset {opset} is newer than the installed onnx, which ends at {newest}.", "opset")

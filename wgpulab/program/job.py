@@ -19,6 +19,7 @@ _GUARD_BYTES = 1024
 JUNK_BYTE = 0x7B
 # Room for the widest access. It also keeps bindings from being empty, which aborts the process.
 _PADDING = 64
+_NO_BYTES = np.empty(0, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,16 @@ class Job:
         bound = [slot.resource for each in self.passes for slot in each.slots if not isinstance(slot.resource, bytes)]
         return list(dict.fromkeys([*bound, *(each.storage for each in self.outputs)]))
 
+    @cached_property
+    def largest_buffer(self) -> int:
+        return max((buffer.nbytes for buffer in self.buffers), default=0)
+
+    def fed(self, feeds: Mapping[Tensor, Array | Resident]) -> "Job":
+        """With these values for its inputs. It keeps what is known of its buffers, which a small op would feel."""
+        job = object.__new__(Job)
+        vars(job).update(vars(self), feeds=feeds, buffers=self.buffers, largest_buffer=self.largest_buffer)
+        return job
+
     def contents(self, buffer: Buffer) -> Array | Resident | None:
         """What a buffer holds before the first pass, poison aside."""
         return self.feeds.get(buffer, buffer.data) if isinstance(buffer, Tensor) else None
@@ -87,10 +98,10 @@ class Job:
     def allocation(self, buffer: Buffer, largest_binding: int) -> Allocation:
         size, data = self.size_of(buffer, largest_binding), self.poison.get(buffer, self.contents(buffer))
         if data is not None:
-            head = np.ravel(data.read() if isinstance(data, Resident) else data).view(np.uint8)
+            head = (data if isinstance(data, np.ndarray) else data.read()).ravel().view(np.uint8)
             return Allocation(size, head, GUARD_BYTE if buffer in self.poison else JUNK_BYTE)
         # What an earlier run left in scratch memory could hide from a check a pass that reads it too early.
-        return Allocation(size, np.empty(0, np.uint8), JUNK_BYTE if self.poison else None)
+        return Allocation(size, _NO_BYTES, JUNK_BYTE if self.poison else None)
 
     def guard_start(self, tensor: Tensor) -> int:
         bound = [slot.size or 0 for each in self.passes for slot in each.slots if slot.resource is tensor.storage]

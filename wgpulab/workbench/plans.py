@@ -1,7 +1,7 @@
 """An op's job for a node. Most depend on shapes alone, and are kept for the next node like it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from ..errors import Error
@@ -36,7 +36,7 @@ def plan_for(op: Op, node: Node, capabilities: Capabilities, variant: str | None
 
     feeds = {a: b.read() if b.data is None else b.data for a, b in zip(stand_ins, node.tensors, strict=True)}
     faults = [Fault(partial(error, position), each.flag) for position, each in enumerate(planned.faults)]
-    return Planned(planned.variant, planned.plan, replace(planned.job, feeds=feeds), faults)
+    return Planned(planned.variant, planned.plan, planned.job.fed(feeds), faults)
 
 
 @lru_cache(maxsize=1024)
