@@ -50,12 +50,16 @@ FAULTS = {
         "return quantizeToF16(p) * q;",
     ),
     "softmax off by 1e-4": (
-        "Softmax shape=4x1025",
+        "Softmax shape=4x1025 variant=workgroup",
         "term.mantissa * row.inverse_sum",
         "term.mantissa * row.inverse_sum * 1.0001",
     ),
     "mean of one too many": ("ReduceMean shape=1025 pattern=constant", "Real(count)", "Real(count + 1u)"),
-    "float16 rounded up": ("ReduceSum shape=64x9 axes=1 dtype=float16", "+ 0xfffu", "+ 0x1ffeu"),
+    "float16 rounded up": (
+        "ReduceSum shape=64x9 axes=1 dtype=float16",
+        "fn encode_float16(value: f32) -> u32 {",
+        "fn encode_float16(given: f32) -> u32 { let value = bitcast<f32>(bitcast<u32>(given) + 0xfffu);",
+    ),
     "NaN dropped": ("ReduceMax shape=4x9 axes=1 pattern=nan_middle", "ALL_BITS, is_nan(bits)", "0u, is_nan(bits)"),
     "sign not extended": ("ReduceMax shape=4x9 axes=1 dtype=int8", "bits ^ LOWEST_BITS", "bits"),
     "carry lost": ("ReduceSum shape=9 dtype=int64 pattern=large", " + u32(low < a.x)", ""),

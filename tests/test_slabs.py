@@ -55,13 +55,13 @@ LINES = [
     "LSTM shape=3x5x4 layout=1 direction=bidirectional outputs=3",
     "LinearAttention shape=2x5x8 q_num_heads=4 kv_num_heads=2 outputs=3",
 ]
-# Each once took 18 to 320 times its tensors, for want of an axis whose positions stand alone.
+# Cases that cannot be cut into enough smaller nodes of the same op.
 ONE_PIECE = [
     "Attention shape=1x1x512x64",
     "Attention shape=1x128x1024 q_num_heads=16 kv_num_heads=4",
     "BatchNormalization shape=1x1x256x512",
     "Conv shape=1x2x256x256",
-    "ConvTranspose shape=1x2x256x256",
+    "ConvTranspose shape=1x2x128x256",
     "GridSample shape=1x1x256x256",
     "GroupNormalization shape=1x4x128x256",
     "InstanceNormalization shape=1x1x256x512",
