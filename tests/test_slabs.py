@@ -89,6 +89,16 @@ def test_slabs_change_neither_the_answer_nor_the_bound(line, monkeypatch):
             )
 
 
+def test_a_tile_of_queries_keeps_its_place_under_the_masks(monkeypatch):
+    rng = np.random.default_rng(0)
+    q, k, v = (rng.standard_normal((2, 2, tokens, 3), np.float32) for tokens in (4, 7, 7))
+    inputs = [q, k, v, rng.random((2, 1, 4, 7)) < 0.8, None, None, np.array([7, 5])]
+    node = make_case("Attention", inputs, {"is_causal": 1}).node
+    (at_once,) = OPS["Attention"].expect(node)
+    monkeypatch.setattr(slabs, "SLAB_ELEMENTS", 8)
+    assert np.array_equal(OPS["Attention"].expect(node)[0].value, at_once.value)
+
+
 @pytest.mark.parametrize("line", ONE_PIECE)
 def test_a_reference_and_its_bound_take_little_more_memory_than_the_tensors(line, monkeypatch):
     monkeypatch.setattr(slabs, "SLAB_ELEMENTS", 2**11)

@@ -128,13 +128,12 @@ def group(node: Node) -> Sequence[Expected]:
         (2,),
         node.attrs["epsilon"],
     )
-    inverse = _inverse(node, rows.variance)
+    inverse, places = _inverse(node, rows.variance), np.indices((images, channels, *[1] * len(pixels)), sparse=True)
 
     def normalised(x: Ball, pick: _Pick) -> Ball:
         image, channel = (pick(each) for each in places[:2])
         return _standardised(rows, inverse, x, lambda statistic: statistic[image, channel // size, 0])
 
-    places = np.indices((images, channels, *[1] * len(pixels)), sparse=True)
     return [_result(node, normalised, lambda a: _by_channel(node, np.repeat(a, size) if node.version < 21 else a))]
 
 
