@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from ..dtypes import Array
 from ..errors import InputError
 from ..shapes import MAX_ELEMENTS, Shape, ceil_div
 from .node import Node
@@ -25,6 +28,10 @@ class Window:
     @property
     def span(self) -> int:
         return (self.kernel - 1) * self.dilation + 1
+
+    def cells(self) -> Array:
+        """For each window and tap, its place on the axis. Padding lies below 0, and from `size` on."""
+        return np.add.outer(np.arange(self.count) * self.stride, np.arange(self.kernel) * self.dilation) - self.before
 
     def part(self, outputs: slice) -> tuple["Window", slice]:
         """Some of the windows alone, and the elements that they then lie over."""

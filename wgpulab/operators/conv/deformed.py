@@ -90,7 +90,7 @@ def _interpolated(geometry: Geometry, image: Array, offsets: Array) -> Array:
         shape = [1] * (2 * rank)
         shape[axis], shape[rank + axis] = window.kernel, window.count
         offset = offsets[:, :, axis].reshape(groups, 1, *kernel, *counts)
-        below, start = np.floor(offset), references.tap_indices(window).reshape(shape)
+        below, start = np.floor(offset), window.cells().T.reshape(shape)
         sides.append([(start + below, below + 1 - offset), (start + below + 1, offset - below)])
     planes = np.pad(image.reshape(*image.shape[:2], math.prod(image.shape[2:])), [(0, 0), (0, 0), (0, 1)])
     group, channel = np.indices(image.shape[:2]).reshape(2, *image.shape[:2], *[1] * 2 * rank)
@@ -128,8 +128,7 @@ def _reference(node: Node) -> Sequence[Expected]:
                 y[index] = references.weigh(geometry, w, samples * mask[index, :, None])
             return references.with_bias(y, bias)
 
-        terms = geometry.inputs * geometry.kernel_size
-        return sum_of_products(node.dtype, formula, [x, w, bias, mask], terms, 2 * rank + 2**rank + 1)
+        return sum_of_products(node.dtype, formula, [x, w, bias, mask], geometry.terms, 2 * rank + 2**rank + 1)
 
     return references.tiled(_geometry(node), images, expect, _part, shared=images[:1].size)
 

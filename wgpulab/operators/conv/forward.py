@@ -44,8 +44,9 @@ def _lower(node: Node) -> Problem:
 
 def _reference(node: Node) -> Sequence[Expected]:
     def expect(geometry: Geometry, x: Array, tile: slabs.Tile) -> Expected:
-        terms = geometry.inputs * geometry.kernel_size
-        return sum_of_products(node.dtype, partial(references.convolve, geometry), [x, *node.inputs[1:]], terms)
+        return sum_of_products(
+            node.dtype, partial(references.convolve, geometry), [x, *node.inputs[1:]], geometry.terms
+        )
 
     return references.tiled(_geometry(node), node.inputs[0], expect)
 
@@ -57,7 +58,7 @@ def _sample(given: Sampling) -> Sequence[Array]:
 
 def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
     geometry, (image, channel, *pixel) = _geometry(node), index
-    taps = [references.tap_indices(window)[:, at] for window, at in zip(geometry.windows, pixel, strict=True)]
+    taps = [window.cells()[at] for window, at in zip(geometry.windows, pixel, strict=True)]
     inside = [at[(at >= 0) & (at < window.size)] for window, at in zip(geometry.windows, taps, strict=True)]
     channels = np.arange(geometry.inputs) + channel // geometry.outputs * geometry.inputs
     fed: list[list[int | Array | None]] = [[image, channels, *inside], [channel, *[None] * (len(index) - 1)], [channel]]

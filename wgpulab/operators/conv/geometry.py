@@ -45,6 +45,11 @@ class Geometry:
         return math.prod(window.kernel for window in self.windows)
 
     @property
+    def terms(self) -> int:
+        """The products that each output sums."""
+        return self.inputs * self.kernel_size
+
+    @property
     def pixels(self) -> list[Label]:
         return [("pixel", axis) for axis in range(len(self.windows))]
 

@@ -35,20 +35,12 @@ def tiled(
     return slabs.tiled(compute, shape, elements, (0, *range(2, len(shape))), shared)
 
 
-def tap_indices(window: Window) -> Array:
-    """The input's index for each tap and each output, with those in the padding out of range."""
-    return (
-        np.add.outer(np.arange(window.kernel) * window.dilation, np.arange(window.count) * window.stride)
-        - window.before
-    )
-
-
 def patches(geometry: Geometry, image: Array) -> Array:
     """For one image: [channel, taps..., pixels...]. The padding holds zeros."""
     rank = len(geometry.windows)
     bordered, indices = np.pad(image, [(0, 0)] + [(0, 1)] * rank), []
     for axis, window in enumerate(geometry.windows):
-        at, shape = tap_indices(window), [1] * (2 * rank)
+        at, shape = window.cells().T, [1] * (2 * rank)
         shape[axis], shape[rank + axis] = at.shape
         indices.append(np.where((at >= 0) & (at < window.size), at, window.size).reshape(shape))
     return np.asarray(bordered[(np.arange(len(image)).reshape(len(image), *[1] * 2 * rank), *indices)])
@@ -56,7 +48,7 @@ def patches(geometry: Geometry, image: Array) -> Array:
 
 def weigh(geometry: Geometry, w: Array, columns: Array) -> Array:
     """One image's output, from its patches."""
-    groups, terms = geometry.groups, geometry.inputs * geometry.kernel_size
+    groups, terms = geometry.groups, geometry.terms
     pixels = math.prod(geometry.y_shape[2:])
     sums = w.reshape(groups, geometry.outputs, terms) @ columns.reshape(groups, terms, pixels)
     return np.asarray(sums.reshape(geometry.y_shape[1:]))

@@ -130,8 +130,7 @@ def _part(window: Window, outputs: slice) -> tuple[Window, slice]:
 
 def _reference(node: Node) -> Sequence[Expected]:
     def expect(geometry: Geometry, x: Array, tile: slabs.Tile) -> Expected:
-        terms = geometry.inputs * geometry.kernel_size
-        return sum_of_products(node.dtype, partial(_spread, geometry), [x, *node.inputs[1:]], terms)
+        return sum_of_products(node.dtype, partial(_spread, geometry), [x, *node.inputs[1:]], geometry.terms)
 
     return references.tiled(_geometry(node), node.inputs[0], expect, _part)
 

@@ -19,7 +19,7 @@ from ..boxes import Walk
 from ..declarations import Example, Op, Sampling
 from ..node import Node
 from ..windows import Window
-from .references import cells, is_inside
+from .references import is_inside
 
 
 def _geometry(node: Node) -> tuple[tuple[Window, ...], Shape]:
@@ -43,7 +43,7 @@ def _geometry(node: Node) -> tuple[tuple[Window, ...], Shape]:
 def _covers(window: Window, tap_stride: int, block_stride: int) -> tuple[Array, int]:
     """For each pixel of an axis, its first term's offset and its number of terms; and the step between terms."""
     block, tap = np.nonzero(is_inside(window))
-    pixels = cells(window)[block, tap]
+    pixels = window.cells()[block, tap]
     first = np.full(window.size, shapes.MAX_ELEMENTS)
     np.minimum.at(first, pixels, tap * tap_stride + block * block_stride)
     # A later tap meets the same pixel in an earlier block.
@@ -76,7 +76,7 @@ def _lower(node: Node) -> Walk:
 def _pixels(laid: Sequence[Window]) -> Array:
     """For each tap and block, in the input's order, the flat pixel that it lands on. Padding is negative."""
     strides = shapes.strides([window.size for window in laid])
-    along = [np.where(is_inside(w), cells(w) * stride, -(2**40)) for w, stride in zip(laid, strides, strict=True)]
+    along = [np.where(is_inside(w), w.cells() * stride, -(2**40)) for w, stride in zip(laid, strides, strict=True)]
     pixels = functools.reduce(np.add.outer, along)
     return np.asarray(pixels.transpose(*range(1, pixels.ndim, 2), *range(0, pixels.ndim, 2)).reshape(-1))
 

@@ -130,9 +130,7 @@ def batch_and_channels(node: Node) -> Sequence[Sequence[Hashable]]:
 
 def feeds_of(laid: Callable[[Node], Sequence[Window]]) -> Callable[[Node, tuple[int, ...]], Mapping[int, Array]]:
     def feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
-        taps = [
-            references.cells(w)[at][references.is_inside(w)[at]] for w, at in zip(laid(node), index[2:], strict=True)
-        ]
+        taps = [w.cells()[at][references.is_inside(w)[at]] for w, at in zip(laid(node), index[2:], strict=True)]
         strides = shapes.strides(node.inputs[0].shape)
         offsets = map(np.multiply, [*index[:2], *taps], strides)
         return {0: np.ravel(functools.reduce(np.add.outer, offsets))}

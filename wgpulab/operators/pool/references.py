@@ -27,16 +27,8 @@ def tiled(
     return slabs.tiled(compute, shape, elements, shared=math.prod(min(each.span, each.size) for each in windows))
 
 
-def cells(window: Window) -> Array:
-    """For each window and tap, its place on the axis. Padding lies below 0, and from `size` on."""
-    return (
-        np.add.outer(np.arange(window.count) * window.stride, np.arange(window.kernel) * window.dilation)
-        - window.before
-    )
-
-
 def is_inside(window: Window) -> Array:
-    places = cells(window)
+    places = window.cells()
     return np.asarray((places >= 0) & (places < window.size))
 
 
@@ -44,7 +36,7 @@ def _taps(x: Array, axis: int, window: Window, padding: int = 0) -> Array:
     """x with a window in place of each element of `axis`, and that window's taps on a new last axis."""
     widths = [(0, int(each == axis)) for each in range(x.ndim)]
     padded = np.pad(x, widths, constant_values=padding)
-    return np.moveaxis(np.take(padded, np.where(is_inside(window), cells(window), -1), axis), axis + 1, -1)
+    return np.moveaxis(np.take(padded, np.where(is_inside(window), window.cells(), -1), axis), axis + 1, -1)
 
 
 def _last_first(windows: Sequence[Window]) -> list[tuple[int, Window]]:
@@ -84,7 +76,7 @@ def largest(x: Array, windows: Sequence[Window]) -> tuple[Array, Array]:
 def average(x: Array, windows: Sequence[Window], counts_padding: bool) -> Expected:
     dtype, divisor = dtypes.of(x), np.ones((), np.longdouble if x.dtype == np.float64 else np.float64)
     for window in windows:
-        counted = cells(window) < window.size + window.after if counts_padding else is_inside(window)
+        counted = window.cells() < window.size + window.after if counts_padding else is_inside(window)
         divisor = np.multiply.outer(divisor, counted.sum(-1))
 
     def mean(values: Array) -> Array:

@@ -153,19 +153,19 @@ def _last_first(taps: Sequence[Taps]) -> list[tuple[int, Taps]]:
 
 
 def _reference(node: Node) -> Sequence[Expected]:
-    (x, grid), shape = node.inputs, _output_shape(node)
+    (x, grid), sampler, shape = node.inputs, _Sampler.of(node), _output_shape(node)
     if 0 in shape:
         return [Expected(np.zeros(shape, x.dtype))]
 
     def compute(tile: slabs.Tile) -> Sequence[Expected]:
-        return [_expect(node, x[tile[:2]], grid[tile[0], *tile[2:]])]
+        return [_expect(node, sampler, x[tile[:2]], grid[tile[0], *tile[2:]])]
 
-    taps = math.prod(shape) * max(_Sampler.of(node).taps, 2) ** grid.shape[-1]
+    taps = math.prod(shape) * max(sampler.taps, 2) ** grid.shape[-1]
     return slabs.tiled(compute, shape, taps, (0, *range(2, len(shape)), 1))
 
 
-def _expect(node: Node, x: Array, grid: Array) -> Expected:
-    sampler, shape = _Sampler.of(node), (*x.shape[:2], *grid.shape[1:-1])
+def _expect(node: Node, sampler: _Sampler, x: Array, grid: Array) -> Expected:
+    shape = (*x.shape[:2], *grid.shape[1:-1])
     sizes, working = x.shape[2:], node.tensors[1].dtype.arithmetic
     grid = np.moveaxis(grid.astype(working.numpy).reshape(len(x), -1, len(sizes)), -1, 0)[::-1]
     places = list(map(sampler.coordinates, grid, sizes))

@@ -134,11 +134,11 @@ def _reference(node: Node) -> Sequence[Expected]:
     shape, elements = tuple(axis.new for axis in axes), math.prod(max(axis.old, axis.new) for axis in axes)
     changed = [at for at, axis in enumerate(axes) if kind.changes(axis)]
     overlap = math.prod(min(kind.width(axes[at]), axes[at].old) for at in changed)
-    return slabs.tiled(lambda tile: [_expect(node, axes, changed, tile)], shape, elements, shared=overlap)
+    return slabs.tiled(lambda tile: [_expect(node, kind, axes, changed, tile)], shape, elements, shared=overlap)
 
 
-def _expect(node: Node, axes: Sequence[Axis], changed: Sequence[int], tile: slabs.Tile) -> Expected:
-    kind, parts = Filter.of(node), list(map(Axis.part, axes, tile))
+def _expect(node: Node, kind: Filter, axes: Sequence[Axis], changed: Sequence[int], tile: slabs.Tile) -> Expected:
+    parts = list(map(Axis.part, axes, tile))
     outside = functools.reduce(np.logical_or.outer, map(kind.outside, parts), np.zeros((), bool))
 
     def cropped(pixels: Mapping[int, Array]) -> tuple[Array, dict[int, Array]]:
