@@ -36,6 +36,7 @@ HUNGRY = [
     "Unique shape=4096x4096",
     "LSTM shape=64x256x256 hidden_size=256",
     "Attention shape=1x1x4096x128",
+    "RNN shape=20000x2x12",
 ]
 
 
