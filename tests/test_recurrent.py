@@ -10,8 +10,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import wgpulab as wl
+from wgpulab.gpu import execution
+from wgpulab.operators.recurrent import family
 from wgpulab.operators.recurrent.problem import DIRECTIONS
+from wgpulab.workbench import plans
 from wgpulab.workbench.case import make_case
+from wgpulab.workbench.check import launch_of
 
 SIZES = st.integers(1, 6)
 
@@ -109,6 +113,38 @@ def test_the_bound_of_a_long_sequence_stays_tight(adapter):
 )
 def test_long_sums_and_empty_inputs(line, adapter):
     assert_right(make_case(line, [], {}), adapter)
+
+
+@pytest.mark.parametrize("variant", ["stepped", "naive"])
+@pytest.mark.parametrize("line", ["RNN layout=1", "GRU", "GRU linear_before_reset=1 dtype=float16", "LSTM layout=1"])
+def test_spans_of_time_and_batches_of_commands_change_no_bit(line, variant, adapter, monkeypatch):
+    case = make_case(line, [], {"shape": (7, 7, 3), "direction": "bidirectional", "hidden_size": 3, "variant": variant})
+    whole = wl.check(case, adapter=adapter)
+    monkeypatch.setattr(execution, "_BATCH_COMMANDS", 5)
+    for sums in (1, 3 * 2 * 7 * case.inputs[1].shape[1]):
+        monkeypatch.setattr(family, "_SPAN_SUMS", sums)
+        plans.forget()
+        split = wl.check(case, adapter=adapter)
+        assert split.ok and len(split.launch.job.passes) > len(whole.launch.job.passes)
+        assert [each.tobytes() for each in split.gpu] == [each.tobytes() for each in whole.gpu]
+
+
+def test_a_long_sequence_takes_no_more_passes_than_a_short_one(adapter):
+    short, long = (launch_of(make_case(f"GRU shape={steps}x2x3", [], {}), adapter) for steps in (1, 20_000))
+    assert len(short.job.passes) == len(long.job.passes)
+
+
+def test_each_of_thousands_of_steps_runs_once(adapter):
+    x, one = np.ones((5000, 1, 1), np.float32), floats(1, (1, 1, 1))
+    y, _ = wl.run("RNN", x, one, one, activations=["Relu"], adapter=adapter)
+    assert_array_equal(y.ravel(), np.arange(1, 5001))
+
+
+def test_a_job_that_is_timed_starts_its_steps_afresh_in_each_run(adapter, device):
+    job = launch_of(make_case("LSTM direction=reverse", [], {}), adapter).job
+    with execution.loaded(device, job) as loaded:
+        first, second = (loaded.run(job.outputs)[0].array for _ in range(2))
+    assert first.any() and first.tobytes() == second.tobytes()
 
 
 def test_the_plan_made_for_real_gpus_is_right(adapter, device, monkeypatch):

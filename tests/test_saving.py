@@ -90,6 +90,7 @@ def test_the_page_reruns_the_shader_in_chromium(tmp_path):
         ("exact: 0 outside the error bound, 0 close, 3 exact", wl.check(LINES[1])),
         (": 0 outside", wl.check("MatMul 'shape=9x40;40x9' pattern=large")),
         (": 0 outside", wl.check(LINES[4])),
+        (": 0 outside", wl.check("GRU direction=bidirectional")),  # its passes repeat
     ]
     # Browsers check more than wgpu does, such as that a barrier is reached by all threads alike.
     for op, shape in (("Softmax", (4, 64)), ("ArgMin", (64, 8)), ("MatMul", (9, 12))):

@@ -1,5 +1,6 @@
 // One time step of {{ op }}, one thread for each unit. The state is [directions, batch, units].
-// `from_input` holds x W' + Wb for every time step, and `from_state` holds h R' + Rb for this one.
+// `from_input` holds x W' + Wb for a span of steps, and `from_state` holds h R' + Rb for this one.
+// The same dispatch serves every step of the span, so each unit counts its own steps in `clock`.
 
 const WORKGROUP = {{ workgroup }}u;
 
@@ -17,13 +18,16 @@ fn main(thread: Thread) {
         return;
     }
     let place = hidden_indices(i);
-    let length = lengths_get(place[1]);
-    if params.step >= length {
-        y_set_at(y_Indices(params.step, place[0], place[1], place[2]), Real());
+    let step = clock_get(i);
+{% if not resets %}
+    clock_set(i, step + 1u);
+{% endif %}
+    let output = y_Indices(time_of(step, place[0], place[1]), place[0], place[1], place[2]);
+    if step >= lengths_get(place[1]) {
+        y_set_at(output, Real());
         return;
     }
-    let time = select(params.step, length - 1u - params.step, place[0] >= params.first_reversed);
-    let row = place[0] * y_shape(0u) * y_shape(2u) + time * params.time_stride + place[1] * params.batch_stride;
+    let row = (place[0] * params.span + step - params.first_step) * y_shape(2u) + place[1];
     let width = {{ gates }}u * y_shape(3u);
     let unit = Unit(place[0], place[2], row * width + place[2], i / y_shape(3u) * width + place[2]);
 {% if resets %}
@@ -32,7 +36,7 @@ fn main(thread: Thread) {
 {% else %}
     let state = next_state(unit, i);
     hidden_set(i, state);
-    y_set_at(y_Indices(time, place[0], place[1], place[2]), state);
+    y_set_at(output, state);
 {% endif %}
 }
 

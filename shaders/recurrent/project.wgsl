@@ -1,4 +1,5 @@
 // sums[direction, row, column] = vectors[direction, row] . matrix[direction, column] + bias[direction, column].
+// A row is one step of one sequence.
 // A team of LANES threads takes one column for ROWS rows, so each weight is loaded once for all of them.
 // The sums stay Wide: two that overflow with opposite signs must still cancel in the cell.
 
@@ -48,7 +49,7 @@ fn lane_totals(direction: u32, first_row: u32, column: u32, lane: u32, careful: 
     var totals = Totals();
     var smallest = 0xffffffffu;
 {% for row in range(rows) %}
-    let start{{ row }} = direction * params.direction_stride + min(first_row + {{ row }}u, params.rows - 1u) * params.depth;
+    let start{{ row }} = start_of(direction, min(first_row + {{ row }}u, params.rows - 1u));
 {% endfor %}
     for (var k = lane; k < params.depth; k += LANES) {
         let weight = matrix_get(weights + k);
@@ -66,6 +67,12 @@ fn lane_totals(direction: u32, first_row: u32, column: u32, lane: u32, careful: 
     }
 {% endif %}
     return totals;
+}
+
+fn start_of(direction: u32, row: u32) -> u32 {
+    let sequence = row % vectors_shape(2u);
+    let time = time_of(params.first_step + row / vectors_shape(2u), direction, sequence);
+    return vectors_offset(vectors_Indices(direction, time, sequence));
 }
 
 // Sorts by size, but with zero last.

@@ -1,8 +1,9 @@
 """A job loaded on a device: its buffers, its commands, and its outputs."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,10 +13,14 @@ from ..program.job import Job, Output, Pass
 from ..program.tensor import Buffer
 from .device import Device, driver_errors
 from .memory import STORAGE, Block, Entry
-from .transfers import DeviceArray, fill, submit_and_read
+from .transfers import DeviceArray, fill, submit_and_read, submit_and_wait
 
 # An uploaded array this small keeps its values on the host too, since it may be a shape.
 _MOST_REMEMBERED = 64
+# The driver holds each command until it has run, so a long loop is submitted in batches.
+_BATCH_COMMANDS = 4096
+
+Command: TypeAlias = tuple[Any, list[Any], tuple[int, int, int]]  # a pipeline, its bind groups and a grid
 
 
 class Execution:
@@ -25,7 +30,7 @@ class Execution:
         self._owned: list[Block] = []
         self._bound: dict[Buffer, tuple[Block, int]] = {}
         self._kept: dict[Buffer, DeviceArray] = {}
-        self._commands: list[tuple[Any, list[Any], tuple[int, int, int]]] = []
+        self._commands: list[Command | None] = []  # for each pass, unless it has nothing to do
 
     def load(self) -> None:
         job, largest = self._job, self.device.largest_binding
@@ -39,13 +44,13 @@ class Execution:
                 allocation = job.allocation(buffer, largest)
                 self._bound[buffer] = self.take(allocation.size, STORAGE), allocation.size
                 fill(self.device, self._owned[-1], allocation)
-        self._commands = [self._bind(each) for each in job.passes if 0 not in each.grid or not job.trusted]
+        self._commands = [None if 0 in each.grid and job.trusted else self._bind(each) for each in job.passes]
 
     def take(self, size: int, usage: str) -> Block:
         self._owned.append(self.device.memory.take(size, usage))
         return self._owned[-1]
 
-    def _bind(self, one_pass: Pass) -> tuple[Any, list[Any], tuple[int, int, int]]:
+    def _bind(self, one_pass: Pass) -> Command:
         pipeline, layouts = self.device.pipeline(one_pass, self._job.trusted)
         groups: list[list[Entry]] = [[] for _ in layouts]
         for slot in one_pass.slots:
@@ -56,20 +61,32 @@ class Execution:
                 groups[slot.group].append((slot.binding, block, slot.size or size))
         return pipeline, list(map(self.device.memory.bind_group, layouts, map(tuple, groups))), one_pass.grid
 
-    def encode(self, encoder: Any, runs: int = 1, timestamp_writes: dict[str, Any] | None = None) -> None:
-        """Record the job, `runs` times over, in one compute pass."""
+    def batches(self, runs: int = 1) -> Iterator[list[Command]]:
+        """The job's commands, `runs` times over. There is always one batch, though it may be empty."""
+        commands = filter(None, (self._commands[at] for _ in range(runs) for at in self._job.order()))
+        yield list(itertools.islice(commands, _BATCH_COMMANDS))
+        while batch := list(itertools.islice(commands, _BATCH_COMMANDS)):
+            yield batch
+
+    def encode(self, batch: Sequence[Command], timestamp_writes: dict[str, Any] | None = None) -> Any:
+        """An encoder that holds the commands, in one compute pass."""
+        encoder = self.device.native.create_command_encoder()
         compute = encoder.begin_compute_pass(timestamp_writes=timestamp_writes)
-        for pipeline, bind_groups, grid in self._commands * runs:
+        for pipeline, bind_groups, grid in batch:
             compute.set_pipeline(pipeline)
             for index, bind_group in enumerate(bind_groups):
                 compute.set_bind_group(index, bind_group)
             compute.dispatch_workgroups(*grid)
         compute.end()
+        return encoder
 
     def run(self, outputs: Sequence[Tensor]) -> list[Output]:
         """Run the job, and read these tensors back."""
-        encoder = self.device.native.create_command_encoder()
-        self.encode(encoder)
+        batches = self.batches()
+        encoder = self.encode(next(batches))
+        for batch in batches:
+            submit_and_wait(self.device, encoder, self._bound[self._job.buffers[0]][0])
+            encoder = self.encode(batch)
         contents = submit_and_read(self.device, encoder, [self._bound[each.storage] for each in outputs])
         return list(map(self._job.output, outputs, contents))
 
@@ -78,7 +95,7 @@ class Execution:
         storage = tensor.storage
         if storage not in self._kept:
             block, given = self._bound[storage][0], self._job.contents(storage)
-            is_known = isinstance(given, np.ndarray) and given.size <= _MOST_REMEMBERED and not self._commands
+            is_known = isinstance(given, np.ndarray) and given.size <= _MOST_REMEMBERED and not any(self._commands)
             self._owned.remove(block)
             known = np.array(given) if is_known else None
             self._kept[storage] = DeviceArray(self.device, block, storage.dtype.numpy, storage.shape, known)

@@ -1,12 +1,14 @@
 """GPU time, from timestamp queries. A host clock would mostly measure Python."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..errors import UnsupportedError
 from ..program.job import Job
 from . import native
 from .device import Device
-from .execution import Execution, loaded
+from .execution import Command, Execution, loaded
 from .memory import QUERIES
 from .transfers import submit_and_read
 
@@ -19,19 +21,20 @@ def time_job(device: Device, job: Job, samples: int) -> list[float]:
     if "timestamp-query" not in device.adapter.features:
         raise UnsupportedError(f"{device.adapter} has no timestamp queries, so it cannot be timed.", "adapter")
     with loaded(device, job) as execution:
-        _time_batch(execution, 1)  # some drivers compile at the first dispatch
-        runs = int(np.clip(_SAMPLE_SECONDS / max(_time_batch(execution, 1), 1e-9), 1, _MOST_RUNS_PER_SAMPLE))
-        return [_time_batch(execution, runs) / runs for _ in range(samples)]
+        _time_runs(execution, 1)  # some drivers compile at the first dispatch
+        runs = int(np.clip(_SAMPLE_SECONDS / max(_time_runs(execution, 1), 1e-9), 1, _MOST_RUNS_PER_SAMPLE))
+        return [_time_runs(execution, runs) / runs for _ in range(samples)]
 
 
-def _time_batch(execution: Execution, runs: int) -> float:
+def _time_runs(execution: Execution, runs: int) -> float:
+    return sum(_time_batch(execution, batch) for batch in execution.batches(runs))
+
+
+def _time_batch(execution: Execution, batch: Sequence[Command]) -> float:
     device = execution.device.native
     queries = device.create_query_set(type="timestamp", count=2)
-    encoder = device.create_command_encoder()
-    execution.encode(
-        encoder, runs, {"query_set": queries, "beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
-    )
-    device.queue.submit([encoder.finish()])
+    stamps = {"query_set": queries, "beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
+    device.queue.submit([execution.encode(batch, stamps).finish()])
 
     resolved = execution.take(16, QUERIES)
     encoder = device.create_command_encoder()

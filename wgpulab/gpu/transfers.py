@@ -30,10 +30,14 @@ def fill(device: Device, block: Block, allocation: Allocation) -> None:
     queue = device.native.queue
     for offset in range(0, direct, _PIECE_BYTES):
         if offset:  # the driver holds a copy of each write until the queue has run it
-            submit_and_read(device, device.native.create_command_encoder(), [(block, 4)])
+            submit_and_wait(device, device.native.create_command_encoder(), block)
         queue.write_buffer(block.native, offset, head[offset : min(offset + _PIECE_BYTES, direct)])
     if len(tail):
         queue.write_buffer(block.native, direct, tail)
+
+
+def submit_and_wait(device: Device, encoder: Any, any_block: Block) -> None:
+    submit_and_read(device, encoder, [(any_block, 4)])
 
 
 def submit_and_read(device: Device, encoder: Any, parts: Sequence[tuple[Block, int]]) -> list[Array]:

@@ -2,7 +2,7 @@
 
 from .bindings import Binding, View, atomic, read, write
 from .layout import Struct, Uniform, array, f32, i32, u32, vector
-from .plan import Capabilities, Dispatch, Fault, Plan
+from .plan import Capabilities, Dispatch, Fault, Plan, repeated
 from .tensor import Records, Tensor
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "f32",
     "i32",
     "read",
+    "repeated",
     "u32",
     "vector",
     "write",

@@ -1,6 +1,7 @@
 """Work for a device, fully spelled out. It is plain data, so it can go to another process or to a browser."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -31,6 +32,13 @@ class Slot:
     size: int | None = None  # the bytes that the shader sees, if not the whole allocation
 
 
+@dataclass(frozen=True, eq=False)
+class Repeat:
+    """Neighbouring passes that share one of these are a loop's body. They keep their own count, in a buffer."""
+
+    times: int
+
+
 @dataclass(frozen=True)
 class Pass:
     name: str
@@ -38,6 +46,7 @@ class Pass:
     slots: tuple[Slot, ...]
     grid: tuple[int, int, int]
     entry_point: str = "main"
+    repeat: Repeat | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,12 @@ class Job:
     @cached_property
     def largest_buffer(self) -> int:
         return max((buffer.nbytes for buffer in self.buffers), default=0)
+
+    def order(self) -> Iterator[int]:
+        """The passes' positions, as they run."""
+        for repeat, positions in itertools.groupby(range(len(self.passes)), lambda at: self.passes[at].repeat):
+            for body in itertools.repeat(list(positions), repeat.times if repeat else 1):
+                yield from body
 
     def fed(self, feeds: Mapping[Tensor, Array | Resident]) -> "Job":
         """With these values for its inputs. It keeps what is known of its buffers, which a small op would feel."""

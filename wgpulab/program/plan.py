@@ -9,7 +9,7 @@ from ..errors import Error, UnsupportedError
 from ..shapes import ceil_div
 from . import layout
 from .bindings import Binding
-from .job import Job, Pass, Slot
+from .job import Job, Pass, Repeat, Slot
 from .layout import Struct, Uniform
 from .render import Shader, Signature, render
 from .tensor import Tensor
@@ -51,6 +51,7 @@ class Dispatch:
     structs: tuple[Struct, ...] = ()
     source: str | None = None  # plain WGSL in place of the template, which then only names it
     first_slot: int = 0
+    repeat: Repeat | None = None
 
     @cached_property
     def _all_uniforms(self) -> dict[str, Uniform]:
@@ -94,7 +95,13 @@ class Dispatch:
         ]
         if uniforms := self.packed_uniforms:
             slots.append(Slot(0, self.first_slot + len(slots), "uniform", uniforms))
-        return Pass(self.template, self.shader.source, tuple(slots), (*self.grid, 1))
+        return Pass(self.template, self.shader.source, tuple(slots), (*self.grid, 1), repeat=self.repeat)
+
+
+def repeated(body: Sequence[Dispatch], times: int) -> list[Dispatch]:
+    """A loop over these dispatches, which takes no more planning or memory than they do."""
+    repeat = Repeat(times)
+    return [replace(each, repeat=repeat) for each in body]
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,7 @@ def browser_page(report: Report) -> str:
             }
             for each in job.passes
         ],
+        "order": list(job.order()),
         "outputs": [
             {
                 "buffer": buffers.index(tensor.storage),

@@ -1,6 +1,6 @@
-"""The recurrent family's passes: one projection of all inputs, then a projection and a cell for each time step."""
+"""The recurrent family's passes: for each span of time, a projection of its inputs, then a loop over its steps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,23 +16,27 @@ from ...program import (
     Records,
     Struct,
     Tensor,
+    Uniform,
     View,
     array,
     atomic,
     f32,
     read,
+    repeated,
     u32,
     write,
 )
 from ...program.render import value_type
 from ...shapes import Shape, ceil_div, power_of_two_above
 from .. import folds
+from ..copy import clear
 from ..declarations import NAIVE, Family, Variant, per_thread
 from .problem import GATES, Layer
 
 _WORKGROUP = 128  # its threads' float64 totals must fit the baseline's workgroup memory
 _MOST_TERMS = 8192  # for one lane; with a retry, well under Mesa 22's 65,535 turns
 _BUSY_THREADS = 2**17  # enough to fill a large GPU
+_SPAN_SUMS = 2**21  # the projected inputs that are held at a time
 
 
 def _lanes(teams: int, depth: int, capabilities: Capabilities) -> int:
@@ -66,15 +70,14 @@ class _Builder:
         states = {"initial_h": self._hidden} | ({"initial_c": self._cell} if layer.op == "LSTM" else {})
         callers = _reordered(layer.shapes["initial_h"], (1, 0, 2) if layer.batch_first else (0, 1, 2))
         passes += [self._move(read(self._operand(name), view=callers), write(state)) for name, state in states.items()]
-        passes.append(self._project(layer.given["X"], "W", self._from_input, range(GATES[layer.op])))
 
         y_shape = (batch, layer.steps, directions, units) if layer.batch_first else (layer.steps, *layer.state_shape)
         y = Tensor(dtype, y_shape)
-        one_step = self._one_step(
-            write(y, view=_reordered(y_shape, (1, 2, 0, 3) if layer.batch_first else (0, 1, 2, 3)))
-        )
-        for step in range(layer.steps if y.size else 0):
-            passes += [replace(each, uniforms={**each.uniforms, "step": u32(step)}) for each in one_step]
+        by_time = write(y, view=_reordered(y_shape, (1, 2, 0, 3) if layer.batch_first else (0, 1, 2, 3)))
+        passes.append(clear(clock=self._clock))
+        for first in range(0, layer.steps if y.size else 0, self._span):
+            span = range(first, min(first + self._span, layer.steps))
+            passes += [self._project_inputs(span), *repeated(self._one_step(by_time, span), len(span))]
 
         finals = [Tensor(dtype, layer.shapes["initial_h"]) for _ in range(layer.output_count - 1)]
         passes += [
@@ -83,15 +86,15 @@ class _Builder:
         ]
         return Plan(passes, [y, *finals], [fault])
 
-    def _one_step(self, y: Binding) -> list[Dispatch]:
+    def _one_step(self, y: Binding, span: range) -> list[Dispatch]:
         layer = self.layer
         if layer.op != "GRU" or layer.linear_before_reset:
-            return [self._project(self._hidden, "R", self._from_state, range(GATES[layer.op])), self._update(y)]
+            return [self._project_state(self._hidden, range(GATES[layer.op])), self._update(y, span)]
         return [
-            self._project(self._hidden, "R", self._from_state, range(2)),
-            self._update(y, resets=True),
-            self._project(self._cell, "R", self._from_state, range(2, 3)),
-            self._update(y),
+            self._project_state(self._hidden, range(2)),
+            self._update(y, span, resets=True),
+            self._project_state(self._cell, range(2, 3)),
+            self._update(y, span),
         ]
 
     def _operand(self, name: str) -> Tensor:
@@ -116,26 +119,48 @@ class _Builder:
         return Tensor(self._hidden.dtype, self._hidden.shape)
 
     @cached_property
+    def _clock(self) -> Tensor:
+        return Tensor(UINT32, self._hidden.shape)
+
+    @cached_property
+    def _span(self) -> int:
+        return max(min(_SPAN_SUMS // max(self._from_state.size, 1), self.layer.steps), 1)
+
+    @cached_property
     def _from_state(self) -> Records:
         wide = Struct.of("Wide", mantissa=value_type(self._hidden.dtype), exponent="i32")
         return Records(wide, GATES[self.layer.op] * self._hidden.size)
 
     @cached_property
     def _from_input(self) -> Records:
-        return Records(self._from_state.struct, self.layer.steps * self._from_state.size)
+        return Records(self._from_state.struct, self._span * self._from_state.size)
 
     def _helpers(self, careful: str) -> tuple[str, ...]:
-        return (careful, "recurrent/textbook.wgsl") if self.naive else (careful,)
+        return (careful, "recurrent/time.wgsl", *["recurrent/textbook.wgsl"] * self.naive)
+
+    def _timing(self, span: range) -> dict[str, Uniform]:
+        return {"first_step": u32(span.start), "first_reversed": u32(self.layer.reversed.count(False))}
 
     def _move(self, source: Binding, target: Binding) -> Dispatch:
         bindings = {"x": source, "y": target, "lengths": read(self._lengths)}
         return per_thread("recurrent/state.wgsl", self._hidden.size, bindings, dtype=self._hidden.dtype)
 
-    def _project(self, vectors: Tensor, matrix: str, sums: Records, gates: range) -> Dispatch:
+    def _project_inputs(self, span: range) -> Dispatch:
+        x = self.layer.given["X"]
+        by_time = _reordered(x.shape, (1, 0) if self.layer.batch_first else (0, 1))
+        view = View((len(self.layer.reversed), *by_time.shape), (0, *by_time.strides))
+        return self._project(read(x, view=view), span, "W", self._from_input, range(GATES[self.layer.op]))
+
+    def _project_state(self, state: Tensor, gates: range) -> Dispatch:
+        directions, batch, units = state.shape
+        view = View((directions, 1, batch), (batch * units, 0, units))
+        return self._project(read(state, view=view), range(1), "R", self._from_state, gates)
+
+    def _project(self, vectors: Binding, span: range, matrix: str, sums: Records, gates: range) -> Dispatch:
+        """The view of `vectors` gives where each one starts, by direction, time and sequence."""
         directions, width, depth = self.layer.shapes[matrix]
         _, batch, units = self.layer.state_shape
-        of_state = matrix == "R"
-        rows, columns = batch if of_state else batch * self.layer.steps, len(gates) * units
+        rows, columns = batch * len(span), len(gates) * units
         block = 1 if self.naive or self.capabilities.software or rows < 4 else 4
         teams = directions * ceil_div(rows, block) * columns
         lanes = 1 if self.naive else _lanes(teams, depth, self.capabilities)
@@ -147,42 +172,42 @@ class _Builder:
             "first_column": gates.start * units,
             "width": width,
             "depth": depth,
-            "direction_stride": rows * depth * of_state,
-            "bias_half": of_state,
+            "bias_half": matrix == "R",
         }
         return Dispatch(
             "recurrent/project.wgsl",
             ceil_div(teams * lanes, _WORKGROUP),
             {
-                "vectors": read(vectors),
+                "vectors": vectors,
                 "matrix": read(self.layer.given[matrix]),
                 "bias": read(self._bias),
+                "lengths": read(self._lengths),
                 "sums": write(sums),
             },
-            {name: u32(size) for name, size in sizes.items()},
+            {name: u32(size) for name, size in sizes.items()} | self._timing(span),
             self._hidden.dtype,
             {"workgroup": _WORKGROUP, "lanes": lanes, "rows": block, "naive": self.naive},
             self._helpers("boxes/plain_first.wgsl"),
             (folds.plain_first(self._hidden.dtype),),
         )
 
-    def _update(self, y: Binding, resets: bool = False) -> Dispatch:
-        layer, batch = self.layer, self.layer.state_shape[1]
+    def _update(self, y: Binding, span: range, resets: bool = False) -> Dispatch:
+        layer = self.layer
         activations = [each for direction in layer.activations for each in direction]
         clips = layer.clip is not None and np.isfinite(layer.clip)
         bindings = {
             "from_input": read(self._from_input),
             "from_state": read(self._from_state),
             "lengths": read(self._lengths),
+            "clock": write(self._clock),
             "hidden": write(self._hidden),
             "y": y,
             **({"cell": write(self._cell)} if resets or layer.op == "LSTM" else {}),
             **({"peepholes": read(self._operand("P"))} if layer.op == "LSTM" else {}),
         }
         uniforms = {
-            "first_reversed": u32(layer.reversed.count(False)),
-            "time_stride": u32(1 if layer.batch_first else batch),
-            "batch_stride": u32(layer.steps if layer.batch_first else 1),
+            **self._timing(span),
+            "span": u32(len(span)),
             "alphas": array("f32", (each.alpha or 0 for each in activations)),
             "betas": array("f32", (each.beta or 0 for each in activations)),
             "clips": u32(bool(clips)),
@@ -210,7 +235,7 @@ FAMILY = Family[Layer](
     [
         Variant(
             "stepped",
-            "Projects every input at once, then takes a projection of the state and a cell pass for each time step.",
+            "Projects many steps' inputs at once, then takes a projection of the state and a cell pass for each time step.",
             lambda layer, capabilities: _Builder(layer, capabilities, naive=False).plan(),
             knobs={"lanes": (1, 4, 8, 16, 32)},
         ),

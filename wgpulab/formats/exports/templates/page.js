@@ -11,7 +11,7 @@ function filledBuffer(device, bytes, usage) {
   return buffer;
 }
 
-async function encodePass(device, compute, buffers, { entry, grid, slots }, code) {
+async function bindPass(device, buffers, { entry, grid, slots }, code) {
   const module = device.createShaderModule({ code });
   const error = (await module.getCompilationInfo()).messages.find(({ type }) => type === "error");
   if (error) throw new Error(`The shader does not compile, at line ${error.lineNum}, column ${error.linePos}: ${error.message}`);
@@ -20,15 +20,15 @@ async function encodePass(device, compute, buffers, { entry, grid, slots }, code
     device.createBindGroupLayout({ entries: group.map(({ binding, kind }) => ({ binding, visibility: GPUShaderStage.COMPUTE, buffer: { type: kind } })) }),
   );
   const layout = device.createPipelineLayout({ bindGroupLayouts: layouts });
-  compute.setPipeline(await device.createComputePipelineAsync({ layout, compute: { module, entryPoint: entry } }));
-  groups.forEach((group, at) => {
+  const pipeline = await device.createComputePipelineAsync({ layout, compute: { module, entryPoint: entry } });
+  const bindGroups = groups.map((group, at) => {
     const entries = group.map(({ binding, bytes, buffer, size }) => ({
       binding,
       resource: { buffer: bytes ? filledBuffer(device, decode(bytes), GPUBufferUsage.UNIFORM) : buffers[buffer], size: size ?? undefined },
     }));
-    compute.setBindGroup(at, device.createBindGroup({ layout: layouts[at], entries }));
+    return device.createBindGroup({ layout: layouts[at], entries });
   });
-  compute.dispatchWorkgroups(...grid);
+  return { pipeline, bindGroups, grid };
 }
 
 async function runJob(device) {
@@ -38,9 +38,15 @@ async function runJob(device) {
     bytes.set(decode(head));
     return filledBuffer(device, bytes, GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC);
   });
+  const passes = [];
+  for (const [at, pass] of job.passes.entries()) passes.push(await bindPass(device, buffers, pass, editors[at].value));
   const encoder = device.createCommandEncoder();
   const compute = encoder.beginComputePass();
-  for (const [at, pass] of job.passes.entries()) await encodePass(device, compute, buffers, pass, editors[at].value);
+  for (const { pipeline, bindGroups, grid } of job.order.map((at) => passes[at])) {
+    compute.setPipeline(pipeline);
+    bindGroups.forEach((bindGroup, at) => compute.setBindGroup(at, bindGroup));
+    compute.dispatchWorkgroups(...grid);
+  }
   compute.end();
   const stagings = job.outputs.map(({ buffer }) => {
     const staging = device.createBuffer({ size: buffers[buffer].size, usage: GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST });
