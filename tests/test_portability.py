@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 from browser import chromium_page
-from layouts import layouts
+from layouts import IN_PIECES, layouts
 
 import wgpulab as wl
 from wgpulab.formats.exports.browser_page import for_browsers
@@ -49,6 +49,7 @@ def shaders():
         for dtype in op.dtypes:
             is_usual = dtype == ("float32" if "float32" in op.dtypes else op.dtypes[0])
             lines = layouts(op, dtype) + [f"{op} shape={shape}" for shape in cliffs_of(op).values()] * is_usual
+            lines += [line for line in IN_PIECES if line.split()[0] == op] * is_usual
             for line in lines:
                 case = make_case(line, [], {})
                 for variant in (None, *op.variants):

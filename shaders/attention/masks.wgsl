@@ -9,7 +9,8 @@ struct Query {
     end: i32,
 }
 
-fn query_at(row: u32) -> Query {
+fn query_at(own_row: u32) -> Query {
+    let row = {{ "corner_get(0u) * params.group * params.queries + corner_get(1u) + " if in_pieces }}own_row;
     let position = row % params.queries;
     let head = row / params.queries % params.heads;
     let batch = row / params.queries / params.heads;
@@ -23,7 +24,7 @@ fn query_at(row: u32) -> Query {
 {% endif %}
     let first = select(0, own_key - params.left, params.left >= 0);
     let end = select(length, min(length, own_key + params.right + 1), params.right >= 0);
-    return Query(batch, head, position, row * params.keys, first, min(end, i32(params.masked_keys)));
+    return Query(batch, head, position, own_row * params.keys, first, min(end, i32(params.masked_keys)));
 }
 
 const FAR = {{ far }}u;

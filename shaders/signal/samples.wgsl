@@ -1,4 +1,7 @@
 {# The signals and their transforms. x and y are viewed as group x signal x sample x part. #}
+// Many signals are transformed a piece at a time, and the stages count them from their piece's start.
+fn among_all(signal: u32) -> u32 { return {{ "corner_get(0u) + " if in_pieces }}signal; }
+
 // The offset in x of a signal's j-th sample.
 fn sample_offset(signal: u32, j: u32) -> u32 {
     return x_offset(x_Indices(signal / x_shape(1u), signal % x_shape(1u), j, 0u));

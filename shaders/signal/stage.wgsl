@@ -31,8 +31,9 @@ fn load(signal: u32, j: u32) -> Complex {
     if j >= params.length {
         return Complex();
     }
-    let parts = wide_sample(signal, j);
-    let value = Complex(scaled_down(parts[0], scales_get(signal)), scaled_down(parts[1], scales_get(signal)));
+    let parts = wide_sample(among_all(signal), j);
+    let scale = scales_get(among_all(signal));
+    let value = Complex(scaled_down(parts[0], scale), scaled_down(parts[1], scale));
     return {{ "times(value, chirp[j].z)" if chirped else "value" }};
 {% elif source == "chirp" %}
     // What Bluestein's algorithm convolves with: the conjugate chirp, on both sides of zero.
@@ -50,7 +51,8 @@ fn store(signal: u32, k: u32, sum: Complex) {
 {% if is_last %}
     if k < y_shape(2u) {
         let bin = finished({{ "times(conjugate(sum), chirp[k].z) / Real(params.points)" if chirped else "sum" }});
-        set_bin(signal, k, Complex(scaled_back(bin.x, scales_get(signal)), scaled_back(bin.y, scales_get(signal))));
+        let scale = scales_get(among_all(signal));
+        set_bin(among_all(signal), k, Complex(scaled_back(bin.x, scale), scaled_back(bin.y, scale)));
     }
 {% else %}
     later[signal * params.points + k].z = sum;

@@ -12,6 +12,8 @@ _ALL = {
     for module in pkgutil.iter_modules(__path__)
     for op, listed in importlib.import_module(f".{module.name}", __name__).LAYOUTS.items()
 }
+# Their scratch buffers would pass WebGPU's baseline limit, so they run in pieces. They are only planned.
+IN_PIECES = ["Attention shape=1x8x16384x4", "DFT shape=8192x2x1 dft_length=1031"]
 
 
 def layouts(op, dtype):

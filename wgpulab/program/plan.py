@@ -100,6 +100,7 @@ class Dispatch:
 
 def repeated(body: Sequence[Dispatch], times: int) -> list[Dispatch]:
     """A loop over these dispatches, which takes no more planning or memory than they do."""
+    assert not any(each.repeat for each in body), "loops do not nest"
     repeat = Repeat(times)
     return [replace(each, repeat=repeat) for each in body]
 

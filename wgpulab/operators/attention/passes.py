@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 
 from ... import shapes
-from ...dtypes import BOOL, DType
+from ...dtypes import BOOL
 from ...errors import UnsupportedError
-from ...program import Dispatch, Fault, Tensor, View, atomic, i32, read, u32, write
+from ...program import Binding, Dispatch, Fault, Plan, Tensor, View, atomic, i32, read, u32, write
 from ...shapes import ceil_div
 from .. import precision
 from ..copy import copy
+from ..declarations import per_thread
+from ..piecewise import Pieces
 from ..steps import Steps
 from ..teams import Teams
 from .heads import Heads
 from .problem import Attention
 
+_HELPERS = ("attention/masks.wgsl",)
 # Beyond every key, yet small enough that sums of positions stay inside an i32.
 _FAR = 2**29
 _KEYS_FOR_A_THREAD = 16
@@ -24,7 +26,7 @@ _LOOP_BUDGET = 60_000  # Mesa 22 ends an invocation's loops after 65,535 turns
 
 
 def run(problem: Attention, steps: Steps) -> Sequence[Tensor]:
-    node, q, heads = problem.node, problem.q, problem.k.heads
+    node, q = problem.node, problem.q
     working = precision.working_dtype(node.tensors)
     present = [
         _present(steps, node.tensors[at], layout, node.optional_tensor(at + 3))
@@ -32,18 +34,51 @@ def run(problem: Attention, steps: Steps) -> Sequence[Tensor]:
     ]
     queries, keys, values = (precision.cast(steps, each, working) for each in (node.tensors[0], *present))
 
-    # b is the batch, h a head of keys, g a query head within its group, s a query and t a key.
-    axes = "bshg" if q.packed else "bhgs"
-    sizes = {"b": q.batch, "h": heads, "g": problem.group, "s": q.length}
-    grouped = queries.reshaped((*(sizes[axis] for axis in axes), q.size))
-    scores = steps.run("Einsum", grouped, keys, equation=f"{axes}d,bhtd->bhgst")
-    weights = Tensor(working, scores.shape)
     shown = Tensor(precision.carrier(node.dtype, working), problem.scores_shape) if node.output_count > 3 else None
-    steps.add(_weights(problem, steps, working, {"scores": scores, "q": queries, "k": keys}, weights, shown))
-    y = steps.run("Einsum", weights, values, equation=f"bhgst,bhtd->{axes}d")
+    # By the head of keys, and the queries that read it. Scores that are an output are needed whole.
+    rows = (q.batch * problem.k.heads, problem.group * q.length)
+    pieces = Pieces.fitting(rows, 0 if shown else problem.keys * working.size, steps.capabilities)
+    if pieces.are_several:
+        y = _in_pieces(problem, steps, queries, keys, values, pieces)
+    else:
+        y = _at_once(problem, steps, queries, keys, values, shown)
 
-    outputs = [precision.cast(steps, y.reshaped(replace(q, size=problem.v.size).shape), node.dtype), *present]
+    outputs = [precision.cast(steps, y, node.dtype), *present]
     return [*outputs, precision.cast(steps, shown, node.dtype)] if shown else outputs[: node.output_count]
+
+
+def _at_once(problem: Attention, steps: Steps, q: Tensor, k: Tensor, v: Tensor, shown: Tensor | None) -> Tensor:
+    # b is the batch, h a head of keys, g a query head within its group, s a query and t a key.
+    axes = "bshg" if problem.q.packed else "bhgs"
+    sizes = {"b": problem.q.batch, "h": problem.k.heads, "g": problem.group, "s": problem.q.length}
+    grouped = q.reshaped((*(sizes[axis] for axis in axes), problem.q.size))
+    scores = steps.run("Einsum", grouped, k, equation=f"{axes}d,bhtd->bhgst")
+    weights = _weights(problem, steps, scores, q, k, {"shown": write(shown, view=_flat(shown))} if shown else {})
+    return steps.run("Einsum", weights, v, equation=f"bhgst,bhtd->{axes}d").reshaped(problem.y.shape)
+
+
+def _in_pieces(problem: Attention, steps: Steps, q: Tensor, k: Tensor, v: Tensor, pieces: Pieces) -> Tensor:
+    body, (heads, rows) = Steps(steps.capabilities, steps.naive), pieces.shape
+
+    def move(whole: Binding, piece: Tensor, by_row: bool) -> Tensor:
+        _, length, size = piece.shape
+        strides = {"head_stride": u32((pieces.whole[1] if by_row else length) * size), "row_stride": u32(size * by_row)}
+        is_output = whole.access == "write"
+        bindings = {"whole": whole, "piece": read(piece) if is_output else write(piece), **pieces.bindings}
+        body.add(per_thread("attention/piece.wgsl", piece.size, bindings, strides, is_output=is_output))
+        return piece
+
+    queries = move(read(q, view=problem.q.view), Tensor(q.dtype, (heads, rows, problem.q.size)), by_row=True)
+    keys, values = (move(read(x), Tensor(x.dtype, (heads, *x.shape[2:])), by_row=False) for x in (k, v))
+    scores = body.run("Einsum", queries, keys, equation="hsd,htd->hst")
+    weights = _weights(problem, body, scores, q, k, pieces.bindings)
+    y = Tensor(q.dtype, problem.y.shape)
+    move(write(y, view=problem.y.view), body.run("Einsum", weights, values, equation="hst,htd->hsd"), by_row=True)
+    return steps.include(Plan(pieces.each(body.dispatches), [y], body.faults))[0]
+
+
+def _flat(tensor: Tensor) -> View:
+    return View.contiguous((tensor.size,))
 
 
 def _present(steps: Steps, new: Tensor, layout: Heads, past: Tensor | None) -> Tensor:
@@ -56,9 +91,10 @@ def _present(steps: Steps, new: Tensor, layout: Heads, past: Tensor | None) -> T
 
 
 def _weights(
-    problem: Attention, steps: Steps, working: DType, sources: dict[str, Tensor], weights: Tensor, shown: Tensor | None
-) -> Dispatch:
-    node, mask, rows = problem.node, problem.mask, math.prod(problem.scores_shape[:3])
+    problem: Attention, steps: Steps, scores: Tensor, q: Tensor, k: Tensor, others: dict[str, Binding]
+) -> Tensor:
+    """`others` binds the scores to show, or the corner of the piece that `scores` is."""
+    node, mask, working, rows = problem.node, problem.mask, scores.dtype, math.prod(scores.shape[:-1])
     teams = Teams(rows, 1) if steps.naive else Teams.sharing(rows, problem.keys, _KEYS_FOR_A_THREAD)
     share, is_capped = ceil_div(problem.keys, teams.lanes), steps.capabilities.software
     too_many = f"{problem.keys:,} keys of size {problem.q.size:,} are too many for this adapter"
@@ -67,15 +103,15 @@ def _weights(
     # Only a score that overflowed loops over the head, so only then need too long a loop be refused.
     redoes_scores = not is_capped or share * (2 * problem.q.size + _TURNS_FOR_A_KEY) <= _LOOP_BUDGET
 
-    flat = View.contiguous((weights.size,))
-    bindings = {"scores": read(sources["scores"], view=flat), "weights": write(weights, view=flat)}
+    weights = Tensor(working, scores.shape)
+    bindings = {"scores": read(scores, view=_flat(scores)), "weights": write(weights, view=_flat(weights))}
     if not redoes_scores:
         steps.faults.append(
             fault := Fault(lambda _: UnsupportedError(f"{too_many} once a score is infinite.", "inputs"))
         )
         bindings["overflowed"] = atomic(fault.flag)
     elif not steps.naive:
-        bindings |= {"q": read(sources["q"], view=problem.q.view), "k": read(sources["k"])}
+        bindings |= {"q": read(q, view=problem.q.view), "k": read(k)}
     if mask:
         padded = (1,) * (4 - len(mask.shape)) + mask.shape
         strides = tuple(step * (size != 1) for size, step in zip(padded, shapes.strides(padded), strict=True))
@@ -83,8 +119,6 @@ def _weights(
         bindings["mask"] = read(entries, view=View(padded, strides))
     if problem.lengths:
         bindings["lengths"] = read(problem.lengths)
-    if shown:
-        bindings["shown"] = write(shown, view=flat)
 
     softcap, (left, right) = precision.attribute(node, "softcap"), problem.window
     uniforms = {
@@ -104,12 +138,13 @@ def _weights(
         "mask": mask and ("bool" if mask.dtype == BOOL else "added"),
         "has_lengths": bool(problem.lengths),
         "caps": softcap > 0,
-        "shown": node.attrs["qk_matmul_output_mode"] if shown else None,
-        "hurries": not (is_capped or softcap > 0 or shown),
+        "shown": node.attrs["qk_matmul_output_mode"] if "shown" in others else None,
+        "hurries": not (is_capped or softcap > 0 or "shown" in others),
+        "in_pieces": "corner" in others,
         "far": _FAR,
         "redoes_scores": redoes_scores,
     }
     template = "attention/naive_weights.wgsl" if steps.naive else "attention/weights.wgsl"
-    return Dispatch(
-        template, teams.workgroups, bindings, uniforms, working, options | teams.options, ("attention/masks.wgsl",)
-    )
+    options |= teams.options
+    steps.add(Dispatch(template, teams.workgroups, bindings | others, uniforms, working, options, _HELPERS))
+    return weights

@@ -52,6 +52,10 @@ class Attention:
         return self.q.heads // max(self.k.heads, 1)
 
     @property
+    def y(self) -> Heads:
+        return replace(self.q, size=self.v.size)
+
+    @property
     def scores_shape(self) -> tuple[int, ...]:
         return (self.q.batch, self.q.heads, self.q.length, self.keys)
 

@@ -235,7 +235,7 @@ FAMILY = Family[Layer](
     [
         Variant(
             "stepped",
-            "Projects many steps' inputs at once, then takes a projection of the state and a cell pass for each time step.",
+            "Projects many steps' inputs at once. Each step is then a projection of the state and a cell pass.",
             lambda layer, capabilities: _Builder(layer, capabilities, naive=False).plan(),
             knobs={"lanes": (1, 4, 8, 16, 32)},
         ),

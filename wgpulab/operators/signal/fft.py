@@ -10,6 +10,7 @@ from ...program.render import value_type
 from ...shapes import ceil_div, power_of_two_above
 from ..copy import clear
 from ..declarations import NAIVE, Family, Variant, per_thread
+from ..piecewise import Pieces
 
 COMPLEX = "signal/complex.wgsl"
 _RADICES = (8, 4, 10, 6, 2, 9, 3, 5, 7, 11, 13)  # the preferred first
@@ -48,7 +49,7 @@ class Transform:
         uniforms = {name: u32(int(size)) for name, size in {**usual, **sizes}.items()}
         # Passes that touch neither x nor y are the same shader for every dtype of one precision.
         dtype, helpers = self.x.dtype.arithmetic, (COMPLEX, "signal/samples.wgsl")
-        options["windowed"] = "window" in bindings
+        options |= {"windowed": "window" in bindings, "in_pieces": "corner" in bindings}
         return per_thread(f"signal/{kernel}.wgsl", threads, bindings, uniforms, dtype, helpers, **options)
 
 
@@ -63,10 +64,15 @@ def _radices(points: int) -> list[int] | None:
 
 
 class _Passes:
-    def __init__(self, transform: Transform, chirped: bool) -> None:
+    def __init__(self, transform: Transform, capabilities: Capabilities, chirped: bool) -> None:
         self.transform, self.chirped = transform, chirped
         self.points = power_of_two_above(2 * transform.length - 1) if chirped else transform.length
-        self.dispatches: list[Dispatch] = []
+        self.pieces = Pieces.fitting((transform.signals,), self.buffer(self.points).nbytes, capabilities)
+        self.once: list[Dispatch] = []
+        self.for_each_piece: list[Dispatch] = []
+
+    def plan(self) -> Plan:
+        return Plan([*self.once, *self.pieces.each(self.for_each_piece)], [self.transform.y])
 
     def buffer(self, size: int) -> Records:
         return Records(Struct.of("Point", z=f"vec2<{value_type(self.transform.x.dtype)}>"), size)
@@ -74,7 +80,7 @@ class _Passes:
     def table(self, length: int, chirp: bool) -> Records:
         table = self.buffer(length)
         fill = self.transform.dispatch("roots", length, {"table": write(table)}, {"length": length}, chirp=chirp)
-        self.dispatches.append(fill)
+        self.once.append(fill)
         return table
 
     @cached_property
@@ -91,17 +97,23 @@ class _Passes:
         scales, lanes = Tensor(UINT32, (transform.signals,)), ceil_div(transform.length, _SAMPLES_PER_THREAD)
         bindings = transform.inputs | {"scales": atomic(scales)}
         find = transform.dispatch("scales", scales.size * lanes, bindings, {"lanes": lanes})
-        self.dispatches += [clear(scales=scales), find]
+        self.once += [clear(scales=scales), find]
         return {"scales": read(scales)}
 
-    def fft(self, signals: int, source: str, inputs: Mapping[str, Binding], to_output: bool) -> Records:
+    @property
+    def per_signal(self) -> dict[str, Binding]:
+        """What a stage needs to read x or to write y."""
+        return self.scales | self.chirp | self.pieces.bindings
+
+    def fft(self, source: str, inputs: Mapping[str, Binding], to_output: bool) -> Records:
         """Add the stages of one FFT. Returns the buffer that holds its result, unless that goes to the output."""
         radices, done = _radices(self.points), 1
         assert radices
+        signals, stages = (1, self.once) if source == "chirp" else (self.pieces.shape[0], self.for_each_piece)
         later, spare = (self.buffer(signals * self.points) for _ in range(2))
         for count, radix in enumerate(radices, 1):
             is_last = to_output and count == len(radices)
-            outputs = self.transform.output | self.scales | self.chirp if is_last else {"later": write(later)}
+            outputs = self.transform.output | self.per_signal if is_last else {"later": write(later)}
             stage = self.transform.dispatch(
                 "stage",
                 signals * self.points // radix,
@@ -112,24 +124,24 @@ class _Passes:
                 is_last=is_last,
                 chirped=self.chirped,
             )
-            self.dispatches.append(stage)
+            stages.append(stage)
             source, inputs, done = "earlier", {"earlier": read(later)}, done * radix
             later, spare = spare, later
         return spare
 
 
 def _build_stockham(transform: Transform, capabilities: Capabilities) -> Plan:
-    passes = _Passes(transform, chirped=False)
-    passes.fft(transform.signals, "signal", transform.inputs | passes.scales, to_output=True)
-    return Plan(passes.dispatches, [transform.y])
+    passes = _Passes(transform, capabilities, chirped=False)
+    passes.fft("signal", transform.inputs | passes.per_signal, to_output=True)
+    return passes.plan()
 
 
 def _build_bluestein(transform: Transform, capabilities: Capabilities) -> Plan:
-    passes = _Passes(transform, chirped=True)
-    response = passes.fft(1, "chirp", passes.chirp, to_output=False)
-    spectra = passes.fft(transform.signals, "signal", transform.inputs | passes.scales | passes.chirp, to_output=False)
-    passes.fft(transform.signals, "product", {"earlier": read(spectra), "response": read(response)}, to_output=True)
-    return Plan(passes.dispatches, [transform.y])
+    passes = _Passes(transform, capabilities, chirped=True)
+    response = passes.fft("chirp", passes.chirp, to_output=False)
+    spectra = passes.fft("signal", transform.inputs | passes.per_signal, to_output=False)
+    passes.fft("product", {"earlier": read(spectra), "response": read(response)}, to_output=True)
+    return passes.plan()
 
 
 def _build_naive(transform: Transform, capabilities: Capabilities) -> Plan:
