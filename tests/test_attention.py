@@ -10,6 +10,7 @@ from onnx.reference import ReferenceEvaluator
 import wgpulab as wl
 from wgpulab.operators.attention.recurrence import RULES
 from wgpulab.operators.onnx_model import to_model
+from wgpulab.program import Capabilities
 from wgpulab.workbench.case import make_case
 
 FEW = st.integers(1, 3)
@@ -75,6 +76,12 @@ def test_the_linear_state_may_pass_the_largest_float(adapter):
     q, k, v = (np.float32(each).reshape(1, 2, 1) for each in ([2.0**-100] * 2, [2.0**100] * 2, [2.0**100, 2.0**101]))
     keywords = {"q_num_heads": 1, "kv_num_heads": 1, "update_rule": "linear"}
     assert_gives([2.0**100, 3 * 2.0**100], "LinearAttention", adapter, q, k, v, **keywords)
+
+
+def test_the_state_of_each_token_takes_no_room_unless_it_is_asked_for():
+    case = make_case("LinearAttention shape=1x4096x512", [], {})  # those states would take 4 GiB
+    plan = case.declaration.plan(case.node, Capabilities())[1]
+    assert plan.job().largest_buffer == case.inputs[0].nbytes
 
 
 def test_the_delta_rules_bound_stays_tight_over_many_tokens(adapter):

@@ -90,7 +90,8 @@ class Recurrence:
         batch, heads, key_size, value_size = self.state_shape
         y = Tensor(node.dtype, sizes.tokens(heads * sizes.group * value_size))
         present = Tensor(past.dtype if past else node.dtype, self.state_shape)
-        traced = [Tensor(present.dtype, (batch, sizes.q.length, *self.state_shape[1:]))] * (node.output_count > 2)
+        every_state = (batch, sizes.q.length, *self.state_shape[1:])
+        traced = [Tensor(present.dtype, every_state)] if node.output_count > 2 else []
         wide = Records(Struct.of("StoredWide", mantissa="f32", exponent="i32"), present.size)
         state: Buffer = Tensor(FLOAT32, (present.size,)) if steps.naive else wide
 
