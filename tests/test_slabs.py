@@ -36,6 +36,8 @@ LINES = [
     "Resize shape=3x2x4x5 mode=linear axes=0,2 sizes=2,4 keep_aspect_ratio_policy=not_smaller",
     "Resize shape=3x4x5 mode=linear scales=1,1,2 roi=0,0.2,0,1,1.3,1 coordinate_transformation_mode=tf_crop_and_resize",
     "DFT shape=3x4x5x2 axis=-2",
+    "Pack shape=11x3x4 axis=0 radix=3 group_size=5",
+    "Unpack shape=3x11x4 axis=-2 count=11",
     "RotaryEmbedding shape=2x5x8 num_heads=2",
     "Attention 'shape=2x3x4x5;2x3x4x5;2x3x4x5;3x4x4' outputs=4",
     "Attention 'shape=2x4x3x5;2x2x3x5;2x2x3x5;2x1x3x4;2x2x1x5;2x2x1x5' outputs=3",

@@ -13,6 +13,7 @@ from ...errors import InputError
 from ...numerics.bounds import Expected
 from ...program import Binding, Dispatch, Tensor, atomic, read, u32
 from ...shapes import Shape, ceil_div
+from .. import slabs
 from ..declarations import Example, Op, Sampling
 from ..indices import bad_index, out_of_range
 from ..moving import Items
@@ -149,6 +150,10 @@ def _unpack(node: Node) -> Sequence[Expected]:
     return [Expected(form.unpack(node.inputs[0], node.attrs["count"]), has_freedoms=False)]
 
 
+def _cuts(node: Node) -> list[slabs.Cut]:
+    return slabs.across(node, [shapes.normalize_axis(node.attrs["axis"], len(node.tensors[0].shape))])
+
+
 def _codes(sampling: Sampling, form: _Format, shape: Shape) -> Array:
     sampling.allow_shapes(1, "one, that of the codes")
     return (sampling.make(shape, [form.axis], UINT8).astype(np.uint16) % form.radix).astype(np.uint8)
@@ -169,7 +174,7 @@ def _example(example: Example) -> Mapping[str, Any]:
 
 
 OPS = [
-    Op(name, FAMILY, lower, reference, sample, "exact", "There are no floats.", "8x11", _example)
+    Op(name, FAMILY, lower, reference, sample, "exact", "There are no floats.", "8x11", _example, cuts=_cuts)
     for name, lower, reference, sample in (
         ("Pack", _lower_pack, _pack, _sample_pack),
         ("Unpack", _lower_unpack, _unpack, _sample_unpack),
