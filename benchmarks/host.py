@@ -27,17 +27,14 @@ CHECKED = [
     ("InstanceNormalization shape=1x1x{}x4096", 4096),
     ("Conv shape=1x4x{}x2048", 2048),
     ("Resize shape={}x4096 mode=linear scales=0.5,0.5", 4096),
-    ("LSTM shape=64x{}x256", 1024),
+    ("STFT shape=1x{}x1 frame_length=512 frame_step=512", 2**24),
+    ("DFT shape={}x256x1", 65536),
+    ("Attention shape={}x1x256x128", 512),
+    ("LSTM shape={}x256x256 hidden_size=256", 256),
+    ("RNN shape={}x2x12", 699050),
 ]
-# Only their peaks are measured.
-HUNGRY = [
-    "STFT shape=1x16777216x1 frame_length=512 frame_step=512",
-    "DFT shape=65536x256x1",
-    "Unique shape=4096x4096",
-    "LSTM shape=64x256x256 hidden_size=256",
-    "Attention shape=1x1x4096x128",
-    "RNN shape=20000x2x12",
-]
+# Those whose peak passes 12 times their input.
+HUNGRY = ["Unique shape=4096x4096", "DFT shape=1x16777216x1"]
 
 
 def _resident_bytes() -> int:
@@ -76,12 +73,13 @@ def small_runs() -> None:
         print(f"{adapter}: {ours * 1e6:.0f} µs, {ours / bare:.1f} round trips; 10,000 more add {growth:.1f} MiB")
 
 
-def large_check(line: str, repeats: int = 3) -> tuple[float, float]:
+def large_check(line: str) -> tuple[float, float]:
     """A warm check's seconds, and the first one's peak memory over the inputs' bytes."""
     node = make_case(line, [], {}).node
     wl.check(node.op)
     inputs = [node.optional_input(at) for at in range(len(node.operands))]
     check, sizes = partial(wl.check, node.op, *inputs, attrs=dict(node.attrs)), [_resident_bytes()]
+    start = time.perf_counter()
     with ThreadPoolExecutor(1) as thread:
         checking = thread.submit(check)
         while wait([checking], 0.002).not_done:
@@ -89,7 +87,8 @@ def large_check(line: str, repeats: int = 3) -> tuple[float, float]:
     assert checking.result().ok
     del checking
     peak = (max(sizes) - sizes[0]) / sum(x.nbytes for x in node.inputs)
-    return _median_seconds(check, repeats) if repeats else 0, peak
+    is_slow = time.perf_counter() - start > 30
+    return _median_seconds(check, 1 if is_slow else 3), peak
 
 
 if __name__ == "__main__":
@@ -100,4 +99,4 @@ if __name__ == "__main__":
             (tenth, _), (whole, peak) = pool.map(large_check, map(line.format, (length // 10, length)))
             print(f"{line.format(length)}: {whole:.2f} s, {whole / tenth:.1f} times a tenth's; peak {peak:.1f} inputs")
         for line in HUNGRY:
-            print(f"{line}: peak {pool.submit(large_check, line, 0).result()[1]:.1f} inputs")
+            print(f"{line}: peak {pool.submit(large_check, line).result()[1]:.1f} inputs")
