@@ -74,7 +74,15 @@ def test_a_crash_is_an_error(failure, message):
     assert_the_next_run_works(None)
 
 
-def test_an_interrupt_stops_the_worker():
+@pytest.fixture
+def interruptible():
+    """A shell's background job inherits an ignored SIGINT."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+def test_an_interrupt_stops_the_worker(interruptible):
     assert_the_next_run_works(None)
     process = psutil.Process(worker.call(adapters.choose(), process_id, None, 60))
     threading.Timer(0.5, _thread.interrupt_main).start()
