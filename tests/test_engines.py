@@ -121,7 +121,11 @@ def test_a_bad_engine_is_named(keywords, message):
 def test_the_explorer_switches_engines():
     explorer = wl.Explorer("Abs")
     explorer._on_message(None, {"name": "engine", "value": "ort-cpu"}, None)
-    assert explorer.report.ran_on == "ort-cpu" and not explorer._panel["error"] and not explorer._panel["shaders"]
+    assert (
+        explorer.report.ran_on == "ort-cpu"
+        and not explorer._state.panel["error"]
+        and not explorer._state.panel["shaders"]
+    )
 
 
 def test_a_saved_test_does_not_swap_a_users_engine_for_our_kernel(tmp_path):

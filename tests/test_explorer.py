@@ -13,16 +13,16 @@ import wgpulab as wl
 def change(explorer, **values):
     for name, value in values.items():
         explorer._on_message(explorer, {"name": name, "value": value}, [])
-    return explorer._panel["error"]
+    return explorer._state.panel["error"]
 
 
 def controls(explorer):
-    return {control["name"]: control for row in explorer._panel["rows"] for control in row}
+    return {control["name"]: control for row in explorer._state.panel["rows"] for control in row}
 
 
 def test_it_opens_on_a_case_that_naive_gets_wrong(adapter):
     explorer = wl.Explorer(adapter=adapter)
-    assert [(side["variant"], side["verdict"]) for side in explorer._panel["switch"]] == [
+    assert [(side["variant"], side["verdict"]) for side in explorer._state.panel["switch"]] == [
         ("default", "exact"),
         ("naive", "wrong"),
     ]
@@ -51,9 +51,9 @@ def test_every_op_works_as_picked_and_at_every_preset(op):
 )
 def test_bad_input_is_pinned_to_its_control_and_keeps_the_last_result(name, value, blamed):
     explorer = wl.Explorer()
-    report, html, before = explorer.report, explorer._result, controls(explorer)[name]["value"]
+    report, html, before = explorer.report, explorer._state.html, controls(explorer)[name]["value"]
     assert change(explorer, **{name: value})["control"] == blamed
-    assert explorer.report is report and explorer._result == html and controls(explorer)[name]["value"] == value
+    assert explorer.report is report and explorer._state.html == html and controls(explorer)[name]["value"] == value
     assert change(explorer, **{name: before}) is None
 
 
@@ -100,7 +100,7 @@ def test_text_stays_text():
 
 
 def edit(explorer, old, new):
-    text = explorer._panel["shaders"][0]["text"]
+    text = explorer._state.panel["shaders"][0]["text"]
     assert old in text
     return act(explorer, "edit", [0, text.replace(old, new)])
 
@@ -116,7 +116,8 @@ def test_an_edit_survives_other_shapes_patterns_and_ops_until_it_is_reset():
     assert change(explorer, op="Hardmax", variant="your workgroup_edited") is None and not explorer.report.ok
     error = edit(explorer, "a.rank > b.rank", "a.rank > oops")
     assert (
-        error["control"] == "editor" and "oops" in explorer._panel["shaders"][0]["text"].split("\n")[error["line"] - 1]
+        error["control"] == "editor"
+        and "oops" in explorer._state.panel["shaders"][0]["text"].split("\n")[error["line"] - 1]
     )
     assert act(explorer, "edit", [0, None]) is None and explorer.report.ok and not explorer.has_edits
 
@@ -125,7 +126,7 @@ def test_an_edit_that_no_longer_fits_is_kept_and_says_so():
     explorer = wl.Explorer("Hardmax shape=4x5 variant=thread")
     edit(explorer, "const ONE_BITS = 0x3f800000u;", "const ONE_BITS = 0u;")
     assert "It is kept" in change(explorer, dtype="float16")["message"]
-    assert "ONE_BITS = 0u" in explorer._panel["shaders"][-1]["text"]
+    assert "ONE_BITS = 0u" in explorer._state.panel["shaders"][-1]["text"]
     assert change(explorer, dtype="float32") is None and not explorer.report.gpu.any()
 
 
@@ -160,9 +161,9 @@ def test_values_can_be_pasted_in_place_of_a_pattern():
 
 def test_each_output_can_be_looked_at():
     explorer = wl.Explorer("TopK")
-    assert "int64" not in explorer._result
+    assert "int64" not in explorer._state.html
     act(explorer, "output", "1")
-    assert "int64" in explorer._result and "this is <b>Values</b>" in explorer.report._repr_html_()
+    assert "int64" in explorer._state.html and "this is <b>Values</b>" in explorer.report._repr_html_()
 
 
 def test_a_count_is_typed_and_a_flag_is_picked():
@@ -183,4 +184,4 @@ def test_the_form_shows_the_case_that_it_opened_on():
 def test_a_mismatch_says_which_output_it_is_in():
     report = wl.check("TopK", np.float32([1, 2]), k=1, engine=lambda x: (x[:1], np.int64([0])))
     assert "\n  [0]: expected 2.0" in repr(report) and "\n  output 1 [0]: expected 1 " in repr(report)
-    assert "<tr><td>Indices</td><td>[0]</td>" in wl.Explorer(report)._result
+    assert "<tr><td>Indices</td><td>[0]</td>" in wl.Explorer(report)._state.html

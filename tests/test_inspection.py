@@ -8,11 +8,11 @@ import wgpulab as wl
 
 def act(explorer, name, value=None):
     explorer._on_message(explorer, {"name": name, "value": value, "is_action": True}, [])
-    return explorer._panel["error"]
+    return explorer._state.panel["error"]
 
 
 def selected(explorer):
-    return re.search(r'wl-element">\s*<b>(.*?)</b>', explorer._result)[1]
+    return re.search(r'wl-element">\s*<b>(.*?)</b>', explorer._state.html)[1]
 
 
 def test_mismatches_histogram_and_the_smallest_tolerance():
@@ -62,9 +62,9 @@ def test_one_wrong_element_in_16_million_is_found_by_clicking():
     explorer = wl.Explorer(wl.diff(got, want))
     assert act(explorer, "go_to", "0, 0, 0, 0") is None and act(explorer, "across", "1") is None
     for _ in range(3):
-        (block,) = re.findall(r'data-block="\[(\d+), (\d+)\]">✗', explorer._result)
+        (block,) = re.findall(r'data-block="\[(\d+), (\d+)\]">✗', explorer._state.html)
         assert act(explorer, "block", list(map(int, block))) is None
-    assert selected(explorer) == "[2, 17, 200, 33]" and len(explorer._result) < 60_000
+    assert selected(explorer) == "[2, 17, 200, 33]" and len(explorer._state.html) < 60_000
     act(explorer, "move", [0, 1])
     assert selected(explorer) == "[2, 18, 200, 33]"
     assert "not an index into the output" in act(explorer, "go_to", "9")["message"]
@@ -75,4 +75,4 @@ def test_every_action_works_at_every_rank(shape):
     explorer = wl.Explorer(wl.diff(np.ones(shape), np.zeros(shape)))
     for action in [("next",), ("worst",), ("move", [1, 0]), ("move", [0, -1]), ("zoom_in",), ("zoom_out",)]:
         assert act(explorer, *action) is None
-    assert ('wl-element">' in explorer._result) == (0 not in shape)
+    assert ('wl-element">' in explorer._state.html) == (0 not in shape)

@@ -143,7 +143,7 @@ def test_the_widget_sorts_opens_a_node_and_keeps_names_as_text():
     explorer = wl.ModelExplorer(model, variant={"ReduceLogSumExp": "naive"})
     for name, value in (("step", None), ("step", None), ("sort", "verdict"), ("open", "2")):
         explorer._on_message(None, {"name": name, "value": value}, None)
-    html = explorer._page.state["html"]
+    html = explorer._page._state.html
     assert "<img src=x>" not in html and html.index("<td>2</td>") < html.index("<td>0</td>")
     assert explorer.children[1].report.verdict == "wrong"
 

@@ -21,7 +21,16 @@ CELLS = {
     "probe": "wl.ProbeExplorer()",
     "model": f"import onnx.parser\nwl.ModelExplorer(onnx.parser.parse_model({MODEL!r}), variant='naive')",
     "race": "wl.RaceExplorer('MaxPool', variants=['default'], shapes=['1x2x8x8'])",
+    "opening": "wl.Explorer()",
+    "small sweep": "wl.SweepExplorer('Relu', dtypes=['float32'], patterns=['random'], shapes=[3, 4])",
 }
+# Longer than the two seconds that anywidget waits for a script.
+DELAY_SCRIPTS = """() => {
+    const create = URL.createObjectURL, wait = "await new Promise((done) => setTimeout(done, 2500));";
+    URL.createObjectURL = (blob) =>
+        create(blob.type === "text/javascript" ? new Blob([wait, blob], { type: blob.type }) : blob);
+    window.stopDelayingScripts = () => void (URL.createObjectURL = create);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -120,3 +129,15 @@ def test_a_race_takes_another_workgroup_size_and_its_time_opens(lab):
     expect(time).to_have_text(re.compile(r"\d\.\d"))
     time.click()
     expect(output.locator(".wl-context").last).to_contain_text("variant walk:workgroup=32")
+
+
+def test_widgets_answer_although_their_script_loads_slowly(lab):
+    page, run, _ = lab
+    page.evaluate(DELAY_SCRIPTS)
+    try:
+        explorer = run("opening").locator(".wl-explorer")
+        explorer.locator("[data-variant=naive]").click()
+        expect(explorer.locator(".wl-verdict")).to_contain_text("wrong")
+        expect(run("small sweep").get_by_role("status")).to_contain_text("2 of 2")
+    finally:
+        page.evaluate("window.stopDelayingScripts()")

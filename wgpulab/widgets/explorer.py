@@ -5,9 +5,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import anywidget
-import traitlets
-
 from ..errors import CompileError, Error
 from ..formats.saving import save
 from ..gpu import adapters
@@ -19,10 +16,11 @@ from ..workbench.check import check_case
 from ..workbench.launch import Custom
 from ..workbench.report import Report
 from ..workbench.shrink import shrink
-from .assets import script, style
+from .assets import script
 from .editor import Editor
 from .form import DEFAULT, Form
 from .form_rows import rows_of
+from .scripted import Scripted
 from .viewer import Viewer
 
 # Naive Hardmax is wrong here on every driver, and in a second way on those that flush subnormals.
@@ -31,17 +29,13 @@ _OPENING = "Hardmax shape=8x5 pattern=specials"
 _MOST_ELEMENTS_TO_PREVIEW = 2**14
 
 
-class Explorer(anywidget.AnyWidget):
+class Explorer(Scripted):
     """Pick an op, a shape and an input pattern, and see the GPU's result beside the CPU's.
 
     It opens on a Report, or on the case that `wl.check` would take its arguments for. `report` is the result on show.
     """
 
-    _esm = script("dom", "form", "viewer", "editor", "explorer")
-    _css = style()
-    # All that the browser draws but the result, which only travels when it changes.
-    _panel: Any = traitlets.Dict().tag(sync=True)
-    _result: Any = traitlets.Unicode().tag(sync=True)
+    _esm = script("dom", "scripted", "form", "viewer", "editor", "explorer")
 
     def __init__(
         self,
@@ -79,7 +73,7 @@ class Explorer(anywidget.AnyWidget):
     def _on_message(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
         self._messages_handled += 1
         remark, error = "", None
-        with self.hold_sync():  # one update, so one repaint
+        with self._state.hold_sync():  # one update, so one repaint
             try:
                 remark = self._handle(message["name"], message.get("value"), message.get("is_action", False))
             except Error as caught:
@@ -94,7 +88,7 @@ class Explorer(anywidget.AnyWidget):
     def _handle(self, name: str, value: Any, is_action: bool) -> str:
         if is_action and name not in ("edit", "shrink", "save"):
             remark = self._viewer.act(name, value)
-            self._result = self._viewer.html()
+            self._state.html = self._viewer.html()
             return remark
         assert self._form and self._editor
         if not is_action:
@@ -125,7 +119,7 @@ class Explorer(anywidget.AnyWidget):
         if (case := report.case) and report.adapter and not (case.has_own_reference or case.engine):
             self._obstacles = case.declaration.obstacles(case.node, open_device(report.adapter).capabilities)
             self._switch = [_switch_side(case, report, variant) for variant in (DEFAULT, NAIVE)]
-        self._report, self._viewer, self._result = report, viewer, html
+        self._report, self._viewer, self._state.html = report, viewer, html
 
     def _publish(self, remark: str = "", error: Error | None = None, source: str = "") -> None:
         rows = rows_of(self._form, {} if error else self._obstacles) if self._form else []
@@ -133,7 +127,7 @@ class Explorer(anywidget.AnyWidget):
         place = error and (error.field if error.field in names else source)
         if isinstance(error, CompileError) or source == "edit":
             place = "editor"
-        self._panel = {
+        self._state.panel = {
             "rows": [[asdict(control) for control in row] for row in rows],
             "error": error and {"control": place, "message": str(error), "line": getattr(error, "line", None)},
             "remark": remark,

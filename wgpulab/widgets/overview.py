@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-import anywidget
 import ipywidgets
-import traitlets
 
 from ..errors import Error, InputError
 from ..workbench.progress import Stepwise
-from .assets import script, style
+from .assets import script
 from .explorer import Explorer
+from .scripted import Scripted
 
 _Work = TypeVar("_Work", bound=Stepwise)
 
@@ -25,10 +24,13 @@ def work_for(first: Any, kind: type[_Work], plan: Callable[..., _Work], keywords
     return first
 
 
-class _Page(anywidget.AnyWidget):
-    _esm = script("dom", "overview")
-    _css = style()
-    state: Any = traitlets.Dict().tag(sync=True)
+class _Page(Scripted):
+    _esm = script("dom", "scripted", "overview")
+
+    def show(self, html: str | None, panel: dict[str, Any]) -> None:
+        """None keeps the results on show."""
+        with self._state.hold_sync():
+            self._state.html, self._state.panel = html or self._state.html, panel
 
 
 class Overview(ipywidgets.VBox):  # type: ignore[misc]
@@ -72,7 +74,7 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
         except KeyboardInterrupt:
             self._work.cancel()
         finally:
-            self._publish(self._page.state["html"] if message["name"] == "open" else self._html(), remark)
+            self._publish(None if message["name"] == "open" else self._html(), remark)
 
     def _open(self, cell: int) -> None:
         explorer, previous = self._explorer_for(cell), self.children[len(self._fixed) :]
@@ -82,18 +84,11 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
         for each in set(previous) - set(kept):
             each.close()
 
-    def _publish(self, html: str, remark: str) -> None:
+    def _publish(self, html: str | None, remark: str) -> None:
         self._turn += 1
         (done, total), running = self._work.progress, self._work.is_running
         status = remark or f"{done:,} of {total:,}{', cancelled' * (not running and done < total)}. {self._hint}"
-        self._page.state = {
-            "html": html,
-            "done": done,
-            "total": total,
-            "running": running,
-            "status": status,
-            "turn": self._turn,
-        }
+        self._page.show(html, {"done": done, "total": total, "running": running, "status": status, "turn": self._turn})
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         # Viewers without widgets, such as a repository's page, fall back on the results so far.

@@ -4,16 +4,16 @@
 const SLOW_MS = 400;
 const ENDINGS = { "bug report (.md)": ".md", "test (.py)": ".py", "web page (.html)": ".html", "fixture (.json)": ".json", "ONNX test data": "" };
 
-function render({ model, el }) {
+function render({ el, get, on, send: toPython }) {
   let sent = 0;
   let slow;
   function send(name, value, is_action = false) {
     if (name !== "edit") editor.send();
-    sent = Math.max(sent, model.get("_panel").handled) + 1;
+    sent = Math.max(sent, get("panel").handled) + 1;
     root.ariaBusy = "true";
     clearTimeout(slow);
     slow = setTimeout(() => root.classList.add("wl-slow"), SLOW_MS);
-    model.send({ name, value, is_action });
+    toPython({ name, value, is_action });
   }
   const act = (name, value) => send(name, value, true);
 
@@ -30,7 +30,7 @@ function render({ model, el }) {
   el.append(root);
 
   function drawPanel() {
-    const panel = model.get("_panel");
+    const panel = get("panel");
     // An answer to an earlier change would undo the later ones on screen.
     if (panel.handled < sent) return;
     root.ariaBusy = "false";
@@ -51,10 +51,10 @@ function render({ model, el }) {
     else viewer.node.after(message);
   }
 
-  model.on("change:_panel", drawPanel);
-  model.on("change:_result", () => viewer.draw(model.get("_result")));
+  on("change:panel", drawPanel);
+  on("change:html", () => viewer.draw(get("html")));
   drawPanel();
-  viewer.draw(model.get("_result"));
+  viewer.draw(get("html"));
 }
 
-export default { render };
+export default scripted(render);
