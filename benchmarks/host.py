@@ -12,8 +12,8 @@ import numpy as np
 import psutil
 
 import wgpulab as wl
-from wgpulab.gpu.device import open_device
-from wgpulab.workbench.case import make_case
+from wgpulab.check.arguments import make_case
+from wgpulab.runtime.native.device import open_device
 
 # Each case, and the length in place of {} at which its first input has 2²⁴ elements.
 CHECKED = [

@@ -68,7 +68,7 @@ def prepare_for_tests() -> None:
     has_chromium = bool(shutil.which("chromium"))
     # Debian's Chromium also brings SwiftShader. Elsewhere Playwright's build serves for both.
     is_debian = sys.platform == "linux" and "ID=debian" in Path("/etc/os-release").read_text().splitlines()
-    needed = ["chromium"] * (is_debian and not has_chromium)
+    needed = ["chromium"] if (is_debian and not has_chromium) else []
     if sys.platform == "linux" and not any(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")):
         needed.append(MESA)
     if needed:

@@ -6,7 +6,7 @@ from pathlib import Path
 import nbclient
 import nbformat
 
-from wgpulab import resources
+from wgpulab.core import resources
 
 _LIVE_WIDGET = "application/vnd.jupyter.widget-view+json"
 

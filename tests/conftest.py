@@ -1,19 +1,21 @@
 import itertools
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
 import pytest
 from browser import swiftshader_outside_debian
+from checking import REFUSED
 from hypothesis import HealthCheck, settings
 
 import wgpulab as wl
-from wgpulab.gpu import adapters
-from wgpulab.gpu.device import open_device
-from wgpulab.gpu.execution import run_job
-from wgpulab.program import Plan, render
-from wgpulab.workbench import plans
+from wgpulab.check.library import plans
+from wgpulab.program import Plan, linker, templates
+from wgpulab.runtime import adapters
+from wgpulab.runtime.native.device import open_device
+from wgpulab.runtime.native.execution import run_job
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -28,13 +30,33 @@ os.environ["WGPULAB_TUNING"] = os.devnull + "-tuning.json"  # no such file: a de
 _template_numbers = itertools.count()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="Also run the slow tests, and every test on every adapter.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("all"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 def pytest_generate_tests(metafunc):
-    """Kernel tests run on every adapter, or on WGPULAB_ADAPTER's alone. With none, they fail."""
+    """Tests run on every adapter, or on WGPULAB_ADAPTER's alone. With none, they fail."""
     if "adapter" in metafunc.fixturenames:
-        names = (
-            [os.environ["WGPULAB_ADAPTER"]] if os.environ.get("WGPULAB_ADAPTER") else [a.name for a in wl.adapters()]
-        )
+        names = [chosen] if (chosen := os.environ.get("WGPULAB_ADAPTER")) else [each.name for each in wl.adapters()]
+        if not metafunc.config.getoption("all") and metafunc.definition.path.parent.name in ("families", "conformance"):
+            names = names[-1:]
         metafunc.parametrize("adapter", names or ["missing"], indirect=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A test that had a case refused still checks its others, but is no pass."""
+    REFUSED.clear()
+    result = yield
+    if REFUSED:
+        pytest.skip(REFUSED[0])
+    return result
 
 
 @pytest.fixture(autouse=True)
@@ -54,14 +76,23 @@ def device(adapter):
 
 
 @pytest.fixture
+def plan_as(adapter, monkeypatch):
+    """Changes what planning knows of the adapter."""
+    return lambda **changes: monkeypatch.setitem(
+        vars(adapter), "capabilities", replace(adapter.capabilities, **changes)
+    )
+
+
+@pytest.fixture
 def template(monkeypatch):
     """Turns a kernel's body into a template's name. The body sees `i`, the thread's flat index."""
-    sources, environment = {}, render.environment()
+    sources, environment = {}, templates.environment()
     monkeypatch.setattr(environment, "loader", jinja2.ChoiceLoader([jinja2.DictLoader(sources), environment.loader]))
 
     def register(body):
         name = f"test_{next(_template_numbers)}.wgsl"
         sources[name] = (
+            f"#import {', '.join(linker.lib_files())}\n"
             "const WORKGROUP = 64u;\n@compute @workgroup_size(WORKGROUP)\nfn main(thread: Thread) {\n"
             f"    let i = flat_thread(thread);\n    {body}\n}}\n"
         )

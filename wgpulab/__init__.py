@@ -4,30 +4,31 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from . import backend, magic
-from .errors import Error
+from . import backend
+from .check.checking import check, run, to_device
+from .check.diff import diff
+from .check.results.report import Report
+from .check.user.kernel import Kernel
+from .core.errors import Error
+from .debug.inspection import inspect
+from .debug.probe import probe
+from .debug.shrink import shrink
+from .debug.sweep import sweep
 from .formats.model_files import check_model
 from .formats.saving import load, save
-from .gpu.adapters import adapters
-from .workbench.catalog import ops
-from .workbench.check import check, run, to_device
-from .workbench.diff import diff
-from .workbench.inspection import inspect
-from .workbench.kernel import Kernel
-from .workbench.probe import probe
-from .workbench.report import Report
-from .workbench.shrink import shrink
-from .workbench.speed.bench import bench
-from .workbench.speed.race import race
-from .workbench.speed.tuning import tune
-from .workbench.sweep import sweep
+from .ops.catalog import ops
+from .runtime.adapters import adapters
+from .speed.bench import bench
+from .speed.race import race
+from .speed.tuning import tune
+from .ui import display, magic  # noqa: F401 (importing display registers how results are drawn)
 
 if TYPE_CHECKING:
-    from .widgets.explorer import Explorer
-    from .widgets.model_explorer import ModelExplorer
-    from .widgets.probe_explorer import ProbeExplorer
-    from .widgets.race_explorer import RaceExplorer
-    from .widgets.sweep_explorer import SweepExplorer
+    from .ui.widgets.explorer import Explorer
+    from .ui.widgets.model_explorer import ModelExplorer
+    from .ui.widgets.probe_explorer import ProbeExplorer
+    from .ui.widgets.race_explorer import RaceExplorer
+    from .ui.widgets.sweep_explorer import SweepExplorer
 
 __all__ = [
     "Error",
@@ -75,7 +76,7 @@ if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython())
 def __getattr__(name: str) -> Any:
     # On demand, so that scripts do not pay for loading Jupyter.
     if name in _WIDGETS:
-        return getattr(importlib.import_module(f".widgets.{_WIDGETS[name]}", __name__), name)
+        return getattr(importlib.import_module(f".ui.widgets.{_WIDGETS[name]}", __name__), name)
     if name == "__version__":
         from importlib.metadata import version
 

@@ -9,10 +9,10 @@ from typing import Any
 import onnx
 from onnx.backend.base import BackendRep, namedtupledict
 
-from .errors import InputError, UnsupportedError, brief, unknown
+from .core.errors import InputError, UnsupportedError, brief, unknown
 from .formats.model_files import as_model
-from .workbench.models.graph import Graph
-from .workbench.models.running import Runner
+from .models.graph import Graph
+from .models.running import Runner
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 

@@ -1,4 +1,5 @@
 {# Which keys a query may see, and what is added to their scores. #}
+#import lib/real.wgsl
 struct Query {
     batch: u32,
     head: u32,

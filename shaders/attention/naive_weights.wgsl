@@ -1,3 +1,4 @@
+#import attention/masks.wgsl, lib/grid.wgsl
 // Attention's softmax as a textbook has it: one thread for each query, in plain floats and with WGSL's built-ins.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,4 +1,5 @@
 {# The arithmetic of the recurrence, and access to its state. #}
+#import lib/functions.wgsl, lib/wide.wgsl
 {% if naive %}
 alias Number = f32;
 fn number(x: f32) -> Number { return x; }

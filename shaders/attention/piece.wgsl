@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Copies the present piece {{ "into" if is_output else "out of" }} a whole tensor, which is viewed as batch x heads x tokens x size.
 
 const WORKGROUP = {{ workgroup }}u;

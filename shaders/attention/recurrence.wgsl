@@ -1,3 +1,4 @@
+#import attention/numbers.wgsl, lib/grid.wgsl
 // LinearAttention for a run of tokens. Each column of a head's state evolves by itself: it decays, takes in the
 // key times the {{ "corrected " if corrects }}value, and answers the queries.
 {% if naive %}
@@ -5,7 +6,7 @@
 {% else %}
 // A team of LANES threads shares a column, whose elements have an unbounded exponent.
 {% endif %}
-{% from "teams.wgsl" import team_fold %}
+{% from "common/teams.wgsl" import team_fold %}
 {% set each = "for (var d = lane; d < depth; d += LANES)" %}
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import common/indices.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/wide.wgsl
 // RotaryEmbedding: each head's leading elements form pairs, and each pair turns through its position's angle.
 // One thread writes one element{{ ", in plain floats" if naive else ", with an unbounded exponent so that neither product overflows or is flushed" }}.
 

@@ -1,3 +1,4 @@
+#import attention/numbers.wgsl, lib/grid.wgsl
 // Moves LinearAttention's state {{ "into" if direction == "in" else "out of" }} the form that the recurrence works on, where each column is contiguous.
 
 const WORKGROUP = {{ workgroup }}u;

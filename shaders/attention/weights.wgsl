@@ -1,7 +1,8 @@
+#import attention/masks.wgsl, lib/functions.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
 // Attention between its two matrix products: from the scores Q·K to the weights of the values. A team of LANES
 // threads shares a query's row. It finds the top logit, sums the exponentials below that, and divides by the sum.
 // Logits have an unbounded exponent, since the weights are finite even where a score overflows.
-{% from "teams.wgsl" import team_fold %}
+{% from "common/teams.wgsl" import team_fold %}
 
 const WORKGROUP = {{ workgroup }}u;
 const LANES = {{ lanes }}u;
@@ -14,9 +15,9 @@ fn main(thread: Thread) {
     let query = query_at(min(row, params.rows - 1u));
     let lane = thread.local % LANES;
 
-    var is_plain = {{ "size_is_below(scale(), PLAIN_LIMIT)" if hurries else "false" }};
+    var is_plain = {{ "size_is_below(scale(), PLAIN_LIMIT)" if has_fast_path else "false" }};
     var own = Top(Wide(infinity(0x80000000u), 0), 0u);
-{% if hurries %}
+{% if has_fast_path %}
     var plain_top = infinity(0x80000000u);
     var is_open = false;
     for (var key = lane; key < end; key += LANES) {
@@ -41,7 +42,7 @@ fn main(thread: Thread) {
     let has_weights = top.is_open != 0u && !is_minus_infinity(top.logit.mantissa);
 
     var sum = Real();
-{% if hurries %}
+{% if has_fast_path %}
     plain_top = narrow(top.logit);
     is_plain &= is_finite(plain_top);
     for (var key = select(end, lane, is_plain); key < end; key += LANES) {
@@ -73,11 +74,11 @@ fn main(thread: Thread) {
 }
 
 fn scale() -> Real { return real_from(params.scale.x, params.scale.y); }
-{% if hurries %}
+{% if has_fast_path %}
 
 // With a score and a scale below this, plain floats do: no finite bias overflows, and what is flushed cannot show.
 const PLAIN_LIMIT = 0x1p40;
-fn plain_logit(score: Real, bias: Real) -> Real { return settled(settled(score * scale()) + bias); }
+fn plain_logit(score: Real, bias: Real) -> Real { return opaque(opaque(score * scale()) + bias); }
 {% endif %}
 
 struct Logit {

@@ -15,11 +15,11 @@ fn {{ name }}_compare_exchange(i: u32, expected: u32, bits: u32) -> bool {
 fn {{ name }}_atomic_{{ step }}(i: u32, value: {{ Word }}) -> {{ Word }} { return atomic{{ step | title }}(&{{ name }}_words[i], value); }
   {% endfor %}
 {% elif T.bits < 32 %}
-fn {{ name }}_atomic_load(i: u32) -> u32 { return {{ packing.extract(T, "atomicLoad(&%s_words[i / %du])" % (name, 32 // T.bits)) }}; }
+fn {{ name }}_atomic_load(i: u32) -> u32 { return {{ packing.extract(T, "atomicLoad(&%s_words[i / %du])" % (name, T.per_word)) }}; }
 
 // Fails when a neighbour in the same word changes too: call it in a loop.
 fn {{ name }}_compare_exchange(i: u32, expected: u32, bits: u32) -> bool {
-    let at = i / {{ 32 // T.bits }}u;
+    let at = i / {{ T.per_word }}u;
     let shift = {{ packing.shift(T) }};
     let mask = {{ T.mask | bits(T) }};
     let others = atomicLoad(&{{ name }}_words[at]) & ~(mask << shift);

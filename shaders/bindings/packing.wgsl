@@ -1,3 +1,3 @@
 {# Where element i lies in the word that it shares with its neighbours. #}
-{% macro shift(T) %}(i % {{ 32 // T.bits }}u * {{ T.bits }}u){% endmacro %}
+{% macro shift(T) %}(i % {{ T.per_word }}u * {{ T.bits }}u){% endmacro %}
 {% macro extract(T, word) %}({{ word }} >> {{ shift(T) }}) & {{ T.mask | bits(T) }}{% endmacro %}

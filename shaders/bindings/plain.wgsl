@@ -1,6 +1,6 @@
 {# Every dtype is stored as u32 words, so no optional feature is needed and no bit is lost. #}
 {% import "bindings/packing.wgsl" as packing %}
-{% set Bits, Value = T | bits_type, T | value_type %}
+{% set Bits, Value = T.bits_type, T.value_type %}
 {% set writable = binding.access == "write" %}
 {% set declaration %}@group(0) @binding({{ slot }}) var<storage, {{ "read_write" if writable else "read" }}> {{ name }}_words{% endset %}
 {% if binding.width == 1 %}
@@ -11,7 +11,7 @@ fn {{ name }}_bits(i: u32) -> {{ Bits }} { return {{ name }}_words[i]; }
 fn {{ name }}_set_bits(i: u32, bits: {{ Bits }}) { {{ name }}_words[i] = bits; }
     {% endif %}
   {% else %}
-    {% set word = "%s_words[i / %du]" % (name, 32 // T.bits) %}
+    {% set word = "%s_words[i / %du]" % (name, T.per_word) %}
 {{ declaration }}: array<{{ "atomic<u32>" if writable else "u32" }}>;
 fn {{ name }}_bits(i: u32) -> u32 { return {{ packing.extract(T, "atomicLoad(&%s)" % word if writable else word) }}; }
     {% if writable %}

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Subtracts a quantised tensor's zero points. Each difference fits an int16, and a thread writes four.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import contract/numbers.wgsl, contract/range.wgsl, lib/grid.wgsl
 // Each output is a dot product, shared by LANES threads that then add up their parts as a tree.
 {% if quads %}
 // A Number is four {{ "outputs" if "y" in quads else "terms" }} that lie side by side, so that each load is a whole vec4.

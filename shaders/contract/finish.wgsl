@@ -1,5 +1,6 @@
 {# From a sum to an output: alpha * sum + beta * c. #}
-{% set Value = T | value_type %}
+#import contract/numbers.wgsl, lib/integer.wgsl, lib/naive_values.wgsl, lib/real.wgsl, lib/wide.wgsl
+{% set Value = T.value_type %}
 fn finish(sum: {{ Value }}, c: u32) -> {{ Value }} {
 {% if scales %}
     return narrow(finish_wide(widen(sum), c));

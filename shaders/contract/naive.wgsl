@@ -1,3 +1,4 @@
+#import contract/numbers.wgsl, lib/grid.wgsl
 // A contraction as a textbook has it: one thread for each output, adding products one by one.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,21 +1,23 @@
 {# The arithmetic that sums are made in. `records` names the bindings that hold wide intermediates. #}
-{% set words = arithmetic != "naive" and T | value_type == "vec2<u32>" %}
+#import contract/axes.wgsl
+#import contract/finish.wgsl, lib/integer.wgsl, lib/naive_values.wgsl, lib/real.wgsl, lib/sizes.wgsl, lib/wide.wgsl
+{% set words = arithmetic != "naive" and T.value_type == "vec2<u32>" %}
 {% if arithmetic == "wide" %}
 alias Number = Wide;
 fn add(p: Number, q: Number) -> Number { return wide_add(p, q); }
 fn multiply(p: Number, q: Number) -> Number { return wide_multiply(p, q); }
 fn number(value: Real) -> Number { return widen(value); }
 {% else %}
-alias Number = {{ "Value" if arithmetic == "naive" else "Quad" if quads else T | value_type }};
+alias Number = {{ "Value" if arithmetic == "naive" else "Quad" if quads else T.value_type }};
 fn add(p: Number, q: Number) -> Number { return {{ "int_add(p, q)" if words else "p + q" }}; }
 fn multiply(p: Number, q: Number) -> Number { return {{ "int_multiply(p, q)" if words else "p * q" }}; }
   {% if arithmetic == "naive" %}
-fn number(value: {{ T | value_type }}) -> Number { return to_value(value); }
+fn number(value: {{ T.value_type }}) -> Number { return to_value(value); }
   {% else %}
-fn number(value: {{ T | value_type }}) -> Number { {{ "watch(value); " if watches }}return Number(value); }
+fn number(value: {{ T.value_type }}) -> Number { {{ "watch(value); " if watches }}return Number(value); }
   {% endif %}
 {% endif %}
-alias Quad = vec4<{{ T | value_type }}>;
+alias Quad = vec4<{{ T.value_type }}>;
 {% for name in "ab" %}
   {% if name in records %}
 fn {{ name }}_number(i: u32) -> Number { return Wide({{ name }}[i].mantissa, {{ name }}[i].exponent); }

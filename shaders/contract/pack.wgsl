@@ -1,3 +1,4 @@
+#import contract/axes.wgsl, lib/grid.wgsl
 // Copies an operand to the layout that tiles read fastest: [matrix][term][quad of rows or columns].
 // Each 32 threads take a patch of quads and terms, so that both their reads and their writes lie close together.
 

@@ -1,3 +1,4 @@
+#import common/indices.wgsl, lib/grid.wgsl
 // Checks the group that each row of GroupedMatMul's output names, and gives the row that group's bias.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,4 +1,5 @@
 {# Plain float arithmetic is right unless an operand is tiny (it or a product is flushed) or huge #}
+#import lib/real.wgsl, lib/sizes.wgsl
 {# (a product overflows). The fast pass reports such operands, and a wide pass then redoes the work. #}
 {% set double = T.name == "float64" %}
 const TINY_FIELD = BIAS - {{ 400 if double else 50 }};

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/order.wgsl, lib/wide.wgsl
 // From integer sums to a quantised output: saturate(round(sum * a_scale * b_scale / y_scale) + y_zero).
 // The factor has an unbounded exponent and a correctly rounded division, so a tie stays a tie.
 

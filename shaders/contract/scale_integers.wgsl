@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/int128.wgsl, lib/integer.wgsl, lib/order.wgsl
 // Gemm's alpha * sum + beta * c on integers, exactly, and then rounded towards zero.
 // alpha and beta come as 64-bit integers over a common 2^shift.
 

@@ -1,4 +1,5 @@
 {# How a tile's operands reach workgroup memory. A thread fetches one term, or one quad of terms, at a few #}
+#import contract/axes.wgsl, contract/numbers.wgsl, lib/floats.wgsl, lib/sizes.wgsl
 {# places along the tile's side. Neighbouring threads read neighbouring memory. #}
 {% for name, side, feed in (("a", "rows", a_feed), ("b", "columns", b_feed)) %}
   {# Two threads must not write parts of one vector, so only whole quads are staged as vectors. #}
@@ -10,7 +11,7 @@ const {{ NAME }}_GAP = {{ feed.gap }}u;  // between one thread's {{ side }}
   {% if whole_quads %}
 var<workgroup> {{ name }}_staged: array<Quad, STAGES * DEPTH * {{ NAME }}_PITCH / 4u>;
   {% else %}
-var<workgroup> {{ name }}_staged: array<{{ T | value_type }}, STAGES * DEPTH * {{ NAME }}_PITCH>;
+var<workgroup> {{ name }}_staged: array<{{ T.value_type }}, STAGES * DEPTH * {{ NAME }}_PITCH>;
   {% endif %}
   {% for i in pieces %}
 var<private> {{ name }}_place{{ i }}: u32 = 0u;
@@ -70,7 +71,7 @@ fn {{ name }}_stage(local: u32, stage: u32) {
   {% endfor %}
 }
 
-fn {{ name }}_put(at: u32, piece: {{ "Quad" if feed.width == 4 else T | value_type }}) {
+fn {{ name }}_put(at: u32, piece: {{ "Quad" if feed.width == 4 else T.value_type }}) {
   {% if whole_quads %}
     {{ name }}_staged[at / 4u] = piece;
   {% elif feed.width == 1 %}

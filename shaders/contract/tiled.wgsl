@@ -1,3 +1,5 @@
+#import contract/axes.wgsl
+#import contract/staging.wgsl, contract/numbers.wgsl, contract/finish.wgsl, contract/range.wgsl, lib/grid.wgsl
 // A matrix product in tiles. A workgroup computes ROWS x COLUMNS outputs, {{ tiling.thread_rows }} x {{ tiling.thread_columns }} in each thread's
 // registers. Each step stages DEPTH terms of the sum in workgroup memory, where every thread reads them.
 // The next step's loads are on their way while this step multiplies.
@@ -26,7 +28,7 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
     let chunk = matrix / params.batches;
     let first = chunk * params.span;
     let end = min(first + params.span, params.terms);
-    let seat = seat_of(local);
+    let position = position_of(local);
 
     a_aim(local, matrix % params.batches, tile.x * ROWS);
     b_aim(local, matrix % params.batches, tile.y * COLUMNS);
@@ -56,11 +58,11 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
 {% if unrolled %}
         // Unrolled, so that every address in workgroup memory is a constant offset.
   {% for k in range(0, tiling.depth, 4) %}
-        {% for i in range(4) %}add_term(stage + {{ k + i }}u, seat);{{ " " if not loop.last }}{% endfor +%}
+        {% for i in range(4) %}add_term(stage + {{ k + i }}u, position);{{ " " if not loop.last }}{% endfor +%}
   {% endfor %}
 {% else %}
         for (var k = 0u; k < min(DEPTH, end - start); k++) {
-            add_term(stage + k, seat);
+            add_term(stage + k, position);
         }
 {% endif %}
 {% if tiling.stages == 2 %}
@@ -71,7 +73,7 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
     }
 
     let origin = batch_offsets(matrix % params.batches) + vec4(0u, 0u, chunk * params.outputs, 0u);
-    let own = tile * vec2(ROWS, COLUMNS) + vec2(4u, {{ 1 if spread else 4 }}u) * seat;
+    let own = tile * vec2(ROWS, COLUMNS) + vec2(4u, {{ 1 if spread else 4 }}u) * position;
 {% if unrolled and not scales %}
   {% for j in column_quads %}
     let columns{{ j }} = columns_from(own.y + {{ 4 * j }}u * ACROSS);
@@ -99,11 +101,11 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
 
 {% if spread %}
 // A thread's row and column among the threads.
-fn seat_of(local: u32) -> vec2<u32> { return vec2(local / ACROSS, local % ACROSS); }
+fn position_of(local: u32) -> vec2<u32> { return vec2(local / ACROSS, local % ACROSS); }
 {% else %}
 // A thread's row and column among the threads. Each 32 form a 4 x 8 patch in Z order, in which
 // neighbours read the same quad, and workgroup memory serves them together.
-fn seat_of(local: u32) -> vec2<u32> {
+fn position_of(local: u32) -> vec2<u32> {
     let strip = local / 32u;
     let within = vec2(((local >> 1u) & 1u) | ((local >> 3u) & 2u), (local & 1u) | ((local >> 1u) & 6u));
     return vec2(strip / (ACROSS / 8u) * 4u, strip % (ACROSS / 8u) * 8u) + within;
@@ -117,12 +119,12 @@ var<private> sums{{ i }}_{{ j }}: Quad = Quad();
   {% endfor %}
 {% endfor %}
 
-fn add_term(term: u32, seat: vec2<u32>) {
+fn add_term(term: u32, position: vec2<u32>) {
 {% for q in row_quads %}
-    let a{{ q }} = a_staged_quad(term, seat.x + {{ q }}u * DOWN);
+    let a{{ q }} = a_staged_quad(term, position.x + {{ q }}u * DOWN);
 {% endfor %}
 {% for q in column_quads %}
-    let b{{ q }} = b_staged_{{ "spread" if spread else "quad" }}(term, seat.y + {{ 4 * q if spread else q }}u * ACROSS);
+    let b{{ q }} = b_staged_{{ "spread" if spread else "quad" }}(term, position.y + {{ 4 * q if spread else q }}u * ACROSS);
 {% endfor %}
 {% for i in range(tiling.thread_rows) %}
   {% for j in column_quads %}

@@ -1,4 +1,5 @@
 {# DeformConv's taps: each is moved by an offset, and interpolated between the pixels round it. #}
+#import lib/real.wgsl
 // The marks are the output's pixel, the kernel's tap, the input's channel and the image.
 fn gathered_product(at: vec4<u32>, marks: vec4<u32>) -> Number {
     let field = (marks.w * params.offset_groups + marks.z / params.group_channels) * params.kernel_size + marks.y;

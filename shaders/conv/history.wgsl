@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Copies each row's samples from `start` on, where a row is its history followed by its input.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Lays an image out with its padding, so that a convolution reads every tap without a test of its bounds.
 // An unfolded axis holds every window's first tap, then every window's second, and so on.
 // Rows are whole quads long, and a thread writes one quad.

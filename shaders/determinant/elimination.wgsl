@@ -1,4 +1,5 @@
 {# Gaussian elimination on `work`, in which every entry keeps its exponent apart and so stays in range. #}
+#import lib/real.wgsl, lib/wide.wgsl
 fn place(matrix: u32, row: u32, column: u32) -> u32 { return (matrix * params.size + row) * params.size + column; }
 fn entry(at: u32) -> Wide { return Wide(work[at].mantissa, work[at].exponent); }
 fn set_entry(at: u32, value: Wide) { work[at] = Entry(value.mantissa, value.exponent); }

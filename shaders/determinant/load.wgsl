@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // One thread copies and scales each row, and notes the exponent that it took out.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // The textbook LU decomposition with partial pivoting, in plain floats: one thread for each matrix.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/wide.wgsl
 // One workgroup for each matrix brings the largest entry of column `params.k` to the diagonal, and
 // multiplies it into the result.
 

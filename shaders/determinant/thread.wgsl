@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/wide.wgsl
 // One thread eliminates a whole matrix, with partial pivoting. The determinant is the product of the pivots.
 
 const WORKGROUP = {{ workgroup }}u;

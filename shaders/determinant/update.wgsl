@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // One thread updates each entry below and to the right of the pivot in column `params.k`.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,4 +1,5 @@
 {# IEEE float32 steps, subnormals included. They have no branches: SwiftShader takes minutes to compile many. #}
+#import sort/keys.wgsl, lib/integer.wgsl, lib/order.wgsl, lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
 {% if naive %}
 fn add(a: f32, b: f32) -> f32 { return a + b; }
 fn halve(a: f32) -> f32 { return a / 2.0; }
@@ -33,7 +34,7 @@ fn shifted(x: f32, exponent: i32) -> f32 {
 // Beside a term that is not small, a flushed one would not have counted.
 fn add(a: f32, b: f32) -> f32 {
     let are_small = max(exponent_field(a), exponent_field(b)) < 64;
-    return select(settled(a + b), shifted(settled(scale_up(a, 64)) + settled(scale_up(b, 64)), -64), are_small);
+    return select(opaque(a + b), shifted(opaque(scale_up(a, 64)) + opaque(scale_up(b, 64)), -64), are_small);
 }
 
 fn halve(a: f32) -> f32 { return shifted(a, -1); }

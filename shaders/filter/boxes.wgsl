@@ -1,4 +1,5 @@
 {# Boxes in the order of their scores. A row is one class of one batch. #}
+#import filter/box_arithmetic.wgsl, lib/real.wgsl
 fn box_at(row: u32, place: u32) -> Box {
     return boxes[row / params.classes * params.length + order_get(row * params.length + place).x];
 }

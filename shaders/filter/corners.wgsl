@@ -1,3 +1,4 @@
+#import filter/box_arithmetic.wgsl, lib/grid.wgsl
 // Finds each box's lowest corner, highest corner and area.
 
 const WORKGROUP = {{ workgroup }}u;

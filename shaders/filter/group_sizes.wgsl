@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Each group ends where the next one starts.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Tells each element which group it is in, and each group where it starts. The sort was stable, so a
 // group's head is its first occurrence.
 

@@ -1,3 +1,4 @@
+#import sort/keys.wgsl, lib/grid.wgsl, lib/naive_values.wgsl, lib/order.wgsl
 // Marks the first of each group of equal values in a sorted list.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/naive_values.wgsl, lib/order.wgsl
 // Marks the elements that are not zero, 32 to a word, and counts each word's marks.
 
 const WORKGROUP = {{ workgroup }}u;

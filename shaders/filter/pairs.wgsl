@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Joins neighbouring ranks in a row into one 64-bit key, which sorts as the pair does.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Writes the indices of each marked element. Its place is the number of marks in earlier words and lower bits.
 
 const WORKGROUP = {{ workgroup }}u;

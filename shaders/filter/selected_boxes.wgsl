@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Writes the batch, the class and the original index of each box that was kept.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import filter/boxes.wgsl, lib/grid.wgsl
 // Drops each later box that overlaps one of those kept from the tile that was just decided.
 
 const WORKGROUP = {{ workgroup }}u;

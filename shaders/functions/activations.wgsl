@@ -1,4 +1,5 @@
 {# Coefficients come as a mantissa and an exponent, so that no product with one leaves the range on the way. #}
+#import lib/functions.wgsl, lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
 fn alpha() -> Wide { return Wide(Real(params.alpha_mantissa), params.alpha_exponent); }
 fn gamma() -> Wide { return Wide(Real(params.gamma_mantissa), params.gamma_exponent); }
 // True for some NaNs too.
@@ -60,13 +61,13 @@ fn swish_gate(x: Real) -> Wide {
 // tanh(ln(1 + e)) is n / (n + 2), where n = e (e + 2).
 fn mish_gate(x: Real) -> Wide {
     let growth = split_exp_parts(Split(min(within_reach(x).head, 20.0), 0.0));
-    let e = settled(small_value(growth));
-    let n = settled(fma(e, e, 2.0 * e));
+    let e = opaque(small_value(growth));
+    let n = opaque(fma(e, e, 2.0 * e));
     if n > 2.0 {
         return Wide(1.0 - 2.0 / (n + 2.0), 0);
     }
     // That is e (1 - share), in which the error of the division shrinks with e.
-    let share = settled(fma(e, e, e) / (n + 2.0));
+    let share = opaque(fma(e, e, e) / (n + 2.0));
     return Wide(fma(-growth.mantissa, share, growth.mantissa), growth.exponent);
 }
 
@@ -89,7 +90,7 @@ fn gated(x: Real, gate: Wide) -> Real {
 
 // The activation may be far below the range, and its product with b within it.
 fn gated_product(a: Real, gate: Wide, b: Real) -> Real {
-    let plain = settled(plain_gated(a, gate)) * b;
+    let plain = opaque(plain_gated(a, gate)) * b;
     if is_plain(a, gate) && exponent_field(b) != 0 && (abs(plain) > SAFELY_NORMAL || is_zero(a)) {
         return plain;
     }

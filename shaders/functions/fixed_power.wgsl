@@ -2,6 +2,7 @@
   An integer to a float power. The result may have 63 bits, which no float holds, so it is computed in fixed point.
   Multiplying by 1 + 2^-k is a shift and an addition, and adds a known amount to the logarithm (Briggs's method).
 #}
+#import map/soft_float.wgsl, map/words.wgsl, lib/constants.wgsl, lib/int128.wgsl, lib/integer.wgsl, lib/order.wgsl
 // An Int128 with POINT bits after the point.
 alias Fixed = Int128;
 const POINT = 112u;

@@ -1,4 +1,7 @@
 {# The normal distribution's tail is computed itself, never as 1 - erf, so that it keeps its digits far out. #}
+#import lib/polynomials.wgsl
+#import lib/constants.wgsl, lib/functions.wgsl, lib/integer.wgsl, lib/order.wgsl, lib/real.wgsl, lib/split.wgsl
+#import lib/wide.wgsl
 {% set double = T.name == "float64" %}
 // P(N(0, 1) > |x|): e^(-x^2 / 2) times a factor that varies slowly. For a NaN it is anything.
 fn normal_tail_parts(x: Real) -> Wide {
@@ -36,11 +39,11 @@ fn gelu_tanh_gate(x: Real) -> Wide {
     const SHORTFALL = 0.0005787522363860003; // of SHORT_K, to more digits than K has
     let bounded = clamp(x, -{{ 31.5 if double else 15.5 }}, {{ 31.5 if double else 15.5 }});
     let point = Real(round(f32(bounded) * STEPS)) * (1.0 / STEPS);
-    let cubic = point * settled(fma(point, point, SHORT_K));
+    let cubic = point * opaque(fma(point, point, SHORT_K));
     let slope = fma(bounded, bounded + point, fma(point, point, K));
-    let change = fma(settled(bounded - point), slope, SHORTFALL * point);
+    let change = fma(opaque(bounded - point), slope, SHORTFALL * point);
     let head = head_of(cubic);
-    let tail = settled(cubic - head) + change;
+    let tail = opaque(cubic - head) + change;
     let scale = SPLIT_GELU_CUBIC;
     return sigmoid_parts(Split(head * scale.head, fma(tail, scale.head + scale.tail, head * scale.tail)));
 }
@@ -51,7 +54,7 @@ fn real_erf(x: Real) -> Real {
         return times_parts(x, Wide(1.1283791670955126, 0));
     }
     if size_is_below(x, 1.0) {
-        return fma(x, settled(erf_series(x * x)), x);
+        return fma(x, opaque(erf_series(x * x)), x);
     }
     return odd_result(x, 1.0 - 2.0 * small_value(normal_tail_parts(x * 1.4142135623730951)));
 }

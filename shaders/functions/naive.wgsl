@@ -1,4 +1,5 @@
 {# The formulas as ONNX's documentation writes them, on WGSL's built-ins. #}
+#import lib/functions.wgsl, lib/naive_values.wgsl
 {% for name in "exp log sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh".split() %}
 fn naive_real_{{ name }}(x: f32) -> f32 { return {{ name }}(x); }
 {% endfor %}

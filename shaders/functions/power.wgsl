@@ -1,6 +1,8 @@
 {# Pow, on the bits of a base of type T and of an exponent of any type. #}
+#import map/soft_float.wgsl, map/words.wgsl, lib/integer.wgsl, lib/order.wgsl, lib/power.wgsl, lib/real.wgsl
+#import lib/split.wgsl, lib/wide.wgsl
 {% set E = inputs[1][1] %}
-alias ExponentBits = {{ E | bits_type }};
+alias ExponentBits = {{ E.bits_type }};
 
 // The exponent with all of its digits, so that even a 64-bit one is known to be odd.
 fn exact_exponent(bits: ExponentBits) -> Soft {

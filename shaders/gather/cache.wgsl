@@ -1,3 +1,4 @@
+#import common/indices.wgsl, lib/int128.wgsl
 // The cache is [lines, capacity, columns], and the update [lines, length, columns]. Each row is read from one of them.
 struct Row {
     start: u32,

@@ -1,3 +1,4 @@
+#import common/indices.wgsl
 struct Row {
     start: u32,
     first_index: u32,

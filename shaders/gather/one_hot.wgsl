@@ -1,3 +1,4 @@
+#import lib/integer.wgsl
 // y is [outer, depth, inner], and its rows lie along the last of these that is longer than 1.
 struct Row {
     first_index: u32,

@@ -1,3 +1,4 @@
+#import common/indices.wgsl
 // A row is one step of one sequence. Within the sequence's length, it comes from the mirrored step.
 fn locate(row: u32) -> u32 {
     let time = row / params.time_stride % params.times;

@@ -1,3 +1,4 @@
+#import common/indices.wgsl
 // The data is [blocks, slots, columns]. A row of y is the slot that a tuple of indices names in its block.
 fn locate(row: u32) -> u32 {
     let slot = tuple_position(row % params.tuples);

@@ -1,4 +1,5 @@
 {# Sines and cosines, from an angle reduced to whole quarter turns and a rest of at most an eighth. #}
+#import lib/polynomials.wgsl, lib/constants.wgsl, lib/int128.wgsl, lib/integer.wgsl, lib/real.wgsl, lib/split.wgsl
 struct Angle {
     quarters: u32,
     rest: Real, // in radians
@@ -9,17 +10,17 @@ fn sin_cos_of(angle: Angle) -> vec2<Real> {
     let r = angle.rest;
     let z = r * r;
     let sine = fma(r * z, sin_series(z), r);
-    let cosine = 1.0 + settled(z * fma(z, cos_series(z), -0.5));
+    let cosine = 1.0 + opaque(z * fma(z, cos_series(z), -0.5));
     let turned = select(vec2(sine, cosine), vec2(cosine, -sine), (angle.quarters & 1u) != 0u);
     return select(turned, -turned, (angle.quarters & 2u) != 0u);
 }
 
 // The sine and cosine of 2 pi turns, for a finite number of turns. Quarter turns give exactly 0, 1 and -1.
 fn sin_cos_turns(turns: Real) -> vec2<Real> {
-    let quarters = 4.0 * settled(turns - trunc(turns));
+    let quarters = 4.0 * opaque(turns - trunc(turns));
     let whole = Real(round(f32(quarters)));
-    let rest = settled(quarters - whole);
-    let radians = settled(fma(rest, SPLIT_HALF_PI.head, settled(rest * SPLIT_HALF_PI.tail)));
+    let rest = opaque(quarters - whole);
+    let radians = opaque(fma(rest, SPLIT_HALF_PI.head, opaque(rest * SPLIT_HALF_PI.tail)));
     return sin_cos_of(Angle(u32(i32(whole)), radians));
 }
 
@@ -27,8 +28,8 @@ fn sin_cos_turns(turns: Real) -> vec2<Real> {
 fn angle_of(size: Real) -> Angle {
     let whole = Real(round(f32(min(size, 4096.0)) * 0.6366197723675814));
     // Both of these steps are exact.
-    let rough = settled(fma(whole, -HALF_PI_PIECES.y, settled(fma(whole, -HALF_PI_PIECES.x, size))));
-    let rest = settled(fma(whole, -HALF_PI_PIECES.z, rough));
+    let rough = opaque(fma(whole, -HALF_PI_PIECES.y, opaque(fma(whole, -HALF_PI_PIECES.x, size))));
+    let rest = opaque(fma(whole, -HALF_PI_PIECES.z, rough));
     if size >= 4096.0 || abs(rest) < whole * 0x1p-21 {
         return angle_by_integers(size);
     }

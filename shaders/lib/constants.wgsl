@@ -1,4 +1,5 @@
 {# Written by scripts/fit_polynomials.py. #}
+#import lib/real.wgsl, lib/split.wgsl
 {% if T.name == "float64" %}
 const SPLIT_THIRD = Split(Real(0.3333333358168602), Real(-2.483526865641276e-09));
 const SPLIT_LN2 = Split(Real(0.6931471824645996), Real(-1.904654299957768e-09));

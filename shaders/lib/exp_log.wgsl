@@ -1,4 +1,5 @@
 {# The built-ins are not used: log(0) is -88 on SwiftShader, and f64 exp returns about 0. #}
+#import lib/polynomials.wgsl, lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
 {% set double = T.name == "float64" %}
 {% macro horner(x, coefficients) %}
     var series = Real({{ coefficients[-1] }});
@@ -37,10 +38,10 @@ fn log_plus(w: Wide, small: Real) -> Real {
     let parts = centered(w);
     let whole = Real(parts.exponent);
     // ln(1 + f) is 2 atanh(s). With 2s written as f - s f, the error of the division hardly counts.
-    let f = settled(parts.mantissa - 1.0);
+    let f = opaque(parts.mantissa - 1.0);
     let s = f / (2.0 + f);
     let rest = fma(s, 2.0 * s * s * atanh_series(s * s) - f, fma(whole, LN2_LOW, small));
-    return fma(whole, LN2_HIGH, settled(f + settled(rest)));
+    return fma(whole, LN2_HIGH, opaque(f + opaque(rest)));
 }
 
 fn wide_log(w: Wide) -> Real {
@@ -58,8 +59,8 @@ fn wide_log(w: Wide) -> Real {
 
 // ln(1 + x) for a finite x above -1: the logarithm of the rounded sum, corrected by what the sum lost.
 fn log_of_one_plus(x: Real) -> Real {
-    let sum = settled(1.0 + x);
-    let lost = x - settled(sum - 1.0);
+    let sum = opaque(1.0 + x);
+    let lost = x - opaque(sum - 1.0);
     return log_plus(scaled(sum, 0), select(Real(), lost / sum, sum < 0x1p60));
 }
 

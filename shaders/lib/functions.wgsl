@@ -2,6 +2,7 @@
   Exponentials, and the functions built on them. Each takes any Real, subnormal, infinite or NaN, on any driver.
   A function named *_parts gives a Wide whose mantissa is only near 1, which saves normalising it.
 #}
+#import lib/polynomials.wgsl, lib/exp_log.wgsl, lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
 // Past this, e^x times any two Reals is out of range.
 const EXP_REACH = Real({{ 2304 if T.name == "float64" else 320 }}.0);
 
@@ -22,7 +23,7 @@ const SAFELY_NORMAL = Real({{ "0x1p-1000" if T.name == "float64" else "0x1p-110"
 
 // The plain product comes first, and stands unless it is near an end of the range. The mantissa is 0 or about 1.
 fn times_parts(x: Real, parts: Wide) -> Real {
-    let plain = x * settled(parts.mantissa * power_of_two(parts.exponent));
+    let plain = x * opaque(parts.mantissa * power_of_two(parts.exponent));
     if abs(parts.exponent) < BIAS - 16 && exponent_field(x) != 0 && abs(plain) > SAFELY_NORMAL {
         return plain;
     }
@@ -44,8 +45,8 @@ fn odd_result(x: Real, of_size: Real) -> Real { return unless_tiny_or_nan(x, fli
 // e^(x.head + x.tail) is (1 + mantissa) * 2^exponent. It needs |x| <= EXP_REACH.
 fn reduced_exp(x: Split) -> Wide {
     let whole = round(f32(x.head + x.tail) * 1.4426950408889634);
-    let r = settled(fma(Real(whole), -LN2_HIGH, x.head)) + fma(Real(whole), -LN2_LOW, x.tail);
-    return Wide(settled(fma(r * r, fma(r, exp_series(r), 0.5), r)), i32(whole));
+    let r = opaque(fma(Real(whole), -LN2_HIGH, x.head)) + fma(Real(whole), -LN2_LOW, x.tail);
+    return Wide(opaque(fma(r * r, fma(r, exp_series(r), 0.5), r)), i32(whole));
 }
 
 fn split_exp_parts(x: Split) -> Wide {
@@ -61,8 +62,8 @@ fn real_log(x: Real) -> Real { return wide_log(widen(x)); }
 
 fn expm1_parts(x: Split) -> Wide {
     let reduced = reduced_exp(x);
-    let offset = settled(1.0 - power_of_two(clamp(-reduced.exponent, -70, 70)));
-    let parts = Wide(settled(reduced.mantissa + offset), reduced.exponent);
+    let offset = opaque(1.0 - power_of_two(clamp(-reduced.exponent, -70, 70)));
+    let parts = Wide(opaque(reduced.mantissa + offset), reduced.exponent);
     if reduced.exponent < 0 {
         return Wide(parts.mantissa * power_of_two(max(parts.exponent, -70)), 0);
     }
@@ -82,7 +83,7 @@ fn real_tanh(x: Real) -> Real {
     let size = size_at_most(x, 20.0);
     let near = fma(size * size * size, tanh_series(size * size), size);
     let growth = split_exp_parts(Split(2.0 * size, 0.0));
-    let far = 1.0 - settled(2.0 / fma(growth.mantissa, power_of_two(growth.exponent), 1.0));
+    let far = 1.0 - opaque(2.0 / fma(growth.mantissa, power_of_two(growth.exponent), 1.0));
     return odd_result(x, select(far, near, size < 0.625));
 }
 
@@ -92,9 +93,9 @@ fn small_value(parts: Wide) -> Real { return parts.mantissa * power_of_two(max(p
 fn sigmoid_parts(x: Split) -> Wide {
     let negative = sign_of(x.head) != 0u;
     let decay = split_exp_parts(Split(-abs(x.head), select(-x.tail, x.tail, negative)));
-    let small = settled(small_value(decay));
+    let small = opaque(small_value(decay));
     // 1 / (1 + e) is 1 - e / (1 + e), in which the error of the division shrinks with e.
-    let share = settled(small / (1.0 + small));
+    let share = opaque(small / (1.0 + small));
     let factor = select(Real(1.0), decay.mantissa, negative);
     return Wide(fma(-factor, share, factor), select(0, decay.exponent, negative));
 }
@@ -103,7 +104,7 @@ fn real_sigmoid(x: Real) -> Real { return unless_nan(x, from_parts(sigmoid_parts
 
 fn real_softplus(x: Real) -> Real {
     let decay = split_exp_parts(Split(-size_at_most(x, EXP_REACH), 0.0));
-    let excess = settled(log_of_one_plus(settled(small_value(decay))));
+    let excess = opaque(log_of_one_plus(opaque(small_value(decay))));
     if sign_of(x) == 0u {
         return x + excess;
     }

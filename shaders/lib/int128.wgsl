@@ -1,3 +1,4 @@
+#import lib/integer.wgsl, lib/order.wgsl
 // 128 bits, low word first: room for a sum of 64-bit values that must not wrap.
 alias Int128 = vec4<u32>;
 

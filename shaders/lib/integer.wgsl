@@ -1,4 +1,5 @@
 {# Wrapping arithmetic on Bits. Bits above a packed type's width are dropped when it is stored. #}
+#import lib/order.wgsl
 {% if T.bits == 64 %}
 fn int_add(a: Bits, b: Bits) -> Bits { return add64(a, b); }
 fn int_multiply(a: Bits, b: Bits) -> Bits { return full_product(a.x, b.x) + vec2(0u, a.x * b.y + a.y * b.x); }

@@ -1,7 +1,7 @@
 {# Classifying and ordering on bits. Float compares flush subnormals on most drivers, and x != x is false. #}
 {% set all_ones = T.mask | bits(T) %}
 // The bit pattern of one {{ T.name }}{{ ", low word first" if T.bits == 64 }}.
-alias Bits = {{ T | bits_type }};
+alias Bits = {{ T.bits_type }};
 const SIGN_BIT = {{ T.sign_bit | bits(T) }};
 const ALL_BITS = {{ all_ones }};
 {% if T.bits == 64 %}
@@ -15,8 +15,8 @@ fn larger(a: Bits, b: Bits) -> Bits { return max(a, b); }
 {% endif %}
 {% if T.is_float %}
 const INFINITY_BITS = {{ T.infinity_bits | bits(T) }};
-const NAN_BITS = {{ (T.infinity_bits + 2 ** (T.fraction_bits - 1)) | bits(T) }};
-const ONE_BITS = {{ ((T.infinity_bits - 2 ** T.fraction_bits) // 2) | bits(T) }};
+const NAN_BITS = {{ T.nan_bits | bits(T) }};
+const ONE_BITS = {{ T.one_bits | bits(T) }};
 const LOWEST_BITS = {{ (T.infinity_bits + T.sign_bit) | bits(T) }};
 const HIGHEST_BITS = {{ T.infinity_bits | bits(T) }};
 fn is_nan(bits: Bits) -> bool { return below(INFINITY_BITS, bits & ~SIGN_BIT); }

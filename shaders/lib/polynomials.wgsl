@@ -1,4 +1,5 @@
 {# Written by scripts/fit_polynomials.py. Coefficients are for float32, then for float64, highest power first. #}
+#import lib/real.wgsl
 {% macro polynomial(name, single, double) %}
 {% set coefficients = double if T.name == "float64" else single %}
 fn {{ name }}(z: Real) -> Real {

@@ -1,4 +1,5 @@
 {# x^y as 2^(y log2 x), with enough extra digits that a result which a Real can hold comes out exact. #}
+#import lib/polynomials.wgsl, lib/constants.wgsl, lib/exp_log.wgsl, lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
 // What a power needs to know of its exponent, whatever type that has.
 struct Power {
     value: Split, // cut to POWER_REACH in size
@@ -21,11 +22,11 @@ fn power_from_real(y: Real) -> Power {
 // For a finite w above zero.
 fn split_log2(w: Wide) -> Split {
     let parts = centered(w);
-    let f = settled(parts.mantissa - 1.0);
+    let f = opaque(parts.mantissa - 1.0);
     let s = split_divide(f, split_sum(2.0, f));
     let square = split_multiply(s, s);
     let z = split_value(square);
-    let series = split_sum(SPLIT_THIRD.head, settled(fma(z, fine_atanh_series(z), SPLIT_THIRD.tail)));
+    let series = split_sum(SPLIT_THIRD.head, opaque(fma(z, fine_atanh_series(z), SPLIT_THIRD.tail)));
     let half_log = split_add(s, split_multiply(s, split_multiply(square, series)));
     return split_add(Split(Real(parts.exponent), 0.0), split_multiply(half_log, SPLIT_TWO_OVER_LN2));
 }
@@ -36,11 +37,11 @@ fn split_exp2(x: Split) -> Wide {
         return Wide(1.0, select(0x100000, -0x100000, x.head < 0.0));
     }
     let whole = round(f32(x.head + x.tail));
-    let fraction = split_add(Split(settled(x.head - Real(whole)), 0.0), Split(x.tail, 0.0));
+    let fraction = split_add(Split(opaque(x.head - Real(whole)), 0.0), Split(x.tail, 0.0));
     let r = split_multiply(fraction, SPLIT_LN2);
     let z = split_value(r);
     let start = split_add(split_sum(1.0, r.head), split_scale(split_multiply(r, r), 0.5));
-    let rest = settled(fma(z * z * z, exp_series(z), settled(start.tail + r.tail)));
+    let rest = opaque(fma(z * z * z, exp_series(z), opaque(start.tail + r.tail)));
     return scaled(start.head + rest, i32(whole));
 }
 

@@ -1,4 +1,5 @@
 {# The float type that T is computed in, and access to its sign and exponent. #}
+#import lib/floats.wgsl, lib/order.wgsl
 {% if T.name == "float64" %}
 alias Real = f64;
 const BIAS = 1023;

@@ -1,4 +1,5 @@
 {# For kernels that compute in plain floats first, and start again with more care if a value was tiny or huge. #}
+#import lib/real.wgsl
 var<private> least_size: u32 = 0xffffffffu;
 var<private> most_size: u32 = 0u;
 

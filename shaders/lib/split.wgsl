@@ -1,4 +1,5 @@
 {# Extra precision without a fused multiply-add, which WGSL's fma need not be. #}
+#import lib/real.wgsl
 // head + tail, with half as many digits again as a Real. The head is short, so a product of two heads is exact.
 struct Split {
     head: Real,
@@ -6,7 +7,7 @@ struct Split {
 }
 
 // x itself, but compilers cannot tell, so they cannot reorder arithmetic across it. Only a NaN's payload may change.
-fn settled(x: Real) -> Real { return real_from(min(high_word(x), 0xfff80000u), low_word(x)); }
+fn opaque(x: Real) -> Real { return real_from(min(high_word(x), 0xfff80000u), low_word(x)); }
 
 // x cut to half of its digits.
 {% if T.name == "float64" %}
@@ -15,22 +16,22 @@ fn head_of(x: Real) -> Real { return real_from(high_word(x), low_word(x) & 0xf80
 fn head_of(x: Real) -> Real { return bitcast<f32>((bitcast<u32>(x) + 0x800u) & 0xfffff000u); }
 {% endif %}
 
-fn split_of(x: Real) -> Split { return Split(head_of(x), settled(x - head_of(x))); }
-fn split_value(a: Split) -> Real { return settled(a.head + a.tail); }
+fn split_of(x: Real) -> Split { return Split(head_of(x), opaque(x - head_of(x))); }
+fn split_value(a: Split) -> Real { return opaque(a.head + a.tail); }
 fn split_scale(a: Split, power: Real) -> Split { return Split(a.head * power, a.tail * power); }
 
 // large + small, where the second is less than half of the first in size.
 fn split_sum(large: Real, small: Real) -> Split {
     let head = head_of(large + small);
-    return Split(head, settled(large - head) + small);
+    return Split(head, opaque(large - head) + small);
 }
 
 fn split_add(a: Split, b: Split) -> Split {
     let a_leads = abs(a.head) >= abs(b.head);
-    let tails = settled(a.tail + b.tail);
+    let tails = opaque(a.tail + b.tail);
     let head = head_of(a.head + b.head + tails);
-    let left = settled(select(b.head, a.head, a_leads) - head) + select(a.head, b.head, a_leads);
-    return Split(head, settled(left) + tails);
+    let left = opaque(select(b.head, a.head, a_leads) - head) + select(a.head, b.head, a_leads);
+    return Split(head, opaque(left) + tails);
 }
 
 fn split_multiply(a: Split, b: Split) -> Split {
@@ -39,14 +40,14 @@ fn split_multiply(a: Split, b: Split) -> Split {
 
 fn split_divide(a: Real, b: Split) -> Split {
     let head = head_of(a / split_value(b));
-    return Split(head, settled(fma(-head, b.tail, settled(fma(-head, b.head, a))) / split_value(b)));
+    return Split(head, opaque(fma(-head, b.tail, opaque(fma(-head, b.head, a))) / split_value(b)));
 }
 
 // The square root of a normal x, or of zero. The tail corrects the built-in's error.
 fn split_root(x: Real) -> Split {
     let rough = sqrt(x);
     let head = head_of(rough);
-    return Split(head, settled(settled(fma(-head, head, x)) / max(rough + head, 0x1p-100)));
+    return Split(head, opaque(opaque(fma(-head, head, x)) / max(rough + head, 0x1p-100)));
 }
 
 // A 64-bit unsigned integer, low word first.

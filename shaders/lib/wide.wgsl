@@ -1,4 +1,5 @@
 {# The common steps have no branches: SwiftShader's time to compile grows steeply with their number. #}
+#import lib/real.wgsl
 // mantissa * 2^exponent: a float that neither overflows nor underflows, whatever the driver does
 // with subnormals. The mantissa is in [1, 2) in size, or is a zero, an infinity or a NaN.
 struct Wide {

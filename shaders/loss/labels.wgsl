@@ -1,3 +1,4 @@
+#import common/indices.wgsl, lib/real.wgsl
 // Target i's class, or NOWHERE if it is to be ignored or is out of range.
 fn label_of(i: u32) -> u32 {
 {% if index_bits == 64 %}

@@ -1,3 +1,4 @@
+#import common/indices.wgsl, loss/labels.wgsl, lib/grid.wgsl
 // {{ op }} as a textbook has it: {{ "one thread for each target" if reduction == "none" else "one thread adds up every target's loss" }}, in plain floats.
 
 const WORKGROUP = {{ workgroup }}u;

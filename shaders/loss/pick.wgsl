@@ -1,3 +1,4 @@
+#import common/indices.wgsl, loss/labels.wgsl, lib/exp_log.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/wide.wgsl
 // {{ op }}: one thread for each target picks its class's log-probability, and weighs it.
 {% if normalises %}
 // That is never stored: it comes from the score and from its row's exponential sum.

@@ -6,7 +6,7 @@
   {%- else %}{{ name }}
   {%- endif %}
 {%- endmacro %}
-fn apply({% for name, type, _ in inputs %}{{ name }}: {{ type | bits_type }}{{ ", " if not loop.last }}{% endfor %}) -> {{ Y | bits_type }} {
+fn apply({% for name, type, _ in inputs %}{{ name }}: {{ type.bits_type }}{{ ", " if not loop.last }}{% endfor %}) -> {{ Y.bits_type }} {
     let result = {{ function }}({% for name, type, _ in inputs %}{{ argument(name, type) }}{{ ", " if not loop.last }}{% endfor %});
 {% if form == "textbook" and Y.bits == 64 %}
     // WGSL has no 64-bit integer, so the textbook works on the low word.

@@ -1,4 +1,5 @@
 {# IEEE arithmetic on integers alone, so that it owes nothing to the driver's floats, nor needs float64. #}
+#import map/words.wgsl, lib/int128.wgsl, lib/integer.wgsl, lib/order.wgsl
 // digits * 2^exponent. Unless they are 0, the digits have their top bit set.
 struct Soft {
     kind: u32,

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // One thread for each output element. An input that is broadcast has a stride of 0 along those axes.
 
 const WORKGROUP = {{ workgroup }}u;

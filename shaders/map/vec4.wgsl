@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Each thread writes quads: four neighbouring outputs in one access. It reads an input in quads too
 // wherever the four elements lie side by side, and reads once where they are all the same one.
 
@@ -24,7 +25,7 @@ fn main(thread: Thread) {
 
 struct Inputs {
 {% for name, type, access in inputs %}
-    {{ name }}: {{ type | bits_type if access in ("scalar", "repeated") else "array<%s, 4>" % (type | bits_type) }},
+    {{ name }}: {{ type.bits_type if access in ("scalar", "repeated") else "array<%s, 4>" % type.bits_type }},
 {% endfor %}
 }
 
@@ -63,7 +64,7 @@ fn store_quad(q: u32, quad: y_Quad) {
 {% for name, type, access in inputs if access == "ragged" %}
 
 // Rows are not whole quads, so a few quads straddle the end of one.
-fn {{ name }}_gather(i: u32) -> array<{{ type | bits_type }}, 4> {
+fn {{ name }}_gather(i: u32) -> array<{{ type.bits_type }}, 4> {
     let indices = y_indices(i);
     var offsets = {{ name }}_offset(indices) + vec4(0u, 1u, 2u, 3u) * {{ name }}_stride(y_rank - 1u);
     if indices[y_rank - 1u] + 4u > y_shape(y_rank - 1u) {

@@ -1,4 +1,5 @@
 {# Unsigned 64-bit integers as two words, low first. #}
+#import lib/int128.wgsl
 alias Words = vec2<u32>;
 const ONE64 = Words(1u, 0u);
 fn is_zero64(a: Words) -> bool { return (a.x | a.y) == 0u; }

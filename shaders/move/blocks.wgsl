@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Transposes in registers: a thread loads four quads from four rows of x, and stores them turned to four rows of y.
 // All sizes count quads. The views of x and y hold the other axes.
 

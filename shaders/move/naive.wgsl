@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/naive_values.wgsl, lib/order.wgsl
 // A move as a textbook has it: a thread for each element, which passes through a variable of WGSL's nearest type.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/naive_values.wgsl
 // Range as a textbook has it: start + i * delta in WGSL's nearest type.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/order.wgsl
 // Moves bits: y is rows of items, `locate` finds what a row is made of, and `fetch` reads one of its items.
 {% if quad %}
 // An item is 16 bytes, however many elements that is. A thread loads all of its items before it stores any.

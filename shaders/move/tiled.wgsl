@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/order.wgsl
 // Transposes through workgroup memory: a tile is read along x's rows and written along y's.
 // The views of x and y hold the other axes.
 
@@ -44,7 +45,7 @@ fn store(corner: Corner, down: u32, across: u32) {
     }
 }
 
-const PER_WORD = {{ 32 // T.bits }}u;
+const PER_WORD = {{ T.per_word }}u;
 const WORDS = TALL / PER_WORD + 1u; // that a tile's part of a row of y can touch
 
 // A tile stores the words that begin in it. Only one that two rows of y share goes element by element.

@@ -1,3 +1,4 @@
+#import norm/parameters.wgsl, norm/scaling.wgsl, lib/grid.wgsl
 // {{ op }}, once each row's mean and inverse spread are known: one thread for {{ "four elements" if aligned else "each element" }}.
 
 const WORKGROUP = {{ workgroup }}u;

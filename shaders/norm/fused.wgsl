@@ -1,4 +1,6 @@
-{% from "teams.wgsl" import team_main %}
+#import common/registers.wgsl, norm/scaling.wgsl, norm/sweeps.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/split.wgsl
+#import lib/wide.wgsl
+{% from "common/teams.wgsl" import team_main %}
 {% set centres = measure == "deviations" %}
 {% set each = range(quads) %}
 // {{ op }} in one pass over memory. A team of LANES threads holds a row in registers.
@@ -39,12 +41,12 @@ const LANES = {{ lanes }}u;
 
 {% if centres %}
     // Measured from the first element, so that a constant row's mean is exact.
-    let start = settled(select(Real(), padding * unit, is_finite(padding)));
+    let start = opaque(select(Real(), padding * unit, is_finite(padding)));
     var gaps = Four();
   {% for q in each %}
     gaps += fma(x{{ q }}, Four(unit), Four(-start));
   {% endfor %}
-    let pivot = settled(start + team_sum(total(gaps), thread.local) / Real(run.count));
+    let pivot = opaque(start + team_sum(total(gaps), thread.local) / Real(run.count));
 
     var sums = vec2<Real>();
   {% for q in each %}

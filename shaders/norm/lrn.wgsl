@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/power.wgsl, lib/real.wgsl, lib/wide.wgsl
 // LRN: each thread sums the squares of its element's neighbouring channels, and divides by a power of that.
 {% if naive %}
 // This is the textbook's version, in plain floats and with WGSL's pow.

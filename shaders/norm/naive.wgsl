@@ -1,3 +1,4 @@
+#import norm/parameters.wgsl, norm/scaling.wgsl, lib/grid.wgsl
 // {{ op }} as a textbook has it: one thread for each row, with plain sums{{ ", and the variance as E[x²] - E[x]²" if measures and measure == "deviations" }}.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,4 +1,5 @@
 {# The scale and the bias for x's element i, which is the kth of its row; and for four from there on. #}
+#import common/registers.wgsl, lib/real.wgsl
 {% for name, absent, form in (("scale", "1", scale_form), ("bias", "0", bias_form)) %}
 {% set place = "k" if form.by_column else "%s_offset(%s_indices(i))" % (name, name) %}
 fn {{ name }}_for(i: u32, k: u32) -> Real { return {{ "%s_get(%s)" % (name, place) if form.given else "Real(%s)" % absent }}; }

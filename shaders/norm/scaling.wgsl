@@ -1,4 +1,5 @@
 {# From a row's statistics to y = (x - mean) * inverse * scale + bias. #}
+#import common/registers.wgsl, lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
 fn epsilon() -> Wide { return widen(real_from(params.epsilon.x, params.epsilon.y)); }
 
 fn mean_of(acc: Acc) -> Wide {
@@ -52,7 +53,7 @@ struct Attempt {
 fn attempt(x: Real, row: Scaling, scale: Real, bias: Real) -> Attempt {
     let factor = row.plain_inverse * scale;
 {% if measure == "deviations" %}
-    let value = fma(settled(x - row.plain_pivot) - row.plain_offset, factor, bias);
+    let value = fma(opaque(x - row.plain_pivot) - row.plain_offset, factor, bias);
     return Attempt(value, is_moderate(factor) & is_moderate(value));
 {% else %}
     let value = x * factor;

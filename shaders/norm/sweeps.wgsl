@@ -1,5 +1,6 @@
 {# What fused.wgsl does to each four elements. #}
-{% from "teams.wgsl" import team_fold %}
+#import norm/parameters.wgsl, common/registers.wgsl, norm/scaling.wgsl, lib/grid.wgsl, lib/real.wgsl
+{% from "common/teams.wgsl" import team_fold %}
 {% macro four(expression) %}Four({% for c in "xyzw" %}{{ expression | replace("#", c) }}{{ ", " if not loop.last }}{% endfor %}){% endmacro %}
 // A row that is tiny throughout is first multiplied by 2^BOOST, which makes its subnormals normal.
 const BOOST = 64;

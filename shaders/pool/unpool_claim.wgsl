@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Each element claims the place that its index names. The last one wins, as on the CPU.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/order.wgsl
 // Each output is the element that claimed it, bit for bit, or else zero.
 
 const WORKGROUP = {{ workgroup }}u;

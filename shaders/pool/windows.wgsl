@@ -1,4 +1,5 @@
 {# x is [planes, sizes...] and y is [planes, windows...]. A box is the part of a window that lies on x. #}
+#import lib/real.wgsl, lib/wide.wgsl
 struct Box {
     base: u32,
     counts: Counts,

@@ -1,3 +1,4 @@
+#import lib/floats.wgsl, lib/grid.wgsl, lib/order.wgsl
 // Compares the built-in float16 conversions with the library's own: on every float16, on both sides of every
 // tie between two of them, and on float32 values of every exponent.
 

@@ -1,4 +1,5 @@
 {# ONNX's recurrent activations, under one signature. Each passes a NaN on. #}
+#import lib/functions.wgsl, lib/real.wgsl, lib/wide.wgsl
 fn product(a: Real, b: Real) -> Wide { return wide_multiply(widen(a), widen(b)); }
 fn times(a: Real, b: Real) -> Real { return narrow(product(a, b)); }
 fn is_below_zero(x: Real) -> bool { return sign_of(x) != 0u && !is_zero(x) && !real_is_nan(x); }

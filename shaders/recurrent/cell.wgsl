@@ -1,3 +1,4 @@
+#import recurrent/activations.wgsl, recurrent/time.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/wide.wgsl
 // One time step of {{ op }}, one thread for each unit. The state is [directions, batch, units].
 // `from_input` holds x W' + Wb for a span of steps, and `from_state` holds h R' + Rb for this one.
 // The same dispatch serves every step of the span, so each unit counts its own steps in `clock`.

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Checks each sequence's length, so that no later pass can be led out of its buffers.
 
 const WORKGROUP = {{ workgroup }}u;

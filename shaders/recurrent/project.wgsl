@@ -1,3 +1,4 @@
+#import common/boxes/plain_first.wgsl, recurrent/time.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/wide.wgsl
 // sums[direction, row, column] = vectors[direction, row] . matrix[direction, column] + bias[direction, column].
 // A row is one step of one sequence.
 // A team of LANES threads takes one column for ROWS rows, so each weight is loaded once for all of them.

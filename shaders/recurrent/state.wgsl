@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/real.wgsl
 // Copies a state between the caller's dtype and layout and the working ones. Both views are [directions, batch, units].
 // A sequence of no steps has a state of zeros.
 

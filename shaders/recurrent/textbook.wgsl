@@ -1,4 +1,5 @@
 {# Takes the place of the careful arithmetic: plain floats, whose exponent stays 0, and WGSL's built-ins. #}
+#import lib/real.wgsl, lib/wide.wgsl
 fn widen(x: Real) -> Wide { return Wide(x, 0); }
 fn scaled(x: Real, exponent: i32) -> Wide { return Wide(x, 0); }
 fn narrow(w: Wide) -> Real { return w.mantissa; }

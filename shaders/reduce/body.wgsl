@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
     // A thread past the last row gets an empty range. It cannot return: a barrier needs everyone.
     let live = slot < params.slots;
     let first = chunk * params.span + lane;
@@ -6,7 +7,7 @@
 {% if from_totals %}
     let total = load_total(select(0u, row, live));
 {% else %}
-    var total = walk{{ "_plainly_first" if hurries }}(base, stride, first, end);
+    var total = walk{{ "_plainly_first" if has_fast_path }}(base, stride, first, end);
   {% if ragged %}
     if live && chunk == 0u {
         total = join(total, loose_ends(start, items, lane));

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 {% if lanes == 1 %}
 // {{ op }} with one thread for {{ "four neighbouring rows" if width == 4 else "each row" }}, walking the axis from end to end.
 {% else %}

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/naive_values.wgsl
 // {{ op }} as a textbook has it: one thread for each row, plain compares and WGSL's built-ins.
 {% set largest = op not in ("ArgMin", "ReduceMin") %}
 {% set each = "for (var k = 0u; k < params.length; k++)" %}

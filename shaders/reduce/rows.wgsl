@@ -1,4 +1,5 @@
-{% from "teams.wgsl" import team_main %}
+#import lib/grid.wgsl
+{% from "common/teams.wgsl" import team_main %}
 // {{ op }} along contiguous rows. A team of LANES threads shares a row, or a chunk of one: neighbouring
 // threads read neighbouring {{ "vec4s" if width == 4 else "elements" }}, and then merge what they found.
 

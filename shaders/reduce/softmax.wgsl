@@ -1,4 +1,5 @@
-{% from "teams.wgsl" import team_fold, team_main %}
+#import common/registers.wgsl, lib/exp_log.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
+{% from "common/teams.wgsl" import team_fold, team_main %}
 {% set each = range(quads) %}
 {% if stage == "whole" %}
 // {{ op }} in one pass over memory, with one exponential for each element. A team of LANES threads holds a row in
@@ -65,7 +66,7 @@ const LANES = {{ lanes }}u;
 {% else %}
   {% if op == "LogSoftmax" %}
         // Terms that stopped falling add up to less than this limit, and stand for nothing.
-        let rest = settled(sums.x - TOP_TERM) + sums.y;
+        let rest = opaque(sums.x - TOP_TERM) + sums.y;
         let ready = prepare(Acc(top, select(rest, 0.0, rest < 0x1p-96)));
     {% for q in each %}
         store(run, columns({{ q }}u, lane), log_shares(ready, x{{ q }}));
@@ -96,9 +97,9 @@ const TOP_TERM = 0x1p64f;
 fn terms_below(top: f32, x: Four) -> Four {
     let gap = max(x - select(0.0, top, is_finite(top)), Four(-128.0));
     // Adding 1.5 * 2^23 rounds to a whole number, and leaves it in the low bits.
-    let shifted = settled4(fma(gap, Four(1.4426950408889634), Four(0x1.8p23)));
-    let whole = settled4(shifted - 0x1.8p23);
-    let r = fma(whole, Four(-LN2_LOW), settled4(fma(whole, Four(-LN2_HIGH), gap)));
+    let shifted = opaque4(fma(gap, Four(1.4426950408889634), Four(0x1.8p23)));
+    let whole = opaque4(shifted - 0x1.8p23);
+    let r = fma(whole, Four(-LN2_LOW), opaque4(fma(whole, Four(-LN2_HIGH), gap)));
     var series = Four(TOP_TERM / 5040.0);
 {% for factorial in (720, 120, 24, 6, 2, 1, 1) %}
     series = fma(series, r, Four(TOP_TERM / {{ factorial }}.0));
@@ -106,7 +107,7 @@ fn terms_below(top: f32, x: Four) -> Four {
     return bitcast<Four>(bitcast<vec4<u32>>(series) + (bitcast<vec4<u32>>(shifted) << vec4(23u)));
 }
 
-fn settled4(x: Four) -> Four { return Four(settled(x.x), settled(x.y), settled(x.z), settled(x.w)); }
+fn opaque4(x: Four) -> Four { return Four(opaque(x.x), opaque(x.y), opaque(x.z), opaque(x.w)); }
 
 // Terms that tie with the top are summed apart, so that they do not round the small ones away one by one.
 fn ties_and_rest(terms: Four) -> vec2<f32> {
@@ -117,7 +118,7 @@ fn ties_and_rest(terms: Four) -> vec2<f32> {
 
 fn rebased(chunk: Chunk, top: f32) -> vec2<f32> {
     let fall = terms_below(top, Four(chunk.top)).x;
-    let lowered = settled((chunk.ties + chunk.rest) * (1.0 / TOP_TERM)) * fall;
+    let lowered = opaque((chunk.ties + chunk.rest) * (1.0 / TOP_TERM)) * fall;
     return select(vec2(0.0, lowered), vec2(chunk.ties, chunk.rest), fall == TOP_TERM);
 }
 {% endif %}

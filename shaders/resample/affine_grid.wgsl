@@ -1,3 +1,4 @@
+#import common/boxes/plain_first.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/wide.wgsl
 // Each coordinate is a row of theta times the point's homogeneous position. y is [batch, sizes..., coordinates].
 
 const WORKGROUP = {{ workgroup }}u;

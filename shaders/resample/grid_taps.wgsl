@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/real.wgsl, lib/split.wgsl
 // Turns each coordinate of the grid into the pixels that it reads on its axis, and their weights.
 
 const WORKGROUP = {{ workgroup }}u;
@@ -13,18 +14,18 @@ fn main(thread: Thread) {
     }
     let axis = sizes_length - 1u - i % sizes_length;
     let size = i32(sizes_at(axis));
-    let shifted = settled(grid_get(i) + 1.0);
+    let shifted = opaque(grid_get(i) + 1.0);
 {% if aligned %}
     let raw = shifted * (Real(size - 1) * 0.5);
 {% else %}
-    let raw = settled(shifted * (Real(size) * 0.5)) - 0.5;
+    let raw = opaque(shifted * (Real(size) * 0.5)) - 0.5;
 {% endif %}
     let undefined = {{ "!is_finite(raw)" if padding == "reflection" else "real_is_nan(raw)" }};
-    let at = settled(brought_near(select(raw, Real(), undefined), size));
+    let at = opaque(brought_near(select(raw, Real(), undefined), size));
     var whole = Real(i32(at));
     whole -= select(Real(), Real(1), whole > at);
     let after = at - whole;
-    let before = settled(whole + 1.0) - at;
+    let before = opaque(whole + 1.0) - at;
 {% if taps == 1 %}
     let first = i32(whole) + i32(after > before || (after == before && (i32(whole) & 1) != 0));  // ties go to even
 {% else %}

@@ -1,4 +1,5 @@
 {# y is [rois, channels, rows, columns]. On an axis, each of a bin's samples inside the image is two taps. #}
+#import lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
 
 // A bin's samples along one axis.
 struct Samples {
@@ -34,25 +35,25 @@ fn corner(at: u32) -> Real {
         bad_corner_atomic_max(0u, ~at);
         return Real();
     }
-    return settled(settled(scaled_up) - Real(params.shift));
+    return opaque(opaque(scaled_up) - Real(params.shift));
 }
 
 fn divided(a: Real, b: u32) -> Real { return narrow(wide_divide(widen(a), scaled(Real(b), 0))); }
 
 fn bin_samples(roi: u32, axis: u32, bin: u32) -> Samples {
     let start = corner(4u * roi + 1u - axis);
-    let extent = settled(corner(4u * roi + 3u - axis) - start);
+    let extent = opaque(corner(4u * roi + 3u - axis) - start);
     let side = divided(select(extent, max(extent, Real(1)), params.shift == 0.0), y_shape(axis + 2u));
     let whole = u32(max(side, Real()));
     let adaptive = whole + u32(Real(whole) < side);
     let total = select(params.ratio, adaptive, params.ratio == 0u);
-    var samples = Samples(settled(start + settled(Real(bin) * side)), divided(side, max(total, 1u)), total, 0u, 0u);
+    var samples = Samples(opaque(start + opaque(Real(bin) * side)), divided(side, max(total, 1u)), total, 0u, 0u);
     samples.first = samples_before(samples, axis, false);
     samples.inside = samples_before(samples, axis, true) - samples.first;
     return samples;
 }
 
-fn sample_at(samples: Samples, i: u32) -> Real { return settled(samples.origin + settled((Real(i) + 0.5) * samples.step)); }
+fn sample_at(samples: Samples, i: u32) -> Real { return opaque(samples.origin + opaque((Real(i) + 0.5) * samples.step)); }
 
 // By bisection, how many samples come before the one that enters the image, or the one that `leaves` it.
 fn samples_before(samples: Samples, axis: u32, leaves: bool) -> u32 {
@@ -82,7 +83,7 @@ fn tap_offset(box: Box, axis: u32, tap: u32) -> u32 {
 
 fn tap_weight(box: Box, axis: u32, tap: u32) -> Real {
     let at = coordinate(box, axis, tap);
-    let fraction = settled(at - Real(u32(at)));
+    let fraction = opaque(at - Real(u32(at)));
     return select(1.0 - fraction, fraction, tap % 2u == 1u);
 }
 

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/naive_values.wgsl
 // The textbook scan: one thread walks each row with a running total.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,4 +1,5 @@
 {# One thread's work on its run of the staged tile. Float sums have a short cut for ordinary values. #}
+#import lib/real.wgsl, lib/sizes.wgsl
 const NEUTRAL = {{ neutral }};
 
 struct Run {

@@ -1,3 +1,4 @@
+#import common/indices.wgsl, scatter/destination.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/wide.wgsl
 // {{ op }} with reduction "{{ reduction }}": a thread for each updated element, writing through an atomic output.
 
 const WORKGROUP = {{ workgroup }}u;

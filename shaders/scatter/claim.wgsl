@@ -1,3 +1,4 @@
+#import common/indices.wgsl, scatter/destination.wgsl, lib/grid.wgsl
 // Each update claims its slot through an atomic output. The last one wins, as on the CPU.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // {{ op }} with reduction "{{ reduction }}": each element gathers its own updates, so it is written once,
 // rounded once, and no thread ever retries. An element without updates keeps its bits.
 {% set quad = "4" if width == 4 else "" %}

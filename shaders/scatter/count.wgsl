@@ -1,3 +1,4 @@
+#import common/indices.wgsl, scatter/destination.wgsl, lib/grid.wgsl
 // Groups the updates by slot, step 1: an atomic counter gives each update a rank within its slot.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,4 +1,5 @@
 {# The data is [slots, width] and the updates are [count, width]; this finds each update's slot. #}
+#import common/indices.wgsl
 fn destination(update: u32) -> u32 {
 {% if op == "ScatterND" %}
     return tuple_position(update);

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // A slot with more than RUN updates is too much for one thread. Its run is cut into blocks, and each
 // pass folds RUN {{ "updates" if first_level else "partial results" }} into one, until at most RUN are left.
 

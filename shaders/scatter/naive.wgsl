@@ -1,3 +1,4 @@
+#import common/indices.wgsl, scatter/destination.wgsl, lib/grid.wgsl, lib/naive_values.wgsl
 // {{ op }} as a textbook has it: a thread reads an element, changes it and writes it back.
 // Two updates of one element race, and one of them is lost.
 

@@ -1,3 +1,4 @@
+#import common/indices.wgsl, lib/grid.wgsl
 // Groups the updates by slot, step 3: each update takes its place in its slot's run.
 
 const WORKGROUP = {{ workgroup }}u;

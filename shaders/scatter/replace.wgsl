@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Each element is copied from the update that claimed its slot, or else from the data.
 
 const WORKGROUP = {{ workgroup }}u;

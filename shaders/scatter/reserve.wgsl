@@ -1,3 +1,4 @@
+#import lib/grid.wgsl
 // Groups the updates by slot, step 2: each slot's first update reserves a run of places for them all.
 // A workgroup adds up its needs first, so the shared cursor sees one atomic for each workgroup.
 

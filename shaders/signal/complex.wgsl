@@ -1,3 +1,4 @@
+#import lib/circle.wgsl, lib/real.wgsl, lib/wide.wgsl
 alias Complex = vec2<Real>;
 fn times(a: Complex, b: Complex) -> Complex { return Complex(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 fn conjugate(a: Complex) -> Complex { return Complex(a.x, -a.y); }

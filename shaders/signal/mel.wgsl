@@ -1,3 +1,4 @@
+#import signal/complex.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/wide.wgsl
 // Triangular filters. Band b rises from bin corners[b] to 1 at corners[b + 1], and falls until corners[b + 2].
 
 const WORKGROUP = {{ workgroup }}u;

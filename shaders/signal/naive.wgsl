@@ -1,3 +1,4 @@
+#import signal/complex.wgsl, signal/samples.wgsl, lib/circle.wgsl, lib/grid.wgsl
 // The textbook DFT: one thread sums each bin, term by term.
 
 const WORKGROUP = {{ workgroup }}u;

@@ -1,3 +1,4 @@
+#import signal/complex.wgsl, lib/grid.wgsl
 {% if chirp %}
 // The chirp e^(-pi i k^2 / n), with k^2 reduced exactly.
 {% else %}

@@ -1,4 +1,5 @@
 {# The signals and their transforms. x and y are viewed as group x signal x sample x part. #}
+#import signal/complex.wgsl, lib/real.wgsl, lib/wide.wgsl
 // Many signals are transformed a piece at a time, and the stages count them from their piece's start.
 fn among_all(signal: u32) -> u32 { return {{ "corner_get(0u) + " if in_pieces }}signal; }
 

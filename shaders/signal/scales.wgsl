@@ -1,3 +1,4 @@
+#import signal/samples.wgsl, lib/grid.wgsl
 // Finds each signal's largest exponent. The transform works on values scaled by it, so that nothing
 // overflows on the way, and nothing that matters is flushed.
 

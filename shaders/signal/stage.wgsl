@@ -1,3 +1,4 @@
+#import signal/complex.wgsl, signal/samples.wgsl, lib/grid.wgsl, lib/real.wgsl
 // One stage of a Stockham FFT of `params.points` points. A thread joins RADIX transforms of `params.done`
 // points at one frequency, and writes the results in order, so no pass is needed to unscramble them.
 

@@ -1,3 +1,4 @@
+#import signal/complex.wgsl, lib/circle.wgsl, lib/grid.wgsl, lib/real.wgsl
 {% if naive %}
 // A cosine window by its textbook formula, which cancels near the ends.
 {% else %}

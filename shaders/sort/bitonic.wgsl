@@ -1,3 +1,4 @@
+#import sort/items.wgsl, lib/grid.wgsl
 // Sorts runs of `params.span` candidates, a power of two, with a bitonic network in workgroup memory.
 // A tile holds several runs if they are short.
 

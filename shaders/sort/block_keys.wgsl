@@ -1,3 +1,4 @@
+#import sort/keys.wgsl, lib/grid.wgsl, lib/order.wgsl
 // The lowest key in each block of neighbours along a row. A row's first k elements all lie in the k blocks
 // whose keys come first, so no other block needs to be read again. LANES threads share a block.
 

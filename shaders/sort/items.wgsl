@@ -1,4 +1,5 @@
 {# What the sort kernels share. An Item's key and index order it completely, so every sort is stable. #}
+#import sort/keys.wgsl, lib/order.wgsl
 // Padding has an index that no element has, so it follows even an element with the same key.
 fn padding() -> Item { return Item(~Bits(), 0xffffffffu); }
 

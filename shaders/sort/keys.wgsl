@@ -1,3 +1,4 @@
+#import lib/order.wgsl
 // Equal values get equal keys: both zeros are one value, and so are all NaNs, above +inf.
 fn value_key(bits: Bits) -> Bits {
 {% if T.is_float %}

@@ -1,3 +1,4 @@
+#import sort/items.wgsl, lib/grid.wgsl
 // Merges sorted runs in pairs. A thread makes ITEMS neighbouring results: a binary search finds how many
 // of the results before them come from each run, and it merges on from there.
 

@@ -1,3 +1,4 @@
+#import lib/grid.wgsl, lib/naive_values.wgsl
 // The textbook rank sort: each element counts those that come before it, with plain compares.
 
 const WORKGROUP = {{ workgroup }}u;

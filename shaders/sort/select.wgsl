@@ -1,3 +1,4 @@
+#import sort/items.wgsl, lib/grid.wgsl
 // One workgroup finds a row's first k without sorting it. Each thread holds ITEMS candidates, and the k-th
 // of the threads' leaders is a limit that the first k all meet. Little more than k candidates do, and
 // never more than k * ITEMS. Each of them is then ranked by counting those before it.

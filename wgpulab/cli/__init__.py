@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import click
 
-from .. import launcher
-from ..errors import Error
+from ..core.errors import Error
+from . import launcher
 from .bench import bench_command
 from .checks import check_command, model_command, probe_command, sweep_command, test_command
 from .common import BAD_INPUT, PASS_THROUGH, say

@@ -8,13 +8,14 @@ from typing import Any
 import click
 from tqdm import tqdm
 
-from ..errors import InputError
-from ..gpu import adapters
-from ..workbench.check import check_case
-from ..workbench.speed import suite
-from ..workbench.speed.bench import bench
-from ..workbench.speed.peers import PEERS
-from ..workbench.speed.workloads import SIZES, WORKLOADS
+from ..check.checking import check_case
+from ..core.errors import InputError
+from ..runtime import adapters
+from ..runtime.executor import Adapter
+from ..speed import suite
+from ..speed.bench import bench
+from ..speed.peers import PEERS
+from ..speed.workloads import SIZES, WORKLOADS
 from .common import MISMATCH, OK, PASS_THROUGH, case_of, reports, say, takes_case
 
 
@@ -53,7 +54,7 @@ def bench_command(
 
 
 def _suite(
-    names: Sequence[str], size: str, variant: str | None, adapter: adapters.Adapter, with_peers: bool, as_json: bool
+    names: Sequence[str], size: str, variant: str | None, adapter: Adapter, with_peers: bool, as_json: bool
 ) -> int:
     peers = [peer for peer in PEERS if with_peers and peer.is_installed]
     if missing := [peer.name for peer in PEERS if with_peers and peer not in peers]:

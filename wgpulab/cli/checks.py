@@ -11,17 +11,18 @@ from typing import Any
 import click
 from tqdm import tqdm
 
-from ..errors import InputError
-from ..formats import discovery, saving, sweep_files
+from ..check import case_line
+from ..check.checking import check_case
+from ..check.results.report import JSON_VERSION
+from ..core.errors import InputError
+from ..debug.probe import probe
+from ..debug.sweep import sweep
+from ..debug.sweep_results import Sweep
+from ..formats import saving, sweep_files
 from ..formats.model_files import check_model
-from ..formats.suite import Options, Outcome
-from ..gpu import adapters
-from ..workbench import case_text
-from ..workbench.check import check_case
-from ..workbench.probe import probe
-from ..workbench.report import JSON_VERSION
-from ..workbench.sweep import sweep
-from ..workbench.sweep_results import Sweep
+from ..formats.test_files import discovery
+from ..formats.test_files.suite import Options, Outcome
+from ..runtime import adapters
 from .common import BAD_INPUT, MISMATCH, OK, PASS_THROUGH, case_of, line_of, reports, say, takes_case, takes_engines
 
 
@@ -86,15 +87,15 @@ def sweep_command(
     for name in ("shapes", "patterns", "dtypes", "variants", "adapters"):
         if options[name] not in (None, "all"):
             options[name] = (
-                case_text.rejoin(options[name].split()) if name == "shapes" else options[name].replace(",", " ").split()
+                case_line.rejoin(options[name].split()) if name == "shapes" else options[name].replace(",", " ").split()
             )
     earlier = saving.load(before) if before else None
     if not isinstance(earlier, Sweep | None) or (
         save_to and (save_to.exists() or save_to.suffix not in (".json", ".csv"))
     ):
         raise InputError("--compare takes a saved sweep, and --save a .json or .csv file that does not exist yet.")
-    op, _, stated = case_text.from_line(line_of(words))
-    given = stated | {name: value for name, value in options.items() if value is not None}
+    op, _, in_line = case_line.from_line(line_of(words))
+    given = in_line | {name: value for name, value in options.items() if value is not None}
     result = sweep(op, **given | {"progress": sys.stderr.isatty()})
     changes = None if earlier is None else earlier.compare(result)
     if as_json:

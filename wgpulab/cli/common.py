@@ -11,13 +11,15 @@ from typing import Any
 
 import click
 
-from .. import dtypes
-from ..errors import Error, InputError
+from .. import engines
+from ..check import case_line
+from ..check.arguments import make_case
+from ..check.case import Case
+from ..check.results.report import JSON_VERSION
+from ..core import dtypes
+from ..core.errors import Error, InputError
 from ..formats.tensor_files import read_arrays
-from ..operators.schemas import parse_opset
-from ..workbench import case_text, engines
-from ..workbench.case import Case, make_case
-from ..workbench.report import JSON_VERSION
+from ..ops.spec.schemas import parse_opset
 
 OK, MISMATCH, BAD_INPUT = 0, 1, 2
 
@@ -74,7 +76,7 @@ def line_of(words: Sequence[str]) -> str:
     if list(words) == ["-"]:
         words = [sys.stdin.read()]
     # A case line may come as one argument or several, and an attribute as axis=1 or as --axis 1.
-    pending = case_text.rejoin([*case_text.split(words[0]), *words[1:]])
+    pending = case_line.rejoin([*case_line.split(words[0]), *words[1:]])
     tokens = []
     while pending:
         word = pending.pop(0)
@@ -89,6 +91,6 @@ def line_of(words: Sequence[str]) -> str:
 
 def case_of(words: Sequence[str], files: Sequence[Path], keywords: dict[str, Any]) -> Case:
     line = line_of(words)
-    dtype = keywords["dtype"] or case_text.from_line(line)[2].get("dtype") if files else None
+    dtype = keywords["dtype"] or case_line.from_line(line)[2].get("dtype") if files else None
     arrays = [x for path in files for x in read_arrays(path, dtype and dtypes.parse(dtype)).values()]
     return make_case(line, arrays, keywords)

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, brief
-from ..shapes import MAX_BYTES
+from ..core.errors import InputError, brief
+from ..core.shapes import MAX_BYTES
 
 FORMAT_VERSION = 1  # of the files that wl.save writes
 MAX_TEXT_BYTES = 256 * 2**20

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ..errors import InputError, brief, unknown
-from ..gpu.adapters import Adapter
-from ..workbench import engines
-from ..workbench.case import parse_seed
-from ..workbench.models import feeds as model_feeds
-from ..workbench.models.checking import ModelCheck, adapter_for
-from ..workbench.models.graph import Graph
-from ..workbench.models.results import ModelReport
-from ..workbench.models.variants import Variants
-from ..workbench.progress import run_to_end
+from ..check.arguments import engine_subject, parse_seed, reference_of
+from ..check.library.subject import DEFAULT
+from ..core.errors import InputError, brief, unknown
+from ..core.progress import run_to_end
+from ..models import feeds as model_feeds
+from ..models.checking import ModelCheck
+from ..models.graph import Graph
+from ..models.results import ModelReport
+from ..models.variants import Variants
+from ..runtime.executor import Adapter
 from .tensor_files import read_arrays, read_model
 
 
@@ -79,11 +79,10 @@ def plan_model_check(
         raise InputError("sizes is a dict of axis lengths for generated inputs, and cannot go with feeds.", "sizes")
     given = model_feeds.generated(graph, sizes or {}, parse_seed(seed)) if feeds is None else _read_feeds(feeds, graph)
     arrays = {name: np.array(x) for name, x in model_feeds.by_name(graph, given).items()}
-    tested, trusted = engines.find(engine, "engine"), engines.find(reference, "reference")
-    if tested:
-        tested.refuse_variant(variant)
-    chosen = adapter_for(tested if tested and tested.uses_gpu else trusted, adapter)
-    return ModelCheck(graph, arrays, Variants(variant, graph), tested, trusted, bool(float16), chosen).start()
+    other, trusted = engine_subject(engine), reference_of(reference)
+    chosen = (other if other and other.engine.uses_gpu else trusted).adapter_for(adapter)
+    variants = Variants(variant, graph, other)
+    return ModelCheck(graph, arrays, variants, other or DEFAULT, trusted, bool(float16), chosen).start()
 
 
 def check_model(model: Any, feeds: Any = None, *, progress: bool = True, **options: Any) -> ModelReport:

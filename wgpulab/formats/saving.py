@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from .. import atomic_files
-from ..errors import InputError, brief
-from ..workbench.case import make_case
-from ..workbench.report import Report
-from ..workbench.sweep_results import Sweep
+from ..check.arguments import make_case
+from ..check.results.report import Report
+from ..core import atomic_files
+from ..core.errors import InputError, brief
+from ..debug.sweep_results import Sweep
 from . import exports, sweep_files
 from .files import check_version, read_json, read_text
 from .tensor_files import BINARY_SUFFIXES, read_arrays

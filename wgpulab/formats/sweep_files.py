@@ -7,8 +7,8 @@ from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, brief
-from ..workbench.sweep_results import FAILURES, NO_KERNEL, PENDING, SKIPPED, Cell, Sweep
+from ..core.errors import InputError, brief
+from ..debug.sweep_results import FAILURES, NO_KERNEL, PENDING, SKIPPED, Cell, Sweep
 from .files import FORMAT_VERSION, check_version, read_text
 
 _COLUMNS = [field.name for field in fields(Cell)]
@@ -36,7 +36,7 @@ def from_json(path: Path, document: dict[str, Any]) -> Sweep:
 def to_csv(sweep: Sweep) -> str:
     text = io.StringIO()
     rows = (
-        [FORMAT_VERSION, *("'" * each.startswith(_RISKY_STARTS) + each for each in astuple(cell))]
+        [FORMAT_VERSION, *(("'" if (each.startswith(_RISKY_STARTS)) else "") + each for each in astuple(cell))]
         for cell in sweep.cells
     )
     csv.writer(text).writerows([["format_version", *_COLUMNS], *rows])

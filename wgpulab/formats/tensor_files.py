@@ -13,11 +13,11 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from .. import dtypes, shapes
-from ..dtypes import Array, DType
-from ..errors import Error, InputError
+from ..core import dtypes, shapes
+from ..core.dtypes import Array, DType
+from ..core.errors import Error, InputError
+from ..models.protos import to_array
 from ..numerics import array_text
-from ..workbench.models.protos import to_array
 from .files import read_bytes, read_text
 
 BINARY_SUFFIXES = (".npy", ".npz", ".pb")

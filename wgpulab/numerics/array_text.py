@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import dtypes, shapes
-from ..dtypes import Array, DType
-from ..errors import InputError, brief
+from ..core import dtypes, shapes
+from ..core.dtypes import Array, DType
+from ..core.errors import InputError, brief
 from . import pasted, values
 
 _MOST_VALUES_SPELLED_OUT = 64

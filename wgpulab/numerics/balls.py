@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import dtypes
-from ..dtypes import Array, DType
+from ..core import dtypes
+from ..core.dtypes import Array, DType
 from . import bits, bounds
 from .bounds import Expected
 

@@ -1,22 +1,9 @@
 """Values as bit patterns: classes, rounding, flushing and distance in ULPs."""
 
-from enum import IntEnum
-
 import numpy as np
 
-from .. import dtypes
-from ..dtypes import Array, DType
-
-
-class Special(IntEnum):
-    """The values that deserve a mark of their own, the most notable last."""
-
-    NONE = 0
-    NEGATIVE_ZERO = 1
-    SUBNORMAL = 2
-    NEGATIVE_INFINITY = 3
-    POSITIVE_INFINITY = 4
-    NAN = 5
+from ..core import dtypes
+from ..core.dtypes import Array, DType, Special
 
 
 def bits_of(array: Array) -> Array:
@@ -44,7 +31,7 @@ def is_subnormal(array: Array) -> Array:
     if not dtype.is_float:
         return np.zeros(array.shape, bool)
     magnitude = magnitude_bits(array)
-    return np.asarray((magnitude > 0) & (magnitude < 1 << dtype.fraction_bits))
+    return np.asarray((magnitude > 0) & (magnitude < dtype.smallest_normal_bits))
 
 
 def classify(array: Array) -> Array:
@@ -52,11 +39,9 @@ def classify(array: Array) -> Array:
     dtype = dtypes.of(array)
     classes = np.zeros(array.shape, np.uint8)
     if dtype.is_float:
-        bits = bits_of(array)
-        classes[bits == dtype.sign_bit] = Special.NEGATIVE_ZERO
+        for special, pattern in dtype.special_bits.items():
+            classes[bits_of(array) == pattern] = special
         classes[is_subnormal(array)] = Special.SUBNORMAL
-        classes[bits == dtype.infinity_bits | dtype.sign_bit] = Special.NEGATIVE_INFINITY
-        classes[bits == dtype.infinity_bits] = Special.POSITIVE_INFINITY
         classes[is_nan(array)] = Special.NAN
     return classes
 

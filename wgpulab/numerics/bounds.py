@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import dtypes
-from ..dtypes import Array, DType
-from ..errors import InputError, brief
+from ..core import dtypes
+from ..core.dtypes import Array, DType
+from ..core.errors import InputError, brief
 from . import bits
 
 # Past this many terms a bound stops growing, or it would let any result pass.

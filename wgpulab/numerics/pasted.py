@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import dtypes, shapes
-from ..dtypes import Array, DType
-from ..errors import InputError, brief
-from ..shapes import Shape
+from ..core import dtypes, shapes
+from ..core.dtypes import Array, DType
+from ..core.errors import InputError, brief
+from ..core.shapes import Shape
 from . import bits, values
 
 MAX_CHARACTERS = 2**24
@@ -71,7 +71,7 @@ def _rows(text: str) -> tuple[list[str], Shape]:
         if len(row) != len(rows[0]):
             raise InputError(f"row {number} has {len(row)} values, but row 1 has {len(rows[0])}")
     words = [word for row in rows for word in row]
-    return words, (len(rows), len(rows[0])) if len(rows) > 1 else (len(words),) * (len(words) > 1)
+    return words, (len(rows), len(rows[0])) if len(rows) > 1 else ((len(words),) if (len(words) > 1) else ())
 
 
 def _nested(text: str) -> tuple[list[str], Shape]:

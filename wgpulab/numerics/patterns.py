@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 import ml_dtypes
 import numpy as np
 
-from ..dtypes import Array, DType
-from ..errors import InputError, unknown
-from ..shapes import Shape
+from ..core.dtypes import Array, DType
+from ..core.errors import InputError, unknown
+from ..core.shapes import Shape
 from . import bits
 
 Rng: TypeAlias = np.random.Generator
@@ -163,7 +163,7 @@ def _infinities(rng: Rng, dtype: DType, size: tuple[int, int]) -> Array:
 @_pattern(_FLOATS)
 def _subnormal(rng: Rng, dtype: DType, size: tuple[int, int]) -> Array:
     """Subnormals among zeros: of both signs, then positive only, then with one normal number."""
-    magnitudes = rng.integers(1, 1 << dtype.fraction_bits, size, dtype.unsigned)
+    magnitudes = rng.integers(1, dtype.smallest_normal_bits, size, dtype.unsigned)
     signs = _pick(rng, np.array([0, dtype.sign_bit], dtype.unsigned), size)
     signs[1::3] = 0
     rows = bits.from_bits(np.where(rng.random(size) < 0.6, magnitudes | signs, 0), dtype)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array, DType
-from ..errors import InputError, brief
+from ..core.dtypes import Array, DType
+from ..core.errors import InputError, brief
 from . import bits
 
 _HEX = re.compile(r"0x[0-9a-f]+")

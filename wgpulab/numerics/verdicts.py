@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import dtypes
-from ..dtypes import Array
+from ..core import dtypes
+from ..core.dtypes import Array
 from . import bits
 from .bounds import Expected
 

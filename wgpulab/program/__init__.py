@@ -1,9 +1,9 @@
 """A dispatch as data: bindings, typed uniforms, a grid and rendered WGSL. Needs no GPU."""
 
 from .bindings import Binding, View, atomic, read, write
-from .layout import Struct, Uniform, array, f32, i32, u32, vector
 from .plan import Capabilities, Dispatch, Fault, Plan, repeated
 from .tensor import Records, Tensor
+from .uniforms import Struct, Uniform, array, f32, i32, u32, vector
 
 __all__ = [
     "Binding",

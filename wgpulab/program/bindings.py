@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from .. import shapes
-from ..dtypes import DType
-from ..errors import ProgramError
-from ..shapes import Shape
-from .layout import Struct, Uniform, array, u32
+from ..core import shapes
+from ..core.dtypes import DType
+from ..core.errors import ProgramError
+from ..core.shapes import Shape
 from .tensor import Buffer, Records
+from .uniforms import Struct, Uniform, array, u32
 
 Access: TypeAlias = Literal["read", "write", "atomic"]
 

@@ -1,18 +1,19 @@
 """Work for a device, fully spelled out. It is plain data, so it can go to another process or to a browser."""
 
+import base64
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..dtypes import Array
+from ..core.dtypes import Array
+from ..core.shapes import round_up
 from .tensor import Buffer, Resident, Tensor
-from .wgsl_types import round_up
 
-SlotKind: TypeAlias = Literal["read-only-storage", "storage", "uniform"]
+SlotKind: TypeAlias = Literal["read-only-storage", "storage", "uniform", "immediate"]
 
 GUARD_BYTE = 0xC3
 _GUARD_BYTES = 1024
@@ -26,7 +27,7 @@ _NO_BYTES = np.empty(0, np.uint8)
 @dataclass(frozen=True)
 class Slot:
     group: int
-    binding: int
+    binding: int  # -1 for an immediate, which is in no group
     kind: SlotKind
     resource: Buffer | bytes
     size: int | None = None  # the bytes that the shader sees, if not the whole allocation
@@ -47,6 +48,10 @@ class Pass:
     grid: tuple[int, int, int]
     entry_point: str = "main"
     repeat: Repeat | None = None
+
+    @cached_property
+    def immediates(self) -> bytes:
+        return b"".join(x.resource for x in self.slots if x.kind == "immediate" and isinstance(x.resource, bytes))
 
 
 @dataclass(frozen=True)
@@ -96,18 +101,12 @@ class Job:
             for body in itertools.repeat(list(positions), repeat.times if repeat else 1):
                 yield from body
 
-    def fed(self, feeds: Mapping[Tensor, Array | Resident]) -> "Job":
-        """With these values for its inputs. It keeps what is known of its buffers, which a small op would feel."""
-        job = object.__new__(Job)
-        vars(job).update(vars(self), feeds=feeds, buffers=self.buffers, largest_buffer=self.largest_buffer)
-        return job
-
     def contents(self, buffer: Buffer) -> Array | Resident | None:
         """What a buffer holds before the first pass, poison aside."""
         return self.feeds.get(buffer, buffer.data) if isinstance(buffer, Tensor) else None
 
     def size_of(self, buffer: Buffer, largest_binding: int) -> int:
-        guard = _GUARD_BYTES * (buffer in self.poison)
+        guard = _GUARD_BYTES if buffer in self.poison else 0
         return min(round_up(max(buffer.nbytes, 1), _PADDING) + guard, largest_binding // 4 * 4)
 
     def allocation(self, buffer: Buffer, largest_binding: int) -> Allocation:
@@ -126,3 +125,28 @@ class Job:
         guarded = tensor.storage in self.poison
         overrun = int(np.count_nonzero(raw[self.guard_start(tensor) :] != GUARD_BYTE)) if guarded else 0
         return Output(raw[: tensor.nbytes].view(tensor.dtype.numpy).reshape(tensor.shape), overrun)
+
+    def to_json(self, largest_binding: int) -> dict[str, Any]:
+        """All that another program needs to run it. Bytes are in base64, and buffers go by their positions."""
+        places = {buffer: at for at, buffer in enumerate(self.buffers)}
+
+        def slot_json(slot: Slot) -> dict[str, Any]:
+            held = slot.resource
+            contents = {"bytes": in_base64(held)} if isinstance(held, bytes) else {"buffer": places[held]}
+            return {"group": slot.group, "binding": slot.binding, "kind": slot.kind, "size": slot.size, **contents}
+
+        allocations = (self.allocation(each, largest_binding) for each in self.buffers)
+        return {
+            "guard": GUARD_BYTE,
+            "buffers": [{"size": x.size, "head": in_base64(x.head), "padding": x.padding or 0} for x in allocations],
+            "passes": [
+                {"source": x.source, "entry": x.entry_point, "grid": x.grid, "slots": list(map(slot_json, x.slots))}
+                for x in self.passes
+            ],
+            "order": list(self.order()),
+            "outputs": [{"buffer": places[each.storage], "end": self.guard_start(each)} for each in self.outputs],
+        }
+
+
+def in_base64(data: Array | bytes) -> str:
+    return base64.b64encode(data if isinstance(data, bytes) else data.tobytes()).decode()

@@ -1,48 +1,80 @@
-"""Picks, from a library of WGSL declarations, the ones that a kernel reaches."""
+"""Finds the declarations that a kernel reaches in the files that it imports.
 
-import re
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+A line `#import lib/real.wgsl, lib/grid.wgsl` offers those files' declarations, and those of what they import.
+"""
 
-_COMMENT = re.compile(r"//.*")
-_NAME = re.compile(r"(?<![.\w])[A-Za-z_]\w*")
-_DECLARED = re.compile(r"\b(?:fn|const|override|alias|struct|var<[^>]*>)\s+(\w+)")
-# A declaration starts in the first column, takes the comment lines just above it, and runs on
-# through indented or blank lines to a closing brace in the first column.
-_DECLARATION = re.compile(r"^(?://.*\n)*(?:[@a-z].*\n)(?:\n*[ )].*\n)*(?:\}\n)?", re.MULTILINE)
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any, TypeAlias
 
+from .. import wgsl
+from ..core import resources
+from ..core.dtypes import UINT32, DType
+from ..core.errors import ProgramError
+from ..wgsl.outline import Piece
+from .templates import expand
 
-def without_comments(source: str) -> str:
-    return _COMMENT.sub("", source)
-
-
-@lru_cache(maxsize=8192)
-def names_in(source: str) -> frozenset[str]:
-    """The identifiers in `source`, apart from struct members."""
-    return frozenset(_NAME.findall(without_comments(source)))
+Declarations: TypeAlias = Mapping[str, Piece]
+_IMPORT = "#import "
 
 
-def declared_in(source: str) -> list[str]:
-    return _DECLARED.findall(without_comments(source))
+@dataclass(frozen=True)
+class File:
+    imports: Sequence[str]
+    outline: wgsl.Outline
+
+    @classmethod
+    def expanded(cls, template: str, **context: Any) -> "File":
+        lines = expand(template, **context).split("\n")
+        imports = [
+            name.strip() for line in lines if line.startswith(_IMPORT) for name in line[len(_IMPORT) :].split(",")
+        ]
+        return cls(imports, wgsl.outline("\n".join(line for line in lines if not line.startswith(_IMPORT))))
 
 
-def declarations(source: str) -> dict[str, str]:
-    """Each top-level declaration's text, by name."""
-    return {declared_in(text)[0]: text for text in _DECLARATION.findall(source + "\n")}
+@cache
+def lib_files() -> list[str]:
+    return sorted(f"lib/{path.name}" for path in (resources.SHADERS / "lib").glob("*.wgsl"))
 
 
-def reached_from(kernel: str, library: Mapping[str, str]) -> set[str]:
-    own = set(declared_in(kernel))
+@lru_cache(maxsize=1024)
+def _lib_file(name: str, dtype: DType) -> File:
+    return File.expanded(name, T=dtype)
+
+
+def is_in_lib(name: str) -> bool:
+    return any(name in _lib_file(each, UINT32).outline.declarations for each in lib_files())
+
+
+def offered(imports: Iterable[str], plugins: Sequence[str], context: Mapping[str, Any]) -> Declarations:
+    """A plug-in may replace an imported declaration, or an earlier plug-in's. Two imports may not share a name."""
+    files: dict[str, File] = {}
+    pending = [*plugins, *imports]
+    for name in pending:
+        if name not in files:
+            files[name] = _lib_file(name, context["T"]) if name.startswith("lib/") else File.expanded(name, **context)
+            pending += files[name].imports
+    found: dict[str, Piece] = {}
+    for name in sorted(files.keys() - set(plugins), key=lambda name: (name.startswith("lib/"), name)):
+        if twice := found.keys() & files[name].outline.declarations:
+            raise ProgramError(f"{name} declares {min(twice)}, which another imported file declares too.")
+        found |= files[name].outline.declarations
+    plugged = {name: piece for each in plugins for name, piece in files[each].outline.declarations.items()}
+    return plugged | {name: piece for name, piece in found.items() if name not in plugged}
+
+
+def reached_from(kernel: wgsl.Outline, library: Declarations) -> set[str]:
     reached: set[str] = set()
-    pending = [kernel]
+    pending = [kernel.whole]
     while pending:
-        found = (names_in(pending.pop()) & library.keys()) - reached - own
+        found = {name for name in pending.pop().names - reached if name in library and name not in kernel.declarations}
         reached |= found
         pending += (library[name] for name in found)
     return reached
 
 
-def join(texts: Iterable[str]) -> str:
-    """Declarations with a blank line around each that is longer than one line."""
-    spaced = "".join(f"\n{text}\n" if text.count("\n") > 1 else text for text in texts)
-    return re.sub(r"\n{3,}", "\n\n", spaced).strip()
+def join(pieces: Iterable[Piece]) -> str:
+    """With a blank line around each that is longer than one line."""
+    spaced = "".join(f"\n{each.text}\n" if each.text.count("\n") > 1 else each.text for each in pieces)
+    return spaced.replace("\n\n\n", "\n\n").strip()

@@ -4,15 +4,14 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ..dtypes import UINT32, DType
-from ..errors import Error, UnsupportedError
-from ..shapes import ceil_div
-from . import layout
+from ..core.dtypes import UINT32, DType
+from ..core.errors import Error, UnsupportedError
+from ..core.shapes import ceil_div
 from .bindings import Binding
 from .job import Job, Pass, Repeat, Slot
-from .layout import Struct, Uniform
 from .render import Shader, Signature, render
 from .tensor import Tensor
+from .uniforms import Struct, Uniform, pack, u32
 
 MAX_WORKGROUPS_PER_DIMENSION = 65535
 
@@ -47,7 +46,7 @@ class Dispatch:
     uniforms: Mapping[str, Uniform] = field(default_factory=dict)
     dtype: DType = UINT32  # `T` in the templates, and the type that shaders/lib works on
     options: Mapping[str, Hashable] = field(default_factory=dict)  # the templates' other variables
-    helpers: tuple[str, ...] = ()  # more files to take declarations from
+    plugins: tuple[str, ...] = ()  # files chosen while planning, such as a reducer, that define what the kernel calls
     structs: tuple[Struct, ...] = ()
     source: str | None = None  # plain WGSL in place of the template, which then only names it
     first_slot: int = 0
@@ -55,7 +54,7 @@ class Dispatch:
 
     @cached_property
     def _all_uniforms(self) -> dict[str, Uniform]:
-        uniforms = {**self.uniforms, "opaque_zero": layout.u32(0)}  # like any other, left out unless it is read
+        uniforms = {**self.uniforms, "opaque_zero": u32(0)}  # like any other, left out unless it is read
         for name, binding in self.bindings.items():
             uniforms |= binding.index_uniforms(name)
         return uniforms
@@ -66,7 +65,7 @@ class Dispatch:
             Signature(
                 self.template,
                 self.dtype,
-                self.helpers,
+                self.plugins,
                 self.structs,
                 tuple(self.options.items()),
                 tuple((name, binding.type) for name, binding in self.bindings.items()),
@@ -78,7 +77,7 @@ class Dispatch:
 
     @property
     def packed_uniforms(self) -> bytes:
-        return layout.pack(self.shader.params, self._all_uniforms)
+        return pack(self.shader.params, self._all_uniforms)
 
     @property
     def grid(self) -> tuple[int, int]:
@@ -125,9 +124,9 @@ class Plan:
     def needs_float64(self) -> bool:
         return any(dispatch.shader.uses_float64 for dispatch in self.dispatches)
 
-    def with_helper(self, helper: str) -> "Plan":
+    def with_plugin(self, plugin: str) -> "Plan":
         """Every dispatch takes this file's declarations before any others."""
-        return replace(self, dispatches=[replace(each, helpers=(*each.helpers, helper)) for each in self.dispatches])
+        return replace(self, dispatches=[replace(each, plugins=(*each.plugins, plugin)) for each in self.dispatches])
 
     def job(self, trusted: bool = False) -> Job:
         return Job([dispatch.as_pass() for dispatch in self.dispatches], self.outputs, trusted)

@@ -1,21 +1,19 @@
 """Turns a kernel's template and its declarations into one WGSL module."""
 
-import re
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from typing import Any
+from functools import lru_cache
 
-import jinja2
-
-from .. import resources
-from ..dtypes import DType
-from ..errors import ProgramError
+from .. import wgsl
+from ..core.dtypes import DType
+from ..core.errors import ProgramError
 from . import linker
 from .bindings import BindingType
-from .layout import Struct, UniformType
+from .linker import File
+from .templates import expand
+from .uniforms import Struct, UniformType
 
-_PLAIN_ACCESS = re.compile(r"(get|set|bits|set_bits)(4|_at)?")
+_PLAIN_ACCESSORS = {f"{verb}{form}" for verb in ("get", "set", "bits", "set_bits") for form in ("", "4", "_at")}
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Signature:
 
     template: str
     dtype: DType
-    helpers: tuple[str, ...]
+    plugins: tuple[str, ...]
     structs: tuple[Struct, ...]
     options: tuple[tuple[str, Hashable], ...]
     bindings: tuple[tuple[str, BindingType], ...]
@@ -37,117 +35,68 @@ class Signature:
 class Shader:
     source: str
     params: Struct  # the uniforms that it reads, bound after the buffers
-
-    @cached_property
-    def uses_float64(self) -> bool:
-        return "f64" in linker.names_in(self.source)
-
-
-def bits_type(dtype: DType) -> str:
-    """The WGSL type of one element's bit pattern."""
-    return "vec2<u32>" if dtype.bits == 64 else "u32"
-
-
-def value_type(dtype: DType) -> str:
-    """The WGSL type of one element's value. 64-bit integers stay two words, low first."""
-    if dtype.is_float:
-        return f"f{dtype.arithmetic.bits}"
-    return "i32" if dtype.kind == "int" and dtype.bits < 64 else bits_type(dtype)
-
-
-def _bits_literal(pattern: int, dtype: DType) -> str:
-    if dtype.bits == 64:
-        return f"vec2({pattern & 0xFFFFFFFF:#x}u, {pattern >> 32:#x}u)"
-    return f"{pattern:#x}u"
-
-
-@cache
-def environment() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(resources.SHADERS),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        auto_reload=False,
-    )
-    templates.filters.update(bits_type=bits_type, value_type=value_type, bits=_bits_literal)
-    return templates
-
-
-def expand(template: str, **context: Any) -> str:
-    try:
-        return environment().get_template(template).render(context)
-    except jinja2.TemplateError as error:
-        raise ProgramError(f"Shader template {template}: {type(error).__name__}: {error}") from error
-
-
-@cache
-def _library(dtype: DType) -> dict[str, str]:
-    files = sorted(path.name for path in (resources.SHADERS / "lib").glob("*.wgsl"))
-    return linker.declarations("\n".join(expand(f"lib/{name}", T=dtype) for name in files))
+    uses_float64: bool
 
 
 @lru_cache(maxsize=1024)
-def _binding_helpers(name: str, slot: int, binding: BindingType) -> dict[str, str]:
+def _binding_files(name: str, slot: int, binding: BindingType) -> list[File]:
     if isinstance(binding.element, Struct):
         parts = ["records"]
     else:
         parts = ["atomic" if binding.access == "atomic" else "plain", "codec"]
     context = {"name": name, "slot": slot, "binding": binding, "T": binding.element}
-    return linker.declarations("\n".join(expand(f"bindings/{p}.wgsl", **context) for p in (*parts, "index")))
+    return [File.expanded(f"bindings/{part}.wgsl", **context) for part in (*parts, "index")]
 
 
 @lru_cache(maxsize=2048)
 def render(signature: Signature) -> Shader:
     """The kernel as written, then the helpers that it reaches, then its uniforms and buffers."""
     context = {"T": signature.dtype, **dict(signature.options)}
-    kernel = expand(signature.template, **context) if signature.source is None else signature.source
+    if signature.source is None:
+        kernel = File.expanded(signature.template, **context)
+    else:
+        kernel = File(linker.lib_files(), wgsl.outline(signature.source))
+    slots = enumerate(signature.bindings, signature.first_slot)
+    files = [file for slot, (name, binding) in slots for file in _binding_files(name, slot, binding)]
+    files.append(File.expanded("bindings/arrays.wgsl", uniforms=signature.uniforms))
+    generated = {name: piece for file in files for name, piece in file.outline.declarations.items()}
 
     structs = [*signature.structs, *(b.element for _, b in signature.bindings if isinstance(b.element, Struct))]
-    library = linker.declarations(expand("bindings/structs.wgsl", structs=structs))
-    for helper in signature.helpers:
-        library |= linker.declarations(expand(helper, **context))
-    library |= {name: text for name, text in _library(signature.dtype).items() if name not in library}
-    generated: dict[str, str] = {}
-    for slot, (name, binding) in enumerate(signature.bindings, signature.first_slot):
-        generated |= _binding_helpers(name, slot, binding)
-    generated |= linker.declarations(expand("bindings/arrays.wgsl", uniforms=signature.uniforms))
+    imports = (name for file in (kernel, *files) for name in file.imports)
+    library = {
+        **File.expanded("bindings/structs.wgsl", structs=structs).outline.declarations,
+        **linker.offered(imports, signature.plugins, context),
+    }
+    reached = linker.reached_from(kernel.outline, library | generated)
+    helpers, accessors = ([piece for name, piece in part.items() if name in reached] for part in (library, generated))
+    pieces = [kernel.outline.whole, *helpers, *accessors]
+    called = {name for each in pieces for name in each.called}
+    _check_access(signature, called - reached - kernel.outline.declarations.keys())
+    params = _params_in_use(signature, {field for each in pieces for base, field in each.members if base == "params"})
 
-    reached = linker.reached_from(kernel, library | generated)
-    helpers, accessors = (linker.join(t for n, t in part.items() if n in reached) for part in (library, generated))
-    code = linker.without_comments("\n".join((kernel, helpers, accessors)))
-    _check_access(signature, code, reached)
-    params = _params_in_use(signature, code)
-
-    sections = [kernel.rstrip()]
+    sections = [kernel.outline.whole.text.rstrip()]
     if helpers:
-        sections.append(f"// ---- Helpers ----\n\n{helpers}")
-    sections.append(f"// ---- Generated bindings ----\n\n{accessors}")
+        sections.append(f"// ---- Helpers ----\n\n{linker.join(helpers)}")
+    sections.append(f"// ---- Generated bindings ----\n\n{linker.join(accessors)}")
     if params.fields:
-        sections.append(
-            expand(
-                "bindings/params.wgsl", structs=[params], slot=signature.first_slot + len(signature.bindings)
-            ).strip()
-        )
-    return Shader("\n\n".join(sections) + "\n", params)
+        slot = signature.first_slot + len(signature.bindings)
+        sections.append(expand("bindings/params.wgsl", structs=[params], slot=slot).strip())
+    return Shader("\n\n".join(sections) + "\n", params, any("f64" in each.names for each in pieces))
 
 
-def _params_in_use(signature: Signature, code: str) -> Struct:
-    used = set(re.findall(r"\bparams\.(\w+)", code))
+def _params_in_use(signature: Signature, used: set[str]) -> Struct:
     declared = dict(signature.uniforms)
     if missing := sorted(used - declared.keys()):
         raise ProgramError(f"{signature.template} reads params.{missing[0]}, which is not a declared uniform.")
     return Struct("Params", tuple((name, kind.wgsl) for name, kind in declared.items() if name in used))
 
 
-def _check_access(signature: Signature, code: str, reached: set[str]) -> None:
+def _check_access(signature: Signature, undefined: Collection[str]) -> None:
     """Refuse an accessor that its binding does not offer, here rather than in the driver's words."""
-    undefined = set(re.findall(r"(\w+)\(", code)) - reached - set(linker.declared_in(code))
     for name, binding in signature.bindings:
         for call in sorted(call for call in undefined if call.startswith(f"{name}_")):
             accessor = call.removeprefix(f"{name}_")
-            if binding.access == "atomic" and _PLAIN_ACCESS.fullmatch(accessor):
+            if binding.access == "atomic" and accessor in _PLAIN_ACCESSORS:
                 reason = (
                     f"{name} is declared atomic, so it has no plain get or set. "
                     f"Use {name}_atomic_load, {name}_atomic_store or {name}_compare_exchange"
@@ -156,7 +105,7 @@ def _check_access(signature: Signature, code: str, reached: set[str]) -> None:
                 reason = f"{name} is read-only"
             elif binding.access != "atomic" and accessor.startswith(("atomic", "compare")):
                 reason = f"{name} is not declared atomic"
-            elif _PLAIN_ACCESS.fullmatch(accessor):
+            elif accessor in _PLAIN_ACCESSORS:
                 reason = f"{name} is bound with width {binding.width}"
             else:
                 continue

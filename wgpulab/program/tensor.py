@@ -4,14 +4,14 @@ import abc
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from .. import dtypes, shapes
-from ..dtypes import Array, DType
-from ..shapes import Shape
-from .layout import Struct
+from ..core import dtypes, shapes
+from ..core.dtypes import Array, DType
+from ..core.shapes import Shape
+from .uniforms import Struct
 
 
 class NoValuesYet(LookupError):
@@ -23,6 +23,7 @@ class Resident(abc.ABC):
 
     shape: Shape
     dtype: np.dtype[np.generic]
+    adapter: Any
 
     @abc.abstractmethod
     def read(self) -> Array: ...
@@ -70,7 +71,7 @@ class Tensor:
 
     @cached_property
     def nbytes(self) -> int:
-        return self.size * self.dtype.size
+        return self.dtype.nbytes(self.size)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,98 +3,108 @@
 import operator
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .. import dtypes
-from ..dtypes import DType
-from ..errors import InputError, ProgramError, brief, unknown
-from . import layout, linker
+from .. import wgsl
+from ..core import dtypes
+from ..core.dtypes import DType
+from ..core.errors import InputError, ProgramError, brief, unknown
+from ..core.shapes import round_up
+from ..wgsl import packing, rewrites, types
+from ..wgsl.module import Resource
+from ..wgsl.syntax import Function
+from . import linker
 from .bindings import Access, Binding
-from .job import Pass, Slot
-from .layout import Uniform
+from .job import Pass, Slot, SlotKind
 from .plan import MAX_WORKGROUPS_PER_DIMENSION, Dispatch
-from .reflection import Module, Variable, blank, keep_entry_point
 from .tensor import Tensor
-from .wgsl_types import round_up
+from .uniforms import Scalar, Uniform, UniformType
 
-# u32 is left out: its words may hold any dtype, packed or split.
-_DTYPES = {"f32": "float32", "f16": "float16", "f64": "float64"}
-_OVERRIDE = re.compile(r"(?:@id\s*\(\w+\)\s*)?\boverride\s+(\w+)\s*(:\s*\w+)?[^;]*;")
 _ACCESSOR = re.compile(
-    r"\b(\w+?)_(get|bits|set|atomic|compare_exchange)(?:_bits|_load|_store|_add|_max|_min|_or|_at)?(4?)\s*\("
+    r"(\w+?)_(get|bits|set|atomic|compare_exchange)(?:_bits|_load|_store|_add|_max|_min|_or|_at)?(4?)"
 )
+_PADDING_FIELD = re.compile(r"_.*|pad\d*")
 
 
+@dataclass(frozen=True)
 class UserShader:
-    def __init__(self, source: str, entry_point: str | None = None) -> None:
-        source = keep_entry_point(source, entry_point)
-        # Browsers require this directive, and wgpu rejects it.
-        self.module = Module(re.sub(r"\benable\s+subgroups\s*;", lambda match: blank(match[0]), source))
+    """It is only parsed when something is asked of it, so that an editor can hold one that is not valid."""
+
+    source: str
+    entry_point: str | None = None
+
+    @property
+    def module(self) -> wgsl.Module:
+        return wgsl.read(self.source)
+
+    @property
+    def entry(self) -> Function:
+        return self.module.entry_point(self.entry_point)
 
     @cached_property
-    def _undeclared(self) -> frozenset[str]:
-        code = self.module.code
-        local = re.findall(r"\b(?:let|var)\s+(\w+)|(\w+)\s*:", code)
-        return linker.names_in(code) - {*linker.declared_in(code), *map("".join, local)}
+    def _resources(self) -> dict[str, Resource]:
+        return {each.name: each for each in self.module.resources(self.entry)}
 
     def with_overrides(self, values: Mapping[str, Any]) -> tuple["UserShader", dict[str, Any]]:
-        """With each `override` that has a value here made a constant, and the values that are left."""
-        source, left = self.module.source, dict(values)
-        for match in reversed(list(_OVERRIDE.finditer(self.module.code))):
-            if match[1] in left:
-                value = np.asarray(left.pop(match[1]))
-                if value.ndim or value.dtype.kind not in "biuf" or not np.isfinite(value):
-                    raise InputError(f"The override {match[1]} must be one finite number or a bool.", "inputs")
-                constant = f"const {match[1]}{match[2] or ''} = {str(value.item()).lower()};"
-                source = source[: match.start()] + constant + "\n" * match[0].count("\n") + source[match.end() :]
-        return (self if source == self.module.source else UserShader(source)), left
+        """With the values that are for its overrides as their defaults, and the values that are left."""
+        declared = self.module.declarations
+        own = {name: x for name, x in values.items() if name in declared and declared[name].kind == "override"}
+        shader = UserShader(rewrites.with_overrides(self.module, own), self.entry_point) if own else self
+        return shader, {name: x for name, x in values.items() if name not in own}
+
+    @cached_property
+    def _undeclared(self) -> list[str]:
+        return list(dict.fromkeys(each.text for each in self.module.undeclared))
 
     @cached_property
     def generated(self) -> dict[str, tuple[Access, int]]:
         """The access and width of each tensor that is used only through helpers, such as `x_get`."""
         uses: dict[str, list[re.Match[str]]] = {}
-        for match in _ACCESSOR.finditer(self.module.code):
-            if match[0].rstrip("( \n") in self._undeclared - {"to_bits"}:
+        for name in self._undeclared:
+            if (match := _ACCESSOR.fullmatch(name)) and not linker.is_in_lib(name):
                 uses.setdefault(match[1], []).append(match)
         return {name: _usage(matches) for name, matches in uses.items()}
 
     @property
     def needs_generated_code(self) -> bool:
-        return bool(self.generated or {"params", "Thread"} & self._undeclared)
+        return bool(self.generated or {"params", "Thread"} & set(self._undeclared))
 
     @property
     def tensors(self) -> dict[str, bool]:
         """Every storage buffer's name, and whether the shader may write it."""
-        declared = {each.name: each.kind == "storage" for each in self.module.variables if each.kind != "uniform"}
+        declared = {name: each.is_writable for name, each in self._resources.items() if each.space == "storage"}
         return declared | {name: access != "read" for name, (access, _) in self.generated.items()}
 
-    def scalar_of(self, name: str) -> str | None:
-        return next((each.type.scalar for each in self.module.variables if each.name == name), None)
+    def buffers(self, writable: bool) -> list[str]:
+        return [name for name, writes in self.tensors.items() if writes == writable]
 
-    def natural_dtype(self, name: str) -> DType | None:
-        """The dtype that a buffer's declaration spells out. u32 words may hold anything, so they give none."""
-        item = next((each.type.item for each in self.module.variables if each.name == name), None)
-        if item is None or item.scalar not in _DTYPES | {"i32": ""} or (item.scalar == "i32" and item.size != 4):
-            return None
-        return dtypes.parse(item.scalar)
+    def type_of(self, name: str) -> types.Type:
+        return self._resources[name].type if name in self._resources else types.UNKNOWN
+
+    def declared_dtype(self, name: str) -> DType | None:
+        return packing.element_dtype(self.type_of(name))
 
     def bind(self, name: str, tensors: Mapping[str, Tensor], uniforms: Mapping[str, Any], workgroups: Any) -> Pass:
         if missing := [each for each in self.tensors if each not in tensors]:
             raise InputError(f"The kernel needs an array for {missing[0]!r}.", "inputs")
+        self.module.require_overrides(self.entry)
         unused = dict(uniforms)
-        slots = [self._slot(variable, tensors, unused) for variable in self.module.variables]
-        known = [*self.tensors, *(n for v in self.module.variables for n in (v.name, *v.type.members))]
-        has_params = any(variable.name == "params" for variable in self.module.variables)
+        slots = [
+            self._storage_slot(each, tensors[each.name]) if each.space == "storage" else _uniform_slot(each, unused)
+            for each in self._resources.values()
+        ]
         for extra in unused:
-            pattern = rf"\bparams\.{re.escape(extra)}\b|\b{re.escape(extra)}_(at|length)\b"
-            if has_params or not re.search(pattern, self.module.code):
-                raise unknown("kernel argument", extra, known, "inputs")
-        source = self.module.source
+            is_read = ("params", extra) in self.module.undeclared_members
+            if not is_read and not {f"{extra}_at", f"{extra}_length"} & set(self._undeclared):
+                known = (n for each in self._resources.values() for n in (each.name, *_fields(each)))
+                raise unknown("kernel argument", extra, [*self.tensors, *known], "inputs")
+        source = self.source
         if self.needs_generated_code:
-            if clash := [each.name for each in self.module.variables if each.name in ("params", *self.generated)]:
+            if clash := [each for each in self._resources if each in ("params", *self.generated)]:
                 raise ProgramError(
                     f"{clash[0]} is generated for a kernel that uses the helpers. Do not declare it too."
                 )
@@ -104,39 +114,42 @@ class UserShader:
             declared = {key: _uniform(key, value) for key, value in unused.items()}
             linked = Dispatch(name, 1, bindings, declared, dtype, source=source, first_slot=first).as_pass()
             source, slots = linked.source, [*slots, *linked.slots]
-        return Pass(name, source, tuple(slots), _grid(workgroups), self.module.entry_point.name)
+        return Pass(name, source, tuple(slots), _grid(workgroups), self.entry.name)
 
-    def _slot(self, variable: Variable, tensors: Mapping[str, Tensor], uniforms: dict[str, Any]) -> Slot:
-        name, kind = variable.name, variable.type
-        if variable.kind == "uniform":
-            # A struct comes whole, or field by field.
-            needed = [name] if name in uniforms or not kind.members else list(kind.members)
-            uniforms |= {each: 0 for each in needed if each not in uniforms and re.match(r"_|pad\d*$", each)}
-            if missing := [each for each in needed if each not in uniforms]:
-                raise InputError(f"The kernel needs a value for the uniform {missing[0]!r}.", "inputs")
-            value = uniforms.pop(name) if name in uniforms else {each: uniforms.pop(each) for each in needed}
-            if isinstance(value, bytes) and len(value) < kind.size:
-                raise InputError(f"{name} is declared with {kind.size} bytes, but was given {len(value)}.", "inputs")
-            packed = value if isinstance(value, bytes) else kind.pack(value, name)
-            return Slot(variable.group, variable.binding, "uniform", packed.ljust(round_up(len(packed), 4), b"\0"))
-        tensor = tensors[name]
-        wanted = _DTYPES.get(kind.scalar or "")
-        # NumPy's integers have 64 bits by default, and would be read as pairs.
-        is_split = tensor.dtype.bits == 64 and self.natural_dtype(name) == dtypes.INT32
-        if is_split or (wanted and tensor.dtype.name != wanted):
-            raise InputError(f"{name} is declared as {kind.scalar}, but its array is {tensor.dtype}.", "dtype")
-        if kind.item and kind.item.count == 3 and kind.item.size < kind.item.stride and tensor.shape[-1:] == (3,):
-            raise InputError(
-                f"{name} is an array of vec3, whose items are as far apart as vec4s. Pad its last axis to 4."
-            )
-        if kind.count is not None and tensor.nbytes < kind.size:
-            raise InputError(
-                f"{name} is declared with {kind.size:,} bytes, but its array has {tensor.nbytes:,}.", "shape"
-            )
-        if not self.module.measures(name):
-            return Slot(variable.group, variable.binding, variable.kind, tensor)
+    def _storage_slot(self, resource: Resource, tensor: Tensor) -> Slot:
+        packing.check_array(resource.type, tensor.dtype, tensor.shape, resource.name)
+        kind: SlotKind = "storage" if resource.is_writable else "read-only-storage"
         # arrayLength must count neither padding nor guard. A binding cannot be empty, though.
-        return Slot(variable.group, variable.binding, variable.kind, tensor, round_up(max(tensor.nbytes, kind.size), 4))
+        size = round_up(max(tensor.nbytes, resource.type.size), 4) if resource.name in self.module.measured else None
+        return Slot(resource.group, resource.binding, kind, tensor, size)
+
+
+def _fields(resource: Resource) -> list[str]:
+    return list(resource.type.members) if isinstance(resource.type, types.Struct) else []
+
+
+def _uniform_slot(resource: Resource, values: dict[str, Any]) -> Slot:
+    """Takes its values out of `values`. A struct comes whole, or field by field."""
+    name, declared = resource.name, resource.type
+    value: Any
+    if name in values:
+        value = values.pop(name)
+    elif isinstance(declared, types.Struct):
+        for field in (each for each in declared.members if _PADDING_FIELD.fullmatch(each)):
+            values.setdefault(field, packing.zero(declared.members[field]))
+        if missing := [each for each in declared.members if each not in values]:
+            raise InputError(f"The kernel needs a value for the uniform {missing[0]!r}.", "inputs")
+        value = {each: values.pop(each) for each in declared.members}
+    elif _PADDING_FIELD.fullmatch(name):
+        value = packing.zero(declared)
+    else:
+        raise InputError(f"The kernel needs a value for the uniform {name!r}.", "inputs")
+    if isinstance(value, bytes) and len(value) < declared.size:
+        raise InputError(f"{name} is declared with {declared.size} bytes, but was given {len(value)}.", "inputs")
+    packed = value if isinstance(value, bytes) else packing.pack(declared, value, name)
+    if resource.space == "immediate":
+        return Slot(0, -1, "immediate", packed.ljust(round_up(declared.size, 4), b"\0")[: round_up(declared.size, 4)])
+    return Slot(resource.group, resource.binding, "uniform", packed.ljust(round_up(len(packed), 4), b"\0"))
 
 
 def _usage(calls: list[re.Match[str]]) -> tuple[Access, int]:
@@ -151,10 +164,8 @@ def _uniform(name: str, value: Any) -> Uniform:
     if array.ndim > 1 or array.dtype.kind not in "biuf":
         raise InputError(f"Uniform {name!r} must be a number or a list of numbers, not {brief(value)}.", "inputs")
     is_float = array.dtype.kind == "f" and array.size > 0
-    scalar: layout.Scalar = "f32" if is_float else "i32" if array.dtype == np.int32 or (array < 0).any() else "u32"
-    if array.ndim:
-        return layout.array(scalar, array.tolist())
-    return Uniform(layout.UniformType(scalar, "scalar", 1), (array.item(),))
+    scalar: Scalar = "f32" if is_float else "i32" if array.dtype == np.int32 or (array < 0).any() else "u32"
+    return Uniform(UniformType(scalar, "array" if array.ndim else "scalar", array.size), tuple(array.ravel().tolist()))
 
 
 def _grid(workgroups: Any) -> tuple[int, int, int]:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import dtypes
-from ..display.templates import render
-from ..dtypes import Array
-from ..errors import InputError
+from ..core import dtypes
+from ..core.dtypes import Array
+from ..core.errors import InputError
 from ..numerics import bits
+from ..ui.display.rendering import render
 
 _MOST_ROWS = 64
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ..check.arguments import make_case
+from ..check.results.report import Report
 from ..numerics import bits, verdicts
-from ..workbench.case import make_case
-from ..workbench.report import Report
 
 _LABEL = (
     "Simulated on the CPU; no GPU ran. 'Got' is the reference with every subnormal input and output flushed to zero."

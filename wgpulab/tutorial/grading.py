@@ -1,23 +1,28 @@
 """Grading an exercise: a sweep in which every case must run, and pass."""
 
-import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ..display.matrix import sweep_html
-from ..display.templates import render
-from ..errors import Error, InputError, brief
-from ..program.reflection import Module
-from ..workbench.case import Case
-from ..workbench.check import check_case
-from ..workbench.kernel import Kernel
-from ..workbench.report import Report
-from ..workbench.shrink import shrink
-from ..workbench.sweep import plan_sweep
-from ..workbench.sweep_results import Sweep, run_cell
+from .. import wgsl
+from ..check.case import Case
+from ..check.checking import check_case
+from ..check.results.report import Report
+from ..check.user.kernel import Kernel
+from ..core.errors import Error, InputError, brief
+from ..debug.shrink import shrink
+from ..debug.sweep import plan_sweep
+from ..debug.sweep_results import Sweep, run_cell
+from ..ui.display.rendering import render
+from ..ui.display.sweep_page import sweep_html
+from ..wgsl import types
+from ..wgsl.builtins import BUILTINS
 
-_FLOATS = re.compile(r"\b(f16|f32|f64|(vec|mat\dx)\d[fh]|unpack\w+(float|norm))\b")
+_FLOATS = {
+    *(name for name, each in types.PREDECLARED.items() if each.scalar and each.scalar.is_float),
+    *(name for name in BUILTINS if name.startswith("unpack") and name.endswith(("float", "norm"))),
+}
 _SHRINK_SECONDS = 1
 
 
@@ -47,8 +52,8 @@ def grade(answer: Kernel, /, *variations: Mapping[str, Any], bits_only: bool = F
     """
     if not isinstance(answer, Kernel):
         raise InputError(f"The answer must be a Kernel, not {brief(answer)}.")
-    if bits_only and (found := _FLOATS.search(Module(answer.source).code)):
-        return Grade(Sweep([]), f"Work on the bits alone: what {found[0]} does with edge values is up to the driver.")
+    if bits_only and (found := _floats_in(answer)):
+        return Grade(Sweep([]), f"Work on the bits alone: what {min(found)} does with edge values is up to the driver.")
     plans = [plan_sweep(answer, **keywords | dict(each)) for each in variations or [{}]]
     done = Sweep(cell for plan in plans for cell in plan.cells)
     cases = [plan.case_of(position) for plan in plans for position in range(len(plan.cells))]
@@ -63,6 +68,12 @@ def grade(answer: Kernel, /, *variations: Mapping[str, Any], bits_only: bool = F
     if not failed:
         return Grade(done)
     return Grade(done, f"{len(failed)} of {len(cases)} cases fail.", _small_failure(failed[0], done.cells[0].adapter))
+
+
+def _floats_in(answer: Kernel) -> frozenset[str]:
+    with suppress(Error):  # the run says what is wrong
+        return wgsl.outline(answer.source).whole.names & _FLOATS
+    return frozenset()
 
 
 def _small_failure(case: Case, adapter: str) -> Report | None:

@@ -1,4 +1,5 @@
 {# Attributes and constants come as bit patterns, so that float64 needs no f64. #}
+#import map/words.wgsl, lib/int128.wgsl, lib/integer.wgsl, lib/order.wgsl
 fn relu(x: Bits) -> Bits { return higher(x, Bits()); }
 fn thresholded_relu(x: Bits) -> Bits { return select(Bits(), x, precedes(params.alpha, x)); }
 fn leaky_relu(x: Bits) -> Bits { return parametric_relu(x, params.alpha); }

@@ -1,4 +1,5 @@
 {# A bool is the byte 0 or 1, so the logical ops share these. #}
+#import map/words.wgsl, lib/integer.wgsl, lib/order.wgsl
 fn bitwise_and(a: Bits, b: Bits) -> Bits { return a & b; }
 fn bitwise_or(a: Bits, b: Bits) -> Bits { return a | b; }
 fn bitwise_xor(a: Bits, b: Bits) -> Bits { return a ^ b; }

@@ -1,5 +1,6 @@
 {# From T to Y with one rounding. A float instruction only sees values that flushing and rounding leave right. #}
-{% set Out = Y | bits_type %}
+#import map/soft_float.wgsl, map/words.wgsl, lib/int128.wgsl, lib/integer.wgsl, lib/order.wgsl
+{% set Out = Y.bits_type %}
 {% set low = "" if Y.bits == 64 else ".x" %}
 // A 64-bit copy of an integer.
 fn extended(x: Bits) -> Words {

@@ -1,4 +1,5 @@
 {# Comparing and choosing on bits, where subnormals are not zeros and NaN can be seen. #}
+#import lib/order.wgsl
 {% if T.is_float %}
 fn is_nothing(x: Bits) -> bool { return same(x & ~SIGN_BIT, Bits()); }
 fn unordered(a: Bits, b: Bits) -> bool { return is_nan(a) || is_nan(b); }

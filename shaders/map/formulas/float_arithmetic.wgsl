@@ -1,4 +1,5 @@
 {# Correctly rounded. With `native`, the driver's floats take the operands that they cannot get wrong. #}
+#import map/soft_float.wgsl, lib/order.wgsl, lib/real.wgsl, lib/wide.wgsl
 // Beside a number of this size or more, no subnormal counts, and no sum is subnormal.
 const SAFE_ADDEND = {{ ((T.fraction_bits + 4) * 2 ** T.fraction_bits) | bits(T) }};
 fn is_normal(x: Real) -> bool { return u32(exponent_field(x) - 1) < u32(TOP_FIELD - 1); }

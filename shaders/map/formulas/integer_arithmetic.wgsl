@@ -1,4 +1,5 @@
 {# Wrapping. Division works on magnitudes, since drivers disagree on the signs of / and %. #}
+#import map/words.wgsl, lib/integer.wgsl, lib/order.wgsl
 fn add(a: Bits, b: Bits) -> Bits { return int_add(a, b); }
 fn subtract(a: Bits, b: Bits) -> Bits { return int_add(a, int_negate(b)); }
 fn multiply(a: Bits, b: Bits) -> Bits { return int_multiply(a, b); }

@@ -1,4 +1,5 @@
 {# The textbook: WGSL's own operators and built-ins. #}
+#import lib/naive_values.wgsl
 {% set Out = "f32" if Y.is_float else "i32" if Y.kind == "int" else "u32" %}
 {% set names = inputs | map("first") | list %}
 fn naive_add(a: Value, b: Value) -> Value { return a + b; }

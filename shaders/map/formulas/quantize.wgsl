@@ -1,9 +1,10 @@
 {# The inputs are a, b and c: the values, the scale and the zero point. #}
+#import map/soft_float.wgsl, lib/order.wgsl, lib/real.wgsl
 {% set divided_in = inputs[0][1] %}
-{% set X = divided_in | value_type %}
-{% set Code = Y | value_type %}
+{% set X = divided_in.value_type %}
+{% set Code = Y.value_type %}
 // Past this, every code is saturated whatever the zero point is.
-const REACH = {{ ((T.infinity_bits - 2 ** T.fraction_bits) // 2 + 17 * 2 ** T.fraction_bits) | bits(T) }};
+const REACH = {{ (T.one_bits + 17 * 2 ** T.fraction_bits) | bits(T) }};
 
 // x / scale, rounded as the division's type rounds it, and then to the nearest integer.
 fn count_steps(x: Bits, scale: Bits) -> f32 {

@@ -1,9 +1,10 @@
 {# On bits: floor(-1e-40) is -1, which a driver that flushes cannot know. #}
+#import map/words.wgsl, lib/integer.wgsl, lib/order.wgsl
 {% if T.is_float %}
 fn negate(x: Bits) -> Bits { return x ^ SIGN_BIT; }
 fn absolute(x: Bits) -> Bits { return x & ~SIGN_BIT; }
 fn signum(x: Bits) -> Bits { return select(select(ONE_BITS | (x & SIGN_BIT), x, is_nan(x)), Bits(), is_nothing(x)); }
-{% set one = (T.infinity_bits - 2 ** T.fraction_bits) // 2 %}
+{% set one = T.one_bits %}
 const HALF_BITS = {{ (one - 2 ** T.fraction_bits) | bits(T) }};
 
 // The bit of x that is worth 1, for an x of at least 1 in size. The last bit, if that is worth more.

@@ -1,4 +1,5 @@
 {# Sum and Mean of a few inputs. A total that overflowed, or may have lost subnormals, is made again without floats. #}
+#import map/soft_float.wgsl, lib/order.wgsl, lib/real.wgsl
 {% set names = inputs | map("first") | list %}
 {% set parameters = names | join(": Bits, ") ~ ": Bits" %}
 alias Terms = array<Bits, {{ names | length }}>;

@@ -1,3 +1,4 @@
+#import lib/integer.wgsl, lib/order.wgsl
 const WORD = {{ word_bits }}u;
 
 // The codes are [rows, length, inner]. A row of y is all that one of their rows becomes.

@@ -1,3 +1,4 @@
+#import lib/int128.wgsl, lib/integer.wgsl, lib/order.wgsl
 fn locate(row: u32) -> u32 { return row; }
 
 {% if T.is_float %}

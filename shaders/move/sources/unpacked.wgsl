@@ -1,3 +1,4 @@
+#import lib/integer.wgsl
 const WORD = {{ word_bits }}u;
 
 // The words are [rows, length, inner]. A row of y is all that one of their rows becomes.

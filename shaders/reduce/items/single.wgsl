@@ -1,4 +1,5 @@
 {# An item is what one load brings. Here it is one element; the files beside this one override that. #}
+#import lib/order.wgsl
 alias Part = Acc;
 fn nothing() -> Part { return empty(); }
 fn join(a: Part, b: Part) -> Part { return merge(a, b); }

@@ -7,11 +7,11 @@ from typing import Any
 
 import jinja2
 
-from ...errors import InputError, UnsupportedError
-from ...workbench import wording
-from ...workbench.case import Case
-from ...workbench.launch import Launch
-from ...workbench.report import Report
+from ...check.case import Case
+from ...check.launch import Launch
+from ...check.results import wording
+from ...check.results.report import Report
+from ...core.errors import InputError, UnsupportedError
 from ..files import FORMAT_VERSION
 
 STAMP = "wgpulab case, format"
@@ -27,7 +27,7 @@ def what_ran(report: Report) -> tuple[Case, Launch]:
 
 def _line(case: Case) -> str | None:
     """The case with its inputs spelled out, for the library's kernels. A user's function has no such line."""
-    if case.has_own_reference:
+    if not case.declaration.is_in_onnx:
         return None
     return str(case.without_users_code().on(case.inputs))
 
@@ -78,6 +78,6 @@ def render(template: str, report: Report, **context: Any) -> str:
         "launch": launch,
         "line": line,
         "stamp": stamp,
-        "subject": wording.subject(case),
+        "subject": wording.description(case),
     }
     return _templates().get_template(f"{template}.jinja").render(shared | context)

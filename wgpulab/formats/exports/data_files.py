@@ -2,17 +2,16 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import onnx
 
-from ... import dtypes
-from ...dtypes import Array
+from ...check.results.report import Report
+from ...core import dtypes
+from ...core.dtypes import Array
 from ...numerics import bits, bounds, values
-from ...operators.onnx_model import to_model, value_info
-from ...workbench.report import Report
+from ...ops.spec.onnx_model import to_model, value_info
 from .common import CASE_FILE, MOST_ELEMENTS_AS_TEXT, require_small, stamp_of, what_ran
 
 _JSON_SPECIALS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
@@ -21,7 +20,7 @@ _JSON_SPECIALS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 def onnx_folder(report: Report) -> Mapping[str, bytes]:
     case, _ = what_ran(report)
     files = {CASE_FILE: json.dumps({"wgpulab": stamp_of(case)}).encode()}
-    expected = replace(case, variant=None).declaration.expect(case.node)
+    expected = case.declaration.expect(case.node)
     model, feeds = to_model(case.node, len(expected))
     for output, each in zip(model.graph.output, expected, strict=True):
         output.CopyFrom(value_info(output.name, each.value))
@@ -48,7 +47,7 @@ def fixture(report: Report) -> str:
     case, _ = what_ran(report)
     require_small(report, "A fixture file")
     stamp = stamp_of(case)
-    expected = replace(case, variant=None).declaration.expect(case.node)
+    expected = case.declaration.expect(case.node)
     one_case = {
         "name": f"{case.op.lower()}_{report.verdict}",
         "provenance": {"notes": f"{report.summary} Variant {report.variant}, on {report.ran_on}."},
@@ -56,7 +55,12 @@ def fixture(report: Report) -> str:
         "inputs": {f"x{number}": x if x is None else _tensor(x) for number, x in enumerate(case.node.arguments())},
         "outputs": {f"y{number}": _tensor(each.value) for number, each in enumerate(expected)},
     }
-    document = {"op": f"ai.onnx.{case.op}", "opset": case.node.version, "cases": [one_case], "wgpulab": stamp}
+    document = {
+        "op": f"{case.declaration.domain}.{case.declaration.name}",
+        "opset": case.node.version,
+        "cases": [one_case],
+        "wgpulab": stamp,
+    }
     return json.dumps(document, indent=1, allow_nan=False) + "\n"
 
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ... import dtypes
-from ...errors import UnsupportedError
+from ...check.results import wording
+from ...check.results.report import Report
+from ...check.user.kernel import Kernel
+from ...core import dtypes
+from ...core.errors import UnsupportedError
 from ...numerics import bounds, values
-from ...workbench import wording
-from ...workbench.kernel import Kernel
-from ...workbench.launch import Custom
-from ...workbench.report import Report
 from .common import render, require_small, what_ran
 
 
@@ -21,7 +20,7 @@ def bug_report(report: Report) -> str:
 
     versions = ", ".join(f"{name} {version(name)}" for name in ("wgpu", "onnx", "numpy"))
     inputs = [
-        f"{x.dtype.name} {x.shape}: {', '.join(values.to_texts(x.reshape(-1)[:64]))}{', …' * (x.size > 64)}"
+        f"{x.dtype.name} {x.shape}: {', '.join(values.to_texts(x.reshape(-1)[:64]))}{', …' if x.size > 64 else ''}"
         for x in what_ran(report)[0].inputs
     ]
     return render("report.md", report, versions=versions, inputs=inputs, causes=wording.causes(report.causes))
@@ -30,23 +29,20 @@ def bug_report(report: Report) -> str:
 def pytest_function(report: Report) -> str:
     case, _ = what_ran(report)
     require_small(report, "A test")
-    if own := next((each for each in (case.engine, case.reference) if each and not each.is_named), None):
-        raise UnsupportedError(
-            f"A saved test cannot hold {own}, and would check something else. Save it as .md or .json."
-        )
-    if not isinstance(case.variant, Custom):
+    expected, kernel = case.cpu_answer, case.subject
+    if not any(each.is_users_code for each in (kernel, case.reference)):
         return render("test_library.py", report)
-    if not isinstance(case.variant, Kernel):
-        raise UnsupportedError("An edited library shader cannot be saved as a test. Save it as .md or .html.")
-    expected = case.declaration.expect(case.node)
-    arguments, _ = case.variant.arguments_for(case.declaration, case.node)
+    if not isinstance(kernel, Kernel) or case.reference.is_users_code:
+        own = case.reference if case.reference.is_users_code else kernel
+        raise UnsupportedError(
+            f"A saved test cannot hold {own.text}, and would check something else. Save it as .md, .json or .html."
+        )
+    values, inputs, _ = kernel.arguments(case.node, [each.value for each in expected])
     return render(
         "test_kernel.py",
         report,
-        inputs=_python(case.inputs),
-        arguments={
-            name: _python(value) for name, value in arguments.items() if not any(value is x for x in case.inputs)
-        },
+        inputs=_python([*inputs.values(), *case.inputs[len(inputs) :]]),
+        arguments={name: _python(value) for name, value in values.items()},
         expected=_python([each.value for each in expected]),
         ranges=_python([bounds.accepted_range(each) for each in expected]),
     )

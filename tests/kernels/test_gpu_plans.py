@@ -1,0 +1,105 @@
+"""The plans that only a real GPU gets, run on whatever adapter there is."""
+
+import numpy as np
+import pytest
+from checking import assert_right, patterns_for
+
+import wgpulab as wl
+from wgpulab.check.arguments import make_case
+from wgpulab.runtime.halves import converts_halves_exactly
+
+
+@pytest.fixture(autouse=True)
+def planned_for_a_gpu(plan_as):
+    plan_as(software=False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("checks", ["0", "1"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Softmax shape=70x40 pattern=specials",
+        "Softmax shape=3x40001 pattern=large",
+        "Hardmax shape=9x77 pattern=specials dtype=float16",
+        "Hardmax shape=2100x12 axis=0 pattern=ties",
+        "ArgMin shape=2x33000 axis=1 pattern=ties dtype=int8",
+        "ReduceSum shape=5x300x3x700 axes=1,3",
+        "MatMul 'shape=70x300;300x68' dtype=float16",
+        "MatMul 'shape=1x700;700x33' pattern=extremes",
+        "Einsum 'shape=32x131x20;32x129x20' 'equation=bqd,bkd->bqk'",
+        "MatMul 'shape=515x9;9x513' dtype=bfloat16 pattern=large",
+        "MatMul 'shape=132x125x9;132x9x125'",
+        "Einsum 'shape=32x21x132;32x21x132' 'equation=bdq,bdk->bqk'",
+        "ScatterND shape=9x3 reduction=add pattern=duplicate_indices dtype=float16",
+        "ScatterElements shape=9x3 reduction=max pattern=duplicate_indices dtype=int8",
+    ],
+)
+def test_they_are_right_with_and_without_runtime_checks(line, checks, adapter, monkeypatch):
+    monkeypatch.setenv("WGPULAB_SHADER_CHECKS", checks)
+    assert_right(make_case(line, [], {}), adapter)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ArgMax shape=70x129 axis=1 dtype=float64",
+        "ArgMax shape=70x18 axis=1",
+        "ArgMin shape=3x40001 axis=1 dtype=int64",
+        "ArgMin shape=70x129 axis=1 dtype=float16 select_last_index=1",
+        "Attention 'shape=1x2x70x8;1x2x70x8;1x2x70x8;70x70'",
+        "Attention shape=2x2x37x8 is_causal=1",
+        "Conv 'shape=2x5x17x19;21x5x3x3'",
+        "CumSum shape=2100x40 axis=1",
+        "Einsum 'shape=32x131x21;32x129x21' 'equation=bqd,bkd->bqk'",
+        "Gelu shape=130x130",
+        "Gelu shape=130x130 dtype=float64",
+        "Hardmax shape=2100x13 axis=0",
+        "Hardmax shape=700x10",
+        "Hardmax shape=70x27 dtype=float16",
+        "LayerNormalization shape=5x40001",
+        "LayerNormalization shape=70x10",
+        "LogSoftmax shape=33x21 dtype=float16",
+        "LogSoftmax shape=3x40001",
+        "LogSoftmax shape=70x300",
+        "MatMul 'shape=260x257;257x7'",
+        "QuantizeLinear shape=127x5 dtype=float16",
+        "ReduceL2 shape=3x40001 axes=1 dtype=float16",
+        "ReduceMax shape=70x129 axes=1 dtype=int8",
+        "ReduceMean shape=301x37 axes=1 dtype=float64",
+        "ReduceSum shape=2100x12 axes=0",
+        "ReduceSum shape=70x1027 axes=1",
+        "ReduceSum shape=70x1028 axes=1",
+        "ScatterND shape=90x33 reduction=add dtype=float16",
+        "ScatterND 'shape=3x8;700x1' reduction=add",
+        "Softmax shape=2100x12 axis=0",
+        "Softmax shape=700x10",
+    ],
+)
+def test_their_short_cuts_are_right_on_every_pattern(line, adapter):
+    case = make_case(line, [], {})
+    for pattern in patterns_for(case.op, case.dtype):
+        assert_right(make_case(line, [], {"pattern": pattern}), adapter)
+
+
+@pytest.mark.parametrize("length", [17, 18, 19, 131])
+def test_each_element_of_a_ragged_row_is_read_once(length, adapter):
+    """The rows start at every offset within a quad, and each has its peak in another place."""
+    x = np.tile(np.eye(length, dtype=np.float32), (4, 1)) + 1
+    assert wl.run("ArgMax", x, axis=1, keepdims=0, adapter=adapter).tolist() == 4 * list(range(length))
+    assert (wl.run("ReduceSum", x, axes=[1], adapter=adapter) == length + 1).all()
+
+
+def test_one_tiny_or_huge_term_sends_a_sum_back_to_the_careful_walk(adapter):
+    x = np.zeros((2, 4096), np.float32)
+    x[0, 1234], x[1, :3] = 1e-42, [3e38, 3e38, -3e38]
+    assert wl.run("ReduceSum", x, axes=[1], keepdims=0, adapter=adapter).tolist() == [x[0, 1234], x[1, 0]]
+
+
+def test_built_in_float16_conversions_are_used_only_where_they_are_exact(adapter, device):
+    every = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    report = wl.check("Mul", every, np.float16(1.5), adapter=adapter)  # half of these products are ties
+    assert report.verdict == "exact"
+    assert ("pack2x16float" in report.wgsl) == converts_halves_exactly(adapter)
+    assert adapter.name != "swiftshader" or not converts_halves_exactly(adapter)

@@ -1,1 +1,0 @@
-LAYOUTS = {"Det": ["shape=12x4x4"]}

@@ -1,0 +1,119 @@
+"""What bench, race, tune and the suite report. None of this asserts that anything is fast."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+import wgpulab as wl
+from wgpulab.check.library import tuning_file as tuned
+from wgpulab.cli import main
+from wgpulab.runtime import ceilings
+from wgpulab.speed.workloads import WORKLOADS
+
+
+@pytest.fixture
+def tuning_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("WGPULAB_TUNING", str(tmp_path / "new" / "tuning.json"))
+    return tuned.path()
+
+
+@pytest.mark.parametrize(
+    ("line", "moved", "flop"),
+    [
+        ("Add 'shape=4x8;8'", 4 * (32 + 8 + 32), 32),
+        ("MatMul 'shape=2x3x4;4x5'", 4 * (24 + 20 + 30), 2 * 30 * 4),
+        ("Einsum 'shape=2x3;3x5' 'equation=ij,jk->ik'", 4 * (6 + 15 + 10), 2 * 30),
+    ],
+)
+def test_rates_count_the_least_work(line, moved, flop, adapter):
+    timing = wl.bench(line, adapter=adapter)
+    assert timing.gb_per_second * timing.gpu_seconds == pytest.approx(moved / 1e9)
+    assert timing.tflops * timing.gpu_seconds == pytest.approx(flop / 1e12, rel=1e-6, abs=0)
+    assert timing.ceilings.flops > 0 and "of a plain copy" in repr(timing)
+
+
+@pytest.mark.parametrize(("after", "warning"), [(0.95, ""), (0.5, "50% slower")])
+def test_a_drifting_clock_is_reported(after, warning, monkeypatch):
+    wl.bench("Add")
+    rates = iter([1, after])
+    monkeypatch.setattr(ceilings, "copy_rate", lambda *_: next(rates))
+    timing = wl.bench("Add")
+    assert warning in timing.warning and bool(timing.warning) == bool(warning)
+
+
+def test_a_kernel_that_is_wrong_at_any_size_gets_no_rank():
+    first_64 = wl.Kernel(
+        """
+        @group(0) @binding(0) var<storage, read> x: array<f32>;
+        @group(0) @binding(1) var<storage, read_write> y: array<f32>;
+        @compute @workgroup_size(64)
+        fn main(@builtin(local_invocation_index) i: u32) { if i < arrayLength(&x) { y[i] = abs(x[i]); } }
+        """
+    ).as_op("Abs")
+    race = wl.race(first_64, shapes=["64", "256"], variants=["default", "naive"], progress=False)
+    assert [measurement.verdict for measurement in race.laps if measurement.kernel == first_64.name] == [
+        "exact",
+        "wrong",
+    ]
+    assert sorted(race.ranking) == ["default", "naive"]
+    assert "wrong" in repr(race) and "<img" in race._repr_html_()
+
+
+def test_a_race_has_sizes_of_its_own_and_its_widget_enters_other_knobs():
+    explorer = wl.RaceExplorer("MaxPool", variants=["default"])
+    explorer._sizes.children[0].value = 64
+    explorer._enter(None)
+    explorer.race.advance(60)
+    assert sorted(explorer.race.ranking) == ["default", "walk:workgroup=64"] and len(explorer.race.cases) >= 3
+
+
+def test_tuning_is_remembered_for_one_adapter_and_shape(tuning_file):
+    here, *others = wl.adapters()
+    result = wl.tune("MaxPool", adapter=here, progress=False)
+    assert len(result.ranking) >= 3 and "naive" not in result.ranking
+    assert wl.check("MaxPool", adapter=here).variant == result.best
+    assert json.loads(tuning_file.read_text())["format_version"] == 1
+    tuned.remember(result.cases[0].node, here, "walk:workgroup=32")
+    assert wl.check("MaxPool", adapter=here).variant == "walk:workgroup=32"
+    assert wl.check("MaxPool", adapter=here, dtype="float16").variant == "walk"
+    assert all(wl.check("MaxPool", adapter=other).variant == "walk" for other in others)
+
+
+def test_a_damaged_tuning_file_is_kept_and_does_not_stop_runs(tuning_file):
+    tuning_file.parent.mkdir()
+    tuning_file.write_text("{")
+    with pytest.warns(UserWarning, match="Cannot use the tuning file"):
+        assert wl.check("Add")
+    with pytest.raises(wl.Error, match="Move it away"):
+        wl.tune("Add", progress=False)
+    assert tuning_file.read_text() == "{"
+
+
+def test_a_knob_is_a_control_in_the_explorer():
+    explorer = wl.Explorer("MaxPool", variant="walk")
+    explorer._on_message(None, {"name": ":workgroup", "value": "32"}, None)
+    assert explorer.report.variant == "walk:workgroup=32" and explorer.report.ok
+
+
+@pytest.mark.slow
+def test_the_suite_checks_and_times_every_workload():
+    result = CliRunner().invoke(main, ["bench", "--suite", "--size", "small", "--json"])
+    rows = json.loads(result.stdout)["workloads"]
+    assert result.exit_code == 0 and [row["name"] for row in rows] == list(WORKLOADS)
+    assert all(row["gpu_seconds"] and row["floor_seconds"] for row in rows)
+    assert WORKLOADS["matvec"].case("ragged").shapes == ((1, 4093), (4093, 4093))
+
+
+def test_the_suite_prints_a_table_with_whichever_peers_are_installed():
+    result = CliRunner().invoke(main, ["bench", "--suite", "--peers", "--size=small", "add", "--adapter=swiftshader"])
+    assert result.exit_code == 0 and "| add | Add 128x128;128x128 |" in " ".join(result.stdout.split())
+    assert "Did you mean 'softmax'" in CliRunner().invoke(main, ["bench", "--suite", "sofmax"]).stderr
+
+
+def test_a_race_says_why_a_shape_cannot_run():
+    assert "default at 2x3;4x5: " in repr(wl.race("MatMul", shapes=["2x3;4x5", "2x2"], variants={"default"}))
+    with pytest.raises(wl.Error, match="Nothing in this race can run"):
+        wl.race("MatMul", shapes=["2x3;4x5"], variants="all")
+    with pytest.raises(wl.Error, match="generates its inputs"):
+        wl.race("Relu", [1.0])

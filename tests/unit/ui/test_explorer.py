@@ -1,0 +1,188 @@
+"""The Explorer's logic and a Report's HTML, without a browser."""
+
+import re
+
+import numpy as np
+import pytest
+from faces import act
+from user_kernels import DOUBLE
+
+import wgpulab as wl
+
+
+def change(explorer, **values):
+    for name, value in values.items():
+        explorer._on_message(explorer, {"name": name, "value": value}, [])
+    return explorer._state.panel["error"]
+
+
+def controls(explorer):
+    return {control["name"]: control for row in explorer._state.panel["rows"] for control in row}
+
+
+def test_it_opens_on_a_case_that_naive_gets_wrong(adapter):
+    explorer = wl.Explorer(adapter=adapter)
+    assert [(side["variant"], side["verdict"]) for side in explorer._state.panel["switch"]] == [
+        ("default", "exact"),
+        ("naive", "wrong"),
+    ]
+    assert "wl-verdict" in explorer._repr_mimebundle_()[0]["text/html"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("op", [op.name for op in wl.ops()])
+def test_every_op_works_as_picked_and_at_every_preset(op):
+    explorer = wl.Explorer()
+    assert change(explorer, op=op) is None and explorer.report.case.op == op
+    assert explorer.report.ok
+    for _, shape in controls(explorer)["shape"]["presets"]:
+        assert change(explorer, shape=shape) is None and explorer.report.ok, shape
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "blamed"),
+    [
+        ("shape", "4y5", "shape"),
+        ("shape", "99999x99999", "shape"),
+        ("axis", "7", "axis"),
+        ("seed", "", "seed"),
+        ("variant", "vec4", "variant"),
+        ("shape", "()", "axis"),
+    ],
+)
+def test_bad_input_is_pinned_to_its_control_and_keeps_the_last_result(name, value, blamed):
+    explorer = wl.Explorer()
+    report, html, before = explorer.report, explorer._state.html, controls(explorer)[name]["value"]
+    assert change(explorer, **{name: value})["control"] == blamed
+    assert explorer.report is report and explorer._state.html == html and controls(explorer)[name]["value"] == value
+    assert change(explorer, **{name: before}) is None
+
+
+def test_controls_follow_the_op_the_dtype_and_the_opset():
+    explorer = wl.Explorer()
+    assert change(explorer, axis="0", op="ReduceMax", dtype="int8") is None
+    assert "axis" not in controls(explorer) and explorer.report.case.pattern == "large"
+    assert change(explorer, noop_with_empty_axes="1", opset="13") is None
+    assert "noop_with_empty_axes" not in controls(explorer)
+    assert change(explorer, op="ScatterND", reduction="add") is None
+    assert explorer.report.case.attrs == {"reduction": "add"}
+
+
+def test_the_users_own_array_stays_on_offer():
+    x = np.float16([[1, np.nan, 3]])
+    explorer = wl.Explorer("Softmax", x, axis=1)
+    assert change(explorer, pattern="ties", shape="9", op="ArgMin", axis="0", dtype="int8") is None
+    assert change(explorer, pattern="your input") is None
+    assert explorer.report.case.inputs[0].tobytes() == x.tobytes() and controls(explorer)["dtype"]["value"] == "float16"
+
+
+def cell_texts(html):
+    return [re.sub("<.*?>", "", cell) for cell in re.findall(r"<td[^>]*>(.*?)</td>", html)]
+
+
+def test_special_values_are_told_apart_by_text():
+    x = np.float32([np.nan, np.inf, -np.inf, 1e-40, -1e-40, -0.0, 0, 1.5])
+    assert cell_texts(wl.diff(x, x)._repr_html_())[:8] == ["NaN", "+∞", "−∞", "sub", "−sub", "−0", "0", "1.5"]
+
+
+def test_one_wrong_element_in_a_million_is_in_the_window_and_the_overview():
+    want = np.zeros((10, 100, 1000), np.float32)
+    got = want.copy()
+    got[7, 61, 803] = 2
+    html = wl.diff(got, want)._repr_html_()
+    assert html.count(">✗</div>") == cell_texts(html).count("✗+2") == 1
+    assert "[7, 61, 803]" in html and len(html) < 50_000
+
+
+def test_text_stays_text():
+    report = wl.check("Einsum", shape=3, equation="i->i")
+    report._remarks = ("<img src=x onerror=alert(1)>",)
+    assert "<img" not in report._repr_html_() and "i-&gt;i" in report._repr_html_()
+
+
+def edit(explorer, old, new):
+    text = explorer._state.panel["shaders"][0]["text"]
+    assert old in text
+    return act(explorer, "edit", [0, text.replace(old, new)])
+
+
+def test_an_edit_survives_other_shapes_patterns_and_ops_until_it_is_reset():
+    explorer = wl.Explorer("Hardmax shape=4x300 pattern=ties variant=workgroup")
+    assert edit(explorer, "a.rank < b.rank", "a.rank > b.rank") is None and explorer.report.verdict == "wrong"
+    lanes = re.search(r"LANES = \d+", explorer.report.wgsl)[0]
+    assert change(explorer, shape="2x33", pattern="constant") is None
+    assert explorer.report.causes == ["last tie taken"] and lanes not in explorer.report.wgsl
+
+    assert change(explorer, op="Softmax") is None and explorer.report.ok
+    assert change(explorer, op="Hardmax", variant="your workgroup_edited") is None and not explorer.report.ok
+    error = edit(explorer, "a.rank > b.rank", "a.rank > oops")
+    assert (
+        error["control"] == "editor"
+        and "oops" in explorer._state.panel["shaders"][0]["text"].split("\n")[error["line"] - 1]
+    )
+    assert act(explorer, "edit", [0, None]) is None and explorer.report.ok and not explorer.has_edits
+
+
+def test_an_edit_that_no_longer_fits_is_kept_and_says_so():
+    explorer = wl.Explorer("Hardmax shape=4x5 variant=thread")
+    edit(explorer, "const ONE_BITS = 0x3f800000u;", "const ONE_BITS = 0u;")
+    assert "It is kept" in change(explorer, dtype="float16")["message"]
+    assert "ONE_BITS = 0u" in explorer._state.panel["shaders"][-1]["text"]
+    assert change(explorer, dtype="float32") is None and not explorer.report.gpu.any()
+
+
+def test_a_users_kernel_is_edited_shrunk_and_saved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    explorer = wl.Explorer(wl.Kernel(DOUBLE).against(lambda x: 2 * x), shape=(4, 9))
+    assert change(explorer, pattern="ramp") is None and explorer.report.ok
+    assert edit(explorer, "2.0 *", "3.0 *") is None and act(explorer, "shrink") is None
+    assert explorer.report.case.inputs[0].tolist() == [[1]]
+    assert act(explorer, "save", ".md") is None and act(explorer, "save", ".md") is None
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["kernel_wrong_1.md", "kernel_wrong_2.md"]
+    assert "not an ONNX op" in act(explorer, "save", ".json")["message"]
+    assert act(explorer, "edit", [0, None]) is None and explorer.report.ok
+
+
+def test_the_presets_are_the_cliffs_that_an_op_takes():
+    def offered(op):
+        return [label for label, _ in controls(wl.Explorer(op))["shape"]["presets"]]
+
+    assert offered("ReduceSum") == offered("Add") == ["scalar", "empty", "1023", "1025", "rank 5", "rank 8"]
+    assert {"empty", "1025"} <= set(offered("Conv")) and "scalar" not in offered("Conv")
+
+
+def test_values_can_be_pasted_in_place_of_a_pattern():
+    explorer = wl.Explorer()
+    assert change(explorer, pattern="pasted values", dtype="float16", inputs="[[1. nan] [-inf 0x0001]]") is None
+    assert explorer.report.case.inputs[0].tobytes() == np.float16([1, np.nan, -np.inf, 6e-8]).tobytes()
+    assert change(explorer, inputs="[1, <b>]")["control"] == "inputs"
+    assert change(explorer, op="Add", inputs="1 2; 10") is None and explorer.report.gpu.tolist() == [11, 12]
+    assert change(explorer, pattern="ties") is None and "shape" in controls(explorer)
+
+
+def test_each_output_can_be_looked_at():
+    explorer = wl.Explorer("TopK")
+    assert "int64" not in explorer._state.html
+    act(explorer, "output", "1")
+    assert "int64" in explorer._state.html and "this is <b>Values</b>" in explorer.report._repr_html_()
+
+
+def test_a_count_is_typed_and_a_flag_is_picked():
+    assert controls(wl.Explorer("Conv"))["group"]["options"] is None
+    assert len(controls(wl.Explorer("ReduceSum"))["keepdims"]["options"]) == 2
+
+
+def test_an_answer_of_nothing_but_nan_is_said_to_prove_little():
+    assert "Every element" in wl.check("Add", np.float32([np.nan] * 2), np.float32(1)).notes[0]
+
+
+def test_the_form_shows_the_case_that_it_opened_on():
+    explorer = wl.Explorer("ReduceSum", shape=(3, 4))
+    assert controls(explorer)["axes"]["value"] == ""
+    assert change(explorer, seed="1") is None and explorer.report.gpu.size == 1
+
+
+def test_a_mismatch_says_which_output_it_is_in():
+    report = wl.check("TopK", np.float32([1, 2]), k=1, engine=lambda x: (x[:1], np.int64([0])))
+    assert "\n  [0]: expected 2.0" in repr(report) and "\n  output 1 [0]: expected 1 " in repr(report)
+    assert "<tr><td>Indices</td><td>[0]</td>" in wl.Explorer(report)._state.html

@@ -1,0 +1,1 @@
+"""One check: a case, the subject that runs it, the reference that judges it, and the Report."""

@@ -1,0 +1,117 @@
+"""A case: an op and its inputs, the subject that runs it, and the reference that judges it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..core.dtypes import Array
+from ..core.errors import brief
+from ..core.shapes import Shape
+from ..numerics.bounds import Expected
+from ..ops.spec.node import Node
+from ..ops.spec.op import Op
+from . import case_line
+from .inputs import Given, Inputs
+from .launch import Launch
+from .library.subject import DEFAULT
+from .roles import CPU, AdapterChoice, Reference, Role, Subject
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """`str(case)` is one line that `wl.check` and `wgpulab check` take back."""
+
+    declaration: Op
+    attrs: Mapping[str, Any]
+    opset: int | None
+    source: Inputs
+    subject: Subject = DEFAULT
+    reference: Reference = CPU
+
+    @property
+    def op(self) -> str:
+        return self.declaration.key
+
+    @property
+    def dtype(self) -> str:
+        return self.source.dtype.name
+
+    @property
+    def shapes(self) -> tuple[Shape, ...]:
+        return self.source.shapes
+
+    @property
+    def shape(self) -> Shape:
+        return self.shapes[0]
+
+    @property
+    def pattern(self) -> str | None:
+        """None for the user's own arrays."""
+        return self.source.pattern
+
+    @property
+    def seed(self) -> int:
+        return self.source.seed
+
+    @property
+    def node(self) -> Node:
+        return self.source.node
+
+    @property
+    def inputs(self) -> tuple[Array, ...]:
+        return self.node.inputs
+
+    @cached_property
+    def cpu_answer(self) -> Sequence[Expected]:
+        """The op's own reference's, in the subject's dtypes."""
+        return self.subject.as_declared(self.declaration.expect(self.node), self.node)
+
+    def expected(self, adapter: AdapterChoice) -> Sequence[Expected]:
+        return self.reference.expected(self.cpu_answer, self.node, adapter)
+
+    def launch(self, adapter: AdapterChoice) -> Launch:
+        chosen = self.subject.adapter_for(adapter)
+        self.subject.check_size(self.source.bytes_to_make, chosen)
+        return self.subject.launch(self.declaration, self.node, chosen, lambda: self.cpu_answer)
+
+    def on(self, inputs: Sequence[Array]) -> "Case":
+        """The case on other values for its node's inputs."""
+        return replace(self, source=Given(self.node.with_inputs([np.asarray(x, order="C") for x in inputs])))
+
+    def detached(self) -> "Case":
+        return replace(self, source=self.source.detached())
+
+    def unshared(self) -> "Case":
+        return replace(self, source=self.source.unshared())
+
+    def without_users_code(self) -> "Case":
+        """The part of the case that a line can hold."""
+        subject = DEFAULT if self.subject.is_users_code else self.subject
+        return replace(self, subject=subject, reference=CPU if self.reference.is_users_code else self.reference)
+
+    def keywords(self) -> dict[str, Any]:
+        """The keyword arguments that make this case again, beside the op and any arrays."""
+        colliding = {name: value for name, value in self.attrs.items() if name in case_line.RESERVED}
+        keywords = self.source.keywords() | {"variant": None, "opset": self.opset, "attrs": colliding or None}
+        keywords |= {role.keyword: role for role in (self.subject, self.reference) if role.text}
+        keywords |= {name: value for name, value in self.attrs.items() if name not in colliding}
+        return {name: value for name, value in keywords.items() if value is not None}
+
+    def __str__(self) -> str:
+        words = {name: value.text if isinstance(value, Role) else value for name, value in self.keywords().items()}
+        return case_line.to_line(self.op, self.source.arrays, words)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Case, tuple(getattr(self, each.name) for each in fields(self))  # without the answer, whose bound is code
+
+    def __repr__(self) -> str:
+        return f"Case({brief(str(self), 300)})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Case) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash((self.op, self.shapes, self.dtype, self.pattern, self.seed))

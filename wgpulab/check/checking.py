@@ -1,0 +1,114 @@
+"""Running an op on the GPU, and judging the result against the CPU."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+from ..core import dtypes
+from ..core.errors import InputError, SubjectFailedError
+from ..numerics import bits, verdicts
+from ..numerics.bounds import Expected
+from ..program.tensor import Resident
+from ..runtime import adapters
+from .arguments import make_case
+from .case import Case
+from .results.report import Report, one_or_tuple
+from .roles import AdapterChoice, Subject
+
+
+def run(
+    op: str | Subject,
+    /,
+    *inputs: Any,
+    opset: int | None = None,
+    variant: str | Subject | None = None,
+    adapter: AdapterChoice = None,
+    attrs: dict[str, Any] | None = None,
+    **attributes: Any,
+) -> Any:
+    """Run an ONNX op on the GPU. Inputs are in ONNX's order, and attributes go under ONNX's names.
+
+    Returns an array, or a tuple of them for an op with several outputs. If an input came from `wl.to_device`,
+    the results stay on its device.
+    """
+    if not inputs:
+        raise InputError("wl.run needs the op's inputs. To generate them from a pattern, use wl.check.", "inputs")
+    resident = next((each for each in inputs if isinstance(each, Resident)), None)
+    case = make_case(op, inputs, {"opset": opset, "variant": variant, "attrs": attrs, **attributes})
+    launch = case.launch(resident.adapter if resident is not None and adapter is None else adapter)
+    return one_or_tuple([output.array for output in launch.run()] if resident is None else launch.run_resident())
+
+
+def to_device(array: Any, adapter: AdapterChoice = None) -> Resident:
+    """Upload an array. Ops on it leave their results on the GPU, until you call `.numpy()`."""
+    checked = dtypes.as_array(array, "The array")
+    return adapters.choose(adapter).executor().upload(checked)
+
+
+def check(
+    op: str | Case | Subject,
+    /,
+    *inputs: Any,
+    shape: Any = None,
+    dtype: Any = None,
+    pattern: str | None = None,
+    seed: int | None = None,
+    opset: int | None = None,
+    variant: str | Subject | None = None,
+    adapter: AdapterChoice = None,
+    engine: Any = None,
+    reference: Any = None,
+    attrs: dict[str, Any] | None = None,
+    **attributes: Any,
+) -> Report:
+    """Run an op on the GPU and on the CPU, and compare the two.
+
+    Give your own arrays, or a `shape`, `dtype`, `pattern` and `seed` to generate them from.
+    `op` may also be a Report's `case`, its one-line text, or a Kernel. `engine` puts another runtime in the place
+    of our kernels, and `reference` in the place of our CPU result.
+    """
+    keywords = {"shape": shape, "dtype": dtype, "pattern": pattern, "seed": seed, "opset": opset, "variant": variant}
+    keywords |= {"engine": engine, "reference": reference, "attrs": attrs}
+    return check_case(make_case(op, inputs, keywords | attributes).detached(), adapter)
+
+
+def check_case(
+    case: Case,
+    adapter: AdapterChoice,
+    expected: Sequence[Expected] | None = None,
+    notes: Sequence[str] = (),
+) -> Report:
+    """`expected` stands in for the op's own reference, as a test file's values do."""
+    launch = case.launch(adapter)
+    expected = case.expected(adapter) if expected is None else expected
+    try:
+        results = launch.run_against([each.value for each in expected])
+    except SubjectFailedError as failure:
+        return Report(
+            [verdicts.nothing_written(each.value) for each in expected], case=case, launch=launch, failure=str(failure)
+        )
+    all_flushed = cache(partial(_on_flushed_inputs, case))
+
+    def flushed(index: int) -> Expected | None:
+        return outputs[index] if (outputs := all_flushed()) else None
+
+    comparisons = [
+        verdicts.compare(
+            output.array,
+            expected[index],
+            on_flushed_inputs=partial(flushed, index),
+            poison=poison,
+            overrun_bytes=output.overrun_bytes,
+        )
+        for index, (output, poison) in enumerate(results)
+    ]
+    return Report(comparisons, case=case, launch=launch, remarks=notes)
+
+
+def _on_flushed_inputs(case: Case) -> Sequence[Expected] | None:
+    if not any(bits.is_subnormal(x).any() for x in case.inputs):
+        return None
+    try:
+        return case.on([bits.flush(x) for x in case.inputs]).cpu_answer
+    except InputError:  # as when a step of subnormal size becomes zero
+        return None

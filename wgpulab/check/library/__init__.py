@@ -1,0 +1,1 @@
+"""The library's own kernels as the subject of a check."""

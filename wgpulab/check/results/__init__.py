@@ -1,0 +1,1 @@
+"""What a check found: the Report, its causes, and its words."""

@@ -1,0 +1,211 @@
+"""The result of a comparison."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...core.drawing import Drawable
+from ...core.dtypes import Array
+from ...core.errors import InputError, brief
+from ...numerics import bits
+from ...numerics.verdicts import Comparison, Verdict
+from ...runtime.executor import Adapter
+from ..case import Case
+from ..launch import Launch
+from . import second_opinions, wording
+from .causes import Cause, Run, explain
+
+JSON_VERSION = 1
+_ALL_NAN = "Every element of the answer is NaN, so this case says little about the arithmetic."
+_ZEROS_PASS = "A kernel that only wrote zeros would pass too, so this case says little."
+
+
+def one_or_tuple(arrays: Sequence[Any]) -> Any:
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """One element that is not exact. Values are text, so that every bit survives JSON."""
+
+    output: int
+    index: tuple[int, ...]
+    verdict: str
+    cpu: str
+    gpu: str
+    cpu_bits: str
+    gpu_bits: str
+    ulps: int | None  # None where either value is NaN
+    unwritten: bool
+
+    def __str__(self) -> str:
+        got = "never written" if self.unwritten else f"got {self.gpu} ({self.gpu_bits})"
+        place = (f"output {self.output} " if (self.output) else "") + str(list(self.index))
+        return f"{place}: expected {self.cpu} ({self.cpu_bits}), {got}"
+
+
+class Report(Drawable):
+    """A GPU result against the CPU's. It is true when `ok`, and draws itself in a notebook."""
+
+    def __init__(
+        self,
+        comparisons: Sequence[Comparison],
+        *,
+        case: Case | None = None,
+        launch: Launch | None = None,
+        adapter: Adapter | None = None,
+        remarks: Sequence[str] = (),
+        failure: str = "",
+    ) -> None:
+        self.case = case
+        self.adapter = launch.runs_on if launch else adapter
+        self.variant = launch.variant if launch else None  # the one that ran, chosen or forced
+        self.comparisons = tuple(comparisons)
+        self.launch = launch
+        self.reference_name = case.reference.name if case else "the expected values"
+        self._failure = failure  # how an engine crashed
+        self._remarks = tuple(remarks)
+
+    @property
+    def verdict(self) -> str:
+        """The worst element's: `exact`, `close`, `permitted` or `wrong`."""
+        return (Verdict.WRONG if self._failure else max(each.verdict for each in self.comparisons)).label
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict in ("exact", "close")
+
+    @property
+    def gpu(self) -> Any:
+        return one_or_tuple([each.got if each.misshapen is None else each.misshapen for each in self.comparisons])
+
+    @property
+    def cpu(self) -> Any:
+        return one_or_tuple([comparison.want for comparison in self.comparisons])
+
+    @property
+    def wgsl(self) -> str:
+        """The shader that ran, or each pass's under a heading."""
+        passes = self.launch.passes if self.launch else ()
+        if len(passes) == 1:
+            return passes[0].source
+        return "\n".join(
+            f"// ======== Pass {number} of {len(passes)}: {each.name} ========\n\n{each.source}"
+            for number, each in enumerate(passes, 1)
+        )
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many elements have each verdict."""
+        return {verdict.label: sum(each.counts[verdict] for each in self.comparisons) for verdict in Verdict}
+
+    @property
+    def summary(self) -> str:
+        """The verdict in one sentence."""
+        return self._failure or wording.sentence(self.comparisons, self.reference_name)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What else a reader should know, such as references that disagree on this input."""
+        disagreements = [each.sentence for each in self._disagreements]
+        all_nan = self.ok and all(each.want.size > 1 and bits.is_nan(each.want).all() for each in self.comparisons)
+        weak = [*([_ZEROS_PASS] if (self._zeros_would_pass()) else []), *([_ALL_NAN] if (all_nan) else [])]
+        return list(dict.fromkeys([*self._remarks, *disagreements, *weak]))
+
+    @cached_property
+    def _disagreements(self) -> list[second_opinions.Disagreement]:
+        if self.case is None or self.launch is None or not self.case.declaration.is_in_onnx:
+            return []
+        return second_opinions.disagreements(self.case, sum(self.counts.values()), self.launch.adapter)
+
+    @property
+    def other_answers(self) -> dict[str, Any]:
+        """The answer of each reference that disagrees with `cpu`, by its name."""
+        return {
+            each.alternative.source.rstrip(","): one_or_tuple(each.alternative.outputs) for each in self._disagreements
+        }
+
+    @property
+    def ran_on(self) -> str:
+        """The adapter and the engine, in words."""
+        return self.case.subject.ran_on(self.adapter) if self.case else str(self.adapter or "")
+
+    def _zeros_would_pass(self) -> bool:
+        return self.ok and all(each.zeros_would_pass for each in self.comparisons)
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        """The known faults that account for the mismatches, and "unexplained" for any left over."""
+        return self.find_causes(rerun=True)
+
+    def find_causes(self, rerun: bool) -> list[Cause]:
+        case = self.case
+        run = Run(case, self.rerun if rerun else None) if case else None
+        if self._failure:
+            return [Cause.of("the engine failed", 0)]
+        if any(each.misshapen is not None for each in self.comparisons):
+            return [Cause.of("wrong shape" if self.verdict == "wrong" else "subnormals flushed", 0)]
+        return [] if self.ok else explain(self.comparisons, run)
+
+    def rerun(self, from_zeros: bool = False) -> list[Array]:
+        """The GPU's outputs from another run of the same job, whose outputs start as poison or as zeros."""
+        if self.launch is None:
+            raise InputError("This Report compares two arrays, so there is nothing to run again.")
+        results = self.launch.run_against([each.want for each in self.comparisons], from_zeros)
+        return [output.array for output, _ in results]
+
+    def mismatches(self, limit: int = 10) -> list[Mismatch]:
+        """The first elements that are not exact, the worst verdicts first."""
+        if not isinstance(limit, int | np.integer) or limit < 0:
+            raise InputError(f"limit must be a whole number, 0 or more, not {brief(limit)}.", "limit")
+        found = [
+            describe_element(output, comparison, index)
+            for output, comparison in enumerate(self.comparisons)
+            for index in comparison.first_mismatches(limit)
+        ]
+        return sorted(found, key=lambda each: -Verdict[each.verdict.upper()])[:limit]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format_version": JSON_VERSION,
+            "case": self.case and str(self.case),
+            "verdict": self.verdict,
+            "ok": self.ok,
+            "summary": self.summary,
+            "counts": self.counts,
+            "variant": self.variant,
+            "adapter": self.adapter and self.adapter.to_json(),
+            "causes": self.causes,
+            "notes": self.notes,
+            "mismatches": [asdict(each) for each in self.mismatches()],
+        }
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        lines = [f"{self.verdict}: {self.summary}"]
+        if self.case is not None:
+            how = "by" if self.case.subject.keyword == "engine" else f"variant {self.variant}, on"
+            lines.append(f"{wording.description(self.case)}, {how} {self.ran_on}")
+        lines += ([f"Why: {wording.causes(self.causes)}"] if (self.causes) else []) + self.notes
+        lines += [] if self.ok or self._failure else [f"  {each}" for each in self.mismatches(5)]
+        return "\n".join(lines)
+
+
+def describe_element(output: int, comparison: Comparison, index: tuple[int, ...]) -> Mismatch:
+    cpu, gpu = np.asarray(comparison.want[index]), np.asarray(comparison.got[index])
+    return Mismatch(
+        output,
+        index,
+        Verdict(comparison.verdicts[index]).label,
+        bits.to_text(cpu),
+        bits.to_text(gpu),
+        bits.to_hex(cpu),
+        bits.to_hex(gpu),
+        None if bits.is_nan(cpu) or bits.is_nan(gpu) else int(bits.ulps(cpu, gpu)),
+        bool(comparison.unwritten[index]),
+    )

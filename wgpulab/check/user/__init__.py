@@ -1,0 +1,1 @@
+"""A user's own WGSL, and their own reference function."""

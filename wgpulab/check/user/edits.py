@@ -1,0 +1,58 @@
+"""A user's edits to the library's shaders, which follow the shader when a change of shape renders it anew."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from diff_match_patch import diff_match_patch
+
+from ...core.errors import UnsupportedError
+from ...numerics.bounds import Expected
+from ...ops.spec.node import Node
+from ...ops.spec.op import Op
+from ...runtime.executor import Adapter
+from ..launch import Launch
+from ..library.subject import Library
+from .wgsl_subject import DEFAULT_TIMEOUT, UsersWgsl
+
+
+@dataclass(frozen=True)
+class Edit:
+    template: str
+    occurrence: int  # among the passes made from that template
+    original: str
+    edited: str
+
+    def applied_to(self, source: str) -> str | None:
+        """A three-way merge by lines. None if the lines that the edit changes, or those beside them, are not there."""
+        texts = [text.split("\n") for text in (self.original, self.edited, source)]
+        # The library patches characters, so each line becomes one. It keeps the lowest codes for itself.
+        letters = {line: chr(at) for at, line in enumerate(dict.fromkeys(x for text in texts for x in text), 0x10000)}
+        original, edited, new = ("".join(map(letters.__getitem__, text)) for text in texts)
+        patcher = diff_match_patch()
+        patcher.Patch_Margin, patcher.Match_MaxBits = 1, 2**20
+        patcher.Match_Threshold, patcher.Match_Distance = 1e-7, 1e15  # the very lines, however far they have moved
+        merged, applied = patcher.patch_apply(
+            patcher.patch_make(original, patcher.diff_main(original, edited, False)), new
+        )
+        lines = {letter: line for line, letter in letters.items()}
+        return "\n".join(map(lines.__getitem__, merged)) if all(applied) else None
+
+
+class Edited(UsersWgsl):
+    def __init__(self, variant: str, edits: Sequence[Edit]) -> None:
+        self.variant, self.edits = variant, tuple(edits)
+        self.name = f"{variant}_edited"
+
+    def launch(self, op: Op, node: Node, adapter: Adapter, expected: Callable[[], Sequence[Expected]]) -> Launch:
+        launch = Library(self.variant).launch(op, node, adapter)
+        passes = list(launch.job.passes)
+        for edit in self.edits:
+            places = [index for index, each in enumerate(passes) if each.name == edit.template][edit.occurrence :]
+            if not places or (source := edit.applied_to(passes[places[0]].source)) is None:
+                raise UnsupportedError(
+                    f"Your edit of {edit.template} does not fit the shader that this case needs. "
+                    "It is kept: go back to a case that it fits, or reset the shader."
+                )
+            passes[places[0]] = replace(passes[places[0]], source=source)
+        job = replace(launch.job, passes=passes, trusted=False)
+        return replace(launch, variant=self.name, job=job, executor=adapter.sandbox(DEFAULT_TIMEOUT))

@@ -1,0 +1,1 @@
+"""Errors, shapes, dtypes and other plain facts that every package needs."""

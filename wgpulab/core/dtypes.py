@@ -1,0 +1,241 @@
+"""The element types, and the facts about each that the host and the shaders share."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from . import shapes
+from .errors import InputError, UnsupportedError, brief, unknown
+
+Array: TypeAlias = NDArray[Any]
+
+
+class Special(IntEnum):
+    """The values that deserve a mark of their own, the most notable last."""
+
+    NONE = 0
+    NEGATIVE_ZERO = 1
+    SUBNORMAL = 2
+    NEGATIVE_INFINITY = 3
+    POSITIVE_INFINITY = 4
+    NAN = 5
+
+
+@dataclass(frozen=True)
+class DType:
+    """An element type. A new one states here how it is packed and decoded, and which special values it has."""
+
+    name: str
+    kind: Literal["bool", "int", "uint", "float"]
+    bits: int
+    fraction_bits: int = 0
+    # In WGSL: an element's value from its `bits`, and its bits from a `value`.
+    decode: str = "bits"
+    encode: str = "value"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        return np.dtype(getattr(ml_dtypes, self.name, self.name))
+
+    @cached_property
+    def unsigned(self) -> np.dtype[Any]:
+        """The NumPy type that holds this type's bit patterns."""
+        return np.dtype(f"uint{8 * self.size}")
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind == "float"
+
+    @property
+    def size(self) -> int:
+        """The bytes of one element on the host, where none shares a byte."""
+        return shapes.ceil_div(self.bits, 8)
+
+    def nbytes(self, count: int) -> int:
+        """The bytes of so many elements in a buffer."""
+        return shapes.ceil_div(count * self.bits, 8)
+
+    @property
+    def per_word(self) -> int:
+        """How many elements share a u32, the lowest bits first."""
+        return max(32 // self.bits, 1)
+
+    @property
+    def onnx_name(self) -> str:
+        return {"float32": "float", "float64": "double"}.get(self.name, self.name.replace("_", ""))
+
+    @property
+    def bits_type(self) -> str:
+        """The WGSL type of one element's bit pattern."""
+        return "vec2<u32>" if self.bits == 64 else "u32"
+
+    @property
+    def value_type(self) -> str:
+        """The WGSL type of one element's value. 64-bit integers stay two words, low first."""
+        if self.is_float:
+            return f"f{self.arithmetic.bits}"
+        return "i32" if self.kind == "int" and self.bits < 64 else self.bits_type
+
+    @property
+    def mask(self) -> int:
+        return (1 << self.bits) - 1
+
+    @property
+    def sign_bit(self) -> int:
+        return 1 << (self.bits - 1)
+
+    @property
+    def infinity_bits(self) -> int:
+        """A float's exponent field with every bit set."""
+        return self.sign_bit - self.smallest_normal_bits
+
+    @property
+    def smallest_normal_bits(self) -> int:
+        return 1 << self.fraction_bits
+
+    @cached_property
+    def nan_bits(self) -> int:
+        return int(np.array(np.nan, self.numpy).view(self.unsigned))
+
+    @cached_property
+    def one_bits(self) -> int:
+        return int(np.array(1, self.numpy).view(self.unsigned))
+
+    @cached_property
+    def special_bits(self) -> dict[Special, int]:
+        """The bits of each special value that the type has just one of."""
+        values = {Special.NEGATIVE_ZERO: -0.0, Special.NEGATIVE_INFINITY: -np.inf, Special.POSITIVE_INFINITY: np.inf}
+        held = {special: np.array(value, self.numpy) for special, value in values.items() if self.is_float}
+        return {
+            special: int(x.view(self.unsigned))
+            for special, x in held.items()
+            if repr(float(x)) == repr(values[special])
+        }
+
+    @property
+    def limits(self) -> tuple[Any, Any]:
+        """The lowest and the highest finite value, as Python numbers."""
+        if self.is_float:
+            highest = float(ml_dtypes.finfo(self.numpy).max)
+            return -highest, highest
+        if self.kind == "int":
+            return -self.sign_bit, self.sign_bit - 1
+        return 0, 1 if self.kind == "bool" else self.mask
+
+    @property
+    def arithmetic(self) -> "DType":
+        """The type that kernels compute in: float32 for the 16-bit floats, else the type itself."""
+        return FLOAT32 if self.is_float and self.bits < 32 else self
+
+
+def _integer(kind: Literal["int", "uint"], bits: int) -> DType:
+    mask = f" & {(1 << bits) - 1:#x}u" if bits < 32 else ""
+    if kind == "uint" or bits == 64:
+        return DType(f"{kind}{bits}", kind, bits, encode=f"value{mask}")
+    extended = f"bitcast<i32>(bits << {32 - bits}u) >> {32 - bits}u" if bits < 32 else "bitcast<i32>(bits)"
+    return DType(f"int{bits}", kind, bits, decode=extended, encode=f"bitcast<u32>(value){mask}")
+
+
+def _float(name: str, bits: int, fraction_bits: int) -> DType:
+    """shaders/lib/floats.wgsl converts it."""
+    return DType(name, "float", bits, fraction_bits, f"decode_{name}(bits)", f"encode_{name}(value)")
+
+
+BOOL = DType("bool", "bool", 8, encode="min(value, 1u)")
+INT8, INT16, INT32, INT64 = (_integer("int", bits) for bits in (8, 16, 32, 64))
+UINT8, UINT16, UINT32, UINT64 = (_integer("uint", bits) for bits in (8, 16, 32, 64))
+FLOAT16, BFLOAT16, FLOAT64 = _float("float16", 16, 10), _float("bfloat16", 16, 7), _float("float64", 64, 52)
+FLOAT32 = DType("float32", "float", 32, 23, "bitcast<f32>(bits)", "bitcast<u32>(value)")
+
+ALL = (FLOAT32, FLOAT16, BFLOAT16, FLOAT64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, BOOL)
+_BY_NAME = {dtype.name: dtype for dtype in ALL}
+_BY_NUMPY = {dtype.numpy: dtype for dtype in ALL}
+_ALIASES = {
+    "half": "float16",
+    "float": "float32",  # ONNX's meaning, not NumPy's
+    "single": "float32",
+    "boolean": "bool",
+    "double": "float64",
+    "bf16": "bfloat16",
+    **{f"{prefix}{bits}": f"float{bits}" for prefix in ("f", "fp") for bits in (16, 32, 64)},
+    **{f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
+}
+# As NumPy, PyTorch and ONNX print one: np.float16, dtype('float16'), torch.float16, tensor(float16).
+_PRINTED = re.compile(r"""(?:\w+\.)*(?:(?:dtype|tensor)\()?['"]?(\w+?)_?['"]?\)?""")
+
+
+def parse(spec: Any) -> DType:
+    """The DType for a name, a common alias such as `f16`, or a NumPy type."""
+    if isinstance(spec, DType):
+        return spec
+    if isinstance(spec, type | np.dtype):
+        with suppress(TypeError):
+            spec = np.dtype(spec).name
+    name = str(spec).strip().lower()
+    name = printed[1] if (printed := _PRINTED.fullmatch(name)) else name
+    if (dtype := _BY_NAME.get(_ALIASES.get(name, name))) is None:
+        raise unknown("dtype", spec, _BY_NAME)
+    return dtype
+
+
+def of(array: Array) -> DType:
+    return _BY_NUMPY[array.dtype]
+
+
+def is_known(array: Array) -> bool:
+    return array.dtype in _BY_NUMPY
+
+
+def of_numpy(dtype: np.dtype[Any]) -> DType:
+    return _BY_NUMPY[dtype]
+
+
+def _holds_plain_floats(value: Any, name: str) -> bool:
+    kinds = set(map(type, np.array(value, object).flat))
+    if kinds and kinds <= {int, bool}:
+        raise InputError(f"{name} holds integers that fit neither int64 nor uint64.", "inputs")
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return not isinstance(value, np.ndarray | np.generic)
+
+
+def as_array(value: Any, name: str) -> Array:
+    """A user's value as a contiguous, native-endian array. Plain Python floats become float32."""
+    if type(value) is np.ndarray and value.dtype in _BY_NUMPY and value.dtype.kind != "b" and value.flags.c_contiguous:
+        shapes.check_size(value.shape, value.itemsize)
+        return value
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{name} is not an array: {error}", "inputs") from None
+    if isinstance(value, str):
+        raise InputError(f"{name} is the text {brief(value)}. Attributes, such as equation=, go by keyword.", "inputs")
+    if np.ma.is_masked(value):
+        raise InputError(f"{name} has masked elements, which ONNX lacks. Use its .filled(...).", "inputs")
+    # A broadcast or memory-mapped array takes no memory until it is copied below.
+    shapes.check_size(array.shape, array.itemsize)
+    if type(value) in (float, list, tuple) and array.dtype == np.float64 and _holds_plain_floats(value, name):
+        with np.errstate(over="ignore"):
+            array = array.astype(np.float32)
+    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    if native not in _BY_NUMPY:
+        raise UnsupportedError(
+            f"{name} has dtype {array.dtype.name}; the supported dtypes are {', '.join(_BY_NAME)}.", "inputs"
+        )
+    if native == np.bool_:
+        # NumPy takes any non-zero byte for True; the shaders expect 1.
+        return np.asarray(array.view(np.uint8) != 0, order="C")
+    return np.asarray(array, dtype=native, order="C")

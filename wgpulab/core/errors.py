@@ -1,0 +1,77 @@
+"""Every error that wgpulab raises on purpose."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+_EXCERPT_WIDTH = 200
+
+
+class Error(Exception):
+    """The base of wgpulab's errors. `field` names the argument at fault, where one is."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class InputError(Error, ValueError):
+    """An argument or a file is not valid."""
+
+
+class UnsupportedError(Error):
+    """The request is valid, but the library, the variant or the adapter cannot run it."""
+
+
+class AdapterError(Error):
+    """There is no usable adapter, or the driver failed."""
+
+
+class NoKernelError(UnsupportedError):
+    """Another runtime has no kernel for a node, or none on the GPU."""
+
+
+class RunFailedError(AdapterError):
+    """What ran in a worker crashed, raised an error, or did not finish."""
+
+
+class SubjectFailedError(RunFailedError):
+    """Another runtime failed on a valid node. In a check, that is a `wrong` verdict."""
+
+
+class ProgramError(Error):
+    """A shader and its declared bindings or uniforms do not fit together."""
+
+
+class CompileError(ProgramError):
+    """The WGSL is not valid. `line` and `column` count from 1."""
+
+    def __init__(
+        self, message: str, field: str | None = "shader", line: int | None = None, column: int | None = None
+    ) -> None:
+        super().__init__(message, field)
+        self.line, self.column = line, column
+
+    @classmethod
+    def at(cls, source: str, line: int, column: int, reason: str) -> "CompileError":
+        start = max(column - _EXCERPT_WIDTH // 2, 0) if column > _EXCERPT_WIDTH else 0
+        excerpt = source.split("\n")[line - 1].replace("\t", " ")[start : start + _EXCERPT_WIDTH].rstrip()
+        head = f"The shader does not compile, at line {line}, column {column}: {reason}"
+        return cls(f"{head}\n{excerpt}\n{'^':>{column - start}}", line=line, column=column)
+
+
+def unknown(kind: str, name: object, known: Iterable[str], field: str | None = None) -> InputError:
+    """The error for a name that is not among `known`, with the nearest match or the choices."""
+    by_lower_case = {choice.lower(): choice for choice in known}
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
+    if nearest:
+        hint = f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    else:
+        hint = f"The choices are: {', '.join(by_lower_case.values()) or 'none'}."
+    return InputError(f"Unknown {kind} {brief(name)}. {hint}", field or kind)
+
+
+def brief(value: object, limit: int = 60) -> str:
+    """A value's repr, cut short enough to quote in a message."""
+    text = re.sub(r"\n\s*", " ", repr(value))
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,0 +1,1 @@
+"""Finding where and why a kernel fails: sweeps, shrinking, inspecting and probing."""

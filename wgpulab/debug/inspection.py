@@ -1,0 +1,170 @@
+"""Looking closely at one output of a Report."""
+
+import itertools
+import operator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..check.results.report import Mismatch, Report, describe_element
+from ..core import dtypes
+from ..core.dtypes import Array
+from ..core.errors import InputError, brief
+from ..numerics import bits
+from ..numerics.verdicts import Verdict
+
+_Index = tuple[int, ...]
+_FEEDS_SHOWN = 12
+_BIN_EDGES = (1, 2, 4, 16, 256, 4096, 65536)
+_NO_DISTANCE = np.iinfo(np.uint64).max
+
+
+@dataclass(frozen=True)
+class Feed:
+    """The elements of one input that fed an output element. Past a dozen, the special and extreme ones first."""
+
+    input: int
+    count: int
+    values: dict[_Index, str]
+
+
+@dataclass(frozen=True)
+class Element:
+    values: Mismatch
+    cpu_fields: dict[str, str]  # sign, exponent and mantissa, in binary
+    gpu_fields: dict[str, str]
+    feeds: list[Feed]
+
+
+class Inspection:
+    def __init__(self, report: Report, output: int = 0) -> None:
+        if not isinstance(report, Report):
+            raise InputError(f"wl.inspect takes a Report, not {brief(report)}.")
+        if not isinstance(output, int | np.integer) or output not in range(len(report.comparisons)):
+            raise InputError(
+                f"output must be a number from 0 to {len(report.comparisons) - 1}, not {brief(output)}.", "output"
+            )
+        self.report, self.output = report, output
+        self._comparison = report.comparisons[output]
+
+    def index_of(self, offset: Any) -> _Index:
+        return tuple(map(int, np.unravel_index(offset, self._comparison.got.shape)))
+
+    def offset_of(self, index: Any) -> int:
+        shape = self._comparison.got.shape
+        try:
+            listed = tuple(map(operator.index, index if isinstance(index, tuple | list) else [index]))
+            return int(np.ravel_multi_index(listed, shape)) if listed or shape else 0
+        except (TypeError, ValueError):
+            raise InputError(f"{brief(index)} is not an index into the output, of shape {shape}.", "index") from None
+
+    @cached_property
+    def _inexact(self) -> Array:
+        return np.flatnonzero(self._comparison.verdicts)
+
+    @cached_property
+    def _distances(self) -> Array:
+        """ULPs for each inexact element. One that is unwritten or NaN on one side is as far as can be."""
+        got, want, unwritten = (
+            x.reshape(-1)[self._inexact]
+            for x in (self._comparison.got, self._comparison.want, self._comparison.unwritten)
+        )
+        return np.where(bits.is_nan(got) | bits.is_nan(want) | unwritten, _NO_DISTANCE, bits.ulps(got, want))
+
+    @cached_property
+    def _stops(self) -> Array:
+        """Where to look: the elements that fail, or if none does, those that are only close."""
+        failing = self._comparison.verdicts.reshape(-1)[self._inexact] > Verdict.CLOSE.value
+        return self._inexact[failing] if failing.any() else self._inexact
+
+    def next_mismatch(self, after: Any = None) -> _Index | None:
+        """The first mismatch after this index, starting again at the end."""
+        if not len(self._stops):
+            return None
+        position = 0 if after is None else np.searchsorted(self._stops, self.offset_of(after), "right")
+        return self.index_of(self._stops[position % len(self._stops)])
+
+    def worst_mismatch(self) -> _Index | None:
+        if not len(self._inexact):
+            return None
+        verdicts = self._comparison.verdicts.reshape(-1)[self._inexact]
+        candidates = np.flatnonzero(verdicts == verdicts.max())
+        return self.index_of(self._inexact[candidates[np.argmax(self._distances[candidates])]])
+
+    @cached_property
+    def ulp_histogram(self) -> dict[str, int]:
+        """Elements by their distance in ULPs."""
+        measurable = self._distances[self._distances != _NO_DISTANCE]
+        counts = np.bincount(np.searchsorted(np.array(_BIN_EDGES, np.uint64), measurable, "right"), minlength=1)
+        counts[0] += self._comparison.got.size - len(self._inexact)
+        spans = (f"{low:,}–{high - 1:,}" for low, high in itertools.pairwise(_BIN_EDGES[1:]))
+        labels = ["0", "1", *spans, f"{_BIN_EDGES[-1]:,} or more"]
+        found = dict(zip(labels, counts.tolist(), strict=False)) | {
+            "NaN or unwritten": len(self._inexact) - len(measurable)
+        }
+        return {label: count for label, count in found.items() if count}
+
+    @cached_property
+    def smallest_tolerance(self) -> dict[str, float] | None:
+        """The least `atol`, `rtol` or `ulps` that alone would pass. None if no tolerance would."""
+        got, want = (x.reshape(-1)[self._inexact] for x in (self._comparison.got, self._comparison.want))
+        if (self._distances == _NO_DISTANCE).any() or not (np.isfinite(got).all() and np.isfinite(want).all()):
+            return None
+        with np.errstate(all="ignore"):
+            gaps = (
+                np.abs(bits.widen(got) - bits.widen(want)) if dtypes.of(got).is_float else self._distances.astype(float)
+            )
+            ratios = np.where(gaps == 0, 0, gaps / np.abs(bits.widen(want)))
+        least = {"atol": float(gaps.max(initial=0)), "rtol": float(ratios.max(initial=0))}
+        # One step up, so that rounding in the comparison cannot turn it down.
+        least = {name: float(np.nextafter(value, np.inf)) if value else 0.0 for name, value in least.items()}
+        return {name: value for name, value in least.items() if value < np.inf} | {
+            "ulps": int(self._distances.max(initial=0))
+        }
+
+    def repeat(self, runs: int = 10) -> int:
+        """Run again, and count the elements that did not give the same bits every time."""
+        if not isinstance(runs, int) or runs < 1:
+            raise InputError(f"runs must be a whole number, 1 or more, not {brief(runs)}.", "runs")
+        varies = np.zeros(self._comparison.got.shape, bool)
+        for _ in range(runs):
+            varies |= ~bits.same_bits(self.report.rerun()[self.output], self._comparison.got)
+        return int(np.count_nonzero(varies))
+
+    def element(self, index: Any) -> Element:
+        index = self.index_of(self.offset_of(index))
+        want, got = (np.asarray(x[index]) for x in (self._comparison.want, self._comparison.got))
+        return Element(
+            describe_element(self.output, self._comparison, index),
+            bits.fields(want),
+            bits.fields(got),
+            self._feeds(index),
+        )
+
+    def _feeds(self, index: _Index) -> list[Feed]:
+        if (case := self.report.case) is None:
+            return []
+        if self.output == 0 and (feeds := case.declaration.feeds):
+            fed = feeds(case.node, index)
+        else:  # all that can be guessed is that it works element by element
+            alike = [at for at, x in enumerate(case.inputs) if x.shape == self._comparison.got.shape]
+            fed = {at: np.array([self.offset_of(index)]) for at in alike}
+        return [_feed(position, case.inputs[position], offsets) for position, offsets in fed.items()]
+
+
+def _feed(position: int, x: Array, offsets: Array) -> Feed:
+    shown = offsets
+    if len(offsets) > _FEEDS_SHOWN:
+        values = x.reshape(-1)[offsets]
+        keys, (_, first_of_class) = bits.order_key(values), np.unique(bits.classify(values), return_index=True)
+        notable = dict.fromkeys([*first_of_class, keys.argmax(), keys.argmin(), *range(_FEEDS_SHOWN)])
+        shown = offsets[sorted(list(notable)[:_FEEDS_SHOWN])]
+    indices = [tuple(map(int, np.unravel_index(offset, x.shape))) for offset in shown]
+    return Feed(position, len(offsets), {index: bits.to_text(x[index]) for index in indices})
+
+
+def inspect(report: Report, output: int = 0) -> Inspection:
+    """Mismatches, single elements, ULPs and tolerances of a Report. `wl.Explorer(report)` shows the same."""
+    return Inspection(report, output)

@@ -1,0 +1,123 @@
+"""Cutting a failing case down while the same failure stays."""
+
+import time
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..check.checking import check_case
+from ..check.results.report import Report
+from ..core import dtypes
+from ..core.dtypes import Array
+from ..core.errors import Error, InputError, brief
+from ..core.progress import check_time_limit
+from ..numerics import bits
+
+_Inputs = Sequence[Array]
+
+
+def shrink(report: Report, *, seconds: float = 30) -> Report:
+    """The smallest and plainest input found, within the time, that has the same verdict and a cause in common."""
+    if not isinstance(report, Report) or report.case is None:
+        raise InputError(f"wl.shrink takes a Report from wl.check, which can be run again; got {brief(report)}.")
+    if report.ok:
+        raise InputError(f"The verdict is {report.verdict}, so there is no failure to shrink.")
+    check_time_limit(seconds)
+    shrinker = _Shrinker(report, time.monotonic() + seconds)
+    with suppress(TimeoutError):
+        shrinker.run()
+    return shrinker.best
+
+
+def _causes(report: Report) -> set[str]:
+    return set(map(str, report.find_causes(False)))  # without reruns: whether a race shows is luck
+
+
+class _Shrinker:
+    def __init__(self, report: Report, deadline: float) -> None:
+        assert report.case and report.launch
+        self.best, self._deadline, self._wanted = report, deadline, _causes(report)
+        # The variant is pinned, or a smaller shape would get another kernel.
+        self._case = replace(report.case, subject=report.case.subject.pinned(report.launch))
+        self._op, self._node = self._case.declaration, report.case.node
+        self._inputs: _Inputs = self._node.inputs
+
+    def run(self) -> None:
+        before = None
+        while before is not self.best:
+            before = self.best
+            for label in dict.fromkeys(label for labels in self._labels() for label in labels if label is not None):
+                self._cut(label)
+            for position in range(len(self._inputs)):
+                if self._op.is_data(self._node, position) or self._op.kernels.takes_indices:
+                    self._simplify(position)
+
+    def _labels(self) -> Sequence[Sequence[Hashable]]:
+        return self._op.axis_labels(self._node.with_inputs(self._inputs))
+
+    def _still_fails(self, inputs: _Inputs) -> bool:
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
+        try:
+            report = check_case(self._case.on(inputs), self.best.adapter)
+        except Error:
+            return False
+        if report.verdict != self.best.verdict or not (shared := _causes(report) & self._wanted):
+            return False
+        self.best, self._inputs, self._wanted = report, inputs, shared
+        return True
+
+    def _cut(self, label: Hashable) -> None:
+        """Drop positions along every axis with this label: all but one chunk, or else one chunk."""
+        places = [
+            (at, axis) for at, labels in enumerate(self._labels()) for axis, each in enumerate(labels) if each == label
+        ]
+
+        def length() -> int:
+            return int(max(self._inputs[at].shape[axis] for at, axis in places))
+
+        def keep(positions: Array) -> bool:
+            inputs, whole = list(self._inputs), length()
+            for at, axis in places:
+                if inputs[at].shape[axis] == whole:
+                    inputs[at] = inputs[at].take(positions, axis)
+            return 0 < len(positions) < whole and self._still_fails(inputs)
+
+        chunk = length()
+        while chunk > 1:
+            chunk = (chunk + 1) // 2
+            # Past a few dozen chunks, only those at the ends are tried: the failure then depends on the length.
+            start = 0
+            while start < length() > 1:
+                every = np.arange(length())
+                inside = (every >= start) & (every < start + chunk)
+                if not (keep(every[inside]) or keep(every[~inside])):
+                    start = max(start + chunk, length() - 2 * chunk if start >= chunk and length() > 32 * chunk else 0)
+
+    def _simplify(self, position: int) -> None:
+        dtype = dtypes.of(self._inputs[position])
+        plainer: list[Callable[[Array], Array]] = [np.zeros_like, np.ones_like]
+        if dtype.is_float:
+            plainer.append(lambda x: bits.round_to(np.array([float(f"{value:.0e}") for value in bits.widen(x)]), dtype))
+        size = self._inputs[position].size
+        for rank in range(len(plainer) if size <= 4096 else 2):
+            for chunk in sorted({size, *(-(-size // parts) for parts in (2, 4, 16, 64))} - {0}, reverse=True):
+                for start in range(0, size, chunk):
+                    self._replace(position, slice(start, start + chunk), partial(_plainest, plainer[: rank + 1]))
+
+    def _replace(self, position: int, part: slice, change: Callable[[Array], Array]) -> None:
+        old = self._inputs[position]
+        new = old.copy()
+        with np.errstate(all="ignore"):
+            new.reshape(-1)[part] = change(old.reshape(-1)[part])
+        if not bits.same_bits(new, old).all():
+            self._still_fails([new if at == position else x for at, x in enumerate(self._inputs)])
+
+
+def _plainest(plainer: Sequence[Callable[[Array], Array]], values: Array) -> Array:
+    """The last form, except where a value has an earlier one already. So shrinking never goes back."""
+    is_plain = np.any([bits.same_bits(plain(values), values) for plain in plainer], axis=0)
+    return np.where(is_plain, values, plainer[-1](values))

@@ -1,0 +1,145 @@
+"""A sweep's cells, running them, and comparing two sweeps."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from dataclasses import dataclass, replace
+
+from ..check.case import Case
+from ..check.checking import check_case
+from ..core.drawing import Drawable
+from ..core.errors import Error, InputError, NoKernelError, UnsupportedError, brief
+
+PENDING, SKIPPED, ERROR, NO_KERNEL = "pending", "skipped", "error", "no GPU kernel"
+FAILURES = ("permitted", "wrong", ERROR)
+
+
+@dataclass(frozen=True)
+class Cell:
+    shape: str
+    dtype: str
+    pattern: str
+    variant: str
+    adapter: str  # as it was asked for
+    case: str
+    verdict: str = PENDING  # a Report's; or skipped, if it cannot run; or error, if the run failed
+    summary: str = ""
+    causes: str = ""
+    ran_on: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict in ("exact", "close")
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Cell | None
+    after: Cell | None
+
+    def __str__(self) -> str:
+        cell = self.after or self.before
+        before, after = (each.verdict if each else "absent" for each in (self.before, self.after))
+        return f"{before} -> {after}: {cell and cell.case}"
+
+
+class Changes(list[Change]):
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self)) or "No verdict differs."
+
+
+class Sweep(Drawable):
+    """`cells` holds each combination's verdict. It is `ok` when all that can run have run, and passed."""
+
+    def __init__(self, cells: Iterable[Cell], cases: Sequence[Case] = (), executor: Executor | None = None) -> None:
+        self.cells = list(cells)
+        self._cases, self._executor = cases, executor
+        self._waiting = list(reversed(range(len(cases))))
+        self._running: dict[Future[Cell], int] = {}
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(Counter(cell.verdict for cell in self.cells))
+
+    @property
+    def failures(self) -> list[Cell]:
+        return [cell for cell in self.cells if cell.verdict in FAILURES]
+
+    @property
+    def ok(self) -> bool:
+        return any(cell.ok for cell in self.cells) and all(cell.ok or cell.verdict == SKIPPED for cell in self.cells)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._waiting or self._running)
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        return len(self.cells) - self.counts.get(PENDING, 0), len(self.cells)
+
+    def case_of(self, position: int) -> Case | str:
+        return self._cases[position] if self._cases else self.cells[position].case
+
+    def advance(self, seconds: float) -> None:
+        """Work for about this long."""
+        deadline = time.monotonic() + seconds
+        while self._waiting and (self._executor or time.monotonic() < deadline):
+            position = self._waiting.pop()
+            cell, case = self.cells[position], self._cases[position]
+            if self._executor:
+                self._running[self._executor.submit(run_cell, cell, case)] = position
+            else:
+                self.cells[position] = run_cell(cell, case)
+        for future in wait(self._running, seconds, FIRST_COMPLETED).done if self._running else ():
+            position = self._running.pop(future)
+            try:
+                self.cells[position] = future.result()
+            except Exception as error:  # the executor's own failure, such as a lost worker
+                self.cells[position] = replace(self.cells[position], verdict=ERROR, summary=repr(error))
+
+    def cancel(self) -> None:
+        """Stop. The cells that have not run stay pending."""
+        for future in self._running:
+            future.cancel()
+        self._waiting, self._running = [], {}
+
+    def compare(self, after: "Sweep") -> Changes:
+        """The cells whose verdict differs in `after`, apart from exact against close."""
+        if not isinstance(after, Sweep):
+            raise InputError(f"A sweep is compared with another sweep, not {brief(after)}.")
+        # Runs on one adapter each, as on two machines, are matched whatever those are called.
+        by_adapter = any(len({cell.adapter for cell in each.cells}) > 1 for each in (self, after))
+        old, new = (
+            {(cell.case, cell.adapter if by_adapter else ""): cell for cell in each.cells} for each in (self, after)
+        )
+        pairs = [(old.get(key), new.get(key)) for key in old | new]
+        return Changes(Change(a, b) for a, b in pairs if not (a and b and (a.verdict == b.verdict or (a.ok and b.ok))))
+
+    @property
+    def summary(self) -> str:
+        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
+        adapters = "; ".join(dict.fromkeys(cell.ran_on for cell in self.cells if cell.ran_on))
+        return f"{len(self.cells):,} cases: {counts}" + (f", on {adapters}" if (adapters) else "")
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        shown = [f"{cell.verdict:<10}{cell.case} ({cell.causes or cell.summary})" for cell in self.failures[:20]]
+        return "\n".join(
+            [self.summary, *shown, *([f"and {len(self.failures) - 20:,} more"] if (len(self.failures) > 20) else [])]
+        )
+
+
+def run_cell(cell: Cell, case: Case) -> Cell:
+    try:
+        # A copy, so that the sweep does not hold on to every input.
+        report = check_case(case.unshared(), cell.adapter or None)
+    except NoKernelError as error:
+        return replace(cell, verdict=NO_KERNEL, summary=str(error))
+    except Error as error:
+        cannot_run = isinstance(error, InputError | UnsupportedError) and error.field is not None
+        return replace(cell, verdict=SKIPPED if cannot_run else ERROR, summary=str(error))
+    causes = "; ".join(report.find_causes(rerun=False))
+    return replace(cell, verdict=report.verdict, summary=report.summary, causes=causes, ran_on=report.ran_on)

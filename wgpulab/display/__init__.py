@@ -1,1 +1,0 @@
-"""A Report as static HTML, which reads the same with or without a live kernel."""

@@ -1,1 +1,0 @@
-"""Adapters, and running and timing plans on them. The only layer that imports wgpu."""

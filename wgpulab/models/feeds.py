@@ -1,0 +1,102 @@
+"""A graph's inputs: checking those that are given, and making up the others."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+
+from ..core import dtypes, shapes
+from ..core.dtypes import Array
+from ..core.errors import InputError, brief, unknown
+from ..numerics import bits
+from ..ops.spec.attributes import Attribute
+from ..program.tensor import Resident
+from .graph import Graph
+from .protos import to_array
+
+_FIRST_SIZE, _OTHER_SIZE = 1, 16  # for axes that the model leaves open; the first is usually the batch
+_MOST_GENERATED_ID = 1000
+
+
+def by_name(graph: Graph, given: Any) -> dict[str, Any]:
+    """`given` maps names to arrays, or lists the arrays in the graph's order."""
+    if not isinstance(given, Mapping):
+        listed = list(given) if isinstance(given, list | tuple) else ([given] if (given is not None) else [])
+        if len(listed) != len(graph.input_names):
+            raise InputError(f"The model takes inputs {graph.input_names}, but got a list of {len(listed)}.", "inputs")
+        given = dict(zip(graph.input_names, listed, strict=True))
+    if not set(graph.input_names) <= given.keys() <= graph.inputs.keys():
+        raise InputError(f"The model takes inputs {graph.input_names}, but got {brief(list(given), 200)}.", "inputs")
+    return {name: _checked(graph.inputs[name], value) for name, value in given.items()}
+
+
+def _checked(declared: onnx.ValueInfoProto, value: Any) -> Array | Resident:
+    name, element_type = f"Input {declared.name!r}", declared.type.tensor_type.elem_type
+    if value is None or isinstance(value, str | os.PathLike):
+        raise InputError(f"{name} must be an array, not {brief(value)}. wl.load reads one from a file.", "inputs")
+    value = to_array(value) if isinstance(value, onnx.TensorProto) else value
+    array = value if isinstance(value, Resident) else dtypes.as_array(value, name)
+    if element_type not in (onnx.TensorProto.UNDEFINED, onnx.helper.np_dtype_to_tensor_dtype(array.dtype)):
+        wanted = onnx.helper.tensor_dtype_to_np_dtype(element_type).name
+        raise InputError(f"{name} is {array.dtype.name}, but the model declares {wanted}.", "dtype")
+    if (sizes := _declared_sizes(declared)) is not None and (
+        len(sizes) != len(array.shape)
+        or any(isinstance(size, int) and size != got for size, got in zip(sizes, array.shape, strict=True))
+    ):
+        raise InputError(f"{name} has shape {array.shape}, but the model declares {sizes}.", "shape")
+    return array
+
+
+def _declared_sizes(declared: onnx.ValueInfoProto) -> list[int | str] | None:
+    if not declared.type.tensor_type.HasField("shape"):
+        return None
+    return [dim.dim_value if dim.dim_value > 0 else dim.dim_param or "?" for dim in declared.type.tensor_type.shape.dim]
+
+
+def generated(graph: Graph, sizes: Mapping[str, Any], seed: int) -> dict[str, Array]:
+    """Seeded inputs. `sizes` gives the length of each named axis."""
+    declared = {name: _declared_sizes(graph.inputs[name]) for name in graph.input_names}
+    axes = {size: at for each in declared.values() for at, size in enumerate(each or ()) if isinstance(size, str)}
+    for name in sizes.keys() - axes.keys():
+        raise unknown("axis", name, axes, "sizes")
+    lengths = {axis: _OTHER_SIZE if at else _FIRST_SIZE for axis, at in axes.items() if axis != "?"} | {
+        axis: Attribute(f"The length of {axis}", "INT", None, False, "").coerce(length)
+        for axis, length in sizes.items()
+    }
+    rng, feeds = np.random.default_rng(seed), {}
+    for name, own in declared.items():
+        element_type = graph.inputs[name].type.tensor_type.elem_type
+        if own is None or not element_type:
+            raise InputError(f"The model does not declare the shape and dtype of {name!r}. Give it feeds.", "feeds")
+        shape = shapes.parse(
+            [
+                size if isinstance(size, int) else lengths.get(size, _OTHER_SIZE if at else _FIRST_SIZE)
+                for at, size in enumerate(own)
+            ]
+        )
+        dtype = dtypes.of_numpy(onnx.helper.tensor_dtype_to_np_dtype(element_type))
+        shapes.check_size(shape, dtype.size)
+        if dtype.is_float:
+            feeds[name] = bits.round_to(rng.standard_normal(shape), dtype)
+        elif "mask" in name.lower():
+            feeds[name] = np.ones(shape, dtype.numpy)
+        else:
+            feeds[name] = np.asarray(rng.integers(_id_count(graph, name, dtype), size=shape), dtype.numpy)
+    return feeds
+
+
+def _id_count(graph: Graph, name: str, dtype: dtypes.DType) -> int:
+    """Integers stay inside the tables that they index. Of the others, bytes are pixels, and the rest 0 or 1."""
+    lengths = []
+    for step in graph.steps:
+        if (
+            (axis_of := step.declaration.table_axis)
+            and step.inputs[1:] == (name,)
+            and graph.is_constant(step.inputs[0])
+        ):
+            lengths += graph.value(step.inputs[0], {}).shape[axis_of(step.attrs) :][:1]
+    return (
+        max(min(*lengths, _MOST_GENERATED_ID), 1) if lengths else 128 if dtype.bits == 8 and dtype.kind != "bool" else 2
+    )

@@ -1,0 +1,150 @@
+"""LinearAttention's arguments, checked, and its passes."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ...core.dtypes import FLOAT32
+from ...core.errors import InputError, UnsupportedError
+from ...core.shapes import Shape, ceil_div
+from ...program import Binding, Dispatch, Records, Struct, Tensor, View, read, u32, write
+from ...program.tensor import Buffer
+from ..common import precision
+from ..common.steps import Steps
+from ..common.teams import Teams
+from ..spec.node import Node
+from ..spec.variants import per_thread
+from .heads import Heads, require_shape
+
+RULES = ("gated_delta", "linear", "gated", "delta")
+_LOOP_BUDGET = 32768  # half of where Mesa 22 silently ends an invocation's loops
+_SHARE = 4  # elements of a column for one thread
+
+
+@dataclass(frozen=True)
+class Sizes:
+    q: Heads
+    key_heads: int
+    heads: int  # of the values and the state
+
+    @classmethod
+    def of(cls, attrs: Mapping[str, int], query: Shape) -> "Sizes":
+        if len(query) != 3:
+            raise InputError(f"query must have rank 3, batch x tokens x (heads * size), not shape {query}.", "shape")
+        q = Heads.of("query", query, "q_num_heads", attrs["q_num_heads"])
+        key_heads, value_heads = attrs["kv_num_heads"], attrs.get("v_num_heads", 0)
+        if key_heads < 1 or q.heads % key_heads:
+            raise InputError(
+                f"kv_num_heads is {key_heads}, which does not divide q_num_heads, {q.heads}.", "kv_num_heads"
+            )
+        if value_heads and (value_heads < 0 or value_heads % key_heads or q.heads != key_heads):
+            raise InputError(
+                f"v_num_heads is {value_heads}; it must be 0, or a multiple of kv_num_heads with q_num_heads the same.",
+                "v_num_heads",
+            )
+        return cls(q, key_heads, value_heads or key_heads)
+
+    @property
+    def group(self) -> int:
+        """The query heads that read one state."""
+        return self.q.heads // self.key_heads
+
+    def tokens(self, width: int) -> Shape:
+        return (self.q.batch, self.q.length, width)
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    node: Node
+    sizes: Sizes
+    state_shape: Shape
+
+    @classmethod
+    def of(cls, node: Node) -> "Recurrence":
+        query, key, value = node.tensors[:3]
+        past, decay, beta = map(node.optional_tensor, range(3, 6))
+        rule, sizes = node.choice("update_rule", RULES), Sizes.of(node.attrs, query.shape)
+        require_shape("key", key.shape, sizes.tokens(sizes.key_heads * sizes.q.size))
+        value_size = math.prod(value.shape[2:3]) // sizes.heads
+        require_shape("value", value.shape, sizes.tokens(sizes.heads * value_size))
+        if not sizes.q.size or not value_size:
+            raise InputError("The heads of key and value must have a size of 1 or more.", "shape")
+        for name, tensor, word, widths in (
+            ("decay", decay, "gated", (sizes.heads, sizes.heads * sizes.q.size)),
+            ("beta", beta, "delta", (sizes.heads, 1)),
+        ):
+            if (tensor is None) == (word in rule):
+                raise InputError(
+                    f"update_rule {rule!r} {'takes no' if tensor else 'needs the'} input {name}.", "inputs"
+                )
+            if tensor:
+                require_shape(name, tensor.shape, *map(sizes.tokens, widths))
+        state_shape = (sizes.q.batch, sizes.heads, sizes.q.size, value_size)
+        if past:
+            require_shape("past_state", past.shape, state_shape)
+        return cls(node, sizes, state_shape)
+
+    def __call__(self, steps: Steps) -> Sequence[Tensor]:
+        node, sizes, past = self.node, self.sizes, self.node.optional_tensor(3)
+        batch, heads, key_size, value_size = self.state_shape
+        y = Tensor(node.dtype, sizes.tokens(heads * sizes.group * value_size))
+        present = Tensor(past.dtype if past else node.dtype, self.state_shape)
+        every_state = (batch, sizes.q.length, *self.state_shape[1:])
+        traced = [Tensor(present.dtype, every_state)] if node.output_count > 2 else []
+        wide = Records(Struct.of("StoredWide", mantissa="f32", exponent="i32"), present.size)
+        state: Buffer = Tensor(FLOAT32, (present.size,)) if steps.naive else wide
+
+        columns = batch * heads * value_size
+        alone = steps.naive or (steps.capabilities.software and key_size <= 256)
+        teams = Teams(columns, 1) if alone else Teams.sharing(columns, key_size, _SHARE)
+        turns = (ceil_div(key_size, teams.lanes) + 40 * (teams.lanes > 1) + 2) * (2 + sizes.group)
+        if turns > _LOOP_BUDGET:
+            raise UnsupportedError(
+                f"{sizes.group:,} query heads of size {key_size:,} are too many for one state.", "shape"
+            )
+        uniforms = {
+            "columns": u32(columns),
+            "length": u32(sizes.q.length),
+            "heads": u32(heads),
+            "key_heads": u32(sizes.key_heads),
+            "heads_per_key": u32(heads // sizes.key_heads),
+            "group": u32(sizes.group),
+            "key_size": u32(key_size),
+            "value_size": u32(value_size),
+            "scale": precision.real(precision.attribute(node, "scale") or key_size**-0.5, FLOAT32),
+        }
+        by_column = View((batch * heads, value_size, key_size), (key_size * value_size, 1, value_size))
+
+        def move_state(direction: str, matrices: Binding | None) -> Dispatch:
+            bindings = {"state": write(state)} | ({"matrices": matrices} if matrices else {})
+            options: dict[str, Hashable] = {
+                "direction": direction,
+                "has_matrices": bool(matrices),
+                "naive": steps.naive,
+            }
+            return per_thread("attention/state.wgsl", state.size, bindings, uniforms, FLOAT32, (), **options)
+
+        bindings = self._token_inputs() | {"state": write(state), "y": write(y)}
+        bindings |= {"states": write(traced[0])} if traced else {}
+        features = {"decays": "decay" in bindings, "corrects": "beta" in bindings, "traces": bool(traced)}
+        options = teams.options | features | {"naive": steps.naive}
+        whole = Dispatch("attention/recurrence.wgsl", teams.workgroups, bindings, uniforms, FLOAT32, options)
+        steps.add(move_state("in", read(past, view=by_column) if past else None))
+        for first in range(0, sizes.q.length, run := _LOOP_BUDGET // turns):
+            span = {"first": u32(first), "end": u32(min(first + run, sizes.q.length))}
+            steps.add(replace(whole, uniforms=uniforms | span))
+        steps.add(move_state("out", write(present, view=by_column)))
+        return [y, present, *traced]
+
+    def _token_inputs(self) -> dict[str, Binding]:
+        bindings = {name: read(each) for name, each in zip(("query", "key", "value"), self.node.tensors, strict=False)}
+        batch, heads, key_size, _ = self.state_shape
+        tokens = batch * self.sizes.q.length
+        if decay := self.node.optional_tensor(4):
+            width = decay.shape[2]
+            bindings["decay"] = read(
+                decay, view=View((tokens, heads, key_size), (width, width // heads, int(width > heads)))
+            )
+        if beta := self.node.optional_tensor(5):
+            bindings["beta"] = read(beta, view=View((tokens, heads), (beta.shape[2], int(beta.shape[2] > 1))))
+        return bindings

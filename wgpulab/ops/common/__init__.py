@@ -1,0 +1,1 @@
+"""Kernels and geometry that several families share."""

@@ -1,0 +1,75 @@
+"""A step computed in tiles."""
+
+import math
+from dataclasses import replace
+
+from ....core.dtypes import FLOAT16
+from ....program import Capabilities, Dispatch, Tensor, u32, vector
+from ...map.casts import cast_into
+from ..problem import Step
+from .dots import add_chunks
+from .matrices import Matrices
+from .passes import Passes, chunking
+from .sources import Source
+from .tiling import Feed, choose_tiling, spreads_columns
+
+# A packed copy pays if each element is used so often, in a product of so many multiplications.
+_PACKING_USES = 384
+_PACKING_WORK = 2**29
+_MANY_OUTPUTS = 2**18
+
+
+def _pays_to_pack(source: Source, uses: int, matrices: Matrices, capabilities: Capabilities) -> bool:
+    if capabilities.software or source.packed_bytes > min(2 * source.tensor.nbytes, capabilities.largest_binding):
+        return False
+    is_heavy = uses >= _PACKING_USES and math.prod(matrices.sizes) >= _PACKING_WORK
+    # Quads of terms only cost more to stage, so less is gained there.
+    return is_heavy and (source.width == 1 or (source.along_terms and uses >= 10 * _PACKING_USES))
+
+
+def _pays_to_store_wide(y: Tensor, capabilities: Capabilities) -> bool:
+    """Storing 16-bit floats one by one takes atomics, which for many of them cost more than a pass that casts."""
+    is_narrow = y.dtype.is_float and y.dtype.bits == 16
+    return is_narrow and not capabilities.software and _MANY_OUTPUTS <= y.size <= capabilities.largest_binding // 4
+
+
+def tiled(passes: Passes, step: Step) -> list[Dispatch]:
+    matrices, capabilities = Matrices.of(step), passes.capabilities
+    step, (batches, rows, columns, terms) = matrices.step, matrices.sizes
+    tiling = choose_tiling(matrices, passes.dtype, capabilities)
+    chunks = tiling.chunks(matrices, capabilities)
+
+    before, after, sources, feeds = [], [], {}, {}
+    spaces = {"batch": matrices.batch, "rows": matrices.rows, "columns": matrices.columns}
+    quads = ["y"] if (step.moves_quads("y", matrices.columns)) else []
+    for name, side, uses in (("a", tiling.tile_rows, columns), ("b", tiling.tile_columns, rows)):
+        source = Source.of(matrices, name)
+        if _pays_to_pack(source, uses, matrices, capabilities):
+            source, packing = source.packed()
+            before.append(packing)
+        halves = source.width == 4 and source.tensor.dtype == FLOAT16
+        feed = Feed(
+            side, tiling.depth, tiling.threads, source.width, source.along_terms, passes.dtype.value_type, halves
+        )
+        sources[name], feeds[f"{name}_feed"] = source.tensor, feed
+        spaces |= {f"{name}_batch": source.batch, f"{name}_side": source.side, f"{name}_sum": source.summed}
+        quads += [name] if (source.width == 4) else []
+    step = replace(step, a=sources["a"], b=sources["b"])
+    if chunks > 1:
+        step, total = passes.split(step, chunks)
+        after = add_chunks(passes, total)
+    elif isinstance(y := step.y, Tensor) and "y" not in quads and _pays_to_store_wide(y, capabilities):
+        sums = Tensor(y.dtype.arithmetic, (y.size,))
+        step, after = replace(step, y=sums), cast_into(sums, y, capabilities)
+
+    uniforms = {
+        "tiles": vector("u32", tiling.tiles(matrices)),
+        "batches": u32(batches),
+        "rows": u32(rows),
+        "columns": u32(columns),
+        **chunking(terms, chunks, tiling.depth),
+    }
+    spread = spreads_columns(matrices, capabilities)
+    options = {"tiling": tiling, "unrolled": not capabilities.software, "spread": spread, **feeds}
+    workgroups = tiling.workgroups(matrices) * chunks
+    return [*before, passes.dispatch("tiled", workgroups, step, spaces, uniforms, options, quads), *after]

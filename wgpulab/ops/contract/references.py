@@ -1,0 +1,33 @@
+"""What the CPU expects of a sum of products."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ...core.dtypes import Array, DType
+from ...numerics import bits, bounds
+from ...numerics.bounds import Expected
+
+# With more float32 operands than this, a product could leave float64's range.
+_MOST_OPERANDS_IN_FLOAT64 = 6
+
+
+def sum_of_products(
+    dtype: DType, formula: Callable[..., Array], operands: Sequence[Array], terms: int, more_roundings: int = 0
+) -> Expected:
+    """`formula` only adds and multiplies, so on the operands' magnitudes it gives the scale of its own error."""
+    if not dtype.is_float:
+        return Expected(np.asarray(formula(*(x.astype(np.uint64) for x in operands))).astype(dtype.numpy, order="C"))
+    precise, slack = precise_sum(dtype, formula, operands, terms, more_roundings)
+    return bounds.within(precise, dtype, slack)
+
+
+def precise_sum(
+    dtype: DType, formula: Callable[..., Array], operands: Sequence[Array], terms: int, more_roundings: int = 0
+) -> tuple[Array, Callable[[], Array]]:
+    """A float result before it is rounded, and a function that gives how far from it a kernel may be."""
+    wide = [bits.widen(x) for x in operands]
+    if len(wide) > _MOST_OPERANDS_IN_FLOAT64:
+        wide = [x.astype(np.longdouble) for x in wide]
+    relative = (int(bounds.chained_roundings(terms)) + more_roundings) * bounds.unit_roundoff(dtype)
+    return np.asarray(formula(*wide)), lambda: formula(*map(np.abs, wide)) * relative

@@ -1,0 +1,161 @@
+"""The Reduce ops on the CPU, each along the last axis: in a wider float, or in exact integers."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ...core import dtypes
+from ...core.dtypes import Array, DType
+from ...numerics import bits, bounds
+from ...numerics.bounds import Expected
+from .row_ops import shifted_exponentials
+
+
+def total(rows: Array) -> Expected:
+    return _sum_of(lambda x: x, rows)
+
+
+def l1(rows: Array) -> Expected:
+    return _sum_of(np.abs, rows)
+
+
+def sum_square(rows: Array) -> Expected:
+    return _sum_of(np.square, rows)
+
+
+def _sum_of(term: Callable[[Array], Array], rows: Array) -> Expected:
+    dtype = dtypes.of(rows)
+    if not dtype.is_float:
+        return Expected(np.asarray(term(rows).sum(-1, dtype=rows.dtype)))
+    terms = term(_widen(rows))
+    return bounds.within(terms.sum(-1), dtype, lambda: _sum_slack(terms, dtype))
+
+
+def _widen(rows: Array) -> Array:
+    # NumPy sums pairwise only along contiguous memory.
+    return np.ascontiguousarray(bits.widen(rows))
+
+
+def _sum_slack(terms: Array, dtype: DType, extra_roundings: int = 0) -> Array:
+    roundings = bounds.blocked_roundings(terms.shape[-1]) + extra_roundings
+    return np.asarray(np.abs(terms).sum(-1) * (roundings * bounds.unit_roundoff(dtype)))
+
+
+def _exact_sum(rows: Array) -> Array:
+    """Sums as Python integers. The halves are summed apart, so that neither can wrap."""
+    wide = rows.astype(np.int64 if rows.dtype.kind == "i" else np.uint64)
+    high, low = (np.asarray(half.sum(-1)).astype(object) for half in (wide >> 32, wide & 0xFFFFFFFF))
+    return np.asarray(high * 2**32 + low, object)
+
+
+def _each(function: Callable[[int], int], numbers: Array, dtype: DType) -> Array:
+    return np.array([function(number) for number in numbers.flat], dtype.numpy).reshape(numbers.shape)
+
+
+def mean(rows: Array) -> Expected:
+    dtype, count = dtypes.of(rows), rows.shape[-1]
+    if not dtype.is_float:
+        divisor = max(count, 1)
+        return Expected(_each(lambda s: s // divisor if s >= 0 else -(-s // divisor), _exact_sum(rows), dtype))
+    terms = _widen(rows)
+    return bounds.within(terms.sum(-1) / count, dtype, lambda: _sum_slack(terms, dtype, 6) / count)
+
+
+def l2(rows: Array) -> Expected:
+    dtype = dtypes.of(rows)
+    if not dtype.is_float:
+        squares = np.asarray((rows.astype(object) ** 2).sum(-1), object)
+        return Expected(_each(lambda number: min(math.isqrt(number), dtype.limits[1]), squares, dtype))
+    precise = np.sqrt(np.square(_widen(rows)).sum(-1))
+    roundings = bounds.blocked_roundings(rows.shape[-1]) / 2 + 6
+    return bounds.within(precise, dtype, lambda: precise * (roundings * bounds.unit_roundoff(dtype)))
+
+
+def log_sum(rows: Array) -> Expected:
+    dtype = dtypes.of(rows)
+    if not dtype.is_float:
+        sums = _exact_sum(rows)
+
+        def whole_part(nudge: float) -> Array:
+            return _each(lambda s: int(math.log(s) * (1 + nudge)) if s > 0 else dtype.limits[0], sums, dtype)
+
+        margin = 8 * bounds.unit_roundoff(dtypes.FLOAT32)
+        return bounds.between(whole_part(0), lambda: (whole_part(-margin), whole_part(margin)))
+    terms = _widen(rows)
+    precise = terms.sum(-1)
+
+    def accepts(got: Array) -> Array:
+        with np.errstate(all="ignore"):
+            slack = np.where(np.isfinite(precise), _sum_slack(terms, dtype), 0)
+            low, high = np.log(np.maximum(precise - slack, 0)), np.log(precise + slack)
+            margin = 8 * bounds.unit_roundoff(dtype)
+            low = bits.round_to(low * (1 - margin * np.sign(low)), dtype)
+            high = bits.round_to(high * (1 + margin * np.sign(high)), dtype)
+            # A sum that may come out below zero may have no logarithm.
+            return np.asarray(((low <= got) & (got <= high)) | (bits.is_nan(got) & (precise < slack)))
+
+    return Expected(bits.round_to(np.log(precise), dtype), accepts)
+
+
+def log_sum_exp(rows: Array) -> Expected:
+    dtype = dtypes.of(rows)
+    if rows.shape[-1] == 0:
+        return largest(rows)
+    if not dtype.is_float:
+        return _integer_log_sum_exp(rows)
+    top, _, rest, rest_error = shifted_exponentials(_widen(rows), -1)
+    top, rest, rest_error = top[..., 0], rest[..., 0], rest_error[..., 0]
+    precise = np.where(np.isfinite(top), top + np.log1p(rest), top)
+    roundings = 2 * np.abs(precise) + 8 * np.log1p(rest) + rest_error / (1 + rest)
+    return bounds.within(precise, dtype, lambda: roundings * bounds.unit_roundoff(dtype))
+
+
+def _integer_log_sum_exp(rows: Array) -> Expected:
+    dtype, count = dtypes.of(rows), rows.shape[-1]
+    top = rows.max(-1, keepdims=True)
+    log_sum = np.log(np.exp(-bits.ulps(rows, np.broadcast_to(top, rows.shape)).astype(np.float64)).sum(-1))
+
+    def towards_zero(nudge: float) -> Array:
+        whole = np.asarray(np.maximum(log_sum + nudge, 0)).astype(np.int64).astype(object)
+        rounded_down = np.asarray(top[..., 0].astype(object) + whole, object)
+        # With two terms or more the logarithm has a fraction, however small.
+        return _each(lambda n: min(n + (n < 0 and count > 1), dtype.limits[1]), rounded_down, dtype)
+
+    margin = 8 * bounds.blocked_roundings(count) * bounds.unit_roundoff(dtypes.FLOAT32)
+    return bounds.between(towards_zero(0), lambda: (towards_zero(-margin), towards_zero(margin)))
+
+
+def product(rows: Array) -> Expected:
+    dtype = dtypes.of(rows)
+    if not dtype.is_float:
+        return Expected(np.asarray(rows.prod(-1, dtype=rows.dtype)))
+    # Mantissas and exponents apart, so that no partial product leaves the range.
+    mantissas, exponents = np.frexp(_widen(rows))
+    exponent = exponents.sum(-1, dtype=np.int64)
+    while mantissas.shape[-1] > 512:
+        starts = np.arange(0, mantissas.shape[-1], 512)
+        mantissas, exponents = np.frexp(np.multiply.reduceat(mantissas, starts, -1))
+        exponent = exponent + exponents.sum(-1, dtype=np.int64)
+    return bounds.product(mantissas.prod(-1), exponent, rows.shape[-1], dtype)
+
+
+def largest(rows: Array) -> Expected:
+    return _extreme(rows, largest=True)
+
+
+def smallest(rows: Array) -> Expected:
+    return _extreme(rows, largest=False)
+
+
+def _extreme(rows: Array, largest: bool) -> Expected:
+    dtype, fold = dtypes.of(rows), np.max if largest else np.min
+    low, high = (-np.inf, np.inf) if dtype.is_float else dtype.limits
+    if not dtype.is_float:
+        return Expected(np.asarray(fold(rows, -1, initial=low if largest else high)))
+    values = bits.widen(rows)
+    result = fold(values, -1, initial=low if largest else high)
+    # +0 counts as above -0, so that the answer does not depend on the order.
+    winning_zero = 0.0 if largest else -0.0
+    has_it = ((values == 0) & (np.signbit(values) != largest)).any(-1)
+    return Expected(bits.round_to(np.where((result == 0) & has_it, winning_zero, result), dtype))

@@ -1,0 +1,1 @@
+"""What an op is: its identity, schema, samples and cost, and a Node that applies it."""

@@ -1,0 +1,1 @@
+"""Adapters, and the executors that run a Job on them."""

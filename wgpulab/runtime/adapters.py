@@ -1,0 +1,37 @@
+"""Listing adapters, and choosing one."""
+
+import os
+
+from ..core.errors import AdapterError, brief
+from .executor import Adapter
+from .native import drivers
+from .native.adapter import native_adapter
+
+
+def adapters() -> list[Adapter]:
+    """The usable adapters, the best first: real GPUs before software ones."""
+    return list(map(native_adapter, drivers.handles()))
+
+
+def choose(wanted: "str | int | Adapter | None" = None) -> Adapter:
+    """The adapter with this name, position or part of a description; else `WGPULAB_ADAPTER`'s; else the best."""
+    if isinstance(wanted, Adapter):
+        return wanted
+    found = adapters()
+    if not found:
+        raise AdapterError(f"No WebGPU adapter was found. {drivers.install_advice()}", "adapter")
+    text = str(os.environ.get("WGPULAB_ADAPTER", "") if wanted is None else wanted).strip().lower()
+    if not text:
+        return found[0]
+    matches = [adapter for position, adapter in enumerate(found) if text in (adapter.name, str(position))]
+    if not matches and not text.isdigit():
+        matches = [adapter for adapter in found if text in _search_text(adapter)]
+    if not matches:
+        asked = f"WGPULAB_ADAPTER={brief(text)}" if wanted is None else brief(wanted)
+        choices = "; ".join(f"{adapter.name!r} is {adapter}" for adapter in found)
+        raise AdapterError(f"No adapter matches {asked}. {choices}.", "adapter")
+    return matches[0]
+
+
+def _search_text(adapter: Adapter) -> str:
+    return f"{adapter.name} {adapter}".lower().replace("llvmpipe", "llvmpipe lavapipe", 1)

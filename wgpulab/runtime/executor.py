@@ -1,0 +1,82 @@
+"""What every way of running a Job offers: an Adapter describes it, and an Executor does the work."""
+
+import abc
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ..core.dtypes import Array
+from ..core.errors import UnsupportedError
+from ..program import Capabilities
+from ..program.job import Job, Output
+from ..program.tensor import Resident
+
+
+class Executor(abc.ABC):
+    @abc.abstractmethod
+    def compile(self, source: str) -> None:
+        """Raise a CompileError if the WGSL is not valid here."""
+
+    @abc.abstractmethod
+    def run(self, job: Job) -> list[Output]: ...
+
+    @abc.abstractmethod
+    def time(self, job: Job, samples: int) -> list[float]:
+        """The seconds that one run of the job takes, `samples` times over."""
+
+    @abc.abstractmethod
+    def upload(self, array: Array) -> Resident: ...
+
+    def run_resident(self, job: Job, kept: int) -> tuple[list[Resident], list[Output]]:
+        """The first `kept` outputs stay on the adapter, and the others are read."""
+        outputs = self.run(job)
+        return [self.upload(each.array) for each in outputs[:kept]], outputs[kept:]
+
+
+@dataclass(frozen=True)
+class Adapter(abc.ABC):
+    """A GPU, or something that imitates one. Planning needs only this description. `adapter=` takes its `name`."""
+
+    name: str
+    device: str
+    driver: str
+    backend: str
+    software: bool
+    features: frozenset[str] = field(repr=False)
+    limits: Mapping[str, int] = field(repr=False, compare=False)
+
+    @abc.abstractmethod
+    def executor(self) -> Executor:
+        """For the library's shaders, which are known to end, and not to crash."""
+
+    @abc.abstractmethod
+    def sandbox(self, timeout: float) -> Executor:
+        """For anyone else's. They get WGSL's meaning, and a hang or a crash is only an error."""
+
+    @cached_property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(
+            subgroups="subgroup" in self.features,
+            # Bits reach an f64 through u64: wgpu compiles bitcast<f64>(vec2<u32>) as two f32.
+            float64={"shader-f64", "shader-int64"} <= self.features,
+            software=self.software,
+            invocations=self.limits["max-compute-invocations-per-workgroup"],
+            workgroup_bytes=self.limits["max-compute-workgroup-storage-size"],
+            largest_binding=self.limits["max-storage-buffer-binding-size"],
+        )
+
+    def check_binds(self, nbytes: int) -> None:
+        if nbytes > (largest := self.capabilities.largest_binding):
+            raise UnsupportedError(
+                f"This needs a buffer of {nbytes:,} bytes, and {self} binds at most {largest:,}. "
+                "Use a smaller shape or another adapter.",
+                "shape",
+            )
+
+    def __str__(self) -> str:
+        details = ["software adapter" if self.software else "", self.driver, self.backend]
+        return f"{self.device} ({', '.join(filter(None, details))})"
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("name", "device", "driver", "backend", "software")}

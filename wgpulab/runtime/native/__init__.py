@@ -1,0 +1,1 @@
+"""wgpu in this process. The only package that imports it."""

@@ -1,0 +1,111 @@
+"""An opened adapter and its compiled pipelines."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import Any
+
+from ...core.errors import AdapterError, UnsupportedError
+from ...program.job import Pass
+from ..executor import Adapter
+from . import drivers, private
+from .compile_errors import compile_error
+from .memory import Memory
+
+# Asked for by name: some features are listed, yet fail the device request.
+_FEATURES = {
+    "subgroup",
+    "shader-f16",
+    "shader-f64",
+    "shader-int64",
+    "shader-float32-atomic",
+    "timestamp-query",
+    "immediates",
+}
+_CACHED_PIPELINES = 512
+_MOST_GROUPS = 8
+_IDLE_BYTES = 2**29
+
+
+class Device:
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter = adapter
+        self.lock = threading.RLock()  # wgpu-py reports errors through state that threads would share
+        with driver_errors(adapter):
+            self.native = drivers.handles()[adapter.name].request_device_sync(
+                required_features=sorted(_FEATURES & adapter.features)
+            )
+        largest = adapter.capabilities.largest_binding // 4 * 4
+        self.memory = Memory(self.native, _IDLE_BYTES // (4 if adapter.software else 1), largest)
+        self.compile = lru_cache(_CACHED_PIPELINES)(self._compile)
+
+    def pipeline(self, one_pass: Pass, trusted: bool) -> tuple[Any, list[Any]]:
+        """The pass's pipeline and bind group layouts, compiled once."""
+        slots = tuple((slot.group, slot.binding, slot.kind) for slot in one_pass.slots if slot.kind != "immediate")
+        unchecked = trusted and not self._keeps_checks()
+        return self.compile(one_pass.source, one_pass.entry_point, slots, len(one_pass.immediates), unchecked)
+
+    def validate(self, source: str) -> None:
+        with _compile_errors(source):
+            self.native.create_shader_module(code=source)
+
+    def _keeps_checks(self) -> bool:
+        # On a software adapter a stray write would land in this process's own memory.
+        return {"0": False, "1": True}.get(os.environ.get("WGPULAB_SHADER_CHECKS", ""), self.adapter.software)
+
+    def _compile(
+        self, source: str, entry_point: str, slots: tuple[tuple[int, int, str], ...], immediates: int, unchecked: bool
+    ) -> tuple[Any, list[Any]]:
+        if immediates > (room := self.adapter.limits.get("max-immediate-size", 0)):
+            raise UnsupportedError(
+                f"The var<immediate> takes {immediates} bytes, and {self.adapter} has {room} for it."
+            )
+        with _compile_errors(source):
+            module = (
+                private.unchecked_module(self.native, source)
+                if unchecked
+                else self.native.create_shader_module(code=source)
+            )
+            # Explicit layouts, since layout="auto" rejects a binding that the shader does not use.
+            layouts = [
+                self.native.create_bind_group_layout(
+                    entries=[
+                        {"binding": binding, "visibility": "COMPUTE", "buffer": {"type": kind}}
+                        for own_group, binding, kind in slots
+                        if own_group == group
+                    ]
+                )
+                for group in range(min(max((slot[0] + 1 for slot in slots), default=0), _MOST_GROUPS))
+            ]
+            pipeline = self.native.create_compute_pipeline(
+                layout=self.native.create_pipeline_layout(bind_group_layouts=layouts, immediate_size=immediates),
+                compute={"module": module, "entry_point": entry_point},
+            )
+        return pipeline, layouts
+
+
+@contextmanager
+def _compile_errors(source: str) -> Iterator[None]:
+    import wgpu
+
+    try:
+        yield
+    except wgpu.GPUValidationError as error:
+        raise compile_error(str(error), source) from None
+
+
+@cache
+def open_device(adapter: Adapter) -> Device:
+    return Device(adapter)
+
+
+@contextmanager
+def driver_errors(adapter: Adapter) -> Iterator[None]:
+    import wgpu
+
+    try:
+        yield
+    except (wgpu.GPUError, RuntimeError) as error:
+        raise AdapterError(f"{adapter} failed: {error}", "adapter") from error

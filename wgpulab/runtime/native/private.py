@@ -1,0 +1,36 @@
+"""What wgpu-py does not make public. All private access is here, and pyproject.toml pins its version."""
+
+from typing import Any
+
+_NO_RUNTIME_CHECKS = 0
+
+
+def unchecked_module(device: Any, source: str) -> Any:
+    """Compile without wgpu's bounds checks and loop bounding, which cost a tiled matmul a third of its time.
+
+    Only for the library's kernels: they guard their own indices, those that come from data included.
+    """
+    from wgpu.backends.wgpu_native import _api as api
+
+    wgsl = api.new_struct_p("WGPUShaderSourceWGSL *", code=api.to_c_string_view(source))
+    wgsl[0].chain.next = api.ffi.NULL
+    wgsl[0].chain.sType = api.lib.WGPUSType_ShaderSourceWGSL
+    descriptor = api.new_struct_p(
+        "WGPUShaderModuleDescriptor *",
+        nextInChain=api.ffi.cast("WGPUChainedStruct *", wgsl),
+        label=api.to_c_string_view(""),
+    )
+    handle = api.libf.wgpuDeviceCreateShaderModuleTrusted(device._internal, descriptor, _NO_RUNTIME_CHECKS)
+    return api.GPUShaderModule("", handle, device)
+
+
+def map_submitted(buffer: Any) -> None:
+    """Map for reading a buffer whose writes are all submitted. Plain "READ" would first submit an empty encoder."""
+    buffer.map_sync("READ_NOSYNC")
+
+
+def seconds_per_tick(queue: Any) -> float:
+    """The length of one step of the queue's timestamps."""
+    from wgpu.backends.wgpu_native import _api as api
+
+    return float(api.libf.wgpuQueueGetTimestampPeriod(queue._internal)) * 1e-9

@@ -1,0 +1,206 @@
+"""Kernels timed against each other across sizes. Each is checked first, and an incorrect one gets no rank."""
+
+import math
+import statistics
+import time
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from tabulate import tabulate
+
+from ..check import case_line
+from ..check.arguments import make_case, subject_of
+from ..check.case import Case
+from ..check.checking import check_case
+from ..check.roles import Subject
+from ..core import shapes as all_shapes
+from ..core.drawing import Drawable
+from ..core.errors import Error, InputError, UnsupportedError
+from ..core.progress import run_to_end
+from ..debug.sweep_results import ERROR, PENDING, SKIPPED
+from ..runtime import adapters
+from ..runtime.ceilings import ClockWatch, ceilings, drift_warning
+from ..runtime.executor import Adapter
+from .bench import Timing
+
+# How many elements the largest input has at each default size.
+_SIZES, _SOFTWARE_SIZES = (2**12, 2**16, 2**19, 2**22), (2**10, 2**13, 2**16)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    kernel: str
+    shape: str
+    case: Case
+    verdict: str = PENDING  # a Report's; or skipped, if it cannot run; or error
+    summary: str = ""
+    timing: Timing | None = None  # only of a result that is ok
+
+
+class Race(Drawable):
+    """`laps` holds each kernel's verdict and timing at each shape, and `ranking` the correct kernels, fastest first."""
+
+    def __init__(self, cases: Sequence[Case], kernels: Iterable[str | Subject], adapter: Adapter) -> None:
+        self.cases, self.adapter, self.ceilings = cases, adapter, ceilings(adapter)
+        self.laps: list[Measurement] = []
+        self.warning = ""
+        self._waiting: deque[int] = deque()
+        self._expected = lru_cache(1)(lambda at: cases[at].unshared().expected(adapter))
+        self.enter(*kernels)
+
+    def enter(self, *kernels: str | Subject) -> None:
+        """Add variants or Kernels to the race."""
+        labels = {each.kernel: each.case.subject for each in self.laps}
+        new: dict[str, Subject] = {}
+        for kernel in kernels:
+            subject = subject_of(self.cases[0].declaration, kernel)
+            if subject not in (labels | new).values():
+                label = subject.name
+                while label in labels | new:
+                    label += "'"
+                new[label] = subject
+        for case in self.cases:
+            for label, subject in new.items():
+                self._waiting.append(len(self.laps))
+                self.laps.append(
+                    Measurement(label, case_line.shapes_to_text(list(case.shapes)), replace(case, subject=subject))
+                )
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._waiting)
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        return sum(measurement.verdict != PENDING for measurement in self.laps), len(self.laps)
+
+    def cancel(self) -> None:
+        self._waiting.clear()
+
+    def advance(self, seconds: float) -> None:
+        """Work for about this long."""
+        watch, deadline = ClockWatch(self.adapter), time.monotonic() + seconds
+        while self._waiting and time.monotonic() < deadline:
+            position = self._waiting.popleft()
+            self.laps[position] = self._run(self.laps[position])
+        self.warning = self.warning or drift_warning(watch.drift())
+
+    def _run(self, measurement: Measurement) -> Measurement:
+        try:
+            at = next(at for at, case in enumerate(self.cases) if case.shapes == measurement.case.shapes)
+            # Copies, so that the race does not hold on to every input.
+            report = check_case(measurement.case.unshared(), self.adapter, self._expected(at))
+            assert report.case and report.launch
+            timing = replace(Timing.of(report.case, report.launch), case=measurement.case) if report.ok else None
+        except Error as error:
+            return replace(
+                measurement, verdict=SKIPPED if isinstance(error, UnsupportedError) else ERROR, summary=str(error)
+            )
+        return replace(measurement, verdict=report.verdict, summary=report.summary, timing=timing)
+
+    @property
+    def ranking(self) -> list[str]:
+        """By their times over each shape's best, in the geometric mean. Those that ran every shape go first."""
+        incorrect = {
+            measurement.kernel
+            for measurement in self.laps
+            if not measurement.timing and measurement.verdict not in (PENDING, SKIPPED)
+        }
+        timed = [
+            (measurement, measurement.timing.gpu_seconds or 1e-9)
+            for measurement in self.laps
+            if measurement.timing and measurement.kernel not in incorrect
+        ]
+        ratios: dict[str, list[float]] = {}
+        for measurement, seconds in timed:
+            best = min(other for each, other in timed if each.shape == measurement.shape)
+            ratios.setdefault(measurement.kernel, []).append(seconds / best)
+        return sorted(ratios, key=lambda kernel: (-len(ratios[kernel]), statistics.geometric_mean(ratios[kernel])))
+
+    @property
+    def best(self) -> str | None:
+        return next(iter(self.ranking), None)
+
+    def table(self) -> dict[str, dict[str, int]]:
+        """For each kernel, the ranked ones first: the position of its measurement at each shape."""
+        rows: dict[str, dict[str, int]] = {kernel: {} for kernel in self.ranking}
+        for position, measurement in enumerate(self.laps):
+            rows.setdefault(measurement.kernel, {})[measurement.shape] = position
+        return rows
+
+    def __repr__(self) -> str:
+        ranking, table = self.ranking, self.table()
+        rows = [["", "µs", *next(iter(table.values()))]]
+        for kernel, positions in table.items():
+            laps = (self.laps[position] for position in positions.values())
+            texts = (
+                f"{measurement.timing.gpu_seconds * 1e6:,.1f}" if measurement.timing else measurement.verdict
+                for measurement in laps
+            )
+            rows.append([str(ranking.index(kernel) + 1) if kernel in ranking else "-", kernel, *texts])
+        lines = [tabulate(rows, tablefmt="plain", disable_numparse=True)]
+        lines += [
+            f"{measurement.kernel} at {measurement.shape}: {measurement.summary}"
+            for measurement in self.laps
+            if measurement.verdict == ERROR
+        ][:1]
+        return "\n".join(filter(None, [f"{self.cases[0].op} on {self.adapter}", *lines, self.warning]))
+
+
+def _grown(op: str | Case | Subject, first: Case, elements: int, keywords: dict[str, Any]) -> Case:
+    """The op's example with every axis scaled alike; or, where that is invalid, with a longer first axis."""
+    size, rank = max((math.prod(shape), len(shape)) for shape in first.shapes)
+    factor = (elements / max(size, 1)) ** (1 / max(rank, 1))
+    alike = [tuple(n if n == 1 else 2 ** round(math.log2(max(n * factor, 2))) for n in each) for each in first.shapes]
+    longer = [
+        tuple(n * max(elements // size, 1) if at == 0 else n for at, n in enumerate(first.shape)),
+        *first.shapes[1:],
+    ]
+    for sizes in (alike, longer):
+        try:
+            case = make_case(op, [], keywords | {"shape": sizes})
+            case.declaration.validate(case.unshared().node)
+        except Error:
+            continue
+        return case
+    raise InputError(f"Say which shapes to race {first.op} on, with shapes=[...].", "shapes")
+
+
+def plan_race(
+    op: str | Case | Subject, shapes: Any = None, variants: Any = None, adapter: Any = None, **keywords: Any
+) -> Race:
+    first, chosen = make_case(op, [], keywords), adapters.choose(adapter)
+    if first.subject.keyword == "engine":
+        raise InputError("An engine has no timestamps to time it by. See wgpulab bench --peers.", "engine")
+    if shapes is not None:
+        listed = [shapes] if isinstance(shapes, str) or not isinstance(shapes, Iterable) else shapes
+        cases = [make_case(op, [], keywords | {"shape": all_shapes.parse_several(each)}) for each in listed]
+    elif "shape" in keywords or isinstance(op, Case) or "shape=" in str(op):
+        cases = [first]
+    else:
+        cases = [_grown(op, first, size, keywords) for size in (_SOFTWARE_SIZES if chosen.software else _SIZES)]
+    if variants is None or (isinstance(variants, str) and variants == "all"):
+        variants = ["default", *peers] if (peers := first.subject.peers(first.declaration)) else []
+    kernels = [variants] if isinstance(variants, str) or not isinstance(variants, Iterable) else list(variants)
+    if first.subject.text:
+        kernels.insert(0, first.subject)
+    if not cases or not kernels:
+        raise InputError("A race needs a shape and a variant.", "variants" if cases else "shapes")
+    return Race(list({case.shapes: case for case in cases}.values()), kernels, chosen)
+
+
+def race(op: str | Case | Subject, /, *inputs: Any, progress: bool = True, **keywords: Any) -> Race:
+    """Check and time `variants` (names or Kernels; by default all) at `shapes` (by default a few, small to large).
+
+    A Kernel as `op` races against the library's variants. Other keywords go to `wl.check`.
+    """
+    if inputs:
+        raise InputError("A race generates its inputs from shapes=. For your own arrays, give it a Report's case.")
+    result = plan_race(op, **keywords)
+    run_to_end(result, "run", progress)
+    if all(measurement.verdict in (SKIPPED, ERROR) for measurement in result.laps):
+        raise InputError(f"Nothing in this race can run. The first: {result.laps[0].summary}")
+    return result

@@ -1,0 +1,19 @@
+"""Results as static HTML, which reads the same with or without a live kernel. Importing this registers how."""
+
+from ...check.results.report import Report
+from ...core.drawing import html_of
+from ...debug.probe import Probe
+from ...debug.sweep_results import Sweep
+from ...models.results import ModelReport
+from ...speed.race import Race
+from .model_page import model_html
+from .probe_page import probe_html
+from .race_page import race_html
+from .report_page import report_html
+from .sweep_page import sweep_html
+
+html_of.register(Report, report_html)
+html_of.register(Sweep, sweep_html)
+html_of.register(Race, race_html)
+html_of.register(ModelReport, model_html)
+html_of.register(Probe, probe_html)

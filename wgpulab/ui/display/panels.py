@@ -1,0 +1,119 @@
+"""A tensor as a panel: a window of its values, and an overview of the whole when it is larger."""
+
+import abc
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...core.dtypes import Array, Special
+from ...numerics import bits
+from ...numerics.verdicts import Comparison, Verdict
+from . import cells
+from .cells import SPECIALS, UNWRITTEN, VERDICTS, Cell
+from .viewport import Viewport
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    subtitle: str
+    viewport: Viewport
+    column_labels: list[str]
+    rows: list[tuple[str, list[tuple[tuple[int, ...], Cell]]]]
+    overview: list[list[Cell]]
+    census: str
+
+
+class Sheet(abc.ABC):
+    """Draws one tensor through any viewport, and keeps what takes a pass over all its elements."""
+
+    title: str
+    subtitle = ""
+    census: list[str]
+
+    def __init__(self) -> None:
+        self._overview: tuple[object, list[list[Cell]]] = (None, [])
+
+    @abc.abstractmethod
+    def cell(self, index: tuple[int, ...]) -> Cell: ...
+
+    @abc.abstractmethod
+    def blocks(self, viewport: Viewport) -> list[list[Cell]]: ...
+
+    def panel(self, viewport: Viewport) -> Panel:
+        if viewport.size == 0:
+            return Panel(self.title, self.subtitle, viewport, [], [], [], "No elements")
+        rows = [(label, [(index, self.cell(index)) for index in indices]) for label, indices in viewport.window()]
+        overview = []
+        if sum(len(row) for _, row in rows) < viewport.size:
+            if self._overview[0] != (viewport.order, viewport.region):
+                self._overview = (viewport.order, viewport.region), self.blocks(viewport)
+            overview = self._overview[1]
+        return Panel(
+            self.title, self.subtitle, viewport, viewport.column_labels, rows, overview, " · ".join(self.census)
+        )
+
+
+class Values(Sheet):
+    def __init__(self, title: str, array: Array, scale: float | None = None, unwritten: Array | None = None) -> None:
+        super().__init__()
+        self.title, self.subtitle = title, f"{array.dtype.name} {'×'.join(map(str, array.shape)) or 'scalar'}"
+        self.array, self._unwritten = array, unwritten
+        self._classes = bits.classify(array)
+        if unwritten is not None:
+            self._classes[unwritten] = Special.NONE  # poison is not a result
+        self.scale = scale or self._own_scale()
+        counts = np.bincount(self._classes[self._classes > 0], minlength=len(Special))
+        self.census = [
+            f"{mark.label}\u00a0×{counts[special]:,}" for special, mark in SPECIALS.items() if counts[special]
+        ]
+
+    @cached_property
+    def _numbers(self) -> Array:
+        return cells.ordinary_values(self.array)
+
+    def _own_scale(self) -> float:
+        """The size that gets the strongest shade. Not the largest, or one outlier would leave the rest blank."""
+        sizes = self._numbers[self._numbers != 0]
+        return float(np.quantile(np.abs(sizes[:: len(sizes) // 4096 + 1]), 0.9, method="higher")) if len(sizes) else 0
+
+    @cached_property
+    def first_special(self) -> int:
+        return int(np.argmax(self._classes > 0)) if self.array.size else 0
+
+    def cell(self, index: tuple[int, ...]) -> Cell:
+        if self._unwritten is not None and self._unwritten[index]:
+            return Cell(UNWRITTEN.label, UNWRITTEN.colour, f"{list(index)}: {UNWRITTEN.meaning}", marked=True)
+        return cells.value_cell(np.asarray(self.array[index]), Special(self._classes[index]), index, self.scale)
+
+    def blocks(self, viewport: Viewport) -> list[list[Cell]]:
+        highs, lows = viewport.pool(self._numbers), viewport.pool(self._numbers, np.minimum)
+        rows = zip(viewport.pool(self._classes).tolist(), np.where(highs >= -lows, highs, lows).tolist(), strict=True)
+        return [list(map(self._block, *row)) for row in rows]
+
+    def _block(self, special: int, value: float) -> Cell:
+        mark = SPECIALS.get(Special(special))
+        return Cell(mark.glyph, mark.colour) if mark else Cell(colour=cells.shade(value, self.scale))
+
+
+class Difference(Sheet):
+    title = "Difference"
+
+    def __init__(self, comparison: Comparison) -> None:
+        super().__init__()
+        self._comparison = comparison
+        self.census = [
+            f"{count:,}\u00a0{verdict.label}" for verdict, count in reversed(comparison.counts.items()) if count
+        ]
+
+    def cell(self, index: tuple[int, ...]) -> Cell:
+        each = self._comparison
+        got, want = np.asarray(each.got[index]), np.asarray(each.want[index])
+        return cells.difference_cell(got, want, index, Verdict(each.verdicts[index]), bool(each.unwritten[index]))
+
+    def blocks(self, viewport: Viewport) -> list[list[Cell]]:
+        marks = (
+            [VERDICTS[Verdict(worst)] for worst in row] for row in viewport.pool(self._comparison.verdicts).tolist()
+        )
+        return [[Cell(mark.glyph, mark.colour) for mark in row] for row in marks]

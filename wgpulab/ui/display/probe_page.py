@@ -1,0 +1,32 @@
+"""Adapters side by side, with plots of their built-ins' errors."""
+
+from ...debug.probe import Probe
+from .plots import INK, as_png, new_figure
+from .rendering import render
+
+_LINE_STYLES = ("-", "--", ":", "-.")
+
+
+def probe_html(probe: Probe) -> str:
+    columns = [each.rows() for each in probe]
+    differing = {name for column in columns for name, text in column.items() if text != columns[0][name]}
+    return render("probe.html", probe=probe, columns=columns, differing=differing, plot=probe and _plot(probe))
+
+
+def _plot(probe: Probe) -> str:
+    figure = new_figure(9, 4)
+    *plots, legend = figure.subplots(2, 4).flat
+    for axes, name in zip(plots, probe[0].built_ins, strict=True):
+        for number, findings in enumerate(probe):
+            curve = findings.built_ins[name]
+            label = findings.adapter.device + (" (software)" if (findings.adapter.software) else "")
+            errors = [float("nan") if each is None else each for each in curve.ulps]
+            axes.plot(curve.x, errors, _LINE_STYLES[number % 4], color=f"C{number}", label=label)
+            broken = [x for x, each in zip(curve.x, curve.ulps, strict=True) if each is None]
+            axes.plot(broken, [0.95] * len(broken), "x", color=f"C{number}", transform=axes.get_xaxis_transform())
+        axes.set(title=name, xscale="log", yscale="symlog")
+        axes.set_ylim(-0.2, max(axes.get_ylim()[1] * 2, 4))
+    figure.supylabel("worst error near x, in ULPs", color=INK, fontsize=10)
+    legend.axis("off")
+    legend.legend(*plots[0].get_legend_handles_labels(), frameon=False, labelcolor=INK, loc="center", fontsize=9)
+    return as_png(figure)

@@ -1,0 +1,105 @@
+"""Types as a shader spells them, and the values that it builds of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import operators, types
+from .source import MAX_NESTING
+from .syntax import Expression, Name, Value
+from .types import UNKNOWN, Array, Matrix, Mismatch, Scalar, Struct, Type, Vector
+
+_VECTORS = {f"vec{lanes}": lanes for lanes in (2, 3, 4)}
+_MATRICES = {f"mat{columns}x{rows}": (columns, rows) for columns in (2, 3, 4) for rows in (2, 3, 4)}
+GENERATORS = frozenset(["array", "atomic", "ptr", *_VECTORS, *_MATRICES])
+ENUMERANTS = frozenset(
+    ["function", "private", "workgroup", "uniform", "storage", "immediate", "read", "write", "read_write"]
+)
+OPAQUE_PREFIXES = ("texture_", "sampler", "subgroup_matrix_", "binding_array")
+
+
+def generated_type(name: str, template: Sequence[Expression]) -> Type:
+    """`name<template>`, whose arguments are resolved already."""
+    spelled = [each.type if isinstance(each, Name) and each.is_type else None for each in template]
+    if any(each.type is UNKNOWN for each in (template[1:2] if name == "ptr" else template[:1])):
+        return UNKNOWN
+    match name, spelled, template:
+        case "array", [Type() as item], _:
+            return not_too_deep(Array(item, None))
+        case "array", [Type() as item, None], [_, count]:
+            return not_too_deep(Array(item, whole_number(count) or 0))
+        case "ptr", [None, Type() as target, *_], [Name(text=space), _, *rest]:
+            access = rest[0].text if rest and isinstance(rest[0], Name) else types.default_access(space)
+            return not_too_deep(types.Pointer(space, target, access))
+        case "atomic", [Scalar() as scalar], _:
+            return types.Atomic(scalar)
+        case _, [Scalar() as scalar], _ if name != "ptr":
+            return _shaped(name, scalar)
+    raise Mismatch(
+        f"`{name}` needs its type between < and >, as in {'ptr<function, f32>' if name == 'ptr' else name + '<u32>'}"
+    )
+
+
+def not_too_deep(built: Type) -> Type:
+    if built.depth > MAX_NESTING:
+        raise Mismatch(f"types are nested more than {MAX_NESTING} deep")
+    return built
+
+
+def _shaped(name: str, scalar: Scalar) -> Type:
+    if name in _VECTORS:
+        return Vector(scalar, _VECTORS[name])
+    columns, rows = _MATRICES[name]
+    return Matrix(Vector(scalar, rows), columns)
+
+
+def whole_number(expression: Expression) -> int | None:
+    """A size or an attribute's argument. None while an override that it depends on has no value."""
+    if expression.type is not UNKNOWN and not (isinstance(expression.type, Scalar) and expression.type.is_integer):
+        raise Mismatch(f"a whole number is needed here, and this is {expression.type}")
+    if expression.value is not None and expression.value[0] < 0:
+        raise Mismatch(f"this must not be negative, and is {expression.value[0]}")
+    return None if expression.value is None else int(expression.value[0])
+
+
+def inferred_type(name: str, given: Sequence[Type]) -> Type:
+    """The type that `vec3(...)`, `mat2x2(...)` or `array(...)` builds."""
+    if name == "array" and given:
+        return not_too_deep(Array(types.common(given), len(given)))
+    scalar = types.common([types.ABSTRACT_INT] if not given else [each.scalar or UNKNOWN for each in given])
+    if not isinstance(scalar, Scalar) or name not in _VECTORS | _MATRICES:
+        raise Mismatch
+    return _shaped(name, types.common([scalar, types.ABSTRACT_FLOAT]) if name in _MATRICES else scalar)
+
+
+def parameters(built: Type, given: Sequence[Type]) -> Sequence[Type]:
+    """The types that a constructor's arguments convert to."""
+    match built, given:
+        case _, []:
+            return []
+        case Struct(), _:
+            return list(built.members.values())
+        case Array(item, count), _ if count == len(given):
+            return [item] * len(given)
+        case Scalar() | Vector() | Matrix(), [only] if built.scalar and only.with_scalar(built.scalar) == built:
+            return given  # a conversion
+        case Vector(scalar, count), _ if all(isinstance(each, Scalar | Vector) for each in given):
+            if sum(each.values for each in given) in (1, count):
+                return [each.with_scalar(scalar) for each in given]
+        case Matrix(column, count), _:
+            return [column] * count if len(given) == count else [column.item] * built.values
+    raise Mismatch
+
+
+def value(built: Type, arguments: Sequence[Value], given: Sequence[Type]) -> Value:
+    """On values as in operators.py."""
+    if not arguments:
+        return operators.zero(built)
+    if not isinstance(built, Scalar | Vector | Matrix) or built.scalar is None:
+        return tuple(arguments)
+    if isinstance(given[0], Matrix):
+        return operators.converted(arguments[0], built.scalar)
+    leading = np.broadcast_shapes(*(each.shape[:-1] for each in arguments))
+    lanes = np.concatenate([np.broadcast_to(each, (*leading, each.shape[-1])) for each in arguments], -1)
+    lanes = np.broadcast_to(operators.converted(lanes, built.scalar), (*leading, built.values))
+    return lanes.reshape(*leading, built.count, -1) if isinstance(built, Matrix) else lanes

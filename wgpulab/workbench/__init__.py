@@ -1,1 +1,0 @@
-"""Running, checking and timing ops. Headless."""
