@@ -48,6 +48,8 @@ class Pass:
     grid: tuple[int, int, int]
     entry_point: str = "main"
     repeat: Repeat | None = None
+    subgroup_size: int | None = None  # the one that its author intends
+    origins: tuple[tuple[str, int], ...] = ()  # for each line of a preprocessed source, its file and its line there
 
     @cached_property
     def immediates(self) -> bytes:

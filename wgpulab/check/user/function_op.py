@@ -9,7 +9,7 @@ import numpy as np
 from ...core import dtypes
 from ...core.dtypes import Array, DType
 from ...core.errors import InputError
-from ...numerics import bits
+from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from ...ops.spec import schemas
 from ...ops.spec.node import Node
@@ -49,7 +49,7 @@ def output_dtype(shader: UserShader, position: int, inputs: Sequence[Array], res
 @dataclass(frozen=True)
 class Function:
     compute: Callable[..., Any]
-    tolerate: Callable[[Array], Expected]
+    tolerances: Mapping[str, Any]  # those that the user has set
     shader: UserShader
 
     def in_dtype(self, node: Node, dtype: DType) -> list[Array]:
@@ -63,7 +63,10 @@ class Function:
         return [bits.round_to(x, output_dtype(self.shader, at, node.inputs, x)) for at, x in enumerate(checked)]
 
     def reference(self, node: Node) -> list[Expected]:
-        return [self.tolerate(x) if dtypes.of(x).is_float else Expected(x) for x in self.in_dtype(node, dtypes.FLOAT64)]
+        return [
+            bounds.tolerating(x, **{"ulps": 4, **self.tolerances}) if dtypes.of(x).is_float else Expected(x)
+            for x in self.in_dtype(node, dtypes.FLOAT64)
+        ]
 
     def textbook(self, node: Node, dtype: DType) -> Array:
         return self.in_dtype(node, dtype)[0]

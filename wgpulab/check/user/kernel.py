@@ -7,7 +7,6 @@ import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,19 +35,29 @@ from .function_op import Function, FunctionOp, call_users, output_dtype
 from .wgsl_subject import DEFAULT_TIMEOUT, UsersWgsl
 
 LaunchFunction = Callable[..., Mapping[str, Any]]
-_ULPS = 4
 
 
 class Kernel(UsersWgsl):
     """Plain WGSL, with buffers and uniforms bound by variable name. It runs in a worker, with a time limit."""
 
     def __init__(
-        self, source: str, *, name: str = "kernel", entry_point: str | None = None, timeout: float = DEFAULT_TIMEOUT
+        self,
+        source: str,
+        *,
+        name: str = "kernel",
+        entry_point: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        subgroup_size: int | None = None,
     ) -> None:
         if not isinstance(source, str):
             raise InputError(f"A Kernel takes WGSL as text, not {brief(source)}.", "source")
         if not str(name).isidentifier():
             raise InputError(f"A Kernel's name must be an identifier, not {brief(name)}.", "name")
+        if subgroup_size not in (None, 4, 8, 16, 32, 64, 128):
+            raise InputError(
+                f"subgroup_size is a power of two from 4 to 128, not {brief(subgroup_size)}.", "subgroup_size"
+            )
+        self.subgroup_size = subgroup_size
         source = Source(source.removeprefix("\ufeff")).text
         self.name, self.timeout, self.shader = name, _seconds(timeout), UserShader(source, entry_point)
         self.first_source = source  # what an editor resets to
@@ -97,18 +106,17 @@ class Kernel(UsersWgsl):
         function: Callable[..., Any],
         launch: LaunchFunction | None = None,
         *,
-        ulps: int = _ULPS,
-        atol: float = 0,
-        rtol: float = 0,
+        ulps: int | None = None,
+        atol: float | None = None,
+        rtol: float | None = None,
     ) -> "Kernel":
         """As `as_op`, but judged by a NumPy function. It gets float64 inputs, and its result is rounded once."""
         if not callable(function):
             raise InputError(f"The reference must be a function, not {brief(function)}.", "function")
-        tolerate = partial(bounds.tolerating, **bounds.checked_tolerances(atol=atol, rtol=rtol, ulps=ulps))
-        with_defaults = (("atol", atol, 0), ("rtol", rtol, 0), ("ulps", ulps, _ULPS))
-        tolerances = {name: given for name, given, default in with_defaults if given != default}
+        given = {name: x for name, x in {"atol": atol, "rtol": rtol, "ulps": ulps}.items() if x is not None}
+        tolerances = bounds.checked_tolerances(**given)
         call = _call_text("against", name_of(function), launch, tolerances)
-        return self._with(FunctionOp(self.name, Function(function, tolerate, self.shader)), launch, call)
+        return self._with(FunctionOp(self.name, Function(function, tolerances, self.shader)), launch, call)
 
     def _with(self, op: Op, launch: LaunchFunction | None, call: str) -> "Kernel":
         if launch is not None and not callable(launch):
@@ -205,7 +213,7 @@ class Kernel(UsersWgsl):
         tensors |= {name: self._tensor(name, x, name in fresh) for name, x in values.items() if name in names}
         uniforms = {name: x for name, x in values.items() if name not in (*names, "workgroups")}
         one_pass = shader.bind(self.name, tensors, uniforms, values["workgroups"])
-        return tensors, Job([one_pass], [], writes_whole_words=True)
+        return tensors, Job([replace(one_pass, subgroup_size=self.subgroup_size)], [], writes_whole_words=True)
 
     def _tensor(self, name: str, value: Any, is_output: bool) -> Tensor:
         array, declared = dtypes.as_array(value, name), self.shader.declared_dtype(name)

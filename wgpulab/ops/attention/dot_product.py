@@ -14,7 +14,6 @@ from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
 from ...program import Tensor
 from ..common.precision import allow_non_finite, attribute, smallest_step, working_dtype
-from ..common.steps import recipe_kernels
 from ..spec import slabs
 from ..spec.cost import multiply_adds
 from ..spec.node import Node
@@ -154,12 +153,7 @@ def _products(node: Node, y: Tensor) -> int:
 
 OP = Op(
     "Attention",
-    recipe_kernels(
-        "attention",
-        "steps",
-        "Two matrix products, with one kernel between them for the scale, the cap, the masks and the softmax.",
-        "The same steps in plain floats, with no maximum taken out of the softmax.",
-    ),
+    passes.KERNELS,
     lambda node: partial(passes.run, Attention.of(node)),
     _reference,
     _sample,

@@ -11,7 +11,7 @@ from ...program import Binding, Dispatch, Fault, Plan, Tensor, View, atomic, i32
 from ..common import precision
 from ..common.copy import copy
 from ..common.piecewise import Pieces
-from ..common.steps import Steps
+from ..common.steps import Steps, recipe_kernels
 from ..common.teams import Teams
 from ..spec.variants import per_thread
 from .heads import Heads
@@ -147,3 +147,11 @@ def _weights(
     options |= teams.options
     steps.add(Dispatch(template, teams.workgroups, bindings | others, uniforms, working, options))
     return weights
+
+
+KERNELS = recipe_kernels(
+    "attention",
+    "steps",
+    "Two matrix products, with one kernel between them for the scale, the cap, the masks and the softmax.",
+    "The same steps in plain floats, with no maximum taken out of the softmax.",
+)
