@@ -18,6 +18,7 @@ from . import case_line
 from .case import Case
 from .engine_roles import EngineReference, EngineSubject
 from .inputs import RECIPE, Generated, Given, Inputs
+from .judging import criterion
 from .library.subject import DEFAULT, Library
 from .roles import CPU, Reference, Subject
 
@@ -29,7 +30,11 @@ def make_case(first: str | Case | Subject, inputs: Sequence[Any], keywords: Mapp
         _check_attrs(attrs, given)
     name, arrays, inherited = _unpacked(first)
     attrs = {**inherited.pop("attrs", {}), **(attrs or {})}
+    if given.keys() & criterion.KEYWORDS:  # a new bound replaces the case's tolerances, and the reverse
+        replaced = criterion.KEYWORDS if "bound" in given else ("bound",)
+        inherited = {name: value for name, value in inherited.items() if name not in replaced}
     given = inherited | given
+    judged_by = criterion.Criterion.parse({key: given.pop(key) for key in criterion.KEYWORDS if key in given})
     recipe = {key: given.pop(key) for key in RECIPE if key in given}
     opset = schemas.parse_opset(given.pop("opset")) if "opset" in given else None
     variant, engine = given.pop("variant", DEFAULT), given.pop("engine", None)
@@ -43,7 +48,7 @@ def make_case(first: str | Case | Subject, inputs: Sequence[Any], keywords: Mapp
             settings, source = _from_arrays(op, subject, values, given | attrs, opset, dict(recipe))
         else:
             settings, source = _from_recipe(op, subject, given | attrs, opset, recipe)
-        return Case(op, settings, opset, source, subject, reference)
+        return Case(op, settings, opset, source, subject, reference, judged_by)
 
     for suited in () if opset or op.domain != schemas.ONNX else (*subject.opsets, *reference.opsets):
         with suppress(Error):

@@ -1,7 +1,7 @@
 """A case: an op and its inputs, the subject that runs it, and the reference that judges it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,13 @@ import numpy as np
 from ..core.dtypes import Array
 from ..core.errors import brief
 from ..core.shapes import Shape
+from ..numerics import bounds
 from ..numerics.bounds import Expected
 from ..ops.spec.node import Node
 from ..ops.spec.op import Op
 from . import case_line
 from .inputs import Given, Inputs
+from .judging.criterion import Criterion
 from .launch import Launch
 from .library.subject import DEFAULT
 from .roles import CPU, AdapterChoice, Reference, Role, Subject
@@ -30,6 +32,7 @@ class Case:
     source: Inputs
     subject: Subject = DEFAULT
     reference: Reference = CPU
+    criterion: Criterion = field(default_factory=Criterion)
 
     @property
     def op(self) -> str:
@@ -72,6 +75,12 @@ class Case:
     def expected(self, adapter: AdapterChoice) -> Sequence[Expected]:
         return self.reference.expected(self.cpu_answer, self.node, adapter)
 
+    def held_to(self, expected: Sequence[Expected]) -> Sequence[Expected]:
+        """A reference's answer, with the bound or the tolerances that this case's result must meet."""
+        if tolerances := self.criterion.tolerances:
+            return [replace(each, accepts=bounds.tolerating(each.value, **tolerances).accepts) for each in expected]
+        return expected
+
     def launch(self, adapter: AdapterChoice) -> Launch:
         chosen = self.subject.adapter_for(adapter)
         self.subject.check_size(self.source.bytes_to_make, chosen)
@@ -98,6 +107,7 @@ class Case:
         keywords = self.source.keywords() | {"variant": None, "opset": self.opset, "attrs": colliding or None}
         keywords |= {role.keyword: role for role in (self.subject, self.reference) if role.text}
         keywords |= {name: value for name, value in self.attrs.items() if name not in colliding}
+        keywords |= self.criterion.keywords()
         return {name: value for name, value in keywords.items() if value is not None}
 
     def __str__(self) -> str:

@@ -9,6 +9,7 @@ from ..core import shapes
 from ..core.dtypes import Array
 from ..core.errors import InputError, UnsupportedError, brief
 from ..numerics import array_text
+from .judging import criterion
 
 # A line without `format=` has version 1.
 FORMAT_VERSION = 1
@@ -25,6 +26,7 @@ RESERVED = (
     "reference",
     "input",
     "format",
+    *criterion.KEYWORDS,
 )
 USERS_WGSL = "kernel:"  # and its name, as the variant
 _IN_ATTRS = "attrs."

@@ -58,6 +58,10 @@ def check(
     adapter: AdapterChoice = None,
     engine: Any = None,
     reference: Any = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    ulps: int | None = None,
+    bound: str | None = None,
     attrs: dict[str, Any] | None = None,
     **attributes: Any,
 ) -> Report:
@@ -66,9 +70,17 @@ def check(
     Give your own arrays, or a `shape`, `dtype`, `pattern` and `seed` to generate them from.
     `op` may also be a Report's `case`, its one-line text, or a Kernel. `engine` puts another runtime in the place
     of our kernels, and `reference` in the place of our CPU result.
+
+    The library's hardened kernels are held to tight bounds, and everything else to what an honest implementation
+    gives. `bound="library"` or `"ordinary"` chooses. With `atol`, `rtol` or `ulps`, an element passes instead
+    within `atol + rtol * |expected|`, or within `ulps` representable values.
+
+    >>> check("Sigmoid", variant="naive", atol=1e-5).ok
+    True
     """
     keywords = {"shape": shape, "dtype": dtype, "pattern": pattern, "seed": seed, "opset": opset, "variant": variant}
     keywords |= {"engine": engine, "reference": reference, "attrs": attrs}
+    keywords |= {"atol": atol, "rtol": rtol, "ulps": ulps, "bound": bound}
     return check_case(make_case(op, inputs, keywords | attributes).detached(), adapter)
 
 
@@ -80,7 +92,7 @@ def check_case(
 ) -> Report:
     """`expected` stands in for the op's own reference, as a test file's values do."""
     launch = case.launch(adapter)
-    expected = case.expected(adapter) if expected is None else expected
+    expected = case.held_to(case.expected(adapter) if expected is None else expected)
     try:
         results = launch.run_against([each.value for each in expected])
     except SubjectFailedError as failure:
@@ -109,6 +121,7 @@ def _on_flushed_inputs(case: Case) -> Sequence[Expected] | None:
     if not any(bits.is_subnormal(x).any() for x in case.inputs):
         return None
     try:
-        return case.on([bits.flush(x) for x in case.inputs]).cpu_answer
+        flushed = case.on([bits.flush(x) for x in case.inputs])
+        return flushed.held_to(flushed.cpu_answer)
     except InputError:  # as when a step of subnormal size becomes zero
         return None

@@ -71,6 +71,9 @@ def _alternatives(case: Case, output_size: int, adapter: Adapter) -> Iterator[Al
 def differences(outputs: Sequence[Array], expected: Sequence[Expected]) -> int:
     count = 0
     for output, ours in zip(outputs, expected, strict=False):
+        if output.dtype.kind in "iu" and ours.value.dtype.kind in "iu":
+            narrowed = output.astype(ours.value.dtype)
+            output = narrowed if np.array_equal(narrowed, output) else output
         comparable = output.shape == ours.value.shape and output.dtype == ours.value.dtype
         count += int(np.count_nonzero(~ours.agrees_with(output))) if comparable else ours.value.size
     return count
