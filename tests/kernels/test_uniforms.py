@@ -7,10 +7,10 @@ from wgpulab.program import Dispatch, Struct, Tensor, array, f32, i32, u32, vect
 
 
 def test_struct_layout_follows_wgsl():
-    struct = Struct.of("S", a="u32", b="vec3<f32>", c="i32", d="vec2<u32>", e="mat2x4<f32>", f="f64", g="u32")
+    struct = Struct.of("S", a="u32", b="vec3<f32>", c="i32", d="vec2<u32>", e="vec4<f64>", f="f64", g="u32")
     assert (struct.layout.offsets, struct.size) == (
-        {"a": 0, "b": 16, "c": 28, "d": 32, "e": 48, "f": 80, "g": 88},
-        96,
+        {"a": 0, "b": 16, "c": 28, "d": 32, "e": 64, "f": 96, "g": 104},
+        128,
     )
 
 

@@ -11,7 +11,11 @@ from ..wgsl import packing, types
 
 Scalar: TypeAlias = Literal["u32", "i32", "f32"]
 
-_BY_TEXT = {str(each): each for each in types.PREDECLARED.values()}
+_BY_TEXT = {
+    str(each): each
+    for scalar in types.SCALARS.values()
+    for each in (scalar, *(types.Vector(scalar, lanes) for lanes in (2, 3, 4)))
+}
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,7 @@ class Struct:
 
     @classmethod
     def of(cls, name: str, /, **fields: str) -> "Struct":
-        """Of scalars, vectors and matrices, spelled as `vec2<u32>`."""
+        """Of scalars and vectors, spelled as `vec2<u32>`."""
         return cls(name, tuple((field, _BY_TEXT[text]) for field, text in fields.items()))
 
     @cached_property
