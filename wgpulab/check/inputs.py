@@ -74,7 +74,7 @@ class Generated:
 
     @property
     def bytes_to_make(self) -> int:
-        return self.dtype.nbytes(math.prod(self.shapes[0]))
+        return self.dtype.nbytes(max(map(math.prod, self.shapes)))
 
     def keywords(self) -> dict[str, Any]:
         shape = self.shapes[0] if len(self.shapes) == 1 else list(self.shapes)

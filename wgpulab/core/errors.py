@@ -1,10 +1,14 @@
 """Every error that wgpulab raises on purpose."""
 
 import difflib
+import itertools
 import re
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 _EXCERPT_WIDTH = 200
+_PACKAGE = Path(__file__).parents[1]
 
 
 class Error(Exception):
@@ -13,6 +17,13 @@ class Error(Exception):
     def __init__(self, message: str, field: str | None = None) -> None:
         super().__init__(message)
         self.field = field
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows: the message, after the user's own frames if a function of theirs was the cause."""
+        frames = traceback.extract_tb(self.__cause__.__traceback__) if self.__cause__ else []
+        theirs = list(itertools.takewhile(lambda each: not Path(each.filename).is_relative_to(_PACKAGE), frames[::-1]))
+        shown = traceback.format_list(theirs[::-1]) if isinstance(self, InputError) else []
+        return [*(each.rstrip() for each in shown), f"\x1b[31m{type(self).__name__}\x1b[0m: {self}"]
 
 
 class InputError(Error, ValueError):

@@ -6,13 +6,16 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass, replace
 
+from ..check.arguments import make_case
 from ..check.case import Case
 from ..check.checking import check_case
+from ..core import shapes
 from ..core.drawing import Drawable
 from ..core.errors import Error, InputError, NoKernelError, UnsupportedError, brief
 
 PENDING, SKIPPED, ERROR, NO_KERNEL = "pending", "skipped", "error", "no GPU kernel"
 FAILURES = ("permitted", "wrong", ERROR)
+_MOST_FAILURES_SHOWN, _MOST_REASONS_SHOWN = 20, 8
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,20 @@ class Cell:
     variant: str
     adapter: str  # as it was asked for
     case: str
-    verdict: str = PENDING  # a Report's; or skipped, if it cannot run; or error, if the run failed
+    verdict: str = PENDING  # a Report's; or else see `verdict_of`
     summary: str = ""
     causes: str = ""
     ran_on: str = ""
+    elements: int | None = None  # how many were compared
 
     @property
     def ok(self) -> bool:
         return self.verdict in ("exact", "close")
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether its inputs or its outputs have no elements, so that a pass says nothing of the arithmetic."""
+        return self.elements == 0 or all(0 in shape for shape in shapes.parse_several(self.shape))
 
 
 @dataclass(frozen=True)
@@ -50,7 +59,10 @@ class Changes(list[Change]):
 
 
 class Sweep(Drawable):
-    """`cells` holds each combination's verdict. It is `ok` when all that can run have run, and passed."""
+    """`cells` holds each combination's verdict.
+
+    It is `ok` when every case that applies has run and passed, and not only on empty tensors.
+    """
 
     def __init__(self, cells: Iterable[Cell], cases: Sequence[Case] = (), executor: Executor | None = None) -> None:
         self.cells = list(cells)
@@ -68,7 +80,28 @@ class Sweep(Drawable):
 
     @property
     def ok(self) -> bool:
-        return any(cell.ok for cell in self.cells) and all(cell.ok or cell.verdict == SKIPPED for cell in self.cells)
+        return self._passed_on_values and all(cell.ok or cell.verdict == SKIPPED for cell in self.cells)
+
+    @property
+    def _passed_on_values(self) -> bool:
+        return any(cell.ok and not cell.is_empty for cell in self.cells)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What was not checked, and why."""
+        skipped: dict[str, list[Cell]] = {}
+        for cell in self.cells:
+            if cell.verdict in (SKIPPED, NO_KERNEL):
+                skipped.setdefault(cell.summary, []).append(cell)
+        lines = [
+            f"{len(cells):,} {cells[0].verdict}, such as {cells[0].dtype} {cells[0].shape}: {reason}"
+            for reason, cells in skipped.items()
+        ]
+        if PENDING in self.counts and not self.is_running:
+            lines.insert(0, f"It was cancelled with {self.counts[PENDING]:,} to go, so it is not ok.")
+        elif any(cell.ok for cell in self.cells) and not self._passed_on_values and not self.is_running:
+            lines.insert(0, "Only empty tensors passed, which checks nothing, so it is not ok.")
+        return lines
 
     @property
     def is_running(self) -> bool:
@@ -104,6 +137,12 @@ class Sweep(Drawable):
             future.cancel()
         self._waiting, self._running = [], {}
 
+    def resume(self) -> None:
+        """Queue the pending cells again after a cancel, for `advance` to run. A loaded sweep can resume too."""
+        self._cases = self._cases or [make_case(cell.case, [], {}) for cell in self.cells]
+        pending = {at for at, cell in enumerate(self.cells) if cell.verdict == PENDING}
+        self._waiting = sorted(pending - set(self._running.values()), reverse=True)
+
     def compare(self, after: "Sweep") -> Changes:
         """The cells whose verdict differs in `after`, apart from exact against close."""
         if not isinstance(after, Sweep):
@@ -126,20 +165,43 @@ class Sweep(Drawable):
         return self.ok
 
     def __repr__(self) -> str:
-        shown = [f"{cell.verdict:<10}{cell.case} ({cell.causes or cell.summary})" for cell in self.failures[:20]]
-        return "\n".join(
-            [self.summary, *shown, *([f"and {len(self.failures) - 20:,} more"] if (len(self.failures) > 20) else [])]
-        )
+        failures = [f"{cell.verdict:<10}{cell.case} ({cell.causes or cell.summary})" for cell in self.failures]
+        lines = [*_first(failures, _MOST_FAILURES_SHOWN), *_first(self.remarks, _MOST_REASONS_SHOWN)]
+        return "\n".join([self.summary, *lines])
+
+
+def _first(lines: list[str], most: int) -> list[str]:
+    return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most:,} more"]
+
+
+def verdict_of(error: Error, case: Case) -> str:
+    """Skipped, if the op does not take the case, or the library declines it. A user's kernel has no other excuse."""
+    if isinstance(error, UnsupportedError) and not case.subject.is_users_code:
+        return SKIPPED if error.field else ERROR
+    return SKIPPED if isinstance(error, InputError) and error.field and not _is_valid(case) else ERROR
+
+
+def _is_valid(case: Case) -> bool:
+    try:
+        return bool(case.cpu_answer)
+    except InputError:
+        return False
 
 
 def run_cell(cell: Cell, case: Case) -> Cell:
+    case = case.unshared()  # so that the sweep does not hold on to every input
     try:
-        # A copy, so that the sweep does not hold on to every input.
-        report = check_case(case.unshared(), cell.adapter or None)
+        report = check_case(case, cell.adapter or None)
+        causes = "; ".join(report.find_causes(rerun=False))
     except NoKernelError as error:
         return replace(cell, verdict=NO_KERNEL, summary=str(error))
     except Error as error:
-        cannot_run = isinstance(error, InputError | UnsupportedError) and error.field is not None
-        return replace(cell, verdict=SKIPPED if cannot_run else ERROR, summary=str(error))
-    causes = "; ".join(report.find_causes(rerun=False))
-    return replace(cell, verdict=report.verdict, summary=report.summary, causes=causes, ran_on=report.ran_on)
+        return replace(cell, verdict=verdict_of(error, case), summary=str(error))
+    return replace(
+        cell,
+        verdict=report.verdict,
+        summary=report.summary,
+        causes=causes,
+        ran_on=report.ran_on,
+        elements=sum(report.counts.values()),
+    )

@@ -3,15 +3,18 @@
 import csv
 import io
 import json
+import re
 from dataclasses import asdict, astuple, fields
 from pathlib import Path
 from typing import Any
 
+from ..core import shapes
 from ..core.errors import InputError, brief
 from ..debug.sweep_results import FAILURES, NO_KERNEL, PENDING, SKIPPED, Cell, Sweep
 from .files import FORMAT_VERSION, check_version, read_text
 
 _COLUMNS = [field.name for field in fields(Cell)]
+_TEXT_COLUMNS = [field.name for field in fields(Cell) if field.type is str]
 _VERDICTS = ("exact", "close", *FAILURES, NO_KERNEL, SKIPPED, PENDING)
 # A spreadsheet would run text that starts with one of these as a formula; an apostrophe stops that.
 _RISKY_STARTS = tuple("=+-@\t\r'")
@@ -35,12 +38,13 @@ def from_json(path: Path, document: dict[str, Any]) -> Sweep:
 
 def to_csv(sweep: Sweep) -> str:
     text = io.StringIO()
-    rows = (
-        [FORMAT_VERSION, *(("'" if (each.startswith(_RISKY_STARTS)) else "") + each for each in astuple(cell))]
-        for cell in sweep.cells
-    )
+    rows = ([FORMAT_VERSION, *map(_inert, astuple(cell))] for cell in sweep.cells)
     csv.writer(text).writerows([["format_version", *_COLUMNS], *rows])
     return text.getvalue()
+
+
+def _inert(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and value.startswith(_RISKY_STARTS) else value
 
 
 def from_csv(path: Path) -> Sweep:
@@ -69,9 +73,19 @@ def from_csv(path: Path) -> Sweep:
 
 
 def _cell(path: Path, number: int, row: Any) -> Cell:
-    for column in _COLUMNS:
+    for column in _TEXT_COLUMNS:
         if not isinstance(row, dict) or not isinstance(row.get(column), str):
             raise InputError(f"{path}, cell {number}: {column!r} is missing, or is not text.")
     if row["verdict"] not in _VERDICTS:
         raise InputError(f"{path}, cell {number}: {brief(row['verdict'])} is not a verdict.")
-    return Cell(*(row[column] for column in _COLUMNS))
+    written = row.get("elements")
+    count = (
+        "" if written is None else re.sub(r"[,.'\s](?=\d{3})|[.,]0{1,2}$", "", str(written))
+    )  # as a spreadsheet shows it
+    if count and not count.isdecimal():
+        raise InputError(f"{path}, cell {number}: {brief(written)} is not a count of elements.")
+    try:
+        shapes.parse_several(row["shape"])
+    except InputError as error:
+        raise InputError(f"{path}, cell {number}: {error}") from None
+    return Cell(**{column: row[column] for column in _TEXT_COLUMNS}, elements=int(count) if count else None)

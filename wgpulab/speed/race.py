@@ -18,9 +18,9 @@ from ..check.checking import check_case
 from ..check.roles import Subject
 from ..core import shapes as all_shapes
 from ..core.drawing import Drawable
-from ..core.errors import Error, InputError, UnsupportedError
+from ..core.errors import Error, InputError
 from ..core.progress import run_to_end
-from ..debug.sweep_results import ERROR, PENDING, SKIPPED
+from ..debug.sweep_results import ERROR, PENDING, SKIPPED, verdict_of
 from ..runtime import adapters
 from ..runtime.ceilings import ClockWatch, ceilings, drift_warning
 from ..runtime.executor import Adapter
@@ -78,7 +78,12 @@ class Race(Drawable):
         return sum(measurement.verdict != PENDING for measurement in self.laps), len(self.laps)
 
     def cancel(self) -> None:
+        """Stop. What has not run stays pending."""
         self._waiting.clear()
+
+    def resume(self) -> None:
+        """Queue what is pending again after a cancel, for `advance` to run."""
+        self._waiting = deque(at for at, each in enumerate(self.laps) if each.verdict == PENDING)
 
     def advance(self, seconds: float) -> None:
         """Work for about this long."""
@@ -89,36 +94,78 @@ class Race(Drawable):
         self.warning = self.warning or drift_warning(watch.drift())
 
     def _run(self, measurement: Measurement) -> Measurement:
+        at = next(at for at, case in enumerate(self.cases) if case.shapes == measurement.case.shapes)
+        case = measurement.case.unshared()  # so that the race does not hold on to every input
         try:
-            at = next(at for at, case in enumerate(self.cases) if case.shapes == measurement.case.shapes)
-            # Copies, so that the race does not hold on to every input.
-            report = check_case(measurement.case.unshared(), self.adapter, self._expected(at))
+            case.subject.check_size(case.source.bytes_to_make, self.adapter)  # before the reference is computed
+            report = check_case(case, self.adapter, case.subject.as_declared(self._expected(at), case.node))
             assert report.case and report.launch
             timing = replace(Timing.of(report.case, report.launch), case=measurement.case) if report.ok else None
         except Error as error:
-            return replace(
-                measurement, verdict=SKIPPED if isinstance(error, UnsupportedError) else ERROR, summary=str(error)
-            )
+            return replace(measurement, verdict=verdict_of(error, case), summary=str(error))
         return replace(measurement, verdict=report.verdict, summary=report.summary, timing=timing)
+
+    def _failures(self) -> dict[str, Measurement]:
+        """Each kernel's first, where it has one."""
+        failed = (each for each in reversed(self.laps) if not each.timing and each.verdict not in (PENDING, SKIPPED))
+        return {each.kernel: each for each in failed}
+
+    def _contending(self) -> list[Measurement]:
+        failures = self._failures()
+        return [each for each in self.laps if each.kernel not in failures]
+
+    @property
+    def ranked_shapes(self) -> list[str]:
+        """Those that the ranks rest on. A shape counts once every correct kernel has had its turn at it."""
+        contending = self._contending()
+        unfinished = {each.shape for each in contending if each.verdict == PENDING}
+        return list(dict.fromkeys(each.shape for each in contending if each.timing and each.shape not in unfinished))
+
+    @property
+    def means(self) -> dict[str, float]:
+        """For each kernel in `ranking`, the geometric mean of its time divided by the best at each ranked shape."""
+        contending = self._contending()
+        ratios: dict[str, list[float]] = {}
+        for shape in self.ranked_shapes:
+            seconds = {x.kernel: x.timing.gpu_seconds or 1e-9 for x in contending if x.timing and x.shape == shape}
+            for kernel, own in seconds.items():
+                ratios.setdefault(kernel, []).append(own / min(seconds.values()))
+        means = {kernel: statistics.geometric_mean(own) for kernel, own in ratios.items()}
+        return dict(sorted(means.items(), key=lambda item: (-len(ratios[item[0]]), item[1])))
 
     @property
     def ranking(self) -> list[str]:
-        """By their times over each shape's best, in the geometric mean. Those that ran every shape go first."""
-        incorrect = {
-            measurement.kernel
-            for measurement in self.laps
-            if not measurement.timing and measurement.verdict not in (PENDING, SKIPPED)
-        }
-        timed = [
-            (measurement, measurement.timing.gpu_seconds or 1e-9)
-            for measurement in self.laps
-            if measurement.timing and measurement.kernel not in incorrect
-        ]
-        ratios: dict[str, list[float]] = {}
-        for measurement, seconds in timed:
-            best = min(other for each, other in timed if each.shape == measurement.shape)
-            ratios.setdefault(measurement.kernel, []).append(seconds / best)
-        return sorted(ratios, key=lambda kernel: (-len(ratios[kernel]), statistics.geometric_mean(ratios[kernel])))
+        """The correct kernels, by their `means`. A variant that declines some shapes goes after those that ran all."""
+        return list(self.means)
+
+    @property
+    def unranked(self) -> dict[str, str]:
+        """Why each of the other kernels has no rank."""
+        ranked, failures = self.means, self._failures()
+        pending = {each.kernel for each in self.laps if each.verdict == PENDING or each.timing}
+        reasons = {}
+        for each in self.laps:
+            if failure := failures.get(each.kernel):
+                reasons[each.kernel] = f"{failure.verdict} at {failure.shape}. {failure.summary}"
+            elif each.kernel not in ranked:
+                reasons[each.kernel] = "It has no finished shape yet." if each.kernel in pending else each.summary
+        return reasons
+
+    @property
+    def remarks(self) -> list[str]:
+        """What the ranks leave out, and why."""
+        lines, (done, total) = [], self.progress
+        if done < total and not self.is_running:
+            shapes = ", ".join(self.ranked_shapes)
+            ranks = f"The ranks rest on {shapes} alone." if shapes else "No shape was finished, so there are no ranks."
+            lines.append(f"It stopped after {done:,} of {total:,} runs. {ranks}")
+        unranked, failures = self.unranked, self._failures()
+        lines += [f"{kernel} has no rank: {why}" for kernel, why in unranked.items() if kernel in failures]
+        skips: dict[str, Measurement] = {}
+        for each in self.laps:
+            if each.verdict == SKIPPED:
+                skips.setdefault(each.summary, each)
+        return lines + [f"Skipped {each.kernel} at {each.shape}: {reason}" for reason, each in skips.items()]
 
     @property
     def best(self) -> str | None:
@@ -132,22 +179,16 @@ class Race(Drawable):
         return rows
 
     def __repr__(self) -> str:
-        ranking, table = self.ranking, self.table()
-        rows = [["", "µs", *next(iter(table.values()))]]
-        for kernel, positions in table.items():
+        means, table = self.means, self.table()
+        rows = [["", "µs", *next(iter(table.values())), "mean ÷ best"]]
+        for rank, (kernel, positions) in enumerate(table.items(), 1):
             laps = (self.laps[position] for position in positions.values())
-            texts = (
-                f"{measurement.timing.gpu_seconds * 1e6:,.1f}" if measurement.timing else measurement.verdict
-                for measurement in laps
+            texts = [f"{each.timing.gpu_seconds * 1e6:,.1f}" if each.timing else each.verdict for each in laps]
+            rows.append(
+                [str(rank), kernel, *texts, f"{means[kernel]:.2f}"] if kernel in means else ["-", kernel, *texts]
             )
-            rows.append([str(ranking.index(kernel) + 1) if kernel in ranking else "-", kernel, *texts])
-        lines = [tabulate(rows, tablefmt="plain", disable_numparse=True)]
-        lines += [
-            f"{measurement.kernel} at {measurement.shape}: {measurement.summary}"
-            for measurement in self.laps
-            if measurement.verdict == ERROR
-        ][:1]
-        return "\n".join(filter(None, [f"{self.cases[0].op} on {self.adapter}", *lines, self.warning]))
+        lines = [tabulate(rows, tablefmt="plain", disable_numparse=True), *self.remarks, self.warning]
+        return "\n".join(filter(None, [f"{self.cases[0].op} on {self.adapter}", *lines]))
 
 
 def _grown(op: str | Case | Subject, first: Case, elements: int, keywords: dict[str, Any]) -> Case:

@@ -12,16 +12,18 @@ from ..check.library import tuning_file
 from ..check.library.subject import Library
 from ..core.errors import Error, InputError
 from ..core.progress import check_time_limit, run_to_end
-from ..ops.spec.variants import NAIVE, variant_spec
+from ..debug.sweep_results import PENDING
+from ..ops.spec.variants import variant_spec
 from ..runtime import adapters
 from ..runtime.executor import Adapter
-from .race import Race
+from .race import Measurement, Race
 
 
 def candidates(case: Case, adapter: Adapter) -> Iterator[str]:
     """Each different plan that can run the case. Those nearest to a variant's own sizes come first."""
     only = case.subject.text and case.subject.text.partition(":")[0]
-    variants = [each for each in case.declaration.kernels.variants if each.name != NAIVE and only in (None, each.name)]
+    tunable = [each for each in case.declaration.kernels.variants if each.name not in tuning_file.NEVER_CHOSEN]
+    variants = [each for each in tunable if only in (None, each.name)]
     seen = set()
     for count in range(max((len(each.knobs) for each in variants), default=0) + 1):
         for variant in variants:
@@ -48,8 +50,16 @@ class Tuning(Race):
         super().__init__([case], candidates(case, adapter), adapter)
         if not self.laps:
             case.launch(adapter)  # says why
-            raise InputError("The naive variant is never tuned, since it is never chosen.", "variant")
-        self._seconds_left = seconds
+            raise InputError(f"The {case.subject.name} variant is never tuned, since it is never chosen.", "variant")
+        self._seconds = self._seconds_left = seconds
+
+    def resume(self) -> None:
+        super().resume()
+        self._seconds_left = self._seconds
+
+    def _contending(self) -> list[Measurement]:
+        """It need not try every plan: the best of those that it had time for wins."""
+        return [each for each in super()._contending() if each.verdict != PENDING]
 
     def advance(self, seconds: float) -> None:
         start = time.monotonic()

@@ -1,14 +1,17 @@
 """What bench, race, tune and the suite report. None of this asserts that anything is fast."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
+from user_kernels import DOUBLE
 
 import wgpulab as wl
 from wgpulab.check.library import tuning_file as tuned
 from wgpulab.cli import main
 from wgpulab.runtime import ceilings
+from wgpulab.speed import race as racing
 from wgpulab.speed.workloads import WORKLOADS
 
 
@@ -60,6 +63,33 @@ def test_a_kernel_that_is_wrong_at_any_size_gets_no_rank():
     assert "wrong" in repr(race) and "<img" in race._repr_html_()
 
 
+def test_a_cancelled_race_ranks_on_the_shapes_that_all_have_run_and_can_resume(monkeypatch):
+    seconds = [2.0, 1.0, 1.0, KeyboardInterrupt, 8.0]
+    real = racing.Timing.of
+
+    def scripted(case, launch):
+        if (next_time := seconds.pop(0)) is KeyboardInterrupt:
+            raise KeyboardInterrupt
+        return replace(real(case, launch, 1), samples=(next_time,))
+
+    monkeypatch.setattr(racing.Timing, "of", scripted)
+    race = wl.race("Abs", shapes=["64", "256"], variants=["default", "naive"], progress=False)
+    assert race.means == pytest.approx({"naive": 1, "default": 2}) and race.best == "naive"
+    assert race.ranked_shapes == ["64"] and "rest on 64 alone" in repr(race)
+    race.resume()
+    race.advance(600)
+    assert race.means == pytest.approx({"default": 2**0.5, "naive": 8**0.5}) and race.best == "default"
+
+
+def test_a_kernel_that_cannot_finish_at_one_size_gets_no_rank():
+    # Mesa 22 cuts this loop short, and other drivers run out of time.
+    body = "y[id.x] = -x[id.x]; while arrayLength(&y) > 64u && x[0] < 1e30 { y[id.x] += 1.0; }"
+    stuck = wl.Kernel(DOUBLE.replace("y[id.x] = 2.0 * x[id.x];", body), timeout=5).as_op("Neg")
+    software = next(each for each in wl.adapters() if each.software)
+    race = wl.race(stuck, shapes=["64", "65"], variants=["default"], adapter=software, progress=False)
+    assert race.ranking == ["default"] and race.unranked["kernel"].startswith("error at 65")
+
+
 def test_a_race_has_sizes_of_its_own_and_its_widget_enters_other_knobs():
     explorer = wl.RaceExplorer("MaxPool", variants=["default"])
     explorer._sizes.children[0].value = 64
@@ -78,6 +108,14 @@ def test_tuning_is_remembered_for_one_adapter_and_shape(tuning_file):
     assert wl.check("MaxPool", adapter=here).variant == "walk:workgroup=32"
     assert wl.check("MaxPool", adapter=here, dtype="float16").variant == "walk"
     assert all(wl.check("MaxPool", adapter=other).variant == "walk" for other in others)
+
+
+@pytest.mark.parametrize("entry", ["naive", " naive:"])
+def test_the_tuning_file_cannot_choose_a_textbook_kernel(entry, tuning_file):
+    report = wl.check("Hardmax", pattern="nan_leading")
+    tuned.remember(report.case.node, report.adapter, entry)
+    with pytest.warns(UserWarning, match="only when a call asks"):
+        assert wl.check(report.case).variant == report.variant
 
 
 def test_a_damaged_tuning_file_is_kept_and_does_not_stop_runs(tuning_file):

@@ -49,7 +49,34 @@ def test_a_kernel_that_cannot_run_is_an_error_and_not_a_pass():
         wl.sweep("Hardmax", patterns=["nam"])
 
 
-def test_an_interrupt_keeps_what_has_run(monkeypatch):
+@pytest.mark.parametrize(
+    ("launch", "reason"),
+    [
+        (lambda x: {"workgroups": 1 if x.size == 64 else 65536}, "65,535 at most"),
+        (lambda x: {"workgroups": 1} if x.size == 64 else {"workgroups": 2, "count": 128}, "count"),
+        (lambda x: {"workgroups": 1 if x.size == 64 else x.size / 64}, "whole numbers"),
+    ],
+)
+def test_a_kernel_that_cannot_launch_fails_the_sweep(launch, reason):
+    sweep = wl.sweep(wl.Kernel(DOUBLE.replace("2.0 *", "-")).as_op("Neg", launch), shapes=[64, 128], patterns="ramp")
+    assert verdicts(sweep) == ["exact", "error"] and not sweep.ok and reason in repr(sweep)
+
+
+def test_a_kernel_is_excused_only_from_what_the_op_refuses_and_the_reason_shows():
+    sweep = wl.sweep(
+        wl.Kernel(DOUBLE.replace("2.0 * x[id.x]", "1.0")).as_op("Hardmax"), shapes=["3x1", ()], patterns="ramp"
+    )
+    assert verdicts(sweep) == ["exact", "skipped"] and sweep.ok and sweep.cells[1].summary in repr(sweep)
+
+
+@pytest.mark.parametrize(("op", "shape"), [("Relu", "0x4"), ("Add", "0x4;4"), ("MatMul", "2x0;0x2")])
+def test_empty_tensors_alone_are_no_pass(op, shape, tmp_path):
+    sweep = wl.sweep(op, shapes=[shape], patterns="ramp", dtypes="float32")
+    assert verdicts(sweep) == ["exact"] and not sweep.ok and "Only empty tensors" in repr(sweep)
+    assert not wl.load(wl.save(sweep, tmp_path / "run.csv")).ok
+
+
+def test_an_interrupt_keeps_what_has_run_and_the_rest_can_resume(monkeypatch, tmp_path):
     run, calls = sweeping.run_cell, []
 
     def interrupted(*arguments):
@@ -60,7 +87,12 @@ def test_an_interrupt_keeps_what_has_run(monkeypatch):
 
     monkeypatch.setattr(sweeping, "run_cell", interrupted)
     sweep = wl.sweep("Hardmax", **SMALL)
-    assert sweep.counts == {"exact": 1, "pending": 7} and not sweep.ok
+    assert sweep.counts == {"exact": 1, "pending": 7} and not sweep.ok and "cancelled with 7 to go" in repr(sweep)
+    monkeypatch.undo()
+    for each in (wl.load(wl.save(sweep, tmp_path / "run.json")), sweep):
+        each.resume()
+        each.advance(600)
+        assert verdicts(each) == VERDICTS and not each.is_running
 
 
 @pytest.mark.slow

@@ -34,6 +34,7 @@ class Library(Subject):
     ) -> JobLaunch:
         planned, executor = self._planned(op, node, adapter), adapter.executor()
         while True:
+            adapter.check_binds(planned.job.largest_buffer)  # before a reference of that size is computed
             launch = JobLaunch(adapter, planned.variant, executor, planned.job, planned.faults)
             if planned.plan.resume is None:
                 return launch

@@ -13,9 +13,11 @@ from ...core import atomic_files, shapes
 from ...core.errors import InputError
 from ...ops.spec.node import Node
 from ...ops.spec.schemas import key_of
+from ...ops.spec.variants import NAIVE
 from ...runtime.executor import Adapter
 
 FORMAT_VERSION = 1
+NEVER_CHOSEN = (NAIVE, "plain")  # textbook kernels, which are not right on every input
 
 
 def path() -> Path:
@@ -61,7 +63,11 @@ def _known(file: Path) -> dict[str, dict[str, str]]:
 
 def remembered(node: Node, adapter: Adapter) -> str | None:
     known = _known(path())
-    return known.get(str(adapter), {}).get(_key(node)) if known else None
+    best = known.get(str(adapter), {}).get(_key(node)) if known else None
+    if best and best.replace(" ", "").partition(":")[0] in NEVER_CHOSEN:
+        warnings.warn(f"The tuning file {path()} names {best!r}, which runs only when a call asks.", stacklevel=1)
+        return None
+    return best
 
 
 def remember(node: Node, adapter: Adapter, variant: str) -> None:
