@@ -3,6 +3,7 @@
 import abc
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from ..runtime.executor import Adapter, Executor
 class Launch(abc.ABC):
     adapter: Adapter
     variant: str  # the one that runs, chosen or forced
+    cause_of_failure: ClassVar[str] = "the engine failed"  # of a run that fails whatever its outputs are
 
     @property
     def runs_on(self) -> Adapter | None:
@@ -28,6 +30,15 @@ class Launch(abc.ABC):
     def passes(self) -> Sequence[Pass]:
         """The shaders, as far as they are known."""
         return ()
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What a Report should say about how it ran."""
+        return ()
+
+    def buffers(self) -> dict[str, Array]:
+        """Runs it, and gives every buffer that has a name."""
+        return {}
 
     @abc.abstractmethod
     def run(self) -> list[Output]: ...

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import pickle
 import re
+import tempfile
 import unittest
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -17,8 +18,11 @@ import onnx
 
 from ..core.dtypes import Array
 from ..core.errors import Error, NoKernelError, RunFailedError, UnsupportedError, unknown
+from ..program.job import Pass
+from . import shader_dumps
 
 _ORT_HAS_NO_KERNEL = r"NOT_IMPLEMENTED|fallback to CPU EP|assigned to the default CPU EP"
+_ORT_LACKS_FEATURE = r"requires (\w+) but the device does not support"
 
 
 @dataclass(frozen=True)
@@ -27,15 +31,24 @@ class Request:
     feeds: Mapping[str, Array]
     operands: Sequence[Array | None]  # in ONNX's order, without the settings
     settings: Mapping[str, Any]
+    raw: bool = False  # an output may be a sequence or None, so none is made an array
+    whole: bool = False  # a whole model, whose nodes may fall back on the CPU as they do when deployed
 
 
-def run(name: str, runtime: bytes, request: Request) -> list[Array]:
+@dataclass(frozen=True)
+class Answer:
+    outputs: list[Any]
+    passes: Sequence[Pass]  # the shaders that ran, if the runtime shows them
+
+
+def run(name: str, runtime: bytes, request: Request) -> Answer:
     try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
+        with warnings.catch_warnings(), np.errstate(all="ignore"), shader_dumps.recorded() as passes:
             warnings.simplefilter("ignore")
             results = pickle.loads(runtime)(request)
         results = list(results.values()) if isinstance(results, Mapping) else results
-        return [np.asarray(each) for each in (results if isinstance(results, list | tuple) else [results])]
+        outputs = list(results) if isinstance(results, list | tuple) else [results]
+        return Answer(outputs if request.raw else [np.asarray(each) for each in outputs], passes)
     except Error:
         raise
     except (NotImplementedError, unittest.SkipTest) as error:
@@ -94,11 +107,16 @@ def _webgpu_options() -> list[str]:
     return sorted({name.decode() for name in re.findall(rb"ep\.webgpuexecutionprovider\.(\w+)", library)})
 
 
-def ort_session(model: onnx.ModelProto, webgpu: Mapping[str, str] | None) -> Any:
-    """`webgpu` holds that provider's options; None asks for the CPU's."""
+def ort_session(
+    model: onnx.ModelProto, webgpu: Mapping[str, str] | None, whole: bool = False, optimize_to: Path | None = None
+) -> Any:
+    """`webgpu` holds that provider's options; None asks for the CPU's. The graph is only optimised into a file."""
     runtime = _optional_module("onnxruntime")
     options = runtime.SessionOptions()
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if optimize_to:
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.optimized_model_filepath = str(optimize_to)
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     if webgpu is not None:
         for name in webgpu:
@@ -107,7 +125,8 @@ def ort_session(model: onnx.ModelProto, webgpu: Mapping[str, str] | None) -> Any
         if not _webgpu_devices():
             raise UnsupportedError("ONNX Runtime's WebGPU provider finds no adapter that it can use.", "adapter")
         options.add_provider_for_devices(_webgpu_devices()[:1], dict(webgpu))
-        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")  # or it would do so silently
+        if not whole:
+            options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")  # or it would do so silently
     providers = ["CPUExecutionProvider"] if webgpu is None else None
     try:
         return runtime.InferenceSession(model.SerializeToString(), options, providers, enable_fallback=False)
@@ -119,7 +138,19 @@ def ort_session(model: onnx.ModelProto, webgpu: Mapping[str, str] | None) -> Any
 
 
 def on_onnxruntime(webgpu: Mapping[str, str] | None, request: Request) -> Any:
-    session = ort_session(request.model, webgpu)
-    if any(x.dtype.name == "bfloat16" for x in request.feeds.values()):
+    session = ort_session(request.model, webgpu, request.whole)
+    if any(isinstance(x, np.ndarray) and x.dtype.name == "bfloat16" for x in request.feeds.values()):
         raise UnsupportedError("ONNX Runtime's Python interface takes no bfloat16 arrays.", "dtype")
-    return session.run(None, dict(request.feeds))
+    try:
+        return session.run(None, dict(request.feeds))
+    except Exception as error:
+        if lacking := re.search(_ORT_LACKS_FEATURE, str(error)):
+            what = f"no GPU kernel for this {request.model.graph.name} on an adapter without {lacking[1]}"
+            raise NoKernelError(f"ONNX Runtime has {what}.", "engine") from None
+        raise
+
+
+def optimized_by_onnxruntime(webgpu: Mapping[str, str] | None, model: onnx.ModelProto) -> onnx.ModelProto:
+    with tempfile.TemporaryDirectory() as folder:
+        ort_session(model, webgpu, whole=True, optimize_to=(path := Path(folder, "model.onnx")))
+        return onnx.load(path)

@@ -69,6 +69,7 @@ class Allocation:
 class Output:
     array: Array
     overrun_bytes: int  # guard bytes that changed
+    failure: str = ""  # why the run is wrong, whatever the values
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ..core.dtypes import Array
 from ..core.errors import UnsupportedError
 from ..program import Capabilities
@@ -13,7 +15,32 @@ from ..program.job import Job, Output
 from ..program.tensor import Resident
 
 
+class MissingFeatureError(UnsupportedError):
+    """A shader needs an optional feature that this adapter lacks."""
+
+
+class HostArray(Resident):
+    """Stands for an array on an adapter that keeps nothing between runs. `numpy()` gives its values."""
+
+    def __init__(self, array: Array, adapter: "Adapter") -> None:
+        self._array, self.shape, self.dtype, self.adapter = array, array.shape, array.dtype, adapter
+
+    def read(self) -> Array:
+        return self._array
+
+    def numpy(self) -> Array:
+        return self._array.copy()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.numpy(), dtype)
+
+    def __repr__(self) -> str:
+        return f"<{self.dtype.name} {self.shape} for {self.adapter}>"
+
+
 class Executor(abc.ABC):
+    adapter: "Adapter"
+
     @abc.abstractmethod
     def compile(self, source: str) -> None:
         """Raise a CompileError if the WGSL is not valid here."""
@@ -25,8 +52,8 @@ class Executor(abc.ABC):
     def time(self, job: Job, samples: int) -> list[float]:
         """The seconds that one run of the job takes, `samples` times over."""
 
-    @abc.abstractmethod
-    def upload(self, array: Array) -> Resident: ...
+    def upload(self, array: Array) -> Resident:
+        return HostArray(array.copy(), self.adapter)
 
     def run_resident(self, job: Job, kept: int) -> tuple[list[Resident], list[Output]]:
         """The first `kept` outputs stay on the adapter, and the others are read."""
