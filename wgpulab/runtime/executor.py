@@ -1,10 +1,10 @@
 """What every way of running a Job offers: an Adapter describes it, and an Executor does the work."""
 
 import abc
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from ..core.dtypes import Array
 from ..core.errors import UnsupportedError
 from ..program import Capabilities
 from ..program.job import Job, Output
-from ..program.tensor import Resident
+from ..program.tensor import Resident, Tensor
+
+Prepared: TypeAlias = Callable[[Sequence[Array | Resident]], tuple[list[Resident], list[Output]]]
 
 
 class MissingFeatureError(UnsupportedError):
@@ -59,6 +61,10 @@ class Executor(abc.ABC):
         """The first `kept` outputs stay on the adapter, and the others are read."""
         outputs = self.run(job)
         return [self.upload(each.array) for each in outputs[:kept]], outputs[kept:]
+
+    def prepared(self, job: Job, inputs: Sequence[Tensor], kept: int) -> Prepared:
+        """`run_resident` for a job that runs many times, each time with other values for these inputs."""
+        return lambda values: self.run_resident(replace(job, feeds=dict(zip(inputs, values, strict=True))), kept)
 
 
 @dataclass(frozen=True)
