@@ -1,6 +1,7 @@
 """The element types, and the facts about each that the host and the shaders share."""
 
 import re
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
@@ -212,13 +213,23 @@ def _holds_plain_floats(value: Any, name: str) -> bool:
     return not isinstance(value, np.ndarray | np.generic)
 
 
+def from_torch(value: Any) -> Any:
+    """A PyTorch tensor as an array, from any device and with or without a gradient. Anything else stays as it is."""
+    torch = sys.modules.get("torch")  # whoever holds a tensor has imported it
+    if torch is None or not isinstance(value, torch.Tensor):
+        return value
+    if value.dtype == torch.bfloat16:  # which NumPy lacks
+        return value.detach().view(torch.int16).numpy(force=True).view(ml_dtypes.bfloat16)
+    return value.numpy(force=True)
+
+
 def as_array(value: Any, name: str) -> Array:
     """A user's value as a contiguous, native-endian array. Plain Python floats become float32."""
     if type(value) is np.ndarray and value.dtype in _BY_NUMPY and value.dtype.kind != "b" and value.flags.c_contiguous:
         shapes.check_size(value.shape, value.itemsize)
         return value
     try:
-        array = np.asarray(value)
+        array = np.asarray(from_torch(value))
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{name} is not an array: {error}", "inputs") from None
     if isinstance(value, str):

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ..check.arguments import engine_subject, parse_seed, reference_of
+from .. import engines
+from ..check.arguments import engine_subject, make_case, parse_seed, reference_of
 from ..check.library.subject import DEFAULT
 from ..core.errors import InputError, brief, unknown
 from ..core.progress import run_to_end
 from ..models import feeds as model_feeds
 from ..models.checking import ModelCheck
 from ..models.graph import Graph
+from ..models.judging import Judge
 from ..models.results import ModelReport
 from ..models.variants import Variants
 from ..runtime.executor import Adapter
@@ -70,19 +72,28 @@ def plan_model_check(
     adapter: str | int | Adapter | None = None,
     engine: Any = None,
     reference: Any = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    ulps: int | None = None,
+    bound: str | None = None,
     **others: Any,
 ) -> ModelReport:
     for name in others:
         raise unknown("argument", name, list(inspect.signature(plan_model_check).parameters)[:-1], name)
-    graph = Graph(as_model(model), opset)
+    graph = Graph(as_model(model), opset, strict=False)
     if sizes is not None and (feeds is not None or not isinstance(sizes, Mapping)):
         raise InputError("sizes is a dict of axis lengths for generated inputs, and cannot go with feeds.", "sizes")
     given = model_feeds.generated(graph, sizes or {}, parse_seed(seed)) if feeds is None else _read_feeds(feeds, graph)
-    arrays = {name: np.array(x) for name, x in model_feeds.by_name(graph, given).items()}
+    arrays = {name: x if isinstance(x, list) else np.array(x) for name, x in model_feeds.by_name(graph, given).items()}
     other, trusted = engine_subject(engine), reference_of(reference)
     chosen = (other if other and other.engine.uses_gpu else trusted).adapter_for(adapter)
-    variants = Variants(variant, graph, other)
-    return ModelCheck(graph, arrays, variants, other or DEFAULT, trusted, bool(float16), chosen).start()
+    tolerances = {"atol": atol, "rtol": rtol, "ulps": ulps, "bound": bound}
+    tolerances = {name: value for name, value in tolerances.items() if value is not None}
+    make_case("Relu", [], tolerances)  # a bad one is the call's error, not each node's
+    second = engines.find(getattr(reference, "engine", reference), "reference") if trusted.text else None
+    both = (other.engine, second) if other and second else None
+    judge = Judge(Variants(variant, graph, other), other or DEFAULT, trusted, both, tolerances, bool(float16), chosen)
+    return ModelCheck(graph, arrays, judge).start()
 
 
 def check_model(model: Any, feeds: Any = None, *, progress: bool = True, **options: Any) -> ModelReport:
@@ -90,7 +101,8 @@ def check_model(model: Any, feeds: Any = None, *, progress: bool = True, **optio
 
     `feeds` are arrays by name or in order, or .npz, .npy or .pb files. Without them, inputs are generated from `seed`,
     with `sizes` for named axes. `float16=True` runs a float32 model in float16. `variant` may be a dict, by node name
-    or op. `engine`, `reference`, `adapter` and `opset` are as in `wl.check`. An interrupt keeps what has run.
+    or op. `engine`, `reference`, `adapter`, `opset`, `atol`, `rtol`, `ulps` and `bound` are as in `wl.check`.
+    A node that we cannot run is "not checked", and the check goes on. An interrupt keeps what has run.
     """
     report = plan_model_check(model, feeds, **options)
     run_to_end(report, "node", progress)

@@ -1,133 +1,103 @@
 """Checks each node of a graph twice: alone on the reference's inputs, and on what the running graph gives it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from ..check.case import Case
-from ..check.checking import check_case
 from ..check.results.report import Report
-from ..check.roles import Reference, Subject
-from ..core import dtypes
-from ..core.dtypes import Array
-from ..core.errors import Error, NoKernelError
-from ..debug.sweep_results import ERROR, NO_KERNEL
-from ..numerics import bits
-from ..runtime.executor import Adapter
-from . import halving
+from ..core.errors import Error, UnsupportedError
+from ..debug.sweep_results import ERROR
+from . import drift
 from .graph import Graph, Step, freeing
-from .results import ModelReport, NodeResult
-from .variants import Variants
+from .judging import Judge
+from .results import REFERENCE, RUNNING, Fault, ModelReport, NodeResult, Progress
+from .walking import Pair, Walk, both, first_missing
 
 
 @dataclass(frozen=True)
 class ModelCheck:
     graph: Graph
-    feeds: Mapping[str, Array]
-    variants: Variants
-    subject: Subject  # of the nodes that have no variant
-    reference: Reference
-    float16: bool
-    adapter: Adapter
+    feeds: Mapping[str, Any]
+    judge: Judge
 
     def start(self) -> ModelReport:
-        ran_on = self.subject.ran_on(self.adapter) + (", in float16" if (self.float16) else "")
-        return ModelReport(len(self.graph.steps), self._results(), self._recheck, ran_on)
+        total = sum(not step.bodies for step in self.graph.all_steps())
+        inputs = RUNNING if self.judge.float16 else REFERENCE
+        return ModelReport(total, self._progress, self._recheck, self.judge.ran_on, inputs)
 
-    def _results(self) -> Iterator[NodeResult]:
+    def _progress(self, done: Collection[NodeResult]) -> Iterator[Progress]:
+        """Nodes that are `done`, as after an interrupt, are only run for their values."""
+        results = {each.index: each for each in done}
+        fresh: dict[int, NodeResult] = {}
+        turns = Counter[int]()
+
+        def visit(step: Step, clean: Sequence[Any], actual: Sequence[Any]) -> Pair:
+            if step.bodies or step.index in results:
+                return self.judge.values(step, clean, actual)
+            result, pair = self.judge.check(step, clean, actual)
+            result = replace(result, turn=turns[step.index])
+            turns[step.index] += 1
+            fresh[step.index] = max(fresh.get(step.index, result), result, key=_gravity)
+            return pair
+
+        def on_error(step: Step, error: Error) -> None:
+            fresh[step.index] = NodeResult(step.index, step.name, step.op, "", (), ERROR, str(error))
+
+        wanted, running, walk = dict(self.feeds), dict(self.feeds), Walk(visit, on_error)
+        for step in freeing(self.graph.steps, self.graph.output_names, wanted, running):
+            for _ in walk.step(self.graph, step, wanted, running):
+                if step.bodies:
+                    yield Progress()
+            inside = [each for each in step.and_inner() if not each.bodies]
+            if missing := step.bodies and first_missing([wanted[name] for name in step.outputs if name]):
+                for each in inside:
+                    fresh.setdefault(each.index, Judge.starved(each, missing))
+            new = [fresh[index] for index in sorted(fresh) if index not in results]
+            results |= fresh
+            fresh.clear()
+            yield Progress(new, [each.name for each in inside if each.index not in results])
+        yield Progress(faults=list(self._faults(*both(self.graph, self.graph.output_names, wanted, running), results)))
+
+    def _faults(self, want: Sequence[Any], got: Sequence[Any], results: Mapping[int, NodeResult]) -> Iterator[Fault]:
+        for declared, own, running in zip(self.graph.outputs, want, got, strict=True):
+            if not drift.is_tensor(own):
+                continue
+            if how := drift.undeclared(declared, own):
+                yield Fault("An output is not as declared:", None, f"{declared.name!r} {how}.")
+            error = drift.largest_error([running], [own]) or 0
+            if not self.judge.float16 or not error > drift.RUINED:
+                continue
+            steps = [each for step in self.graph.leading_to([declared.name]) for each in step.and_inner()]
+            nodes = [results[each.index] for each in steps if each.index in results]
+            # An index that a rounding tips over is no ruin, so a float must have gone first.
+            lost = [each for each in nodes if each.dtype == "float16" and (each.error_in_graph or 0) > drift.RUINED]
+            if lost and all(each.ok for each in nodes):
+                node = next((each for each in lost if each.underflows), lost[0])
+                cause = "Its values are too small for float16" if node.underflows else "It drifts in float16"
+                size = f"is then off by {error:.2g} of its largest value" if error < float("inf") else "is lost"
+                yield Fault("Ruined by float16 at:", node, f"{cause}, and the output {declared.name!r} {size}.")
+
+    def _recheck(self, node: NodeResult, inputs: str) -> Report:
+        top = next(step for step in self.graph.steps if any(each.index == node.index for each in step.and_inner()))
         wanted, running = dict(self.feeds), dict(self.feeds)
-        for step in freeing(self.graph.steps, (), wanted, running):
-            with step.blamed():
-                clean = self.graph.arguments(step, wanted)
-                actual = [running.get(name, constant) for name, constant in zip(step.inputs, clean, strict=True)]
-                result, want, got = self._check(step, clean, actual)
-                wanted.update(step.named(want))
-                running.update(step.named(got))
-            yield result
+        seen: list[tuple[Step, Sequence[Any], Sequence[Any]]] = []
 
-    def _check(
-        self, step: Step, clean: Sequence[Any], actual: Sequence[Any]
-    ) -> tuple[NodeResult, list[Array], list[Array]]:
-        """The node's result, the reference's outputs, and the running graph's."""
-        report, want, error_alone, error_in_graph = None, None, None, None
-        try:
-            report = check_case(self._tested(step, clean, clean), self.adapter)
-            verdict, summary, causes = report.verdict, report.summary, "; ".join(report.find_causes(rerun=False))
-            error_alone = max(relative_error(each.got, each.want) for each in report.comparisons)
-            want = None if self.float16 else [each.want for each in report.comparisons]
-        except Error as error:
-            verdict, summary, causes = NO_KERNEL if isinstance(error, NoKernelError) else ERROR, str(error), ""
-        want = want or self._by_reference(step, clean)
-        try:
-            case = self._tested(step, actual, clean)
-            if report is None:  # as a runtime's fall-back to the CPU would
-                got = [each.value for each in case.cpu_answer]
-            else:
-                got = [output.array for output in case.launch(self.adapter).run()]
-                error_in_graph = max(map(relative_error, got, want))
-        except Error as error:
-            # What went wrong earlier has made this node's inputs invalid. The graph goes on from the reference's.
-            got, error_in_graph = want, float("inf")
-            summary += f" In the running graph it failed: {error}"
-        makes = _makes(got, want, actual, clean)
-        too = bool(makes) and all(map(_same_specials, got, want))
-        facts = (step.index, step.name, step.op, got[0].dtype.name, want[0].shape)
-        too_large = halving.overflowing_input(step, clean) if makes and self.float16 else ""
-        errors = error_alone, error_in_graph
-        return NodeResult(*facts, verdict, summary, causes, *errors, makes, too, too_large), want, got
+        def visit(step: Step, clean: Sequence[Any], actual: Sequence[Any]) -> Pair:
+            if step.index == node.index:
+                seen.append((step, clean, actual))
+            return self.judge.values(step, clean, actual if inputs == RUNNING else None)
 
-    def _by_reference(self, step: Step, arguments: Sequence[Any]) -> list[Array]:
-        case = step.case(arguments, reference=self.reference)
-        return [each.value for each in case.expected(self.adapter)]
-
-    def _tested(self, step: Step, arguments: Sequence[Any], clean: Sequence[Any]) -> Case:
-        subject = self.variants.of(step)
-        if self.float16:
-            step, arguments = halving.halved_step(step), halving.halved_arguments(step, arguments, clean)
-        return step.case(arguments, subject, self.reference)
-
-    def _recheck(self, index: int) -> Report:
-        step, values = next(each for each in self.graph.steps if each.index == index), dict(self.feeds)
-        for earlier in freeing(self.graph.leading_to(step.inputs), step.inputs, values):
-            values.update(earlier.named(self._by_reference(earlier, self.graph.arguments(earlier, values))))
-        arguments = self.graph.arguments(step, values)
-        return check_case(self._tested(step, arguments, arguments), self.adapter)
+        walk = Walk(visit, lambda step, error: None)
+        for step in freeing([*self.graph.leading_to(top.reads), top], (), wanted, running):
+            for _ in walk.step(self.graph, step, wanted, running):
+                if len(seen) > node.turn:
+                    step, clean, actual = seen[node.turn]
+                    if not (step.refusal or step.bodies or first_missing(clean)):
+                        return self.judge.report(step, actual if inputs == RUNNING else clean, clean)
+        raise UnsupportedError(f"{node} has no Report. {node.summary}", "node")
 
 
-def relative_error(got: Array, want: Array) -> float:
-    """The largest difference over the largest finite magnitude that is wanted. NaN or infinity out of place is inf."""
-    if not _same_specials(got, want):
-        return float("inf")
-    got, want = (bits.widen(x) if dtypes.of(x).is_float else x.astype(np.float64) for x in (got, want))
-    finite = np.isfinite(want)
-    with np.errstate(all="ignore"):
-        difference = np.abs(got - want).max(initial=0, where=finite)
-        return float(difference / (np.abs(want).max(initial=0, where=finite) or 1))
-
-
-def _specials(x: Array | None) -> tuple[bool, bool]:
-    """Whether it holds a NaN, and an infinity."""
-    if x is None or not dtypes.of(x).is_float or np.isfinite(x).all():
-        return False, False
-    return bool(bits.is_nan(x).any()), bool(np.isinf(x).any())
-
-
-def _same_specials(got: Array | None, want: Array | None) -> bool:
-    if got is None or want is None or got.shape != want.shape:
-        return got is want
-    if not any((*_specials(got), *_specials(want))):
-        return True
-    got, want = (np.where(np.isfinite(x), 0, bits.widen(x)) for x in (got, want))
-    return np.array_equal(got, want, equal_nan=True)
-
-
-def _makes(got: Sequence[Array], want: Sequence[Array], actual: Sequence[Any], clean: Sequence[Any]) -> str:
-    has_nan, has_infinity = np.any(list(map(_specials, got)), axis=0)
-    if not (has_nan or has_infinity) or not all(map(_same_specials, actual, clean)):
-        return ""  # an earlier node is to blame
-    took_nan, took_infinity = np.any(list(map(_specials, actual)), axis=0)
-    # One among the inputs, as in a mask, does not excuse another where the reference has none.
-    is_new = not took_nan and (has_nan or not took_infinity)
-    return ("NaN" if has_nan else "infinity") if is_new or not all(map(_same_specials, got, want)) else ""
+def _gravity(result: NodeResult) -> tuple[bool, bool, bool, float]:
+    """A node in a loop is reported by its worst turn."""
+    return result.verdict == "wrong", not result.ok, result.verdict != "exact", result.error_in_graph or 0

@@ -32,24 +32,30 @@ def by_name(graph: Graph, given: Any) -> dict[str, Any]:
     return {name: _checked(graph.inputs[name], value) for name, value in given.items()}
 
 
-def _checked(declared: onnx.ValueInfoProto, value: Any) -> Array | Resident:
+def _checked(declared: onnx.ValueInfoProto, value: Any) -> Any:
     name, element_type = f"Input {declared.name!r}", declared.type.tensor_type.elem_type
     if value is None or isinstance(value, str | os.PathLike):
         raise InputError(f"{name} must be an array, not {brief(value)}. wl.load reads one from a file.", "inputs")
     value = to_array(value) if isinstance(value, onnx.TensorProto) else value
+    if declared.type.HasField("sequence_type") or element_type == onnx.TensorProto.STRING:
+        # Only other runtimes' nodes read these.
+        return np.array(value, object) if element_type else [np.asarray(each) for each in value]
     array = value if isinstance(value, Resident) else dtypes.as_array(value, name)
     if element_type not in (onnx.TensorProto.UNDEFINED, onnx.helper.np_dtype_to_tensor_dtype(array.dtype)):
         wanted = onnx.helper.tensor_dtype_to_np_dtype(element_type).name
         raise InputError(f"{name} is {array.dtype.name}, but the model declares {wanted}.", "dtype")
-    if (sizes := _declared_sizes(declared)) is not None and (
-        len(sizes) != len(array.shape)
-        or any(isinstance(size, int) and size != got for size, got in zip(sizes, array.shape, strict=True))
-    ):
+    if not fits(array.shape, sizes := declared_sizes(declared)):
         raise InputError(f"{name} has shape {array.shape}, but the model declares {sizes}.", "shape")
     return array
 
 
-def _declared_sizes(declared: onnx.ValueInfoProto) -> list[int | str] | None:
+def fits(shape: shapes.Shape, sizes: list[int | str] | None) -> bool:
+    if sizes is None:
+        return True
+    return len(sizes) == len(shape) and all(isinstance(a, str) or a == b for a, b in zip(sizes, shape, strict=True))
+
+
+def declared_sizes(declared: onnx.ValueInfoProto) -> list[int | str] | None:
     if not declared.type.tensor_type.HasField("shape"):
         return None
     return [dim.dim_value if dim.dim_value > 0 else dim.dim_param or "?" for dim in declared.type.tensor_type.shape.dim]
@@ -57,7 +63,7 @@ def _declared_sizes(declared: onnx.ValueInfoProto) -> list[int | str] | None:
 
 def generated(graph: Graph, sizes: Mapping[str, Any], seed: int) -> dict[str, Array]:
     """Seeded inputs. `sizes` gives the length of each named axis."""
-    declared = {name: _declared_sizes(graph.inputs[name]) for name in graph.input_names}
+    declared = {name: declared_sizes(graph.inputs[name]) for name in graph.input_names}
     axes = {size: at for each in declared.values() for at, size in enumerate(each or ()) if isinstance(size, str)}
     for name in sizes.keys() - axes.keys():
         raise unknown("axis", name, axes, "sizes")
@@ -68,8 +74,8 @@ def generated(graph: Graph, sizes: Mapping[str, Any], seed: int) -> dict[str, Ar
     rng, feeds = np.random.default_rng(seed), {}
     for name, own in declared.items():
         element_type = graph.inputs[name].type.tensor_type.elem_type
-        if own is None or not element_type:
-            raise InputError(f"The model does not declare the shape and dtype of {name!r}. Give it feeds.", "feeds")
+        if own is None or element_type in (onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING):
+            raise InputError(f"{name!r} is not declared as numbers of a known shape. Give it feeds.", "feeds")
         shape = shapes.parse(
             [
                 size if isinstance(size, int) else lengths.get(size, _OTHER_SIZE if at else _FIRST_SIZE)
@@ -92,7 +98,8 @@ def _id_count(graph: Graph, name: str, dtype: dtypes.DType) -> int:
     lengths = []
     for step in graph.steps:
         if (
-            (axis_of := step.declaration.table_axis)
+            not (step.bodies or step.refusal)
+            and (axis_of := step.declaration.table_axis)
             and step.inputs[1:] == (name,)
             and graph.is_constant(step.inputs[0])
         ):

@@ -1,8 +1,10 @@
 """An ONNX graph as a list of steps, and how long each value lives."""
 
+import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import onnx
@@ -18,18 +20,32 @@ from ..ops import OPS
 from ..ops.spec import schemas
 from ..ops.spec.op import Op
 from ..ops.spec.schemas import OUTPUTS
-from . import protos
+from . import functions, protos
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    index: int  # among the graph's nodes, Constants included
+    index: int  # among the model's nodes, Constants and those inside others included
     name: str
     op: str
     opset: int | None
     inputs: tuple[str, ...]  # an empty name leaves one out
     outputs: tuple[str, ...]
     attrs: Mapping[str, Any]
+    source: onnx.NodeProto
+    opsets: Mapping[str, int]  # of every domain, for another runtime
+    bodies: Mapping[str, "Graph"] = field(default_factory=dict)  # of an If, a Loop or a Scan
+    captured: tuple[str, ...] = ()  # the outer values that its subgraphs read
+    refusal: str = ""  # why we cannot run it, as far as the model alone says
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        return (*self.inputs, *self.captured)
+
+    def and_inner(self) -> Iterator["Step"]:
+        yield self
+        for body in self.bodies.values():
+            yield from body.all_steps()
 
     @property
     def declaration(self) -> Op:
@@ -39,8 +55,14 @@ class Step:
     def schema(self) -> schemas.Schema:
         return self.declaration.history.select(self.opset)
 
-    def case(self, arguments: Sequence[Any], subject: Subject = DEFAULT, reference: Reference = CPU) -> Case:
-        choices = {subject.keyword: subject, "reference": reference}
+    def case(
+        self, arguments: Sequence[Any], subject: Subject = DEFAULT, reference: Reference = CPU, **tolerances: Any
+    ) -> Case:
+        if self.refusal:
+            raise UnsupportedError(self.refusal, "op")
+        if any(isinstance(each, list) for each in arguments):
+            raise UnsupportedError(f"wgpulab's {self.op} takes no sequences.", "op")
+        choices = {subject.keyword: subject, "reference": reference, **tolerances}
         return make_case(self.op, arguments, {"opset": self.opset, "attrs": self.attrs, **choices})
 
     def named(self, results: Sequence[Any]) -> dict[str, Any]:
@@ -57,24 +79,38 @@ class Step:
 
 
 class Graph:
-    def __init__(self, model: onnx.ModelProto, opset: int | None = None) -> None:
+    """Unless it is `strict`, a node that we cannot run becomes a step with a `refusal`."""
+
+    def __init__(self, model: onnx.ModelProto, opset: int | None = None, strict: bool = True) -> None:
         model = protos.flattened(model)
-        if missing := protos.unsupported(model):
+        if strict and (missing := protos.unsupported(model.graph)):
             raise UnsupportedError(f"wgpulab has no kernel for: {'; '.join(missing)}.", "op")
-        graph, opsets = model.graph, protos.opsets_of(model)
-        if opset is not None:
-            opsets[schemas.ONNX] = schemas.parse_opset(opset)
+        forced = {} if opset is None else {schemas.ONNX: schemas.parse_opset(opset)}
+        _require_order(model.graph, set())
+        self._read(model.graph, _Scope(functions.opsets_of(model), forced, itertools.count(), ""))
+        for step in self.all_steps():
+            if strict and step.refusal:
+                raise UnsupportedError(f"Node {step.name} ({step.op}): {step.refusal}", "op")
+
+    def _read(self, graph: onnx.GraphProto, scope: "_Scope") -> None:
         self._constants: dict[str, Array | onnx.TensorProto] = {each.name: each for each in graph.initializer}
+        self._constants |= {each.values.name: protos.densified(each) for each in graph.sparse_initializer}
         self.inputs = {each.name: each for each in graph.input}
         self.input_names = [name for name in self.inputs if name not in self._constants]
+        self.outputs = list(graph.output)
         self.output_names = [each.name for each in graph.output]
+        self.captured = protos.free_names(graph)
         self.steps: list[Step] = []
-        _require_order(graph)
-        for index, node in enumerate(graph.node):
+        for node in graph.node:
+            index = next(scope.numbers)
             if node.op_type == protos.CONSTANT:
                 self._constants.update(dict.fromkeys(node.output, protos.constant_of(node)))
             elif any(node.output):
-                self.steps.append(_step(index, node, opsets.get(node.domain or schemas.ONNX)))
+                self.steps.append(_step(index, node, scope))
+
+    def all_steps(self) -> Iterator[Step]:
+        """With those inside others."""
+        return (each for step in self.steps for each in step.and_inner())
 
     def is_constant(self, name: str) -> bool:
         return name in self._constants
@@ -84,7 +120,8 @@ class Graph:
         if not name or name in computed:
             return computed.get(name)
         if isinstance(constant := self._constants[name], onnx.TensorProto):
-            return dtypes.as_array(protos.to_array(constant), f"Tensor {name!r}")
+            array = protos.to_array(constant)
+            return dtypes.as_array(array, f"Tensor {name!r}") if dtypes.is_known(array) else array
         return constant
 
     def arguments(self, step: Step, computed: Mapping[str, Any]) -> list[Any]:
@@ -95,47 +132,76 @@ class Graph:
         wanted, steps = set(names) - {""}, []
         for step in reversed(self.steps):
             if wanted.intersection(step.outputs):
-                wanted.update(filter(None, step.inputs))
+                wanted.update(filter(None, step.reads))
                 steps.append(step)
         return steps[::-1]
 
 
 def freeing(steps: Sequence[Step], kept: Collection[str], *stores: dict[str, Any]) -> Iterator[Step]:
     """Each step in turn. After each, the values that no later one reads leave the stores, unless they are `kept`."""
-    last_use = {name: step for step in steps for name in (*step.outputs, *step.inputs)}
+    last_use = {name: step for step in steps for name in (*step.outputs, *step.reads)}
     for step in steps:
         yield step
-        for name in (*step.inputs, *step.outputs):
+        for name in (*step.reads, *step.outputs):
             if last_use[name] is step and name not in kept:
                 for store in stores:
                     store.pop(name, None)
 
 
-def _step(index: int, node: onnx.NodeProto, opset: int | None) -> Step:
+@dataclass(frozen=True)
+class _Scope:
+    opsets: Mapping[str, int]
+    forced: Mapping[str, int]  # by the caller, whatever the model says
+    numbers: Iterator[int]
+    prefix: str  # of the nodes' names
+
+
+def _body(graph: onnx.GraphProto, scope: _Scope) -> Graph:
+    body = Graph.__new__(Graph)
+    body._read(graph, scope)
+    return body
+
+
+def _step(index: int, node: onnx.NodeProto, scope: _Scope) -> Step:
     outputs = tuple(node.output[: max(at + 1 for at, name in enumerate(node.output) if name)])
-    attrs = protos.attributes_of(node)
-    step = Step(index, node.name or f"#{index}", protos.key_of(node), opset, tuple(node.input), outputs, attrs)
+    domain, own, attrs = node.domain or schemas.ONNX, functions.own_opset(node), protos.attributes_of(node)
+    opsets = {**scope.opsets, **({} if own is None else {domain: own}), **scope.forced}
+    name, op, inner = scope.prefix + (node.name or f"#{index}"), protos.key_of(node), functions.subgraphs(node)
+    captured = tuple(dict.fromkeys(each for graph in inner.values() for each in protos.free_names(graph)))
+    step = Step(index, name, op, opsets.get(domain), tuple(node.input), outputs, attrs, node, opsets, {}, captured)
     with step.blamed():
+        if op in protos.CONTROL_FLOW:
+            if inner.keys() != protos.CONTROL_FLOW[op]:
+                raise InputError(f"It needs the graphs {sorted(protos.CONTROL_FLOW[op])}.", "model")
+            bodies = {key: _body(graph, replace(scope, prefix=f"{name}/{key}/")) for key, graph in inner.items()}
+            return replace(step, bodies=bodies)
+        if op not in OPS:
+            return replace(step, refusal=f"wgpulab has no kernel or reference for {op}.")
         if not any(step.inputs):
             raise InputError("It has no inputs.", "inputs")
-        if OUTPUTS in step.schema.settings:
-            attrs[OUTPUTS] = len(outputs)
+        try:
+            if OUTPUTS in step.schema.settings:
+                attrs[OUTPUTS] = len(outputs)
+        except UnsupportedError as error:
+            return replace(step, refusal=str(error))
     return step
 
 
-def _require_order(graph: onnx.GraphProto) -> None:
+def _require_order(graph: onnx.GraphProto, outer: set[str]) -> None:
     """Each value is defined once, and before it is read."""
-    defined = {"", *(each.name for each in (*graph.input, *graph.initializer))}
+    defined = {"", *protos.given_names(graph)}
     for index, node in enumerate(graph.node):
         subject = f"Node {node.name or f'#{index}'} ({node.op_type})"
         for name in node.input:
-            if name not in defined:
+            if name not in defined and name not in outer:
                 is_late = any(name in later.output for later in graph.node[index:])
                 why = "the nodes are not sorted, or form a cycle" if is_late else "nothing defines it"
                 raise InputError(f"{subject} reads {name!r}, which does not exist there: {why}.", "model")
+        for body in functions.subgraphs(node).values():
+            _require_order(body, outer | defined)
         for name in filter(None, node.output):
             if name in defined:
                 raise InputError(f"{subject} defines {name!r}, which is defined already.", "model")
             defined.add(name)
-    if missing := [each.name for each in graph.output if each.name not in defined]:
+    if missing := [each.name for each in graph.output if each.name not in defined | outer]:
         raise InputError(f"Nothing defines the graph's output {missing[0]!r}.", "model")

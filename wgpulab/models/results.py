@@ -2,16 +2,18 @@
 
 import numbers
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..check.results.report import JSON_VERSION, Report
 from ..core.drawing import Drawable
-from ..core.errors import InputError, brief, unknown
+from ..core.errors import Error, InputError, brief, unknown
 from ..debug.sweep_results import ERROR, NO_KERNEL
 
+NOT_CHECKED = "not checked"
+REFERENCE, RUNNING = "reference", "running"  # whose inputs a node opens on
 _MOST_LISTED = 10
 _BEYOND_MEASURE = "has another shape than the reference, or NaN or infinity in other places"
 
@@ -25,14 +27,17 @@ class NodeResult:
     op: str
     dtype: str
     shape: tuple[int, ...]
-    verdict: str  # of the node alone, on the reference's inputs: a Report's, or "no GPU kernel", or "error"
+    verdict: str  # of the node alone: a Report's, "no GPU kernel", "not checked" or "error"
     summary: str
-    causes: str
-    error_alone: float | None
-    error_in_graph: float | None
-    makes: str  # "NaN" or "infinity", if in the running graph it gives one that its inputs do not account for
-    reference_makes_it_too: bool
-    overflowing_input: str  # one that float16 cannot hold, if the node makes a NaN or an infinity
+    causes: str = ""
+    error_alone: float | None = None
+    error_in_graph: float | None = None
+    makes: str = ""  # "NaN" or "infinity", if in the running graph it gives one that its inputs do not account for
+    reference_makes_it_too: bool = False
+    overflowing_input: str = ""  # one that float16 cannot hold, if the node makes a NaN or an infinity
+    underflows: bool = False  # much of its result is too small for float16
+    stops: bool = False  # nothing could compute it, nor so the nodes that depend on it
+    turn: int = 0  # of a node in a loop: the one that is reported, which is its worst
 
     @property
     def ok(self) -> bool:
@@ -42,32 +47,81 @@ class NodeResult:
         return f"{self.name} ({self.op}, node {self.index})"
 
 
+class Fault(NamedTuple):
+    """A finding in three parts: a lead, the node that it names, and the rest."""
+
+    lead: str
+    node: NodeResult | None
+    rest: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What one stretch of a check adds to its report."""
+
+    nodes: Sequence[NodeResult] = ()
+    unreached: Sequence[str] = ()
+    faults: Sequence[Fault] = ()
+
+
 class ModelReport(Drawable):
-    """`nodes` holds each node's result. It is `ok` when all are right alone, and none makes a stray NaN or infinity."""
+    """`nodes` holds each node's result, and `faults` what is wrong with the graph as a whole.
+
+    It is `ok` when every node is right alone, none makes a stray NaN or infinity, and there are no faults.
+    """
 
     def __init__(
-        self, total: int, results: Iterator[NodeResult], recheck: Callable[[int], Report], ran_on: str
+        self,
+        total: int,
+        start: Callable[[Collection[NodeResult]], Iterator[Progress]],
+        recheck: Callable[[NodeResult, str], Report],
+        ran_on: str,
+        default_inputs: str,
     ) -> None:
         self.nodes: list[NodeResult] = []
-        self.total, self.ran_on = total, ran_on
-        self._results, self._recheck = results, recheck
+        self.faults: list[Fault] = []
+        self.unreached: set[str] = set()  # nodes in a branch that was not taken, or a loop that did not turn
+        self.error = ""  # what ended the check early
+        self.total, self.ran_on, self.default_inputs = total, ran_on, default_inputs
+        self._declared, self._start, self._recheck = total, start, recheck
+        self._work: Iterator[Progress] | None = start(())
         self.is_running = True
 
     def advance(self, seconds: float) -> None:
         """Work for about this long. An error or an interrupt ends the check, and keeps the nodes so far."""
+        if self._work is None or not self.is_running:
+            return
         deadline, self.is_running = monotonic() + seconds, False
-        for result in self._results:
-            self.nodes.append(result)
-            if monotonic() > deadline and len(self.nodes) < self.total:
-                self.is_running = True
-                return
+        try:
+            for progress in self._work:
+                self.nodes += progress.nodes
+                self.faults += [each for each in progress.faults if each not in self.faults]
+                self.unreached.update(progress.unreached)
+                self.total = max(self._declared - len(self.unreached), len(self.nodes))
+                if monotonic() > deadline:
+                    self.is_running = True
+                    return
+        except KeyboardInterrupt:
+            self._work = self._start(tuple(self.nodes))  # an interrupt ends a generator
+            raise
+        except (Error, MemoryError) as error:
+            self.error = str(error) or "The host ran out of memory."
+        self._work = None
 
     @property
     def progress(self) -> tuple[int, int]:
         return len(self.nodes), self.total
 
     def cancel(self) -> None:
-        self._results, self.is_running = iter(()), False
+        self.is_running = False
+
+    @property
+    def can_resume(self) -> bool:
+        return self._work is not None and not self.is_running
+
+    def resume(self) -> None:
+        """Let `advance` go on from where a cancel or an interrupt stopped it."""
+        self.is_running = self._work is not None
 
     @property
     def first_wrong(self) -> NodeResult | None:
@@ -85,17 +139,23 @@ class ModelReport(Drawable):
 
     @property
     def ok(self) -> bool:
-        return len(self.nodes) == self.total and all(node.ok for node in self.nodes)
+        return self._work is None and not (self.error or self.faults) and all(node.ok for node in self.nodes)
 
-    def open(self, node: NodeResult | str | int | None) -> Report:
-        """The Report of one node, by its result, name or index. Its inputs are computed again."""
+    def open(self, node: NodeResult | str | int | None, inputs: str | None = None) -> Report:
+        """The Report of one node, by its result, name or index. Its inputs are computed again.
+
+        `inputs` is "reference", on which its verdict rests, or "running", which it got in the running graph.
+        The default is "running" in a check with `float16=True`, and else "reference".
+        """
+        if inputs not in (None, REFERENCE, RUNNING):
+            raise unknown("inputs", inputs, (REFERENCE, RUNNING))
         if not isinstance(node, NodeResult | str | numbers.Integral):
             raise InputError(
                 f"There is no node to open: expected its result, name or index, not {brief(node)}.", "node"
             )
         for each in self.nodes:
             if node in (each, each.name, each.index):
-                return self._recheck(each.index)
+                return self._recheck(each, inputs or self.default_inputs)
         raise unknown("node", node, (each.name for each in self.nodes))
 
     @property
@@ -110,10 +170,15 @@ class ModelReport(Drawable):
     def findings(self) -> list[tuple[str, NodeResult | None, str]]:
         """Each in three parts: a lead, the node that it names, and the rest."""
         found: list[tuple[str, NodeResult | None, str]] = []
+        if self.error:
+            found.append(("The check stopped on an error:", None, self.error))
+        if node := next((each for each in self.nodes if each.stops), None):
+            found.append(("The model stopped at:", node, f"{node.summary} What depends on it is not checked."))
+        found += self.faults
         if node := self.first_wrong:
             found.append(("First wrong node:", node, f"{node.summary} Why: {node.causes}."))
         else:
-            which = (" that ran" if (self.counts.keys() & {NO_KERNEL, ERROR}) else "") + (
+            which = (" that ran" if (self.counts.keys() & {NO_KERNEL, ERROR, NOT_CHECKED}) else "") + (
                 " so far" if (len(self.nodes) < self.total) else ""
             )
             found.append((f"No node{which} is wrong on its own.", None, ""))
@@ -123,8 +188,13 @@ class ModelReport(Drawable):
                 remark += f" Its input {node.overflowing_input!r} is too large for float16."
             found.append((f"First to make {'a NaN' if node.makes == 'NaN' else 'an infinity'}:", node, remark))
         for verdict, lead in ((NO_KERNEL, "First with no GPU kernel:"), (ERROR, "First that could not run:")):
-            if node := next((each for each in self.nodes if each.verdict == verdict), None):
+            if node := next((each for each in self.nodes if each.verdict == verdict and not each.stops), None):
                 found.append((lead, node, f"{node.summary} The reference stood in for each such node."))
+        if unchecked := [each for each in self.nodes if each.verdict == NOT_CHECKED]:
+            count = f"{len(unchecked):,} nodes are not checked. The first:"
+            found.append((count if unchecked[1:] else "Not checked:", unchecked[0], unchecked[0].summary))
+        if self.unreached:
+            found.append((f"These inputs do not reach {len(self.unreached):,} more, in If or Loop bodies.", None, ""))
         return found
 
     def to_json(self) -> dict[str, Any]:
@@ -139,6 +209,9 @@ class ModelReport(Drawable):
             "ok": self.ok,
             "ran_on": self.ran_on,
             "counts": self.counts,
+            "error": self.error,
+            "faults": [_sentence(*each) for each in self.faults],
+            "unreached": sorted(self.unreached),
             "first_wrong": described(self.first_wrong),
             "first_nonfinite": described(self.first_nonfinite),
             "nodes": list(map(described, self.nodes)),
@@ -148,10 +221,9 @@ class ModelReport(Drawable):
         return self.ok
 
     def __repr__(self) -> str:
-        lines = [
-            self.summary,
-            *(f"{lead} {f'{node}. ' if node else ''}{rest}".strip() for lead, node, rest in self.findings),
-        ]
+        findings, stopped = [_sentence(*each) for each in self.findings], bool(self.error)
+        stopped |= any(each.stops for each in self.nodes)
+        lines = [findings[0], self.summary, *findings[1:]] if stopped else [self.summary, *findings]
         if last := self.nodes[-1:] and self.nodes[-1].error_in_graph:
             how = f"is off by {last:.2g} of its largest value" if last < float("inf") else _BEYOND_MEASURE
             lines.append(f"In the running graph, the last node {how}.")
@@ -162,3 +234,7 @@ class ModelReport(Drawable):
         return "\n".join(
             lines + ([f"  and {len(failing) - _MOST_LISTED:,} more"] if (len(failing) > _MOST_LISTED) else [])
         )
+
+
+def _sentence(lead: str, node: NodeResult | None, rest: str) -> str:
+    return f"{lead} {f'{node}. ' if node else ''}{rest}".strip()

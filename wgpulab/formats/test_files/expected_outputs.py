@@ -29,12 +29,17 @@ class ExpectedOutput:
 
 
 def check_against_outputs(
-    case: Case, outputs: Sequence[ExpectedOutput], adapter: str | Adapter | None, notes: Sequence[str]
+    case: Case, stated: Sequence[ExpectedOutput | None], adapter: str | Adapter | None, notes: Sequence[str]
 ) -> Report:
+    """An output that is None is left to the CPU reference."""
     op = case.declaration
     ours = case.cpu_answer
-    if len(outputs) != len(ours):
-        raise InputError(f"{len(outputs)} outputs are stated, but {case.op} has {len(ours)}.")
+    if len(stated) != len(ours):
+        raise InputError(f"{len(stated)} outputs are stated, but {case.op} has {len(ours)}.")
+    outputs = [
+        given or ExpectedOutput(dtypes.of(each.value), each.value.shape)
+        for each, given in zip(ours, stated, strict=True)
+    ]
     theirs = [_as_in_file(each, given) for each, given in zip(ours, outputs, strict=True)]
     if count := differences([each.value for each in ours], theirs):
         with np.errstate(all="ignore"):

@@ -12,6 +12,7 @@ from ...core.errors import InputError, brief, unknown
 from ...numerics import bits, values
 
 STAND_IN = "fillFloat32"
+DATA_KEYS = {"kind", "value", "values"}
 _REFERENCE = "#/fixtureArrays/"
 _KINDS = ("values", "cycle", "constant", "linspace", "negativeInfinity", STAND_IN)
 
@@ -48,7 +49,7 @@ def declared(spec: Any) -> tuple[DType, shapes.Shape]:
 def read(spec: Any, named_arrays: dict[str, Any]) -> Array | None:
     """The tensor's values, or None if it states none."""
     dtype, shape = declared(spec)
-    if misplaced := sorted(spec.keys() & {"kind", "value", "values"}):
+    if misplaced := sorted(spec.keys() & DATA_KEYS):
         raise InputError(f"{misplaced[0]!r} belongs inside 'data'")
     if (data := member(spec, "data", dict, None)) is None:
         return None

@@ -1,0 +1,208 @@
+"""One node of a model: its verdict, and its values on both sides."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..check.case import Case
+from ..check.checking import check_case
+from ..check.results.report import Report
+from ..check.roles import Reference, Subject
+from ..core import dtypes
+from ..core.dtypes import Array
+from ..core.errors import Error, InputError, NoKernelError, RunFailedError, UnsupportedError
+from ..debug.sweep_results import ERROR, NO_KERNEL
+from ..engines import Engine
+from ..numerics import bits, bounds, verdicts
+from ..numerics.bounds import Expected
+from ..runtime.executor import Adapter
+from . import drift, foreign, halving
+from .graph import Step
+from .results import NOT_CHECKED, NodeResult
+from .variants import Variants
+from .walking import Missing, Pair, first_missing
+
+# For an op that we have no bound for: roundings of the output's largest value, in float32 and in a narrower type.
+_FOREIGN_ROUNDINGS, _NARROW_FOREIGN_ROUNDINGS = 256, 8
+
+
+@dataclass(frozen=True)
+class Judge:
+    variants: Variants
+    subject: Subject  # of the nodes that have no variant
+    reference: Reference
+    engines: tuple[Engine, Engine] | None  # the subject's and the reference's, if both are other runtimes
+    tolerances: Mapping[str, Any]
+    float16: bool
+    adapter: Adapter
+
+    @property
+    def ran_on(self) -> str:
+        return self.subject.ran_on(self.adapter) + (", in float16" if self.float16 else "")
+
+    @staticmethod
+    def starved(step: Step, missing: Missing) -> NodeResult:
+        summary = f"It depends on {missing.node}, which could not run."
+        return NodeResult(step.index, step.name, step.op, "", (), NOT_CHECKED, summary)
+
+    def check(self, step: Step, clean: Sequence[Any], actual: Sequence[Any]) -> tuple[NodeResult, Pair]:
+        """The node's result, with the reference's outputs and the running graph's."""
+        if missing := first_missing(clean):
+            return self.starved(step, missing), _absent(step, missing)
+        result, report = NodeResult(step.index, step.name, step.op, "", (), ERROR, ""), None
+        try:
+            report = self.report(step, clean, clean)
+            result = _judged(result, report)
+        except Error as error:
+            result = replace(
+                result, verdict=NO_KERNEL if isinstance(error, NoKernelError) else ERROR, summary=str(error)
+            )
+        try:
+            if report is None or self.float16:
+                want = self._wanted(step, clean)
+            else:
+                want = [each.want for each in report.comparisons]
+            step.named(want)
+        except Error as error:
+            return self._check_foreign(step, clean, actual, error)
+        try:
+            got = self._running(step, actual, clean, on_cpu=report is None)
+            result = replace(result, error_in_graph=None if report is None else drift.largest_error(got, want))
+        except Error as error:
+            # What went wrong earlier has made this node's inputs invalid. The graph goes on from the reference's.
+            summary = f"{result.summary} In the running graph it failed: {error}"
+            got, result = want, replace(result, summary=summary, error_in_graph=float("inf"))
+        return self._described(result, step, clean, actual, want, got), (want, got)
+
+    def values(self, step: Step, clean: Sequence[Any], actual: Sequence[Any] | None) -> Pair:
+        """As `check` gives them, without a verdict. Without `actual`, both sides get the reference's."""
+        if missing := first_missing(clean):
+            return _absent(step, missing)
+        try:
+            step.named(want := self._wanted(step, clean))
+        except Error as error:
+            return self._check_foreign(step, clean, actual or clean, error)[1]
+        for on_cpu in () if actual is None else (False, True):
+            with suppress(Error):
+                return want, self._running(step, actual or (), clean, on_cpu)
+        return want, want
+
+    def report(self, step: Step, arguments: Sequence[Any], clean: Sequence[Any]) -> Report:
+        return check_case(self._tested(step, arguments, clean), self.adapter)
+
+    def _wanted(self, step: Step, arguments: Sequence[Any]) -> list[Array]:
+        return [each.value for each in step.case(arguments, reference=self.reference).expected(self.adapter)]
+
+    def _running(self, step: Step, actual: Sequence[Any], clean: Sequence[Any], on_cpu: bool) -> list[Array]:
+        case = self._tested(step, actual, clean)
+        if on_cpu:  # as a runtime's fall-back would
+            return [each.value for each in case.cpu_answer]
+        return [output.array for output in case.launch(self.adapter).run()]
+
+    def _tested(self, step: Step, arguments: Sequence[Any], clean: Sequence[Any]) -> Case:
+        subject = self.variants.of(step)
+        if self.float16 and not step.refusal:
+            step, arguments = halving.halved_step(step), halving.halved_arguments(step, arguments, clean)
+        return step.case(arguments, subject, self.reference, **self.tolerances)
+
+    def _check_foreign(
+        self, step: Step, clean: Sequence[Any], actual: Sequence[Any], refusal: Error
+    ) -> tuple[NodeResult, Pair]:
+        """For a node that our reference cannot compute. Two other runtimes can still be held against each other."""
+        result = NodeResult(step.index, step.name, step.op, "", (), NOT_CHECKED, str(refusal))
+        engine, want = None, list[Any]()
+        if self.engines and not foreign.is_random(step):
+            with suppress(Error):
+                want, engine = foreign.outputs(self.engines[1], step, clean, self.adapter), self.engines[1]
+                result, engine = self._between_engines(step, clean, want, result)
+        if engine is None:
+            try:
+                engine, want = foreign.stand_in(step, clean, self.adapter)
+            except Error as error:
+                verdict = ERROR if isinstance(refusal, InputError) else NOT_CHECKED
+                failed = replace(result, verdict=verdict, summary=f"{refusal} {error}", stops=True)
+                return failed, _absent(step, Missing(step.name))
+            result = replace(result, summary=f"{refusal} Its values come from {engine}.")
+        got = want
+        with suppress(Error):
+            # A converter leaves an op that it does not know in float32.
+            given = [a.astype(b.dtype) if drift.is_tensor(b) else a for a, b in zip(actual, clean, strict=True)]
+            got = foreign.outputs(engine, step, given, self.adapter)
+        result = replace(result, error_in_graph=drift.largest_error(got, want))
+        return self._described(result, step, clean, actual, want, got), (want, got)
+
+    def _between_engines(
+        self, step: Step, clean: Sequence[Any], want: Sequence[Any], result: NodeResult
+    ) -> tuple[NodeResult, Engine]:
+        """The verdict, and the engine that the running graph goes on with."""
+        assert self.engines
+        tested, trusted = self.engines
+        try:
+            got = foreign.outputs(tested, step, clean, self.adapter)
+        except RunFailedError as error:
+            return replace(result, verdict="wrong", summary=str(error), causes="the engine failed"), trusted
+        except UnsupportedError as error:
+            return replace(result, verdict=NO_KERNEL, summary=str(error)), trusted
+        pairs = [(a, b) for a, b in zip(got, want, strict=True) if drift.is_tensor(b)]
+        others = [(a, b) for a, b in zip(got, want, strict=True) if not drift.is_tensor(b)]
+        if not all(drift.is_tensor(a) and a.dtype == b.dtype for a, b in pairs) or not all(map(_equal, others)):
+            summary = f"{tested} and {trusted} give outputs of other types, or other strings or sequences."
+            return replace(result, verdict="wrong", summary=summary, causes="unexplained"), trusted
+        if not pairs:
+            return replace(result, verdict="exact", summary=f"It matches {trusted}."), tested
+        report = Report([verdicts.compare(a, self._near(b)) for a, b in pairs])
+        report.reference_name = trusted.name
+        return _judged(result, report), tested
+
+    def _near(self, want: Array) -> Expected:
+        if limits := {name: self.tolerances[name] for name in ("atol", "rtol", "ulps") if name in self.tolerances}:
+            return bounds.tolerating(want, **limits)
+        if not (dtype := dtypes.of(want)).is_float:
+            return Expected(want)
+        largest = float(np.abs(bits.widen(want)).max(initial=0, where=np.isfinite(want)))
+        roundings = _NARROW_FOREIGN_ROUNDINGS if dtype.bits < 32 else _FOREIGN_ROUNDINGS
+        return bounds.tolerating(want, atol=largest * roundings * 2.0 ** -(dtype.fraction_bits + 1))
+
+    def _described(
+        self,
+        result: NodeResult,
+        step: Step,
+        clean: Sequence[Any],
+        actual: Sequence[Any],
+        want: Sequence[Any],
+        got: Sequence[Any],
+    ) -> NodeResult:
+        makes, is_halved = drift.makes(got, want, actual, clean), self.float16 and not step.refusal
+        return replace(
+            result,
+            dtype=got[0].dtype.name if drift.is_tensor(got[0]) else "",
+            shape=want[0].shape if drift.is_tensor(want[0]) else (),
+            makes=makes,
+            reference_makes_it_too=bool(makes) and all(map(drift.same_specials, got, want)),
+            overflowing_input=halving.overflowing_input(step, clean) if makes and is_halved else "",
+            underflows=is_halved and any(map(drift.underflows, got, want)),
+        )
+
+
+def _judged(result: NodeResult, report: Report) -> NodeResult:
+    return replace(
+        result,
+        verdict=report.verdict,
+        summary=report.summary,
+        causes="; ".join(report.find_causes(rerun=False)),
+        error_alone=max(drift.relative_error(each.got, each.want) for each in report.comparisons),
+    )
+
+
+def _absent(step: Step, missing: Missing) -> Pair:
+    return ([missing] * len(step.outputs),) * 2
+
+
+def _equal(pair: tuple[Any, Any]) -> bool:
+    got, want = pair
+    if isinstance(got, list) and isinstance(want, list):
+        return len(got) == len(want) and all(map(np.array_equal, got, want))
+    return np.array_equal(got, want)
