@@ -1,8 +1,8 @@
 """Cutting a failing case down while the same failure stays."""
 
+import copy
 import time
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -20,19 +20,28 @@ _Inputs = Sequence[Array]
 
 
 def shrink(report: Report, *, seconds: float = 30) -> Report:
-    """The smallest and plainest input found, within the time, that has the same verdict and a cause in common."""
+    """The smallest and plainest input found, within the time, that has the same verdict and a cause in common.
+
+    A hazard that fails is kept, at its lines.
+    """
     if not isinstance(report, Report) or report.case is None:
         raise InputError(f"wl.shrink takes a Report from wl.check, which can be run again; got {brief(report)}.")
     if report.ok:
         raise InputError(f"The verdict is {report.verdict}, so there is no failure to shrink.")
     check_time_limit(seconds)
     shrinker = _Shrinker(report, time.monotonic() + seconds)
-    with suppress(TimeoutError):
+    try:
         shrinker.run()
+    except TimeoutError:
+        stopped = copy.copy(shrinker.best)  # which may be the caller's own Report
+        stopped.add_note(f"Shrinking stopped after {seconds:g} s, so a smaller case may fail too.")
+        return stopped
     return shrinker.best
 
 
 def _causes(report: Report) -> set[str]:
+    if failing := {f"{each.kind} {each.lines}" for each in report.hazards if each.fails}:
+        return failing
     return set(map(str, report.find_causes(False)))  # without reruns: whether a race shows is luck
 
 

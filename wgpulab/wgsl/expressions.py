@@ -12,7 +12,6 @@ from .syntax import Declaration, Expression, Name
 from .types import UNKNOWN, Array, Matrix, Mismatch, Pointer, Scalar, Type, Vector
 
 _MOST_FOLDED = 2**16  # scalars in one constant
-_LONGEST_QUOTE = 40
 _EXTENSIONS = ("texture", "subgroupMatrix")  # functions that only a driver knows
 
 
@@ -58,8 +57,7 @@ class Resolver:
             self.problems.append((expression.start, f"{role} is {wanted}, but {self.describe(expression)}"))
 
     def quote(self, node: syntax.Node) -> str:
-        text = " ".join(self.source.text[node.start : min(node.end, node.start + 9 * _LONGEST_QUOTE)].split())
-        return f"`{text}`" if len(text) <= _LONGEST_QUOTE else f"`{text[: _LONGEST_QUOTE - 1]}…`"
+        return f"`{self.source.excerpt(node.start, node.end)}`"
 
     def describe(self, *expressions: Expression) -> str:
         return " and ".join(f"{self.quote(each)} is {each.type}" for each in expressions[:4])
@@ -210,7 +208,7 @@ class Resolver:
         left, right = node.left, node.right
         node.type = self.apply(node.operator, left, right)
         if node.type is not UNKNOWN and left.value is not None and right.value is not None:
-            node.value = operators.binary_value(node.operator, left.type, right.type, left.value, right.value)
+            node.value = operators.binary_function(node.operator, left.type, right.type)(left.value, right.value)
 
     def apply(self, operator: str, left: Expression, right: Expression) -> Type:
         """Convert the operands of a binary operator, and return its type."""

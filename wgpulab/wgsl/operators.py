@@ -106,15 +106,19 @@ def _safe_divisor(a: Value, b: Value) -> Value:
 def _divide(a: Value, b: Value) -> Value:
     if a.dtype.kind == "f":
         return a / b
+    if a.dtype.kind == "u":
+        return a // np.maximum(b, 1)
     return (a - np.fmod(a, b := _safe_divisor(a, b))) // b
 
 
 def _remainder(a: Value, b: Value) -> Value:
+    if a.dtype.kind == "u":
+        return a - a // (b := np.maximum(b, 1)) * b  # NumPy divides by a constant much faster than it takes remainders
     return a - b * np.trunc(a / b) if a.dtype.kind == "f" else np.fmod(a, _safe_divisor(a, b))
 
 
 def _shift_count(a: Value, b: Value) -> Value:
-    return (b % (8 * a.itemsize)).astype(a.dtype)
+    return (b & (8 * a.itemsize - 1)).astype(a.dtype, copy=False)
 
 
 _BINARY: dict[str, Callable[..., Value]] = {
@@ -134,17 +138,17 @@ _BINARY: dict[str, Callable[..., Value]] = {
 }
 
 
-def binary_value(operator: str, left: Type, right: Type, a: Value, b: Value) -> Value:
+def binary_function(operator: str, left: Type, right: Type) -> Callable[..., Value]:
     if operator == "*":
         match left, right:
             case Matrix(), Matrix():
-                return b @ a
+                return lambda a, b: b @ a
             case Matrix(), Vector():
-                return (b[..., None, :] @ a)[..., 0, :]
+                return lambda a, b: (b[..., None, :] @ a)[..., 0, :]
             case Vector(), Matrix():
-                return (b @ a[..., None])[..., 0]
+                return lambda a, b: (b @ a[..., None])[..., 0]
             case Matrix(), _:
-                b = b[..., None]
+                return lambda a, b: a * b[..., None]
             case _, Matrix():
-                a = a[..., None]
-    return _BINARY[operator](a, b)
+                return lambda a, b: a[..., None] * b
+    return _BINARY[operator]

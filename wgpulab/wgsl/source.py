@@ -10,6 +10,7 @@ from ..core.errors import CompileError
 
 MAX_CHARACTERS = 2**20
 MAX_NESTING = 200  # of brackets of all kinds, and of types. WGSL promises 127 and 15
+_LONGEST_QUOTE = 40
 
 
 class Edit(NamedTuple):
@@ -32,6 +33,11 @@ class Source:
         """The line and the column, both from 1."""
         line = bisect.bisect_right(self._line_starts, offset)
         return line, offset - self._line_starts[line - 1] + 1
+
+    def excerpt(self, start: int, end: int) -> str:
+        """On one line, and short enough to quote."""
+        text = " ".join(self.text[start : min(end, start + 9 * _LONGEST_QUOTE)].split())
+        return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
 
     def error(self, offset: int, reason: str) -> CompileError:
         return CompileError.at(self.text, *self.position(offset), reason)

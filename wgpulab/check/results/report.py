@@ -13,12 +13,23 @@ from ...core.errors import InputError, brief
 from ...numerics import bits
 from ...numerics.verdicts import Comparison, Verdict
 from ...runtime.executor import Adapter
+from ...simulator.hazards import STRAY_READ, STRAY_WRITE, UNWRITTEN, Hazard
+from ...simulator.sanitizer.diagnosis import Diagnosis
+from ...simulator.sanitizer.examination import Examination
 from ..case import Case
 from ..launch import Launch
 from . import second_opinions, wording
-from .causes import Cause, Run, explain
+from .causes import UNEXPLAINED, Cause, Run, explain
+from .simulated import NOT_APPLICABLE, Simulated
 
 JSON_VERSION = 1
+_HAZARDS_SHOWN = 5
+# The causes that say what a hazard does, where the values show it.
+_SEEN_IN_VALUES = {
+    STRAY_READ: "read past the end",
+    STRAY_WRITE: "write past the end",
+    UNWRITTEN: "output read before it is written",
+}
 _ALL_NAN = "Every element of the answer is NaN, so this case says little about the arithmetic."
 _ZEROS_PASS = "A kernel that only wrote zeros would pass too, so this case says little."
 
@@ -68,11 +79,60 @@ class Report(Drawable):
         self.reference_name = case.reference.name if case else "the expected values"
         self._failure = failure  # how an engine crashed
         self._remarks = tuple(remarks)
+        self._simulated = Simulated(case, launch, self.comparisons) if case and launch else None
 
     @property
     def verdict(self) -> str:
-        """The worst element's: `exact`, `close`, `permitted` or `wrong`."""
+        """The worst element's: `exact`, `close`, `permitted` or `wrong`. A hazard that fails makes it `wrong`."""
+        verdict = self.verdict_of_values
+        return Verdict.WRONG.label if verdict == Verdict.WRONG.label or self._failing else verdict
+
+    @property
+    def verdict_of_values(self) -> str:
+        """The verdict, hazards aside."""
         return (Verdict.WRONG if self._failure else max(each.verdict for each in self.comparisons)).label
+
+    @property
+    def _has_right_values(self) -> bool:
+        return self.verdict_of_values in ("exact", "close")
+
+    @cached_property
+    def _examination(self) -> Examination:
+        return self._simulated.examination() if self._simulated else NOT_APPLICABLE
+
+    @property
+    def awaits_hazards(self) -> bool:
+        """Whether asking for the verdict or the hazards will run the simulator first."""
+        return "_examination" not in vars(self) and self._simulated is not None and self._simulated.needs_examining
+
+    @property
+    def hazards(self) -> list[Hazard]:
+        """The races, stray accesses and the like that the simulator finds in a user's WGSL, those that fail first."""
+        return list(self._examination.hazards)
+
+    @property
+    def examined(self) -> str:
+        """How much of the dispatch was simulated for hazards, in a sentence. Empty for the library and engines."""
+        return self._examination.extent
+
+    @property
+    def _failing(self) -> list[Hazard]:
+        return [each for each in self._examination.hazards if each.fails]
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis | None:
+        is_explained = self._has_right_values or self._failure or self._failing
+        return None if is_explained or self._simulated is None else self._simulated.diagnosis()
+
+    @property
+    def reasons(self) -> list[str]:
+        """What other runs in the simulator say of values that are off: rounding and its line, logic, or the driver."""
+        return [self._diagnosis.reason] if self._diagnosis else []
+
+    @cached_property
+    def buffers(self) -> dict[str, Array]:
+        """Every storage buffer of a Kernel by name, scratch included, as another run of the same job leaves it."""
+        return self.launch.buffers() if self.launch else {}
 
     @property
     def ok(self) -> bool:
@@ -104,7 +164,13 @@ class Report(Drawable):
 
     @property
     def summary(self) -> str:
-        """The verdict in one sentence."""
+        """The verdict in one sentence; or where only a hazard is at fault, that hazard."""
+        if self._has_right_values and self._failing:
+            return f"The values are right in this run, but may not be on another GPU. {self._failing[0]}"
+        return self.summary_of_values
+
+    @property
+    def summary_of_values(self) -> str:
         return self._failure or wording.sentence(self.comparisons, self.reference_name)
 
     @cached_property
@@ -113,7 +179,13 @@ class Report(Drawable):
         disagreements = [each.sentence for each in self._disagreements]
         all_nan = self.ok and all(each.want.size > 1 and bits.is_nan(each.want).all() for each in self.comparisons)
         weak = [*([_ZEROS_PASS] if (self._zeros_would_pass()) else []), *([_ALL_NAN] if (all_nan) else [])]
-        return list(dict.fromkeys([*self._remarks, *disagreements, *weak]))
+        of_launch = self.launch.notes if self.launch else ()
+        unexamined = [] if self._examination.is_whole else [self.examined]
+        return list(dict.fromkeys([*self._remarks, *of_launch, *unexamined, *disagreements, *weak]))
+
+    def add_note(self, note: str) -> None:
+        self._remarks = (*self._remarks, note)
+        vars(self).pop("notes", None)
 
     @cached_property
     def _disagreements(self) -> list[second_opinions.Disagreement]:
@@ -142,13 +214,25 @@ class Report(Drawable):
         return self.find_causes(rerun=True)
 
     def find_causes(self, rerun: bool) -> list[Cause]:
+        """Without `rerun`, nothing more is run on the GPU, nor simulated with other arithmetic."""
+        kinds = list(dict.fromkeys(each.kind for each in self._failing))
+        found = self._causes_in_values(rerun)
+        known = [each for each in found if each != UNEXPLAINED]
+        if not kinds and len(known) < len(found) and rerun and self._diagnosis:
+            kinds = [self._diagnosis.cause]
+        if not kinds:
+            return found
+        left = sum(each.elements for each in found if each == UNEXPLAINED) if len(kinds) == 1 else 0
+        return [*known, *(Cause.of(kind, left) for kind in kinds if _SEEN_IN_VALUES.get(kind, kind) not in known)]
+
+    def _causes_in_values(self, rerun: bool) -> list[Cause]:
         case = self.case
         run = Run(case, self.rerun if rerun else None) if case else None
         if self._failure:
-            return [Cause.of("the engine failed", 0)]
+            return [Cause.of(self.launch.cause_of_failure if self.launch else Launch.cause_of_failure, 0)]
         if any(each.misshapen is not None for each in self.comparisons):
-            return [Cause.of("wrong shape" if self.verdict == "wrong" else "subnormals flushed", 0)]
-        return [] if self.ok else explain(self.comparisons, run)
+            return [Cause.of("wrong shape" if self.verdict_of_values == "wrong" else "subnormals flushed", 0)]
+        return [] if self._has_right_values else explain(self.comparisons, run)
 
     def rerun(self, from_zeros: bool = False) -> list[Array]:
         """The GPU's outputs from another run of the same job, whose outputs start as poison or as zeros."""
@@ -179,6 +263,9 @@ class Report(Drawable):
             "variant": self.variant,
             "adapter": self.adapter and self.adapter.to_json(),
             "causes": self.causes,
+            "reasons": self.reasons,
+            "hazards": [each.to_json() for each in self.hazards],
+            "examined": self.examined,
             "notes": self.notes,
             "mismatches": [asdict(each) for each in self.mismatches()],
         }
@@ -191,8 +278,12 @@ class Report(Drawable):
         if self.case is not None:
             how = "by" if self.case.subject.keyword == "engine" else f"variant {self.variant}, on"
             lines.append(f"{wording.description(self.case)}, {how} {self.ran_on}")
-        lines += ([f"Why: {wording.causes(self.causes)}"] if (self.causes) else []) + self.notes
-        lines += [] if self.ok or self._failure else [f"  {each}" for each in self.mismatches(5)]
+        lines += ([f"Why: {wording.causes(self.causes)}"] if self.causes else []) + self.reasons
+        shown = [each for each in self.hazards if each.message not in self.summary]
+        lines += [f"{'Hazard' if each.fails else 'Warning'}: {each}" for each in shown[:_HAZARDS_SHOWN]]
+        lines += [f"and {len(shown) - _HAZARDS_SHOWN} more in .hazards"] if len(shown) > _HAZARDS_SHOWN else []
+        lines += self.notes
+        lines += [] if self._has_right_values or self._failure else [f"  {each}" for each in self.mismatches(5)]
         return "\n".join(lines)
 
 

@@ -1,0 +1,192 @@
+"""Places that can be read and written: in a thread's own variables, or in shared memory."""
+
+import abc
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from ..wgsl import syntax, types
+from ..wgsl.types import Type
+from .machine import Access, Machine, Stray
+from .memory import Binding
+from .values import Active, Data, Lanes, Tree, aligned, chosen, each_leaf
+
+Position: TypeAlias = int | Data  # an int where all threads agree
+
+
+class Reference(abc.ABC):
+    """An index out of range is replaced by 0, and remembered: only a read or a write through it is a fault."""
+
+    strays: tuple[Stray, ...] = ()
+    mark: Data = None  # of its indices
+
+    @abc.abstractmethod
+    def member(self, whole: types.Struct, name: str) -> "Reference": ...
+
+    @abc.abstractmethod
+    def item(self, whole: Type, item: Type, position: Position) -> "Reference": ...
+
+    @abc.abstractmethod
+    def _read(self, machine: Machine, node: syntax.Node, fields: Tree, active: Active) -> Tree: ...
+
+    @abc.abstractmethod
+    def _write(self, machine: Machine, node: syntax.Node, fields: Tree, value: Tree, active: Active) -> None: ...
+
+    def length(self) -> int:
+        """Of the array that is as long as its buffer."""
+        raise NotImplementedError
+
+    def leads_to(self, part: "Reference") -> "Reference":
+        part.strays, part.mark = self.strays, self.mark
+        return part
+
+    def indexed(
+        self, machine: Machine, node: syntax.Index, whole: Type, count: int | None, index: Lanes
+    ) -> "Reference":
+        given = machine.steer(node.index, index, "an address")
+        count = self.length() if count is None else count
+        position, outside = int(given[0]) if len(given) == 1 else given.astype(np.int64), None
+        if not (0 <= position < count if len(given) == 1 else position.view(np.uint64).max() < count):  # type: ignore[union-attr]
+            outside = (given < 0) | (given >= count)
+            position = 0 if len(given) == 1 else np.where(outside, 0, position)
+        part = self.item(whole, node.type, position)
+        if outside is not None and (mask := outside & machine.active.mask).any():
+            part.strays = (*self.strays, Stray(node, np.broadcast_to(given, mask.shape), count, mask))
+        if index.mark is not None:
+            part.mark = index.mark[:, 0] if self.mark is None else machine.watcher.join(self.mark, index.mark[:, 0])
+        return part
+
+    def inside(self, machine: Machine, is_write: bool) -> tuple[Active | None, Data]:
+        """The running threads whose indices are in range, and the mark of what is read."""
+        active: Active | None = machine.active
+        mark = self.mark
+        for stray in self.strays:
+            if active and (mask := stray.mask & active.mask).any():
+                if (new := machine.watcher.strays(machine, stray._replace(mask=mask), is_write)) is not None:
+                    mark = new if mark is None else machine.watcher.join(mark, new)
+                active = active.split(mask)[1]
+        return active, mark
+
+    def load(self, machine: Machine, node: syntax.Node, fields: Tree) -> Tree:
+        """A stray read gives zero."""
+        if not self.strays and self.mark is None:
+            return self._read(machine, node, fields, machine.active)
+        active, mark = self.inside(machine, is_write=False)
+        value = self._read(machine, node, fields, active or Active(np.zeros_like(machine.active.mask), 0))
+        if active is not machine.active:
+            kept = active.mask if active else np.zeros(1, bool)
+            value = each_leaf(lambda x: chosen(kept, x, Lanes(np.zeros_like(x.data[:1]))), value)
+        return each_leaf(lambda x: x.also_marked(mark, machine.watcher.join), value)
+
+    def store(self, machine: Machine, node: syntax.Node, fields: Tree, value: Tree) -> None:
+        """A stray write is dropped."""
+        if active := self.inside(machine, is_write=True)[0] if self.strays else machine.active:
+            self._write(machine, node, fields, value, active)
+
+
+class Register:
+    """One leaf of a variable. It is copied before it is changed in place, unless nothing else holds it."""
+
+    __slots__ = ("is_own", "scope", "value")
+
+    def __init__(self, value: Lanes, scope: Active) -> None:
+        self.value, self.scope, self.is_own = value, scope, False  # threads outside the scope never read it
+
+
+class Private(Reference):
+    def __init__(self, registers: Tree, path: Sequence[Position] = (), is_lane: bool = False) -> None:
+        self._registers, self._path, self._is_lane = registers, path, is_lane
+
+    @classmethod
+    def holding(cls, value: Tree, scope: Active) -> "Private":
+        return cls(each_leaf(lambda leaf: Register(leaf, scope), value))
+
+    def member(self, whole: types.Struct, name: str) -> Reference:
+        return self.leads_to(Private(self._registers[whole.positions[name]], self._path))
+
+    def item(self, whole: Type, item: Type, position: Position) -> Reference:
+        return self.leads_to(Private(self._registers, (*self._path, position), isinstance(whole, types.Vector)))
+
+    def _read(self, machine: Machine, node: syntax.Node, fields: Tree, active: Active) -> Tree:
+        if not self._path:
+            return each_leaf(_whole, self._registers)
+        varies = any(type(each) is not int for each in self._path)
+
+        def pick(data: Data) -> Data:
+            if varies:
+                part = data[(machine.batch.rows if len(data) > 1 else 0, *self._path)]
+            else:
+                part = data[(slice(None), *self._path)].copy()
+            return part[:, None] if self._is_lane else part
+
+        return each_leaf(lambda register: register.value.moved(pick), self._registers)
+
+    def _write(self, machine: Machine, node: syntax.Node, fields: Tree, value: Tree, active: Active) -> None:
+        def replace(register: Register, new: Lanes) -> None:
+            register.value = new if active is register.scope else chosen(active.mask, new, register.value)
+            register.is_own = False
+
+        def change(register: Register, new: Lanes) -> None:
+            held = register.value
+            if not register.is_own or new.data.itemsize > held.data.itemsize:
+                held = held.moved(lambda x: x.repeat(len(active.mask) // len(x), 0))
+                held.data = held.data.astype(np.result_type(held.data, new.data), copy=False)
+                register.value, register.is_own = held, True
+            if held.mark is None and new.mark is not None:
+                held.mark = held.marks
+            is_even = active is register.scope and all(type(each) is int for each in self._path)
+            path = self._path if is_even else [x if type(x) is int else active.of(x) for x in self._path]
+            key = (slice(None) if is_even else active.threads, *path)
+            new = new if is_even or len(new.data) == 1 else new.moved(active.of)
+            held.data[key] = new.data[:, 0] if self._is_lane else new.data
+            if held.mark is not None:
+                held.mark[key] = new.marks[:, 0] if self._is_lane else new.marks
+            held.from_data |= new.from_data
+
+        each_leaf(change if self._path else replace, self._registers, value)
+
+
+def _whole(register: Register) -> Lanes:
+    register.is_own = False
+    return register.value
+
+
+class Shared(Reference):
+    def __init__(self, binding: Binding, address: Position) -> None:
+        self.binding, self._address = binding, address
+
+    def member(self, whole: types.Struct, name: str) -> Reference:
+        return self.leads_to(Shared(self.binding, self._address + whole.offsets[name]))
+
+    def item(self, whole: Type, item: Type, position: Position) -> Reference:
+        step = position * item.stride
+        return self.leads_to(Shared(self.binding, self._address + step))
+
+    def length(self) -> int:
+        return self.binding.count
+
+    def access(self, node: syntax.Node, field: Tree, active: Active) -> Access:
+        scalar, offsets = field
+        start = np.array([self._address]) if type(self._address) is int else self._address
+        addresses = start[:, None] if offsets is None else aligned(start, offsets) + offsets  # type: ignore[index]
+        return Access(node, self.binding, scalar, addresses, active)
+
+    def _read(self, machine: Machine, node: syntax.Node, fields: Tree, active: Active) -> Tree:
+        def read(field: Tree) -> Lanes:
+            access = self.access(node, field, active)
+            value = self.binding.region.load(access.scalar, access.addresses, machine.watcher.join)
+            if self.binding.variable.space in ("uniform", "immediate"):
+                value.from_data = False
+                return value
+            return value.also_marked(machine.watcher.reads(machine, access), machine.watcher.join)
+
+        return each_leaf(read, fields)
+
+    def _write(self, machine: Machine, node: syntax.Node, fields: Tree, value: Tree, active: Active) -> None:
+        def write(field: Tree, new: Lanes) -> None:
+            access = self.access(node, field, active)
+            machine.watcher.writes(machine, access, new)
+            self.binding.region.store(access.scalar, active.of(access.addresses), new.moved(active.of))
+
+        each_leaf(write, fields, value)

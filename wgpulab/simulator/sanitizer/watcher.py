@@ -1,0 +1,206 @@
+"""Watches a run for hazards. An indeterminate value is followed, and only fails once it has an effect."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ...program.job import Job
+from ...program.tensor import Tensor
+from ...wgsl import syntax
+from .. import hazards
+from ..machine import Access, Machine, Stray, Watcher
+from ..memory import Region
+from ..simulation import Simulation, Unfinished
+from ..values import Data, Lanes, aligned
+from .findings import UNKNOWN, Findings, Source
+from .races import Races
+
+_IN_PADDING = "which is past the end of its values"
+
+
+class Sanitizer(Watcher):
+    """`watch` must be called before the simulation runs, and `finish` after."""
+
+    def __init__(self, job: Job, findings: Findings) -> None:
+        self._job, self._findings = job, findings
+        self._races = Races(findings)
+        self._written: dict[Region, Data] = {}  # for each cell of the memory that the host has not filled
+        self._changed: set[Region] = set()  # by this pass
+        self._incomplete: set[Region] = set()
+        self._last_stores: dict[Region, tuple[int, int]] = {}  # the pass and line that last stored a marked value
+        self.compared_data = False  # a finding might differ on other data, even with the same branches and addresses
+
+    def watch(self, simulation: Simulation) -> None:
+        regions = simulation.regions
+        self._written = {x: np.zeros(x.cell_count, bool) for x in regions.values() if not x.is_filled}
+        self._buffers = set(regions.values())
+        self._outputs = {regions[each.storage]: each for each in self._job.outputs}
+        self._names: dict[Region, str] = {}
+        # A word of these is read to change a part of it, and marks are too coarse to tell the parts apart.
+        self._packed = {x for buffer, x in regions.items() if isinstance(buffer, Tensor) and buffer.dtype.bits < 32}
+
+    def begins(self, machine: Machine) -> None:
+        for region in self._incomplete:
+            region.marks = np.full(region.cell_count, UNKNOWN) if region.marks is None else region.marks.clip(UNKNOWN)
+            self._written.pop(region, None)
+        self._incomplete = set()
+        self._written = {region: cells for region, cells in self._written.items() if region in self._buffers}
+        for each in machine.bindings:
+            self._names[each.region] = each.variable.name if each.region in self._outputs else ""
+            if each.variable.space == "workgroup":
+                self._written[each.region] = np.zeros(each.region.cell_count, bool)
+        self._names = {region: name for region, name in self._names.items() if name}
+        self._races.begin(machine)
+
+    def ends_pass(self, machine: Machine, is_whole: bool) -> None:
+        self.compared_data |= self._races.compared_data
+        self._incomplete = set() if is_whole else self._changed & self._buffers
+        self._races, self._changed = Races(self._findings), set()
+
+    def finish(self) -> None:
+        for region, tensor in self._outputs.items():
+            if region.marks is not None and region in self._last_stores:
+                marks = region.marks[: -(-tensor.nbytes // region.cell)]
+                self._findings.reach(marks, *self._last_stores[region], f"reaches the output `{self._names[region]}`")
+
+    def computed(self, region: Region, tensor: Tensor) -> Data:
+        """The elements of an output that a sample of the workgroups has given their true values."""
+        cells = np.arange(tensor.size) * tensor.dtype.size // region.cell
+        known = self._written[region][cells] if region in self._written else np.zeros(tensor.size, bool)
+        return (known if region.marks is None else known & (region.marks[cells] != UNKNOWN)).reshape(tensor.shape)
+
+    def reads(self, machine: Machine, access: Access) -> Data:
+        self._races.read(machine, access)
+        binding = access.binding
+        if binding.region in self._written:
+            return self._unwritten(machine, access)
+        if binding.reaches_padding and (where := self._among_running(access, access.addresses >= binding.size)).any():
+            return self._marked(machine, access, where, hazards.STRAY_READ, _IN_PADDING)
+        return None
+
+    def _among_running(self, access: Access, where: Data) -> Data:
+        return where & aligned(access.active.mask, where)
+
+    def _unwritten(self, machine: Machine, access: Access) -> Data:
+        region, name = access.binding.region, access.binding.variable.name
+        written = self._written[region].take(access.addresses >> region.cell // 2)
+        if written.all() or not (where := self._among_running(access, ~written)).any():
+            return None
+        if region in self._buffers:
+            is_in_part = region in self._packed and access.scalar.is_integer
+            return (
+                None
+                if is_in_part
+                else self._marked(machine, access, where, hazards.UNWRITTEN, "which nothing has written")
+            )
+        at, line = machine.batch.pass_index, machine.line(access.node)
+
+        def say() -> str:
+            read = self._source(machine, access, where, hazards.ZEROED, "before anything has written it").describe(0)
+            return f"{read} WGSL makes it zero, but wgpu and other APIs may leave junk there."
+
+        self._findings.add(hazards.ZEROED, at, name, [line], int(where.sum()), False, say)
+        return None
+
+    def _source(self, machine: Machine, access: Access, where: Data, kind: str, why: str) -> Source:
+        batch, binding, line = machine.batch, access.binding, machine.line(access.node)
+        rows, addresses = np.nonzero(where)[0], np.broadcast_to(access.addresses, where.shape)[where]
+
+        def describe(at: int) -> str:
+            who, place = _sentence(batch.thread(rows[at])), self._findings.at(batch.pass_index, line)
+            verb = "writes" if kind == hazards.STRAY_WRITE else "reads"
+            return f"{who} {verb} `{binding.element(addresses[at])}` at {place}, {why}."
+
+        return Source(kind, batch.pass_index, line, binding.variable.name, describe)
+
+    def _marked(self, machine: Machine, access: Access, where: Data, kind: str, why: str) -> Data:
+        return self._findings.marks(self._source(machine, access, where, kind, why), where)
+
+    def writes(self, machine: Machine, access: Access, value: Lanes) -> None:
+        self._races.write(machine, access, value)
+        self._stored(machine, access, value.mark)
+        binding = access.binding
+        if binding.reaches_padding and binding.region in self._outputs:
+            # The last vector may lie partly in the padding. Writing back what is there does no harm.
+            changes = value.data != binding.region.load(access.scalar, access.addresses, self.join).data
+            if (where := self._among_running(access, changes & (access.addresses >= binding.size))).any():
+                source = self._source(machine, access, where, hazards.STRAY_WRITE, _IN_PADDING)
+                self._add(source, int(where.sum()), True, lambda: source.describe(0))
+
+    def _stored(self, machine: Machine, access: Access, mark: Data) -> None:
+        region = access.binding.region
+        self._changed.add(region)
+        if (written := self._written.get(region)) is not None:
+            written[region.cells(access.scalar, access.active.of(access.addresses))] = True
+        if mark is not None and region in self._outputs and access.active.of(mark).any():
+            self._last_stores[region] = machine.batch.pass_index, machine.line(access.node)
+
+    def updates(self, machine: Machine, access: Access, function: str, operand: Lanes | None) -> Data:
+        is_read = function != "Store" and access.binding.region in self._written
+        mark = self._unwritten(machine, access) if is_read else None
+        if operand:
+            self._stored(machine, access, operand.mark if mark is None else mark)
+        return mark
+
+    def _add(self, source: Source, count: int, fails: bool, say: Callable[[], str]) -> None:
+        self._findings.add(source.kind, source.pass_index, source.name, [source.line], count, fails, say)
+
+    def strays(self, machine: Machine, stray: Stray, is_write: bool) -> Data:
+        batch, line, name = machine.batch, machine.line(stray.node), machine.text(stray.node.base)
+        rows, indices, count = np.flatnonzero(stray.mask), stray.index[stray.mask], stray.length
+
+        def describe(at: int) -> str:
+            who, place, index = batch.thread(rows[at]), self._findings.at(batch.pass_index, line), int(indices[at])
+            wrapped = f" (that is {index - 2**32}, wrapped around)" if 2**32 - 2**20 < index < 2**32 else ""
+            verb, items = "write" if is_write else "read", "item" if count == 1 else "items"
+            return (
+                f"{_sentence(verb)} out of bounds: {who} {verb}s `{name}[{index}]`{wrapped} at {place}, "
+                f"and `{name}` has {count:,} {items}."
+            )
+
+        source = Source(hazards.STRAY_WRITE if is_write else hazards.STRAY_READ, batch.pass_index, line, name, describe)
+        self._add(source, len(rows), is_write, lambda: describe(0) + ("" if is_write else " That value is not used."))
+        return None if is_write else self._findings.marks(source, stray.mask)
+
+    def lacks_lane(self, machine: Machine, node: syntax.Call, mask: Data) -> Data:
+        batch, line, name, rows = machine.batch, machine.line(node), node.callee.text, np.flatnonzero(mask)
+
+        def describe(at: int) -> str:
+            who, place = _sentence(batch.thread(rows[at])), self._findings.at(batch.pass_index, line)
+            return f"{who} calls `{name}` at {place}, for a lane that is not active or does not exist."
+
+        return self._findings.marks(Source(hazards.INACTIVE_LANE, batch.pass_index, line, name, describe), mask)
+
+    def steers(self, machine: Machine, node: syntax.Node, value: Lanes, role: str) -> None:
+        marks, at = machine.active.of(value.mark), machine.batch.pass_index
+        if not marks.any():
+            return
+        if (marks == UNKNOWN).any():
+            place = self._findings.at(at, machine.line(node))
+            raise Unfinished(f"The simulator stopped at {place}, which needs a value from outside its sample.", at)
+        self._findings.reach(marks, at, machine.line(node), f"decides {role}")
+
+    def synchronizes(self, machine: Machine, node: syntax.Call, spaces: Sequence[str]) -> None:
+        batch, name = machine.batch, node.callee.text
+        running = machine.active.mask.reshape(-1, batch.size)
+        arrived = running.any(1)
+        if not machine.active.is_all and name != "subgroupBarrier" and (split := arrived & ~running.all(1)).any():
+            group, line = int(split.argmax()), machine.line(node)
+
+            def say() -> str:
+                absent = batch.thread(group * batch.size + int(running[group].argmin()))
+                return (
+                    f"Divergent barrier: only {running[group].sum()} of {batch.size} threads reach `{name}` at "
+                    f"{self._findings.at(batch.pass_index, line)}, and {absent} does not. Every thread must: "
+                    "look for a branch, a loop or an early `return` that differs between threads."
+                )
+
+            self._findings.add(hazards.DIVERGENT_BARRIER, batch.pass_index, "", [line], int(split.sum()), True, say)
+        self._races.barrier(machine, spaces, arrived)
+        # Reads of workgroup memory that is written all over need no more checks.
+        for region in [x for x, cells in self._written.items() if x not in self._buffers and cells.all()]:
+            del self._written[region]
+
+
+def _sentence(start: object) -> str:
+    return str(start).capitalize()

@@ -1,0 +1,206 @@
+"""One run of a Job: its buffers, and its passes in batches of workgroups."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.errors import ProgramError, RunFailedError, UnsupportedError
+from ..core.shapes import round_up
+from ..program.job import JUNK_BYTE, Job, Output, Slot
+from ..program.tensor import Buffer
+from ..wgsl.syntax import Declaration
+from .arithmetic import flushing
+from .lines import line_in_words
+from .machine import Arithmetic, Batch, Machine, Watcher
+from .memory import Binding, Region, cell_size
+from .references import Shared
+from .statements import Program, program
+from .values import Data
+
+SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
+USUAL_SUBGROUP_SIZE = 32
+LARGEST_BINDING = 2**31
+_BATCH_THREADS = 2**15
+_FEW_THREADS = 2**9
+_BATCH_VALUES = 2**23  # in the variables of all its threads
+
+
+@dataclass(frozen=True)
+class Options:
+    subgroup_size: int | None = None  # None for the one that a pass declares, or else 32
+    flush: bool = False  # f32 arithmetic takes subnormals for zero
+    spurious: bool = False  # half of all compare-exchanges fail for no reason
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A unit of work is about one operation of one thread. A step of a batch costs 1,000 more than its threads."""
+
+    work: float = math.inf  # past this, or past `threads`, a pass starts no further batch
+    threads: float = math.inf
+    most_work: float = math.inf  # past this the run stops, wherever it is
+    seconds: float = math.inf
+
+
+UNLIMITED = Budget()
+SAMPLE = Budget(2**28, 2**19, 2**30)
+
+
+class Unfinished(RunFailedError):
+    """`loop` is the line of the loop that had run longest, and its turns."""
+
+    def __init__(self, message: str, pass_index: int = 0, loop: tuple[int, int] | None = None) -> None:
+        super().__init__(message)
+        self.pass_index, self.loop = pass_index, loop
+
+
+def programs_of(job: Job) -> list[Program]:
+    return [program(each.source, each.entry_point) for each in job.passes]
+
+
+class Simulation:
+    def __init__(
+        self,
+        job: Job,
+        options: Options,
+        watcher: Watcher | None = None,
+        arithmetic: Arithmetic | None = None,
+        budget: Budget = UNLIMITED,
+    ) -> None:
+        self.job, self.options, self.watcher, self.budget = job, options, watcher or Watcher(), budget
+        self._arithmetic = arithmetic or (flushing if options.flush else None)
+        self._failures = np.random.default_rng(0) if options.spurious else None
+        self.programs = programs_of(job)
+        self.regions = {buffer: self._region(buffer) for buffer in job.buffers}
+        self.work = 0
+        self.workgroups_run = 0
+        self.workgroups = sum(math.prod(job.passes[at].grid) for at in job.order())
+        self.follows_data = False  # a branch or an address depended on the contents of a buffer
+        self._deadline = time.thread_time() + budget.seconds
+
+    def _slots(self, pass_index: int) -> Iterator[tuple[Declaration, Slot]]:
+        shader, slots = self.programs[pass_index], self.job.passes[pass_index].slots
+        places = {None if slot.kind == "immediate" else (slot.group, slot.binding): slot for slot in slots}
+        resources = {each.name: each for each in shader.module.resources(shader.entry)}
+        for variable in shader.variables:
+            if resource := resources.get(variable.name):
+                place = None if resource.space == "immediate" else (resource.group, resource.binding)
+                if place not in places:
+                    raise ProgramError(f"Nothing is bound to `{variable.name}`.")
+                yield variable, places[place]
+
+    def _region(self, buffer: Buffer) -> Region:
+        binding = [at for at, each in enumerate(self.job.passes) if any(x.resource is buffer for x in each.slots)]
+        seen_as = [x.type for at in binding for x, slot in self._slots(at) if slot.resource is buffer]
+        allocation = self.job.allocation(buffer, LARGEST_BINDING)
+        size = round_up(allocation.size + max((each.size for each in seen_as), default=0), 8)
+        raw = np.full(size, allocation.padding or JUNK_BYTE, np.uint8)
+        raw[: len(allocation.head)] = allocation.head
+        return Region(raw, min(map(cell_size, seen_as), default=4), self.job.contents(buffer) is not None)
+
+    def _binding(self, variable: Declaration, slot: Slot) -> Binding:
+        if isinstance(held := slot.resource, bytes):
+            padded = held.ljust(round_up(max(len(held), variable.type.size), 8), b"\0")
+            return Binding(variable, Region(np.frombuffer(padded, np.uint8), 4, True), len(held), len(held))
+        bound = slot.size or self.job.size_of(held, LARGEST_BINDING)
+        return Binding(variable, self.regions[held], slot.size or round_up(held.nbytes, 4), bound)
+
+    def run(self, batch_threads: int = _BATCH_THREADS, only: tuple[int, int] | None = None) -> "Simulation":
+        """`only` is a pass and one of its workgroups: the others of that pass, and later passes, are left out."""
+        order = list(self.job.order())
+        if only:
+            order = order[: len(order) - order[::-1].index(only[0])]
+        with np.errstate(all="ignore"):
+            for done, at in enumerate(order):
+                share = self.work + (self.budget.work - self.work) / (len(order) - done)
+                is_last = only and done == len(order) - 1
+                self._run_pass(at, batch_threads, share, only[1] if only and is_last else None)
+        return self
+
+    def _run_pass(self, at: int, batch_threads: int, most_work: float, only: int | None) -> None:
+        one_pass, shader = self.job.passes[at], self.programs[at]
+        count, size = math.prod(one_pass.grid), math.prod(shader.shape)
+        subgroup_size = self.options.subgroup_size or one_pass.subgroup_size or USUAL_SUBGROUP_SIZE
+        shared = sum(each.type.values for each in shader.variables if each.space == "workgroup")
+        fitting = min(batch_threads // size, _BATCH_VALUES // (1 + shared + size * shader.values_per_thread))
+        bindings, ran, machine = [self._binding(*each) for each in self._slots(at)], 0, None
+        for workgroups in _batches(count, max(fitting, 2)) if only is None else [np.array([only])]:
+            if ran and (self.work > most_work or ran * size >= self.budget.threads):
+                break
+            batch = Batch(at, one_pass.grid, shader.shape, workgroups, subgroup_size)
+            machine = Machine(batch, shader.module.source, self.watcher, self._arithmetic, self._failures, self._check)
+            self._run_batch(shader, machine, bindings)
+            ran += len(workgroups)
+            self.workgroups_run += len(workgroups)
+        if machine:
+            self.watcher.ends_pass(machine, ran == count)
+
+    def _run_batch(self, shader: Program, machine: Machine, bindings: list[Binding]) -> None:
+        batch = machine.batch
+        machine.bindings += bindings
+        machine.names |= {each.variable: Shared(each, 0) for each in bindings}
+        for variable in (each for each in shader.variables if each.space == "workgroup"):
+            size, copies = round_up(variable.type.size, 8), len(batch.workgroups)
+            region = Region(np.zeros(size * copies, np.uint8), cell_size(variable.type), False)
+            machine.bindings.append(Binding(variable, region, size, size))
+            machine.names[variable] = Shared(machine.bindings[-1], batch.group * size if copies > 1 else 0)
+        self.watcher.begins(machine)
+        try:
+            shader.run(machine)
+        except RecursionError:
+            raise UnsupportedError("The simulator cannot run calls or blocks that are nested this deeply.") from None
+        finally:
+            self.work += machine.work
+            self.follows_data |= machine.follows_data
+            machine.names.clear()
+
+    def _check(self, machine: Machine) -> None:
+        is_late = time.thread_time() > self._deadline
+        if is_late or self.work + machine.work > self.budget.most_work:
+            at, loop = machine.batch.pass_index, machine.longest_loop()
+            limit = f"after {self.budget.seconds:g} s" if is_late else "at the end of its budget"
+            where = f", in turn {loop[1] + 1:,} of the loop at {line_in_words(self.job, at, loop[0])}" if loop else ""
+            raise Unfinished(f"The simulator stopped {limit}{where}.", at, loop)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.workgroups_run == self.workgroups
+
+    def outputs(self) -> list[Output]:
+        found = []
+        for tensor in self.job.outputs:
+            size = self.job.size_of(tensor.storage, LARGEST_BINDING)
+            found.append(self.job.output(tensor, self.regions[tensor.storage].raw[:size]))
+        return found
+
+
+def within_budget(start: Callable[[], Simulation]) -> Simulation:
+    """Run it; and if even its first batch is too much, run another with few workgroups in a batch."""
+    simulation = start()
+    try:
+        return simulation.run()
+    except Unfinished as stopped:
+        grid, shape = simulation.job.passes[stopped.pass_index].grid, simulation.programs[stopped.pass_index].shape
+        if (
+            simulation.work < simulation.budget.most_work
+            or math.prod(grid) <= 2
+            or math.prod(grid + shape) <= 4 * _FEW_THREADS
+        ):
+            raise
+    return start().run(_FEW_THREADS)
+
+
+def _batches(count: int, size: int) -> Iterator[Data]:
+    """First both ends of the dispatch, where faults gather. Then stretches between, ever more finely spread."""
+    if count <= size:
+        yield from [np.arange(count)] if count else []
+        return
+    head, tail = size - size // 2, count - size // 2
+    yield np.concatenate([np.arange(head), np.arange(tail, count)])
+    starts = range(head, tail, size)
+    gap = 1 << len(starts).bit_length()
+    while gap := gap // 2:
+        yield from (np.arange(start, min(start + size, tail)) for start in starts[gap - 1 :: 2 * gap])

@@ -1,0 +1,143 @@
+"""A value as all the threads of a batch hold it, and the set of threads that are running."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..wgsl import types
+from ..wgsl.types import Type
+
+Data: TypeAlias = Any  # a NumPy array
+# Lanes; or for a struct, a tuple of trees. An array of structs is a struct of arrays. A pointer is a Reference.
+Tree: TypeAlias = Any
+Join: TypeAlias = Callable[[Data, Data], Data]
+
+
+class Lanes:
+    """`data` has an axis for the threads, of length 1 if they agree, then one for each level of array or matrix,
+    then a vector's lanes.
+
+    `mark`, if there is one, has the same shape. A Watcher puts a positive number there to follow a value.
+    `from_data` is whether the contents of a buffer went into it.
+    """
+
+    __slots__ = ("data", "from_data", "mark")
+
+    def __init__(self, data: Data, mark: Data = None, from_data: bool = False) -> None:
+        if mark is not None and mark.shape != data.shape:
+            data, mark = np.broadcast_arrays(data, mark)
+        self.data, self.mark, self.from_data = data, mark, from_data
+
+    def moved(self, move: Callable[[Data], Data]) -> "Lanes":
+        return Lanes(move(self.data), None if self.mark is None else move(self.mark), self.from_data)
+
+    def also_marked(self, mark: Data, join: Join) -> "Lanes":
+        """`mark` may lack trailing axes."""
+        if mark is None:
+            return self
+        mark = aligned(mark, self.data)
+        return Lanes(self.data, mark if self.mark is None else join(self.mark, mark), self.from_data)
+
+    @property
+    def marks(self) -> Data:
+        return np.zeros(self.data.shape, np.int64) if self.mark is None else self.mark
+
+
+def aligned(leading: Data, like: Data) -> Data:
+    return leading.reshape(leading.shape + (1,) * (like.ndim - leading.ndim))
+
+
+def each_leaf(action: Callable[..., Any], first: Tree, *others: Tree) -> Tree:
+    if type(first) is tuple:
+        return tuple(each_leaf(action, *parts) for parts in zip(first, *others, strict=True))
+    return action(first, *others)
+
+
+def gathered(arrange: Callable[[Sequence[Data]], Data], parts: Sequence[Lanes]) -> Lanes:
+    """Made of the parts' lanes, each of which keeps its own mark."""
+    is_marked = any(each.mark is not None for each in parts)
+    mark = arrange([each.marks for each in parts]) if is_marked else None
+    return Lanes(arrange([each.data for each in parts]), mark, any(each.from_data for each in parts))
+
+
+def side_by_side(arrays: Sequence[Data]) -> Data:
+    threads = max(map(len, arrays))
+    return np.concatenate([x if len(x) == threads else x.repeat(threads, 0) for x in arrays], 1)
+
+
+def stacked(items: Sequence[Tree]) -> Tree:
+    """The array of these items."""
+    return each_leaf(lambda *parts: gathered(lambda xs: side_by_side([x[:, None] for x in xs]), parts), *items)
+
+
+def chosen(condition: Data, yes: Lanes, no: Lanes) -> Lanes:
+    condition = aligned(condition, yes.data)
+    mark = None if yes.mark is None and no.mark is None else np.where(condition, yes.marks, no.marks)
+    return Lanes(np.where(condition, yes.data, no.data), mark, yes.from_data or no.from_data)
+
+
+def collapsed(mark: Data, join: Join) -> Data:
+    """One mark for each thread."""
+    return reduce(join, mark.reshape(len(mark), -1).T)
+
+
+def constant(value: Any, of: Type) -> Tree:
+    """From a constant expression's value."""
+    match of:
+        case types.Struct():
+            return tuple(map(constant, value, of.members.values()))
+        case types.Array(item):
+            return stacked([constant(each, item) for each in value])
+    return Lanes(value[None])
+
+
+def layout(of: Type, offsets: Data = None) -> Tree:
+    """A tree like its values'. Each leaf is a list of its scalar type and its lanes' offsets in bytes."""
+    offsets = np.zeros(1, np.int64) if offsets is None else offsets
+    match of:
+        case types.Struct():
+            return tuple(layout(member, offsets + of.offsets[name]) for name, member in of.members.items())
+        case types.Array(item, count) | types.Matrix(item, count):
+            return layout(item, offsets[..., None] + np.arange(count or 0) * item.stride)
+    assert of.scalar
+    return [of.scalar, offsets[..., None] + np.arange(of.values) * of.scalar.size]
+
+
+def zero(of: Type) -> Tree:
+    return each_leaf(lambda leaf: Lanes(np.zeros(leaf[1].shape, leaf[0].numpy)), layout(of))
+
+
+class Active:
+    """Some of a batch's threads, and at least one. While no thread leaves or joins, it stays the same object."""
+
+    def __init__(self, mask: Data, count: int) -> None:
+        self.mask, self.count, self.is_all = mask, count, count == len(mask)
+
+    @cached_property
+    def threads(self) -> Data:
+        return np.flatnonzero(self.mask)
+
+    def of(self, array: Data) -> Data:
+        """The rows of these threads."""
+        if len(array) != len(self.mask):
+            return array.repeat(self.count, 0)
+        return array if self.is_all else array[self.threads]
+
+    def split(self, condition: Data) -> "tuple[Active | None, Active | None]":
+        if len(condition) == 1:
+            return (self, None) if condition[0] else (None, self)
+        yes = self.mask & condition
+        count = int(np.count_nonzero(yes))
+        if count in (0, self.count):
+            return (self, None) if count else (None, self)
+        return Active(yes, count), Active(self.mask ^ yes, self.count - count)
+
+    def rejoined(self, parts: "Sequence[Active | None]") -> "Active | None":
+        """The union of disjoint parts of this one."""
+        present = [each for each in parts if each]
+        count = sum(each.count for each in present)
+        if count in (0, self.count):
+            return self if count else None
+        return present[0] if len(present) == 1 else Active(reduce(np.logical_or, (x.mask for x in present)), count)
