@@ -3,6 +3,7 @@
 import os
 
 from ..core.errors import AdapterError, brief
+from . import simulated
 from .executor import Adapter
 from .native import drivers
 from .native.adapter import native_adapter
@@ -17,10 +18,12 @@ def choose(wanted: "str | int | Adapter | None" = None) -> Adapter:
     """The adapter with this name, position or part of a description; else `WGPULAB_ADAPTER`'s; else the best."""
     if isinstance(wanted, Adapter):
         return wanted
+    text = str(os.environ.get("WGPULAB_ADAPTER", "") if wanted is None else wanted).strip().lower()
+    if simulated.is_named(text):
+        return simulated.simulator(text)
     found = adapters()
     if not found:
         raise AdapterError(f"No WebGPU adapter was found. {drivers.install_advice()}", "adapter")
-    text = str(os.environ.get("WGPULAB_ADAPTER", "") if wanted is None else wanted).strip().lower()
     if not text:
         return found[0]
     matches = [adapter for position, adapter in enumerate(found) if text in (adapter.name, str(position))]
@@ -29,7 +32,7 @@ def choose(wanted: "str | int | Adapter | None" = None) -> Adapter:
     if not matches:
         asked = f"WGPULAB_ADAPTER={brief(text)}" if wanted is None else brief(wanted)
         choices = "; ".join(f"{adapter.name!r} is {adapter}" for adapter in found)
-        raise AdapterError(f"No adapter matches {asked}. {choices}.", "adapter")
+        raise AdapterError(f"No adapter matches {asked}. {choices}; 'simulator' runs shaders in NumPy.", "adapter")
     return matches[0]
 
 
