@@ -79,7 +79,8 @@ def _torch_seconds(name: str, size: str) -> float:
 
 def _ort_seconds(name: str, size: str) -> float:
     """It has no timestamps: this is how much longer a graph takes that repeats the node."""
-    model, feeds = to_model(make_case(WORKLOADS[name].case(size), [], {"opset": _ORT_OPSET}).node)
+    case = WORKLOADS[name].case(size)
+    model, feeds = to_model(make_case(case, [], {"opset": max(_ORT_OPSET, case.declaration.opsets[0])}).node)
     model.graph.initializer.extend(onnx.numpy_helper.from_array(x, key) for key, x in feeds.items())
     del model.graph.input[:]
     node = onnx.NodeProto()

@@ -20,7 +20,7 @@ from ..runtime.ceilings import ClockWatch, ceilings, drift_warning
 from ..runtime.executor import Adapter
 from .bench import Timing
 from .peers import Peer
-from .workloads import LEFT_OUT_OF_MEANS, SIZES, WORKLOADS
+from .workloads import GROUPS, SIZES, WORKLOADS
 
 _MOST_CHECKS_AT_ONCE = 8
 
@@ -76,11 +76,14 @@ def _peer_seconds(peer: Peer, name: str, size: str, adapter: Adapter) -> float |
 
 
 def mean_ratios(rows: Sequence[Row]) -> dict[str, tuple[float, int]]:
-    """For each peer, the geometric mean of our time over its time, and over how many workloads."""
+    """For each peer, the geometric mean of our time over its time, and over how many workloads.
+
+    Those that PyTorch runs on tensor cores are left out.
+    """
     ratios: dict[str, list[float]] = {}
     for row in rows:
         for peer, seconds in row.peers.items():
-            if row.gpu_seconds and isinstance(seconds, float) and row.name not in LEFT_OUT_OF_MEANS:
+            if row.gpu_seconds and isinstance(seconds, float) and not WORKLOADS[row.name].suits_tensor_cores:
                 ratios.setdefault(peer, []).append(row.gpu_seconds / seconds)
     return {peer: (statistics.geometric_mean(each), len(each)) for peer, each in ratios.items()}
 
@@ -111,8 +114,9 @@ def as_markdown(rows: Sequence[Row], adapter: Adapter) -> str:
         f"Microseconds on {adapter}. The floor is at {limits.bytes_per_second / 1e9:,.4g} GB/s "
         f"and {limits.flops / 1e12:.3g} TFLOP/s.",
         *(
-            f"wgpulab takes {ratio:.3g} of {peer}'s time, in the geometric mean over {count} workloads."
-            for peer, (ratio, count) in mean_ratios(rows).items()
+            f"wgpulab takes {ratio:.3g} of {peer}'s time, in the geometric mean over {count} of the {group}."
+            for group, members in GROUPS.items()
+            for peer, (ratio, count) in mean_ratios([row for row in rows if row.name in members]).items()
         ),
         *dict.fromkeys(
             f"{peer}: {why}"
