@@ -85,9 +85,12 @@ fn normalised4(x: Four, row: Scaling, scale: Four, bias: Four) -> Four {
 {% endfor %}
     var values = Four(quick_x.value, quick_y.value, quick_z.value, quick_w.value);
     if !(quick_x.is_sound & quick_y.is_sound & quick_z.is_sound & quick_w.is_sound) {
+        // An array, since Direct3D's FXC stores to no vector's lane by an index.
+        var lanes = array<Real, 4>();
         for (var c = 0u; c < 4u; c++) {
-            values[c] = with_wide_range(x[c], row, scale[c], bias[c]);
+            lanes[c] = with_wide_range(x[c], row, scale[c], bias[c]);
         }
+        values = Four(lanes[0], lanes[1], lanes[2], lanes[3]);
     }
     return values;
 }
