@@ -1,39 +1,109 @@
 """Running a graph with its tensors on the GPU."""
 
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..check.launch import JobLaunch, Launch
 from ..core.dtypes import Array
 from ..program.tensor import Resident
 from ..runtime import adapters
 from ..runtime.executor import Adapter
 from . import feeds
 from .graph import Graph, Step, freeing
+from .stretches import Stretch
 from .variants import Variants
+
+_MOST_STRETCHES = 256
+_KEPT_BYTES = 2**30  # a quarter of it on a software adapter, where it is the host's memory
 
 
 class Runner:
-    """Weights are uploaded when a step first needs them, and stay for the next run."""
+    """Weights are uploaded when a step first needs them, and stay for the next run.
+
+    Inputs of new shapes go through the graph step by step. When those shapes come again, the steps are planned as
+    stretches, which later runs replay. A step whose plan depends on values runs by itself, between two stretches.
+    """
 
     def __init__(self, graph: Graph, variant: Any = None, adapter: str | int | Adapter | None = None) -> None:
         self._graph, self._variants, self._adapter = graph, Variants(variant, graph), adapter
-        self._weights: dict[str, Resident] = {}
+        self._weights: dict[tuple[Graph, str], Resident] = {}
+        # By what came before, and the shapes that it gave. None marks what was met once. The latest used is last.
+        self._stretches: OrderedDict[Hashable, Stretch | None] = OrderedDict()
+        self._lock = threading.Lock()
 
     def run(self, inputs: Any) -> list[Array]:
         graph, values = self._graph, feeds.by_name(self._graph, inputs)
-        adapter = adapters.choose(self._adapter)
-        for step in freeing(graph.steps, graph.output_names, values):
-            with step.blamed():
-                arguments = [self._argument(step, at, values, adapter) for at in range(len(step.inputs))]
-                values.update(step.named(step.case(arguments, self._variants.of(step)).launch(adapter).run_resident()))
+        with self._lock:
+            values = self._run_stretches(values, adapters.choose(self._adapter))
         return [np.array(graph.value(name, values)) for name in graph.output_names]
 
-    def _argument(self, step: Step, position: int, values: dict[str, Any], adapter: Adapter) -> Any:
+    def _run_stretches(self, values: dict[str, Any], adapter: Adapter) -> dict[str, Any]:
+        graph, start, fixed, is_planning = self._graph, 0, list[str](), False
+        key: Hashable = adapter, _shapes(values)
+        while start < len(graph.steps):
+            if key not in self._stretches and not is_planning:
+                self._keep(key, None, adapter)
+                break
+            if (stretch := self._stretches.get(key)) is None:
+                stretch = Stretch(graph, start, values, fixed, partial(self._joinable, adapter), adapter)
+                is_planning = True
+            self._keep(key, stretch, adapter)
+            if (after := stretch.run(values)) is None:
+                break  # step by step, the error names its node and quotes the value
+            values, start, fixed = after, stretch.end + 1, list(stretch.constants)
+            if stretch.end < len(graph.steps):
+                values.update(results := self._run_step(graph, graph.steps[stretch.end], values, adapter))
+                key = stretch, _shapes(results)
+        return self._run_steps(graph, graph.steps[start:], values, adapter)
+
+    def _keep(self, key: Hashable, stretch: Stretch | None, adapter: Adapter) -> None:
+        is_new = self._stretches.get(key) is None
+        self._stretches[key] = stretch
+        self._stretches.move_to_end(key)
+        room = _KEPT_BYTES // (4 if adapter.software else 1)
+        while is_new and len(self._stretches) > 1:
+            held = sum(each.nbytes for each in self._stretches.values() if each)
+            if len(self._stretches) <= _MOST_STRETCHES and held <= room:
+                break
+            self._stretches.popitem(last=False)
+
+    def _joinable(self, adapter: Adapter, step: Step, values: dict[str, Any]) -> JobLaunch | None:
+        if self._variants.of(step).is_users_code:
+            return None
+        return self._launch(self._graph, step, values, adapter).of_job()
+
+    def _run_steps(
+        self, graph: Graph, steps: Sequence[Step], values: dict[str, Any], adapter: Adapter
+    ) -> dict[str, Any]:
+        for step in freeing(steps, graph.output_names, values):
+            values.update(self._run_step(graph, step, values, adapter))
+        return values
+
+    def _run_step(self, graph: Graph, step: Step, values: dict[str, Any], adapter: Adapter) -> dict[str, Any]:
+        with step.blamed():
+            return step.named(self._launch(graph, step, values, adapter).run_resident())
+
+    def _launch(self, graph: Graph, step: Step, values: dict[str, Any], adapter: Adapter) -> Launch:
+        arguments = [self._argument(graph, step, at, values, adapter) for at in range(len(step.inputs))]
+        return step.case(arguments, self._variants.of(step)).launch(adapter)
+
+    def _argument(self, graph: Graph, step: Step, position: int, values: dict[str, Any], adapter: Adapter) -> Any:
         name = step.inputs[position]
         if not name or step.schema.formal(position).setting:
-            return self._graph.value(name, values)
-        store = values if name in values else self._weights
-        if not isinstance(store.get(name), Resident):
-            store[name] = adapter.executor().upload(self._graph.value(name, values))
-        return store[name]
+            return graph.value(name, values)
+        if name in values:
+            if not isinstance(values[name], Resident):
+                values[name] = adapter.executor().upload(values[name])
+            return values[name]
+        if (graph, name) not in self._weights:
+            self._weights[graph, name] = adapter.executor().upload(graph.value(name, values))
+        return self._weights[graph, name]
+
+
+def _shapes(values: Mapping[str, Any]) -> Hashable:
+    return frozenset((name, each.dtype, each.shape) for name, each in values.items())

@@ -1,6 +1,6 @@
 """wgpu's adapters and their two executors: one in this process, and one in a worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -12,10 +12,11 @@ from ...program import Tensor
 from ...program.job import Job, Output
 from ...program.tensor import Resident
 from .. import worker
-from ..executor import Adapter, Executor
+from ..executor import Adapter, Executor, Prepared
 from . import dialect, drivers, timing
 from .device import Device, open_device
 from .execution import loaded, run_job
+from .replay import Replay
 
 _Result = TypeVar("_Result")
 
@@ -66,6 +67,9 @@ class _InProcess(Executor):
         with loaded(self.device, job) as execution:
             read = execution.run(job.outputs[kept:])
             return [execution.keep(tensor) for tensor in job.outputs[:kept]], read
+
+    def prepared(self, job: Job, inputs: Sequence[Tensor], kept: int) -> Prepared:
+        return Replay(self.device, job, inputs, kept).again
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What wgpu-py does not make public. All private access is here, and pyproject.toml pins its version."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 _NO_RUNTIME_CHECKS = 0
@@ -34,3 +35,26 @@ def seconds_per_tick(queue: Any) -> float:
     from wgpu.backends.wgpu_native import _api as api
 
     return float(api.libf.wgpuQueueGetTimestampPeriod(queue._internal)) * 1e-9
+
+
+def dispatcher(commands: Sequence[tuple[Any, Sequence[Any], tuple[int, int, int]]]) -> Callable[[Any], None]:
+    """A function that adds each pipeline, bind groups and grid to a compute pass.
+
+    wgpu-py's own methods look for an error after each call, which takes most of their time. Finishing the encoder
+    reports any all the same.
+    """
+    from wgpu.backends.wgpu_native import _api as api
+
+    lib, no_offsets = api.lib, api.ffi.NULL
+    set_pipeline, set_group = lib.wgpuComputePassEncoderSetPipeline, lib.wgpuComputePassEncoderSetBindGroup
+    dispatch = lib.wgpuComputePassEncoderDispatchWorkgroups
+
+    def add_to(compute: Any) -> None:
+        handle = compute._internal
+        for pipeline, groups, grid in commands:
+            set_pipeline(handle, pipeline._internal)
+            for index, group in enumerate(groups):
+                set_group(handle, index, group._internal, 0, no_offsets)
+            dispatch(handle, *grid)
+
+    return add_to

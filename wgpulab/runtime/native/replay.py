@@ -1,0 +1,85 @@
+"""A job that stays loaded, so that running it again only takes new inputs and one list of commands."""
+
+import weakref
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...core.dtypes import Array
+from ...core.shapes import round_up
+from ...program import Tensor
+from ...program.job import Job, Output
+from ...program.tensor import Buffer, Resident
+from . import private
+from .device import Device, driver_errors
+from .execution import Execution
+from .memory import STORAGE, Block
+from .transfers import DeviceArray, Lease, fill, submit_and_read
+
+
+class Replay(Execution):
+    """For a job of the library's that is short enough for one submission. Its memory goes back with this."""
+
+    def __init__(self, device: Device, job: Job, inputs: Sequence[Tensor], kept: int) -> None:
+        super().__init__(device, job)
+        self._inputs, self._staying, self._read = inputs, job.outputs[:kept], job.outputs[kept:]
+        self._largest = device.adapter.capabilities.largest_binding
+        self._encoded: Any = None  # for the next run
+        weakref.finalize(self, device.memory.give_back, self._owned).atexit = False
+        written = {slot.resource for each in job.passes for slot in each.slots if slot.kind == "storage"}
+        with device.lock, driver_errors(device.adapter):
+            self.load()
+            self._originals = {
+                buffer: self._original(buffer)
+                for buffer in job.buffers
+                if buffer in written and job.contents(buffer) is not None
+            }
+        commands = [command for batch in self.batches() for command in batch]
+        self._dispatch = private.dispatcher([(pipeline, groups, each.grid) for pipeline, groups, each in commands])
+
+    def again(self, values: Sequence[Array | Resident]) -> tuple[list[Resident], list[Output]]:
+        device = self.device
+        with device.lock, driver_errors(device.adapter):
+            # Taken first: submitting commands twice aborts the process, and an interrupt could lead to that.
+            encoded, self._encoded = self._encoded, None
+            device.native.queue.submit([*self._feed(values), encoded or self._encode()])
+            self._encoded = self._encode()  # while the GPU works
+            encoder = device.native.create_command_encoder()
+            staying = [self._copy_out(encoder, each) for each in self._staying]
+            contents = submit_and_read(device, encoder, [self._bound[each.storage] for each in self._read])
+        return staying, list(map(self._job.output, self._read, contents))
+
+    def _original(self, buffer: Buffer) -> Block:
+        """What a buffer starts with, such as a flag's zero, kept for each run to start from."""
+        allocation = self._job.allocation(buffer, self._largest)
+        fill(self.device, block := self.take(allocation.size, STORAGE), allocation)
+        return block
+
+    def _feed(self, values: Sequence[Array | Resident]) -> list[Any]:
+        """Upload the values from the host, and return the commands that copy the others."""
+        job, encoder = replace(self._job, feeds=dict(zip(self._inputs, values, strict=True))), None
+        for tensor, value in job.feeds.items():
+            block = self._bound[tensor][0]
+            if isinstance(value, DeviceArray) and value.lease.device is self.device:
+                encoder = encoder or self.device.native.create_command_encoder()
+                encoder.copy_buffer_to_buffer(value.lease.block.native, 0, block.native, 0, round_up(tensor.nbytes, 4))
+            else:
+                fill(self.device, block, job.allocation(tensor, self._largest))
+        return [encoder.finish()] if encoder else []
+
+    def _encode(self) -> Any:
+        encoder = self.device.native.create_command_encoder()
+        for buffer, original in self._originals.items():
+            block, size = self._bound[buffer]
+            encoder.copy_buffer_to_buffer(original.native, 0, block.native, 0, size)
+        compute = encoder.begin_compute_pass()
+        self._dispatch(compute)
+        compute.end()
+        return encoder.finish()
+
+    def _copy_out(self, encoder: Any, tensor: Tensor) -> Resident:
+        """The next run overwrites the job's own buffer."""
+        block, size = self._bound[tensor.storage]
+        lease = Lease(self.device, self.device.memory.take(size, STORAGE))
+        encoder.copy_buffer_to_buffer(block.native, 0, lease.block.native, 0, size)
+        return DeviceArray(lease, tensor.dtype.numpy, tensor.shape, None)
