@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 import onnx
 import onnx.parser
-import onnxruntime
-import onnxruntime_ep_webgpu
+import onnxruntime  # type: ignore[import-untyped]
+import onnxruntime_ep_webgpu  # type: ignore[import-untyped]
 
 import wgpulab as wl
 
@@ -40,7 +40,7 @@ def exported(module: Any, feeds: Feeds) -> tuple[onnx.ModelProto, Feeds]:
 
 
 def resnet50() -> tuple[onnx.ModelProto, Feeds]:
-    import torchvision
+    import torchvision  # type: ignore[import-not-found]
 
     image = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
     return exported(torchvision.models.resnet50(), {"image": image})
@@ -48,7 +48,7 @@ def resnet50() -> tuple[onnx.ModelProto, Feeds]:
 
 def minilm() -> tuple[onnx.ModelProto, Feeds]:
     import torch
-    import transformers
+    import transformers  # type: ignore[import-not-found]
 
     sizes = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
     module = torch.nn.Module()

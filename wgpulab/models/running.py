@@ -13,7 +13,7 @@ from ..core.dtypes import Array
 from ..program.tensor import Resident
 from ..runtime import adapters
 from ..runtime.executor import Adapter
-from . import feeds
+from . import control, feeds
 from .graph import Graph, Step, freeing
 from .stretches import Stretch
 from .variants import Variants
@@ -73,7 +73,7 @@ class Runner:
             self._stretches.popitem(last=False)
 
     def _joinable(self, adapter: Adapter, step: Step, values: dict[str, Any]) -> JobLaunch | None:
-        if self._variants.of(step).is_users_code:
+        if step.bodies or self._variants.of(step).is_users_code:
             return None
         return self._launch(self._graph, step, values, adapter).of_job()
 
@@ -86,7 +86,14 @@ class Runner:
 
     def _run_step(self, graph: Graph, step: Step, values: dict[str, Any], adapter: Adapter) -> dict[str, Any]:
         with step.blamed():
+            if step.bodies:
+                read = [graph.value(name, values) for name in step.reads]
+                return step.named(control.run(step, read, partial(self._run_body, adapter)))
             return step.named(self._launch(graph, step, values, adapter).run_resident())
+
+    def _run_body(self, adapter: Adapter, body: Graph, values: dict[str, Any]) -> list[Any]:
+        results = self._run_steps(body, body.steps, values, adapter)
+        return [body.value(name, results) for name in body.output_names]
 
     def _launch(self, graph: Graph, step: Step, values: dict[str, Any], adapter: Adapter) -> Launch:
         arguments = [self._argument(graph, step, at, values, adapter) for at in range(len(step.inputs))]

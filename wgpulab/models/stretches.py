@@ -58,7 +58,7 @@ class Stretch:
         self._flags: list[Tensor] = []
         self._commands = 0
         steps = graph.steps[start:]
-        wanted = {*graph.output_names, *(name for step in steps for name in step.inputs)}
+        wanted = {*graph.output_names, *(name for step in steps for name in step.reads)}
         given = {
             name: _StandIn(Tensor(dtypes.of_numpy(x.dtype), x.shape), x.dtype, x.shape, adapter)
             for name, x in values.items()

@@ -48,7 +48,8 @@ def _stages(passes: Sequence[Pass]) -> list[list[Pass]]:
     """Each pass by itself, but a loop's body together: its buffers live from one turn to the next."""
     stages: list[list[Pass]] = []
     for repeat, run in itertools.groupby(passes, lambda each: each.repeat):
-        stages += [list(run)] if repeat else ([each] for each in run)
+        body = list(run)
+        stages += [body] if repeat else ([each] for each in body)
     return stages
 
 

@@ -81,6 +81,15 @@ def test_a_shape_that_is_an_input_is_read_in_each_run(adapter):
     assert_replays_right(graph, [[normal(6), np.int64(each)] for each in shapes], adapter)
 
 
+def test_a_branch_is_chosen_in_each_run(adapter):
+    graph = model(
+        "(float[2] x, bool c) => (float[2] y)",
+        """a = Neg(x)  b = If(c) <then_branch = t () => (float[2] p) { p = Add(a, a) },
+                                  else_branch = e () => (float[2] q) { q = Mul(a, x) }>  y = Abs(b)""",
+    )
+    assert_replays_right(graph, [[normal(2), np.array(each)] for each in (True, True, False, True, False)], adapter)
+
+
 def test_a_weight_that_is_fed_replaces_the_folded_one(adapter):
     graph = model("(float[2] x, float[2] w = {1, 2}) => (float[2] y)", "v = Neg(w)  y = Add(x, v)")
     runs = [{"x": normal(2)} for _ in range(3)] + [{"x": normal(2), "w": normal(2)} for _ in range(3)]
