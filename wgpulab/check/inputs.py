@@ -1,9 +1,8 @@
 """Where a case's inputs come from: the user's arrays, or a recipe."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +16,7 @@ from ..ops.spec.sampling import Sampling
 from ..ops.spec.schemas import Schema
 
 RECIPE = ("shape", "dtype", "pattern", "seed")
+_FEW_ELEMENTS = 2**18  # so many are made sooner than they are sized
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,9 @@ class Given:
     def bytes_to_make(self) -> int:
         return 0
 
+    def sized_node(self, check_bytes: Callable[[int], None]) -> Node:
+        return self.node
+
     def keywords(self) -> dict[str, Any]:
         return {}
 
@@ -64,13 +67,38 @@ class Generated:
     shapes: tuple[Shape, ...]
     pattern: str
     seed: int
+    _made: list[Node] = field(default_factory=list, init=False, repr=False)
     arrays = ()
 
-    @cached_property
+    @property
     def node(self) -> Node:
+        return self._made[0] if self._made else self.sized_node(lambda nbytes: None)
+
+    def sized_node(self, check_bytes: Callable[[int], None]) -> Node:
+        """The node. `check_bytes` sees every input's size, derived ones too, before any large one is made."""
+        if not self._made:
+            check_bytes(max(self.dtype.nbytes(math.prod(self.shapes[0])), *map(math.prod, self.shapes)))
+            sizes = []
+
+            def admit_small(elements: int, nbytes: int) -> bool:
+                check_bytes(nbytes)
+                sizes.append(elements)
+                return elements <= _FEW_ELEMENTS
+
+            with np.errstate(all="ignore"):  # of the zeros that stand for large inputs
+                arrays = self._sample(admit_small)
+            if max(sizes, default=0) > _FEW_ELEMENTS:
+                del arrays
+                arrays = self._sample(lambda elements, nbytes: True)
+            self._made.append(self.op.bind(in_onnx_order(self.schema, arrays), self.attrs, self.schema.version))
+        for each in self._made[0].tensors:
+            check_bytes(each.nbytes)
+        return self._made[0]
+
+    def _sample(self, admit: Callable[[int, int], bool]) -> Sequence[Array | None]:
         rng, settings = np.random.default_rng(self.seed), self.schema.defaults | dict(self.attrs)
-        sampling = Sampling(rng, patterns.find(self.pattern), self.dtype, self.shapes, self.schema, settings)
-        return self.op.bind(in_onnx_order(self.schema, self.op.sample(sampling)), self.attrs, self.schema.version)
+        pattern = patterns.find(self.pattern)
+        return self.op.sample(Sampling(rng, pattern, self.dtype, self.shapes, self.schema, settings, admit))
 
     @property
     def bytes_to_make(self) -> int:

@@ -38,6 +38,10 @@ class AdapterError(Error):
     """There is no usable adapter, or the driver failed."""
 
 
+class DeviceLostError(AdapterError):
+    """The system took the device away. The next run opens a new one."""
+
+
 class NoKernelError(UnsupportedError):
     """Another runtime has no kernel for a node, or none on the GPU."""
 

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from ..core.dtypes import FLOAT32, UINT32
+from ..core.errors import UnsupportedError
 from ..program import Tensor
 from ..program.job import Job
 from ..program.templates import expand
@@ -53,7 +54,9 @@ def _multiply_add_rate(adapter: Adapter) -> float:
 
 def _seconds(adapter: Adapter, source: str, tensors: Mapping[str, Tensor], threads: int) -> float:
     job = Job([UserShader(source).bind("probe", tensors, {}, threads // _WORKGROUP)], [], trusted=True)
-    return statistics.median(adapter.executor().time(job, _SAMPLES))
+    if seconds := statistics.median(adapter.executor().time(job, _SAMPLES)):
+        return seconds
+    raise UnsupportedError(f"The timestamps of {adapter} do not advance, so it cannot be timed.", "adapter")
 
 
 class ClockWatch:

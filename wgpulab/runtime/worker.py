@@ -1,6 +1,7 @@
 """Runs users' WGSL and other runtimes in another process, so that a hang or a crash cannot take this one down."""
 
 import atexit
+import math
 import os
 import pickle
 import signal
@@ -12,9 +13,10 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from ..core.errors import AdapterError, Error, RunFailedError
+from ..core.errors import AdapterError, DeviceLostError, Error, RunFailedError
 
 _Result = TypeVar("_Result")
 _START_SECONDS = 120
@@ -36,7 +38,9 @@ class _Worker:
             stdout=subprocess.PIPE,
             stderr=self._log,
             env={**os.environ, **dict(setting or ()), "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            start_new_session=True,  # an interrupt is for this process to handle
+            # An interrupt is for this process to handle. The first says so on POSIX, and the second on Windows.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._opened: set[str] = set()
 
@@ -69,7 +73,7 @@ class _Worker:
             start = time.monotonic()
             # In slices, since one long wait does not notice every kind of interrupt.
             while not wait([reply], 0.1).done and (waited := time.monotonic() - start) < timeout:
-                if waited > _SLOW_SECONDS:
+                if waited > _SLOW_SECONDS and timeout < math.inf:
                     on_slow()
             result, error = reply.result(0)
         except TimeoutError:
@@ -83,7 +87,7 @@ class _Worker:
         except BaseException:
             self.stop()
             raise
-        if type(error) is AdapterError:
+        if type(error) in (AdapterError, DeviceLostError):
             self.stop()  # its device may be lost
         if error is not None:
             raise error
@@ -99,6 +103,12 @@ class _Worker:
         how = f"exited with status {code}" if code >= 0 else f"was ended by {signal.Signals(-code).name}"
         cause = f"The {'driver' if self._setting is None else 'engine'} crashed or ran out of memory"
         return f"{cause}: the process that ran the kernel {how}." + (f" It last wrote:\n{tail}" if tail else "")
+
+    def disown(self) -> None:
+        """In a fork: let go of the pipe, whose closing tells the worker that its parent has gone."""
+        if self._process.stdin and not self._process.stdin.closed:
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._process.stdin.fileno(), inheritable=False)
 
     def stop(self) -> None:
         self._process.kill()
@@ -142,6 +152,18 @@ def call_apart(
 ) -> _Result:
     """`function(*arguments)` in a worker that has this environment, and no device of ours."""
     return _call(tuple(environment.items()), "", function, arguments, timeout)
+
+
+def _after_fork() -> None:
+    global _lock
+    _lock = threading.Lock()  # the thread that held it is not here
+    for workers in _workers.values():
+        for worker in workers:
+            worker.disown()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 @atexit.register

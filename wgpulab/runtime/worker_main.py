@@ -4,19 +4,38 @@ import os
 import pickle
 import sys
 import threading
-import time
 from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
 
 from ..core.errors import AdapterError, Error
 from . import adapters
 from .native.device import Device, open_device
 
 
-def _exit_with_parent(parent: int) -> None:
-    # The main thread may be stuck in the driver, where it would never see its pipe close.
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
+class _Requests:
+    """What the parent sends. Its pipe closes when it ends, on any system, and this process then ends too."""
+
+    def __init__(self) -> None:
+        self._pipe = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+        with Path(os.devnull).open() as nothing:
+            os.dup2(nothing.fileno(), sys.stdin.fileno())  # a user's function must not read from the pipe
+        self._arrived, self._taken = SimpleQueue[None](), SimpleQueue[None]()
+        # On a thread, since the main one may be stuck in the driver.
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def _watch(self) -> None:
+        while self._pipe.peek(1):
+            self._arrived.put(None)
+            self._taken.get()
+        os._exit(0)
+
+    def next(self) -> Any:
+        self._arrived.get()
+        request = pickle.load(self._pipe)
+        self._taken.put(None)
+        return request
 
 
 def _devices(adapter: str) -> list[Device]:
@@ -24,14 +43,14 @@ def _devices(adapter: str) -> list[Device]:
 
 
 def main() -> None:
-    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
+    requests = _Requests()
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # drivers print, and that must not reach the pipe
     with suppress(Error):  # a request for this adapter will report it
         _devices(sys.argv[1])
     while True:
         try:
-            adapter, function, arguments = pickle.load(sys.stdin.buffer)
+            adapter, function, arguments = requests.next()
         except EOFError:
             os._exit(0)
         result, error = None, None

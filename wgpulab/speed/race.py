@@ -97,7 +97,7 @@ class Race(Drawable):
         at = next(at for at, case in enumerate(self.cases) if case.shapes == measurement.case.shapes)
         case = measurement.case.unshared()  # so that the race does not hold on to every input
         try:
-            case.subject.check_size(case.source.bytes_to_make, self.adapter)  # before the reference is computed
+            case.source.sized_node(self.adapter.check_binds)  # before the reference is computed
             report = check_case(case, self.adapter, case.subject.as_declared(self._expected(at), case.node))
             assert report.case and report.launch
             timing = replace(Timing.of(report.case, report.launch), case=measurement.case) if report.ok else None

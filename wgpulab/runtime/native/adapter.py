@@ -1,19 +1,20 @@
 """wgpu's adapters and their two executors: one in this process, and one in a worker."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
 from ... import wgsl
 from ...core.dtypes import Array
-from ...core.errors import CompileError
+from ...core.errors import CompileError, DeviceLostError
 from ...program import Tensor
 from ...program.job import Job, Output
 from ...program.tensor import Resident
 from .. import worker
 from ..executor import Adapter, Executor, Prepared
-from . import dialect, drivers, timing
+from . import dialect, drivers, pacing, timing
 from .device import Device, open_device
 from .execution import loaded, run_job
 from .replay import Replay
@@ -23,7 +24,7 @@ _Result = TypeVar("_Result")
 
 class NativeAdapter(Adapter):
     def executor(self) -> Executor:
-        return _InProcess(self)
+        return _InFork(self) if drivers.were_inherited() else _InProcess(self)
 
     def sandbox(self, timeout: float) -> Executor:
         return _InWorker(self, timeout)
@@ -49,27 +50,61 @@ class _InProcess(Executor):
         return open_device(self.adapter)
 
     def compile(self, source: str) -> None:
-        self.device.validate(source)
+        self._on_device(Device.validate, source)
 
     def run(self, job: Job) -> list[Output]:
-        return run_job(self.device, job)
+        return self._on_device(_run_paced, job)
 
     def time(self, job: Job, samples: int) -> list[float]:
-        return timing.time_job(self.device, job, samples)
+        return self._on_device(partial(timing.time_job, samples=samples), job)
 
     def upload(self, array: Array) -> Resident:
-        tensor = Tensor.holding(array)
-        with loaded(self.device, Job([], [tensor])) as execution:
-            return execution.keep(tensor)
+        return self.run_resident(Job([], [Tensor.holding(array)]), 1)[0][0]
 
     def run_resident(self, job: Job, kept: int) -> tuple[list[Resident], list[Output]]:
-        """It only waits for the run if there is something to read."""
-        with loaded(self.device, job) as execution:
-            read = execution.run(job.outputs[kept:])
-            return [execution.keep(tensor) for tensor in job.outputs[:kept]], read
+        return self._on_device(partial(_run_resident, kept=kept), job)
 
     def prepared(self, job: Job, inputs: Sequence[Tensor], kept: int) -> Prepared:
-        return Replay(self.device, job, inputs, kept).again
+        replay_on = lru_cache(1)(lambda device: Replay(device, job, inputs, kept))
+        return partial(self._on_device, lambda device, values: replay_on(device).again(values))
+
+    def _on_device(self, action: Callable[[Device, Any], _Result], argument: Any) -> _Result:
+        device = self.device
+        before = device.submissions
+        try:
+            return action(device, argument)
+        except DeviceLostError:
+            if device.submissions != before:
+                raise  # this very work may be why, and would only lose the next device too
+        return action(self.device, argument)
+
+
+def _run_paced(device: Device, job: Job) -> list[Output]:
+    with loaded(device, job, pacing.execution_for) as execution:
+        return execution.run(job.outputs)
+
+
+def _run_resident(device: Device, job: Job, kept: int) -> tuple[list[Resident], list[Output]]:
+    """On a GPU, it only waits for the run if there is something to read."""
+    with loaded(device, job, pacing.execution_for) as execution:
+        read = execution.run(job.outputs[kept:])
+        return [execution.keep(tensor) for tensor in job.outputs[:kept]], read
+
+
+@dataclass(frozen=True)
+class _InFork(Executor):
+    """A fork cannot use the drivers that it inherited, so the library's shaders go to a worker too."""
+
+    adapter: Adapter
+
+    def compile(self, source: str) -> None:
+        worker.call(self.adapter.name, Device.validate, source, math.inf)
+
+    def run(self, job: Job) -> list[Output]:
+        return worker.call(self.adapter.name, run_job, job, math.inf)
+
+    def time(self, job: Job, samples: int) -> list[float]:
+        return worker.call(self.adapter.name, partial(timing.time_job, samples=samples), job, math.inf)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """An opened adapter and its compiled pipelines."""
 
 import os
+import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
-from ...core.errors import AdapterError, UnsupportedError
+from ...core.errors import AdapterError, DeviceLostError, UnsupportedError
 from ...program.job import Pass
 from ..executor import Adapter
 from . import drivers, private
@@ -27,19 +28,51 @@ _FEATURES = {
 _CACHED_PIPELINES = 512
 _MOST_GROUPS = 8
 _IDLE_BYTES = 2**29
+# Not after a gutter's bar, where a compile error quotes the user's text.
+_LOST = re.compile(r"(?im)^[^│\n]*device (is|was) lost")
 
 
 class Device:
     def __init__(self, adapter: Adapter) -> None:
         self.adapter = adapter
         self.lock = threading.RLock()  # wgpu-py reports errors through state that threads would share
-        with driver_errors(adapter):
+        self.is_lost = False
+        self.submissions = 0
+        self.pass_seconds: dict[Hashable, float] = {}  # for pacing.py
+        with self.in_use():
             self.native = drivers.handles()[adapter.name].request_device_sync(
                 required_features=sorted(_FEATURES & adapter.features)
             )
         largest = adapter.capabilities.largest_binding // 4 * 4
         self.memory = Memory(self.native, _IDLE_BYTES // (4 if adapter.software else 1), largest)
         self.compile = lru_cache(_CACHED_PIPELINES)(self._compile)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Hold the device, and turn the driver's errors into ours."""
+        import wgpu
+
+        drivers.require_own_process()
+        with self.lock:
+            if self.is_lost:
+                raise DeviceLostError(f"These values were lost with the device of {self.adapter}. Upload them again.")
+            try:
+                yield
+            except (wgpu.GPUError, RuntimeError) as error:
+                if not _LOST.search(str(error)):
+                    raise AdapterError(f"{self.adapter} failed: {error}", "adapter") from error
+                self.is_lost = True
+                drivers.handles.cache_clear()  # Direct3D's adapter goes with its device
+                raise DeviceLostError(
+                    f"{self.adapter} lost its device, as when the system resets a GPU that was busy too long "
+                    "(2 s on Windows). The next run opens it again.",
+                    "adapter",
+                ) from error
+
+    def submit(self, encoder: Any) -> None:
+        commands = encoder.finish()
+        self.submissions += 1
+        self.native.queue.submit([commands])
 
     def pipeline(self, one_pass: Pass, trusted: bool) -> tuple[Any, list[Any]]:
         """The pass's pipeline and bind group layouts, compiled once."""
@@ -48,7 +81,7 @@ class Device:
         return self.compile(one_pass.source, one_pass.entry_point, slots, len(one_pass.immediates), unchecked)
 
     def validate(self, source: str) -> None:
-        with _compile_errors(source):
+        with self.in_use(), _compile_errors(source):
             self.native.create_shader_module(code=source)
 
     def _keeps_checks(self) -> bool:
@@ -93,19 +126,16 @@ def _compile_errors(source: str) -> Iterator[None]:
     try:
         yield
     except wgpu.GPUValidationError as error:
+        if _LOST.search(str(error)):
+            raise
         raise compile_error(str(error), source) from None
 
 
-@cache
+_devices: dict[Adapter, Device] = {}
+
+
 def open_device(adapter: Adapter) -> Device:
-    return Device(adapter)
-
-
-@contextmanager
-def driver_errors(adapter: Adapter) -> Iterator[None]:
-    import wgpu
-
-    try:
-        yield
-    except (wgpu.GPUError, RuntimeError) as error:
-        raise AdapterError(f"{adapter} failed: {error}", "adapter") from error
+    """The adapter's one device, opened anew if it was lost."""
+    if adapter not in _devices or _devices[adapter].is_lost:
+        _devices[adapter] = Device(adapter)
+    return _devices[adapter]

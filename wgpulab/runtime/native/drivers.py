@@ -1,5 +1,6 @@
 """Finding the drivers that wgpu can use."""
 
+import ctypes
 import os
 import re
 import shutil
@@ -11,7 +12,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ...core.errors import AdapterError
 from ..executor import Adapter
+from . import private
 
 _SWIFTSHADER_MANIFESTS = (
     "/usr/lib/chromium/vk_swiftshader_icd.json",
@@ -25,6 +28,21 @@ _MESA_INSTALLERS = {
     "zypper": "sudo zypper install libvulkan_lvp",
 }
 _PREFERENCE = {"DiscreteGPU": 0, "IntegratedGPU": 1, "VirtualGPU": 2, "CPU": 4}
+_loaded_in: set[int] = set()  # the process that loaded the drivers
+
+
+def were_inherited() -> bool:
+    """Whether this is a fork of a process that had loaded the drivers. Their threads are gone, so a call would hang."""
+    return bool(_loaded_in) and os.getpid() not in _loaded_in
+
+
+def require_own_process() -> None:
+    if were_inherited():
+        raise AdapterError(
+            "A forked process cannot reach its parent's device, or the arrays on it. Start it with spawn: "
+            'ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")).',
+            "adapter",
+        )
 
 
 @cache
@@ -32,6 +50,10 @@ def handles() -> dict[str, Any]:
     """wgpu's adapters by our names for them, the best first."""
     import wgpu  # here, so that importing wgpulab loads no driver
 
+    require_own_process()
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=_abandon)
+    _loaded_in.add(os.getpid())
     with _loader_environment():
         natives = wgpu.gpu.enumerate_adapters_sync()
     # wgpu's OpenGL back end gets signed % wrong and can crash the process, so it is never offered.
@@ -42,6 +64,14 @@ def handles() -> dict[str, Any]:
         name = re.sub(r"\W+", "-", described(native)[0].lower()).strip("-")
         found[f"{name}-{len(found)}" if name in found else name] = native
     return found
+
+
+def _abandon() -> None:
+    """Let a fork end cleanly, without the drivers' threads."""
+    private.abandon_objects()
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "on_exit"):
+        libc.on_exit(libc._exit, None)  # so as to leave before Mesa's exit handler, which would crash
 
 
 def described(handle: Any) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """A job loaded on a device: its buffers, its commands, and its outputs."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -10,14 +10,14 @@ import numpy as np
 from ...program import Tensor
 from ...program.job import Job, Output, Pass
 from ...program.tensor import Buffer
-from .device import Device, driver_errors
+from .device import Device
 from .memory import STORAGE, Block, Entry
 from .transfers import DeviceArray, Lease, fill, submit_and_read, submit_and_wait
 
 # An uploaded array this small keeps its values on the host too, since it may be a shape.
 _MOST_REMEMBERED = 64
 # The driver holds each command until it has run, so a long loop is submitted in batches.
-_BATCH_COMMANDS = 4096
+BATCH_COMMANDS = 4096
 
 Command: TypeAlias = tuple[Any, list[Any], Pass]  # with its pipeline and bind groups
 
@@ -36,7 +36,7 @@ class Execution:
         self.device.adapter.check_binds(job.largest_buffer)
         for buffer in job.buffers:
             given = job.contents(buffer)
-            if isinstance(given, DeviceArray) and given.adapter == self.device.adapter and job.only_reads_inputs:
+            if isinstance(given, DeviceArray) and given.lease.device is self.device and job.only_reads_inputs:
                 self._bound[buffer] = given.lease.block, job.size_of(buffer, largest)
                 self._kept[buffer] = given
             else:
@@ -65,8 +65,8 @@ class Execution:
     def batches(self, runs: int = 1) -> Iterator[list[Command]]:
         """The job's commands, `runs` times over. There is always one batch, though it may be empty."""
         commands = filter(None, (self._commands[at] for _ in range(runs) for at in self._job.order()))
-        yield list(itertools.islice(commands, _BATCH_COMMANDS))
-        while batch := list(itertools.islice(commands, _BATCH_COMMANDS)):
+        yield list(itertools.islice(commands, BATCH_COMMANDS))
+        while batch := list(itertools.islice(commands, BATCH_COMMANDS)):
             yield batch
 
     def encode(self, batch: Sequence[Command], timestamp_writes: dict[str, Any] | None = None) -> Any:
@@ -90,6 +90,10 @@ class Execution:
         for batch in batches:
             submit_and_wait(self.device, encoder, self._bound[self._job.buffers[0]][0])
             encoder = self.encode(batch)
+        return self.read(encoder, outputs)
+
+    def read(self, encoder: Any, outputs: Sequence[Tensor]) -> list[Output]:
+        """Submit the last commands, and read these tensors back."""
         contents = submit_and_read(self.device, encoder, [self._bound[each.storage] for each in outputs])
         return list(map(self._job.output, outputs, contents))
 
@@ -110,9 +114,9 @@ class Execution:
 
 
 @contextmanager
-def loaded(device: Device, job: Job) -> Iterator[Execution]:
-    execution = Execution(device, job)
-    with device.lock, driver_errors(device.adapter):
+def loaded(device: Device, job: Job, kind: Callable[[Device, Job], Execution] = Execution) -> Iterator[Execution]:
+    execution = kind(device, job)
+    with device.in_use():
         try:
             execution.load()
             yield execution

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 _NO_RUNTIME_CHECKS = 0
+_interrupted: list[Any] = []  # the driver will still call these promises back, so they must not be freed
 
 
 def unchecked_module(device: Any, source: str) -> Any:
@@ -27,7 +28,19 @@ def unchecked_module(device: Any, source: str) -> Any:
 
 def map_submitted(buffer: Any) -> None:
     """Map for reading a buffer whose writes are all submitted. Plain "READ" would first submit an empty encoder."""
-    buffer.map_sync("READ_NOSYNC")
+    promise = buffer.map_async("READ_NOSYNC")
+    _interrupted.append(promise)
+    while not promise._thread_event.wait(0.1):  # on Windows, Ctrl-C cannot end a wait that has no limit
+        pass
+    _interrupted.remove(promise)
+    promise.sync_wait()
+
+
+def abandon_objects() -> None:
+    """In a fork: never release what was inherited. A release waits for threads that only the parent has."""
+    from wgpu.backends.wgpu_native import _api as api
+
+    vars(api)["libf"] = None  # as wgpu-py finds it when the interpreter shuts down
 
 
 def seconds_per_tick(queue: Any) -> float:

@@ -11,7 +11,7 @@ from ...program import Tensor
 from ...program.job import Job, Output
 from ...program.tensor import Buffer, Resident
 from . import private
-from .device import Device, driver_errors
+from .device import Device
 from .execution import Execution
 from .memory import STORAGE, Block
 from .transfers import DeviceArray, Lease, fill, submit_and_read
@@ -27,7 +27,7 @@ class Replay(Execution):
         self._encoded: Any = None  # for the next run
         weakref.finalize(self, device.memory.give_back, self._owned).atexit = False
         written = {slot.resource for each in job.passes for slot in each.slots if slot.kind == "storage"}
-        with device.lock, driver_errors(device.adapter):
+        with device.in_use():
             self.load()
             self._originals = {
                 buffer: self._original(buffer)
@@ -39,7 +39,7 @@ class Replay(Execution):
 
     def again(self, values: Sequence[Array | Resident]) -> tuple[list[Resident], list[Output]]:
         device = self.device
-        with device.lock, driver_errors(device.adapter):
+        with device.in_use():
             # Taken first: submitting commands twice aborts the process, and an interrupt could lead to that.
             encoded, self._encoded = self._encoded, None
             device.native.queue.submit([*self._feed(values), encoded or self._encode()])

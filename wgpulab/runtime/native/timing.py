@@ -34,10 +34,16 @@ def _time_batch(execution: Execution, batch: Sequence[Command]) -> float:
     device = execution.device.native
     queries = device.create_query_set(type="timestamp", count=2)
     stamps = {"query_set": queries, "beginning_of_pass_write_index": 0, "end_of_pass_write_index": 1}
-    device.queue.submit([execution.encode(batch, stamps).finish()])
+    execution.device.submit(execution.encode(batch, stamps))
 
     resolved = execution.take(16, QUERIES)
     encoder = device.create_command_encoder()
     encoder.resolve_query_set(queries, 0, 2, resolved.native, 0)
     start, end = map(int, submit_and_read(execution.device, encoder, [(resolved, 16)])[0].view(np.uint64))
+    if not end or end < start:
+        raise UnsupportedError(
+            f"The timestamps of {execution.device.adapter} are not usable ({start}, then {end}), so it cannot be "
+            "timed. Checks do not need them.",
+            "adapter",
+        )
     return (end - start) * private.seconds_per_tick(device.queue)

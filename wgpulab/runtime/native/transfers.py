@@ -12,7 +12,7 @@ from ...core.shapes import Shape, round_up
 from ...program.job import Allocation
 from ...program.tensor import Resident
 from . import private
-from .device import Device, driver_errors
+from .device import Device
 from .memory import STAGING, Block
 
 # Up to this size, copying on the host costs less than another call to the driver.
@@ -58,14 +58,14 @@ def submit_and_read(device: Device, encoder: Any, parts: Sequence[tuple[Block, i
 def _read(device: Device, encoder: Any, pieces: Sequence[tuple[Block, int, Array]]) -> None:
     """Fill each piece from its place in its block."""
     if not pieces:
-        device.native.queue.submit([encoder.finish()])
+        device.submit(encoder)
         return
     *offsets, total = itertools.accumulate((len(piece) for _, _, piece in pieces), initial=0)
     staging = device.memory.take(total, STAGING)
     try:
         for (block, start, piece), offset in zip(pieces, offsets, strict=True):
             encoder.copy_buffer_to_buffer(block.native, start, staging.native, offset, len(piece))
-        device.native.queue.submit([encoder.finish()])
+        device.submit(encoder)
         private.map_submitted(staging.native)
         mapped = np.frombuffer(staging.native.read_mapped(copy=False), np.uint8)
         for (_, _, piece), offset in zip(pieces, offsets, strict=True):
@@ -102,7 +102,7 @@ class DeviceArray(Resident):
         if self._known is not None:
             return self._known
         device = self.lease.device
-        with device.lock, driver_errors(self.adapter):
+        with device.in_use():
             size = int(np.prod(self.shape)) * self.dtype.itemsize
             (raw,) = submit_and_read(device, device.native.create_command_encoder(), [(self.lease.block, size)])
         return raw.view(self.dtype).reshape(self.shape)
