@@ -13,13 +13,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = str(VENV / "bin" / "python")
+UI = ROOT / "wgpulab" / "ui"
 MESA = "mesa-vulkan-drivers"
 
 
 def prepare_venv(purpose: str) -> None:
     pins, stamp = ROOT / "requirements" / f"{purpose}.txt", VENV / f"wgpulab-{purpose}.stamp"
-    state = hashlib.sha256(pins.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
-    if Path(PYTHON).exists() and stamp.exists() and stamp.read_text() == state:
+    # Installing bundles the front end, so a change to that installs again.
+    frontend = sorted(path for path in (UI / "frontend").rglob("*") if path.is_file())
+    sources = [pins, *(ROOT / name for name in ("pyproject.toml", "package-lock.json", "scripts/bundle.js")), *frontend]
+    state = hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + bytes(ROOT)).hexdigest()
+    if Path(PYTHON).exists() and (UI / "built").exists() and stamp.exists() and stamp.read_text() == state:
         return
     print(f"Installing the pinned packages into {VENV}; this takes a minute or two.", flush=True)
     if not (Path(PYTHON).exists() and (VENV / "bin" / "pip").exists()):

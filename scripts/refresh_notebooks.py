@@ -18,8 +18,8 @@ def refresh(path: Path) -> None:
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]  # progress bars
-            for output in cell.outputs:
-                output.get("data", {}).pop(_LIVE_WIDGET, None)  # its static HTML stays
+            # A widget's saved copy is an output of its own, and stays.
+            cell.outputs = [output for output in cell.outputs if _LIVE_WIDGET not in output.get("data", {})]
     nbformat.write(notebook, path)
 
 

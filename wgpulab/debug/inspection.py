@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +28,7 @@ class Feed:
     input: int
     count: int
     values: dict[_Index, str]
+    offsets: Array = field(repr=False, compare=False)  # of them all
 
 
 @dataclass(frozen=True)
@@ -144,13 +145,9 @@ class Inspection:
         )
 
     def _feeds(self, index: _Index) -> list[Feed]:
-        if (case := self.report.case) is None:
+        if (case := self.report.case) is None or self.output or not case.declaration.feeds:
             return []
-        if self.output == 0 and (feeds := case.declaration.feeds):
-            fed = feeds(case.node, index)
-        else:  # all that can be guessed is that it works element by element
-            alike = [at for at, x in enumerate(case.inputs) if x.shape == self._comparison.got.shape]
-            fed = {at: np.array([self.offset_of(index)]) for at in alike}
+        fed = case.declaration.feeds(case.node, index)
         return [_feed(position, case.inputs[position], offsets) for position, offsets in fed.items()]
 
 
@@ -162,7 +159,7 @@ def _feed(position: int, x: Array, offsets: Array) -> Feed:
         notable = dict.fromkeys([*first_of_class, keys.argmax(), keys.argmin(), *range(_FEEDS_SHOWN)])
         shown = offsets[sorted(list(notable)[:_FEEDS_SHOWN])]
     indices = [tuple(map(int, np.unravel_index(offset, x.shape))) for offset in shown]
-    return Feed(position, len(offsets), {index: bits.to_text(x[index]) for index in indices})
+    return Feed(position, len(offsets), {index: bits.to_text(x[index]) for index in indices}, offsets)
 
 
 def inspect(report: Report, output: int = 0) -> Inspection:

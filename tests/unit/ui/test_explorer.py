@@ -26,7 +26,7 @@ def test_it_opens_on_a_case_that_naive_gets_wrong(adapter):
         ("default", "exact"),
         ("naive", "wrong"),
     ]
-    assert "wl-verdict" in explorer._repr_mimebundle_()[0]["text/html"]
+    assert "wl-verdict" in explorer.static_html()
 
 
 @pytest.mark.slow
@@ -82,7 +82,7 @@ def cell_texts(html):
 
 def test_special_values_are_told_apart_by_text():
     x = np.float32([np.nan, np.inf, -np.inf, 1e-40, -1e-40, -0.0, 0, 1.5])
-    assert cell_texts(wl.diff(x, x)._repr_html_())[:8] == ["NaN", "+∞", "−∞", "sub", "−sub", "−0", "0", "1.5"]
+    assert cell_texts(wl.diff(x, x)._repr_html_())[8:16] == ["NaN", "+∞", "−∞", "sub", "−sub", "−0", "0", "1.5"]
 
 
 def test_one_wrong_element_in_a_million_is_in_the_window_and_the_overview():

@@ -22,6 +22,10 @@ class Edit:
     original: str
     edited: str
 
+    @property
+    def is_changed(self) -> bool:
+        return self.edited != self.original
+
     def applied_to(self, source: str) -> str | None:
         """A three-way merge by lines. None if the lines that the edit changes, or those beside them, are not there."""
         texts = [text.split("\n") for text in (self.original, self.edited, source)]

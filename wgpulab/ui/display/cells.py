@@ -21,18 +21,16 @@ class Cell:
     title: str = ""
     marked: bool = False
 
-    def html(self, attribute: str = "", value: object = "", selected: bool = False, tag: str = "td") -> Markup:
+    def html(self, attribute: str = "", value: object = "", state: str = "", tag: str = "td") -> Markup:
         """Not a template's macro: a report has hundreds of cells, and is redrawn on every key."""
-        styles = ([f"background-color:{self.colour}"] if (self.colour) else []) + (
-            ["width:100%"] if (tag != "td") else []
-        )
-        attributes = f' style="{";".join(styles)}"' if (styles) else ""
+        styles = [f"background-color:{self.colour}"] if self.colour else []
+        styles += [] if tag == "td" else ["width:100%"]
+        attributes = f' style="{";".join(styles)}"' if styles else ""
         attributes += f' title="{escape(self.title)}"' if self.title else ""
+        attributes += f' class="wl-{state}"' if state else ""
         attributes += f' {attribute}="{escape(str(value))}"' if attribute else ""
-        attributes += ' aria-selected="true"' if (selected) else ""
-        return Markup(
-            f"<{tag}{attributes}>{f'<b>{escape(self.text)}</b>' if self.marked else escape(self.text)}</{tag}>"
-        )
+        text = f"<b>{escape(self.text)}</b>" if self.marked else escape(self.text)
+        return Markup(f"<{tag}{attributes}>{text}</{tag}>")
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,10 @@ class Mark:
 
 
 SPECIALS = {
-    Special.NAN: Mark("NaN", "N", "NaN", "rgba(186,85,211,0.5)"),
-    Special.POSITIVE_INFINITY: Mark("+∞", "+", "+infinity", "rgba(240,110,0,0.6)"),
-    Special.NEGATIVE_INFINITY: Mark("−∞", "−", "−infinity", "rgba(40,120,240,0.6)"),
-    Special.SUBNORMAL: Mark("sub", "s", "subnormal", "rgba(0,175,150,0.45)"),
+    Special.NAN: Mark("NaN", "N", "not a number", "rgba(186,85,211,0.5)"),
+    Special.POSITIVE_INFINITY: Mark("+∞", "+", "infinity", "rgba(240,110,0,0.6)"),
+    Special.NEGATIVE_INFINITY: Mark("−∞", "−", "minus infinity", "rgba(40,120,240,0.6)"),
+    Special.SUBNORMAL: Mark("sub", "s", "subnormal: so near 0 that many GPUs take it for 0", "rgba(0,175,150,0.45)"),
     Special.NEGATIVE_ZERO: Mark("−0", "z", "negative zero", "rgba(140,140,140,0.4)"),
 }
 VERDICTS = {
@@ -55,6 +53,12 @@ VERDICTS = {
     Verdict.CLOSE: Mark("≈", "≈", "close", "rgba(60,170,90,0.25)"),
     Verdict.PERMITTED: Mark("!", "!", "permitted", "rgba(240,180,0,0.55)"),
     Verdict.WRONG: Mark("✗", "✗", "wrong", "rgba(235,55,55,0.55)"),
+}
+EXPLANATIONS = {
+    "exact": "the same value",
+    "close": "a rounding difference inside the error bound, in ULPs",
+    "permitted": "outside the bound, in a way that WGSL allows",
+    "wrong": "outside the bound, by the amount shown",
 }
 UNWRITTEN = Mark("∅", "∅", "never written", VERDICTS[Verdict.WRONG].colour)
 
@@ -76,18 +80,38 @@ def short(number: float) -> str:
     """The most digits that fit a cell."""
     candidates = [f"{number:.0f}"] if float(number).is_integer() or abs(number) >= 100 else []
     candidates += [f"{number:.{digits}g}" for digits in (3, 2, 1)]
-    texts = [text.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-") for text in candidates]
-    return next((text for text in texts if len(text) < _WIDEST_LABEL), texts[-1]).replace("-", "−")
+    texts = list(map(_tidy, candidates))
+    return next((text for text in texts if len(text) < _WIDEST_LABEL), texts[-1])
 
 
-def value_cell(element: Array, special: Special, index: tuple[int, ...], scale: float) -> Cell:
+def _tidy(number: str) -> str:
+    return number.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-").replace("-", "−")
+
+
+def _apart(number: float, other: float) -> str:
+    """With as many digits as it takes to tell it from the other."""
+    if short(number) != short(other):
+        return short(number)
+    digits = next((n for n in range(3, 17) if f"{number:.{n}g}" != f"{other:.{n}g}"), 17)
+    return _tidy(f"{number:.{digits}g}")
+
+
+def value_cell(element: Array, special: Special, index: tuple[int, ...], scale: float, other: Array | None) -> Cell:
+    """`other` is the value that it is compared with."""
     dtype = dtypes.of(element)
     title = f"{list(index)} = {bits.to_text(element)} ({bits.to_hex(element)})"
-    if mark := SPECIALS.get(special):
-        negative = special == Special.SUBNORMAL and bits.bits_of(element) >= dtype.sign_bit
-        return Cell(("−" if (negative) else "") + mark.label, mark.colour, title, marked=True)
     number = float(element)
-    return Cell(short(number), shade(number, scale), title)
+    rival = number if other is None else float(other)
+    differs = rival != number and np.isfinite(rival)
+    if mark := SPECIALS.get(special):
+        if special != Special.SUBNORMAL:
+            return Cell(mark.label, mark.colour, title, marked=True)
+        if other is not None and differs and bits.is_subnormal(other):
+            return Cell(_apart(number, rival), mark.colour, title)
+        return Cell("−sub" if bits.bits_of(element) >= dtype.sign_bit else "sub", mark.colour, title, marked=True)
+    if not dtype.is_float:
+        return Cell(_tidy(bits.to_text(element)), shade(number, scale), title)
+    return Cell(_apart(number, rival) if differs else short(number), shade(number, scale), title)
 
 
 def difference_cell(got: Array, want: Array, index: tuple[int, ...], verdict: Verdict, unwritten: bool) -> Cell:

@@ -1,14 +1,16 @@
 """A model's nodes as a table, beside a plot of their errors."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ...models.results import ModelReport, NodeResult
 from .plots import INK, as_png, new_figure
 from .rendering import render
 from .sweep_page import MARKS
 
-_SEVERITY = ("wrong", "error", "no GPU kernel", "permitted", "close", "exact")
+_SEVERITY = ("wrong", "error", "no GPU kernel", "not checked", "permitted", "close", "exact")
 # Each column's first order has the nodes of most interest on top.
 ORDERS: dict[str, Callable[[NodeResult], Any]] = {
     "#": lambda node: node.index,
@@ -18,28 +20,45 @@ ORDERS: dict[str, Callable[[NodeResult], Any]] = {
     "alone": lambda node: -(node.error_alone or 0),
     "in graph": lambda node: -(node.error_in_graph or 0),
 }
-_ROWS_IN_A_STATIC_PAGE, _ROWS_IN_A_WIDGET = 12, 2000
+_ROWS_IN_A_STATIC_PAGE, _ROWS_IN_A_WIDGET = 12, 100
 _SMALLEST_PLOTTED = 1e-9
+# Sorting and paging must not wait for matplotlib. Each is kept with the number of nodes that it shows.
+_PLOTS: WeakKeyDictionary[ModelReport, tuple[int, str]] = WeakKeyDictionary()
 
 
-def model_html(report: ModelReport, order: tuple[str, bool] | None = None) -> str:
-    """`order` is a widget's column and whether it is reversed. A static page lists the worst nodes."""
-    column, reverse = order or ("alone" if report.ok else "verdict", False)
-    rows = sorted(report.nodes, key=ORDERS[column], reverse=reverse)
+@dataclass(frozen=True)
+class Listing:
+    """Which rows a widget shows."""
+
+    column: str = "#"
+    reverse: bool = False
+    query: str = ""
+    start: int = 0
+
+
+def model_html(report: ModelReport, listing: Listing | None = None) -> str:
+    """Without a `listing`, it is a static page of the worst nodes."""
+    shown = listing or Listing("alone" if report.ok else "verdict")
+    query, length = shown.query.strip().lower(), _ROWS_IN_A_WIDGET if listing else _ROWS_IN_A_STATIC_PAGE
+    found = [node for node in report.nodes if query in f"{node.name} {node.op} {node.verdict}".lower()]
+    if report.nodes and _PLOTS.get(report, (0, ""))[0] != len(report.nodes):
+        _PLOTS[report] = len(report.nodes), _plot(report)
     return render(
         "model.html",
         report=report,
-        rows=rows[: _ROWS_IN_A_WIDGET if order else _ROWS_IN_A_STATIC_PAGE],
+        rows=sorted(found, key=ORDERS[shown.column], reverse=shown.reverse)[shown.start : shown.start + length],
+        found=len(found),
+        length=length,
         columns=ORDERS,
-        order=(column, reverse),
+        listing=shown,
         marks=MARKS,
-        clickable=order is not None,
-        plot=report.nodes and _plot(report),
+        clickable=listing is not None,
+        plot=report.nodes and _PLOTS[report][1],
     )
 
 
 def _plot(report: ModelReport) -> str:
-    figure = new_figure(3.55, 3.7)
+    figure = new_figure(9, 2.1)
     axes, top = figure.subplots(), report.nodes
 
     def series(error: Callable[[NodeResult], float | None]) -> tuple[Sequence[int], Sequence[float]]:
@@ -57,7 +76,7 @@ def _plot(report: ModelReport) -> str:
         axes.axvline(report.first_wrong.index, color="C3", linewidth=1, linestyle="--", label="first wrong")
     largest = max(axes.get_ylim()[1] * 10, 1e-4)
     axes.set_ylim(_SMALLEST_PLOTTED / 2, largest)
-    axes.set(yscale="log", xlim=(-1, top[-1].index + 1), xlabel="node", ylabel="error, as a share of the largest value")
+    axes.set(yscale="log", xlim=(-1, top[-1].index + 1), xlabel="node", ylabel="relative error")
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    figure.legend(loc="outside upper center", ncols=2, frameon=False, labelcolor=INK, fontsize=9)
+    figure.legend(loc="outside right center", frameon=False, labelcolor=INK, fontsize=9)
     return as_png(figure)

@@ -18,6 +18,7 @@ from .viewport import Viewport
 class Panel:
     title: str
     subtitle: str
+    key: str  # to the overview's colours
     viewport: Viewport
     column_labels: list[str]
     rows: list[tuple[str, list[tuple[tuple[int, ...], Cell]]]]
@@ -30,7 +31,9 @@ class Sheet(abc.ABC):
 
     title: str
     subtitle = ""
+    key: str
     census: list[str]
+    marks: list[cells.Mark]  # those that it has
 
     def __init__(self) -> None:
         self._overview: tuple[object, list[list[Cell]]] = (None, [])
@@ -41,23 +44,35 @@ class Sheet(abc.ABC):
     @abc.abstractmethod
     def blocks(self, viewport: Viewport) -> list[list[Cell]]: ...
 
+    @abc.abstractmethod
+    def interest(self) -> Array:
+        """Of a block's elements, the one that it shows has the most."""
+
     def panel(self, viewport: Viewport) -> Panel:
         if viewport.size == 0:
-            return Panel(self.title, self.subtitle, viewport, [], [], [], "No elements")
+            return Panel(self.title, self.subtitle, "", viewport, [], [], [], "No elements")
         rows = [(label, [(index, self.cell(index)) for index in indices]) for label, indices in viewport.window()]
         overview = []
         if sum(len(row) for _, row in rows) < viewport.size:
             if self._overview[0] != (viewport.order, viewport.region):
                 self._overview = (viewport.order, viewport.region), self.blocks(viewport)
             overview = self._overview[1]
-        return Panel(
-            self.title, self.subtitle, viewport, viewport.column_labels, rows, overview, " · ".join(self.census)
-        )
+        census = " · ".join(self.census)
+        return Panel(self.title, self.subtitle, self.key, viewport, viewport.column_labels, rows, overview, census)
 
 
 class Values(Sheet):
-    def __init__(self, title: str, array: Array, scale: float | None = None, unwritten: Array | None = None) -> None:
+    def __init__(
+        self,
+        title: str,
+        array: Array,
+        other: Array | None = None,
+        scale: float | None = None,
+        unwritten: Array | None = None,
+    ) -> None:
+        """`other` is what it is compared with."""
         super().__init__()
+        self._other = other
         self.title, self.subtitle = title, f"{array.dtype.name} {'×'.join(map(str, array.shape)) or 'scalar'}"
         self.array, self._unwritten = array, unwritten
         self._classes = bits.classify(array)
@@ -65,6 +80,8 @@ class Values(Sheet):
             self._classes[unwritten] = Special.NONE  # poison is not a result
         self.scale = scale or self._own_scale()
         counts = np.bincount(self._classes[self._classes > 0], minlength=len(Special))
+        self.key = f"blue ≤ −{cells.short(self.scale)}, orange ≥ {cells.short(self.scale)}" if self.scale else ""
+        self.marks = [mark for special, mark in SPECIALS.items() if counts[special]]
         self.census = [
             f"{mark.label}\u00a0×{counts[special]:,}" for special, mark in SPECIALS.items() if counts[special]
         ]
@@ -85,7 +102,12 @@ class Values(Sheet):
     def cell(self, index: tuple[int, ...]) -> Cell:
         if self._unwritten is not None and self._unwritten[index]:
             return Cell(UNWRITTEN.label, UNWRITTEN.colour, f"{list(index)}: {UNWRITTEN.meaning}", marked=True)
-        return cells.value_cell(np.asarray(self.array[index]), Special(self._classes[index]), index, self.scale)
+        other = None if self._other is None else np.asarray(self._other[index])
+        return cells.value_cell(np.asarray(self.array[index]), Special(self._classes[index]), index, self.scale, other)
+
+    def interest(self) -> Array:
+        sizes = np.abs(self._numbers)
+        return np.where(self._classes > 0, self._classes + 1, sizes / (sizes.max() or 1))
 
     def blocks(self, viewport: Viewport) -> list[list[Cell]]:
         highs, lows = viewport.pool(self._numbers), viewport.pool(self._numbers, np.minimum)
@@ -99,10 +121,13 @@ class Values(Sheet):
 
 class Difference(Sheet):
     title = "Difference"
+    key = "each block's worst"
 
     def __init__(self, comparison: Comparison) -> None:
         super().__init__()
         self._comparison = comparison
+        self.marks = [VERDICTS[verdict] for verdict, count in comparison.counts.items() if count]
+        self.marks += [UNWRITTEN] if comparison.unwritten.any() else []
         self.census = [
             f"{count:,}\u00a0{verdict.label}" for verdict, count in reversed(comparison.counts.items()) if count
         ]
@@ -111,6 +136,9 @@ class Difference(Sheet):
         each = self._comparison
         got, want = np.asarray(each.got[index]), np.asarray(each.want[index])
         return cells.difference_cell(got, want, index, Verdict(each.verdicts[index]), bool(each.unwritten[index]))
+
+    def interest(self) -> Array:
+        return self._comparison.verdicts
 
     def blocks(self, viewport: Viewport) -> list[list[Cell]]:
         marks = (

@@ -1,16 +1,21 @@
 """Adapters side by side, with plots of their built-ins' errors."""
 
+from collections.abc import Mapping
+
 from ...debug.probe import Probe
+from ...runtime.executor import Adapter
 from .plots import INK, as_png, new_figure
 from .rendering import render
 
 _LINE_STYLES = ("-", "--", ":", "-.")
 
 
-def probe_html(probe: Probe) -> str:
+def probe_html(probe: Probe, offered: Mapping[Adapter, bool] | None = None) -> str:
+    """`offered` has a widget's adapters, and whether each is chosen."""
     columns = [each.rows() for each in probe]
     differing = {name for column in columns for name, text in column.items() if text != columns[0][name]}
-    return render("probe.html", probe=probe, columns=columns, differing=differing, plot=probe and _plot(probe))
+    plot = probe and _plot(probe)
+    return render("probe.html", probe=probe, columns=columns, differing=differing, plot=plot, offered=offered)
 
 
 def _plot(probe: Probe) -> str:

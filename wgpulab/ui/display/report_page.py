@@ -1,6 +1,7 @@
 """Assembles a Report's HTML."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -15,12 +16,15 @@ from ...check.results import wording
 from ...check.results.report import Report
 from ...core import dtypes
 from ...core.dtypes import Array
+from ...numerics import bits
 from ...numerics.verdicts import Verdict
 from . import cells
-from .panels import Difference, Values
+from .panels import Difference, Sheet, Values
 from .rendering import render
 from .viewport import Viewport
 
+# The sheets of a Page: the difference, the two sides of the output, then the inputs.
+OUTPUT, FIRST_INPUT = 0, 3
 _MISMATCHES_SHOWN = 6
 _INPUTS_SHOWN = 8
 _PASSES_SHOWN = 12
@@ -54,10 +58,11 @@ class Page:
         self.output = worst if output is None else output
         comparison, case = report.comparisons[self.output], report.case
         want_title, got_title = ("CPU", "GPU") if report.launch or report.adapter else ("Expected", "Got")
-        want = Values((case and case.reference.text) or want_title, comparison.want)
+        want = Values((case and case.reference.text) or want_title, comparison.want, comparison.got)
         got = Values(
             case.subject.name if case and case.subject.keyword == "engine" else got_title,
             comparison.got,
+            comparison.want,
             want.scale,
             comparison.unwritten,
         )
@@ -65,50 +70,62 @@ class Page:
             name: x[self.output :][:1] if isinstance(x, tuple) else [x] for name, x in report.other_answers.items()
         }
         self._others = [Values(name, x) for name, listed in answers.items() for x in listed if dtypes.is_known(x)]
-        self._outputs = [want, got, Difference(comparison)]
-        self._inputs = [Values(name, x) for name, x in _named_inputs(case)] if case else []
+        self._inputs = [Values(name, x) for name, x in _named_inputs(case)[:_INPUTS_SHOWN]] if case else []
+        self.sheets: list[Sheet] = [Difference(comparison), want, got, *self._inputs]
 
-        mismatches, shape = report.mismatches(_MISMATCHES_SHOWN), comparison.got.shape
+        # Beside failures, differences that are only rounding would mislead.
+        failing = sum(report.counts[each.label] for each in Verdict if each > Verdict.CLOSE)
+        mismatch_count = failing or report.counts[Verdict.CLOSE.label]
+        mismatches, shape = report.mismatches(min(_MISMATCHES_SHOWN, mismatch_count)), comparison.got.shape
         first = next((each.index for each in mismatches if each.output == self.output and shape), None)
-        self.opening_viewport = Viewport.at(
-            shape, int(np.ravel_multi_index(first, shape)) if first else want.first_special
-        )
+        opening = Viewport.at(shape, int(np.ravel_multi_index(first, shape)) if first else want.first_special)
+        self.opening_viewports = {OUTPUT: opening} | {
+            number: opening if each.array.shape == shape else Viewport.at(each.array.shape, each.first_special)
+            for number, each in enumerate(self._inputs, FIRST_INPUT)
+        }
+        # That another reference answers otherwise only matters at once if the check has failed.
+        asides = [note for note in report.notes if report.ok and any(name in note for name in report.other_answers)]
         self._context = {
             "report": report,
             "output": self.output,
             "output_names": _output_names(report),
             "badge": _BADGES[report.verdict],
             "causes": report.causes and wording.causes(report.causes),
+            "notes": [note for note in report.notes if note not in asides],
+            "asides": asides,
             "subject": case and wording.description(case),
             "python": case and wording.python_line(case, report.adapter),
-            "specials": cells.SPECIALS.values(),
-            "verdicts": [*cells.VERDICTS.values(), cells.UNWRITTEN],
+            "marks": list(dict.fromkeys(mark for sheet in self.sheets for mark in sheet.marks)),
+            "explanations": cells.EXPLANATIONS,
             "mismatches": mismatches,
-            "inexact": sum(report.counts.values()) - report.counts[Verdict.EXACT.label],
+            "mismatch_count": mismatch_count,
+            "failing": failing,
+            "first_input": FIRST_INPUT,
+            "input_titles": [name for name, _ in _named_inputs(case)] if case else [],
         }
 
-    def html(self, viewport: Viewport | None = None, tools: dict[str, Any] | None = None) -> str:
+    def describe(self, sheet: int, index: tuple[int, ...]) -> dict[str, Any]:
+        """One element of an input."""
+        values = self._inputs[sheet - FIRST_INPUT]
+        element = np.asarray(values.array[index])
+        return {"title": values.title, "index": index, "text": bits.to_text(element), "fields": bits.fields(element)}
+
+    def html(self, viewports: Mapping[int, Viewport] | None = None, tools: dict[str, Any] | None = None) -> str:
         """`tools` fills tools.html, and makes the panels clickable."""
-        viewport = viewport or self.opening_viewport
-        panels, others = (
-            [
-                each.panel(
-                    viewport
-                    if each.array.shape == viewport.shape
-                    else Viewport.at(each.array.shape, each.first_special)
-                )
-                for each in group
-            ]
-            for group in (self._inputs[:_INPUTS_SHOWN], self._others)
-        )
+        viewports = viewports or self.opening_viewports
+        viewport = viewports[OUTPUT]
+        others = [
+            each.panel(viewport if each.array.shape == viewport.shape else Viewport.at(each.array.shape, 0))
+            for each in self._others
+        ]
         # With tools, the shaders are in the editor instead.
         passes = self.report.launch.passes if self.report.launch and not tools else []
         return render(
             "report.html",
             **self._context,
-            viewport=viewport,
+            viewports=viewports,
             tools=tools,
-            panels=panels + [each.panel(viewport) for each in self._outputs],
+            panels=[sheet.panel(viewports.get(number, viewport)) for number, sheet in enumerate(self.sheets)],
             others=others,
             passes=[(each.name, _highlight(each.source)) for each in passes[:_PASSES_SHOWN]],
             pass_count=len(passes),

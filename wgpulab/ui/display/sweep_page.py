@@ -1,6 +1,6 @@
 """A sweep as a matrix: patterns across, and all else down."""
 
-from ...debug.sweep_results import Sweep
+from ...debug.sweep_results import PENDING, SKIPPED, Sweep
 from .cells import VERDICTS, Mark
 from .rendering import render
 
@@ -9,6 +9,7 @@ MARKS = {
     "exact": Mark("✓", "", "exact", "rgba(60,170,90,0.25)"),
     "error": Mark("E", "", "error", "rgba(186,85,211,0.5)"),
     "no GPU kernel": Mark("∅", "", "no GPU kernel", "rgba(128,128,128,0.35)"),
+    "not checked": Mark("?", "", "not checked", "rgba(128,128,128,0.35)"),
     "skipped": Mark("–", "", "skipped: cannot run", ""),
     "pending": Mark("…", "", "pending", ""),
 }
@@ -22,6 +23,18 @@ def sweep_html(sweep: Sweep, clickable: bool = False) -> str:
     for position, cell in enumerate(sweep.cells):
         rows.setdefault(tuple(getattr(cell, name) for name in headings), {})[cell.pattern] = position
     patterns = list(dict.fromkeys(cell.pattern for cell in sweep.cells))
+    # For each reason, where it first shows and how often.
+    reasons: dict[tuple[str, str], list[int]] = {}
+    for position, cell in enumerate(sweep.cells):
+        if not cell.ok and cell.verdict not in (PENDING, SKIPPED):
+            reasons.setdefault((cell.verdict, cell.causes or cell.summary), []).append(position)
     return render(
-        "sweep.html", sweep=sweep, headings=headings, rows=rows, patterns=patterns, marks=MARKS, clickable=clickable
+        "sweep.html",
+        sweep=sweep,
+        headings=headings,
+        rows=rows,
+        patterns=patterns,
+        reasons=sorted(reasons.items(), key=lambda each: -len(each[1])),
+        marks=MARKS,
+        clickable=clickable,
     )

@@ -1,5 +1,6 @@
 """Which part of a tensor is on show."""
 
+import bisect
 import itertools
 import math
 from dataclasses import dataclass, replace
@@ -121,6 +122,15 @@ class Viewport:
             for span, most in zip(self.region, _OVERVIEW, strict=True)
         )
         return rows, columns
+
+    @property
+    def cursor_block(self) -> tuple[int, int]:
+        places = zip(self.block_edges(), divmod(self._position, self._arranged_shape[-1]), strict=True)
+        row, column = (bisect.bisect_right(edges, at) - 1 for edges, at in places)
+        return row, column
+
+    def offset(self, index: tuple[int, ...]) -> int:
+        return int(np.ravel_multi_index(index, self.shape)) if self.shape else 0
 
     def pool(self, array: Array, fold: np.ufunc = np.maximum) -> Array:
         """The extreme of each block, so that no single element can hide."""

@@ -1,31 +1,65 @@
 """A model's nodes, and their errors."""
 
+from dataclasses import replace
 from typing import Any
 
 from ...formats.model_files import plan_model_check
 from ...models.results import ModelReport
-from ..display.model_page import ORDERS, model_html
+from ..display.model_page import Listing, model_html
+from .controls import Control
 from .explorer import Explorer
 from .overview import Overview, work_for
 
+_INPUTS = {"reference": "the reference's inputs", "running": "the inputs that it really got"}
+
 
 class ModelExplorer(Overview):
-    """Takes the arguments of `wl.check_model`, or its result. `report` holds the nodes so far."""
+    """Takes the arguments of `wl.check_model`, or its result. A node opens in an Explorer.
 
-    _hint = "Click a node to open it with its real inputs, or a heading to sort."
+    >>> wl.ModelExplorer("model.onnx", float16=True).report.first_wrong  # doctest: +SKIP
+    """
+
+    _hint = "Click a node to open it, or a heading to sort."
     _step_seconds = 1.0  # each step redraws the plot
 
     def __init__(self, model: Any, feeds: Any = None, **options: Any) -> None:
-        self.report = work_for(model, ModelReport, plan_model_check, {"feeds": feeds, **options})
-        self._order = ("#", False)
-        super().__init__(self.report)
+        self._report = work_for(model, ModelReport, plan_model_check, {"feeds": feeds, **options})
+        self._listing, self._inputs = Listing(), self._report.default_inputs
+        super().__init__(self._report)
+
+    @property
+    def report(self) -> ModelReport:
+        """Reading it waits for the nodes that have yet to be checked."""
+        self._finish()
+        return self._report
+
+    @property
+    def _other_inputs(self) -> str:
+        return next(name for name in _INPUTS if name != self._inputs)
 
     def _html(self) -> str:
-        return model_html(self.report, self._order)
+        return model_html(self._report, self._listing)
 
-    def _explorer_for(self, cell: int) -> Explorer:
-        return Explorer(self.report.open(cell))
+    def _explorer_for(self, cell: int) -> tuple[Explorer, str]:
+        report = self._report.open(cell, self._inputs)
+        node = next(each for each in self._report.nodes if each.index == cell)
+        return Explorer(report), f"{node}, on {_INPUTS[self._inputs]}"
 
-    def _sort(self, column: str) -> None:
-        if column in ORDERS:
-            self._order = column, self._order == (column, False)
+    def _alternative(self) -> str:
+        return f"Open it on {_INPUTS[self._other_inputs]}"
+
+    def _controls(self) -> list[Control]:
+        return [Control("find", self._listing.query, placeholder="name, op or verdict")]
+
+    def _change(self, name: str, value: str) -> None:
+        listing = self._listing
+        match name:
+            case "sort":
+                self._listing = Listing(value, listing.column == value and not listing.reverse, listing.query)
+            case "find":
+                self._listing = replace(listing, query=value, start=0)
+            case "page":
+                self._listing = replace(listing, start=int(value))
+            case "alternative" if self._opened:
+                self._inputs = self._other_inputs
+                self._open(self._opened["cell"])

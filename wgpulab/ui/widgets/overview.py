@@ -1,15 +1,21 @@
-"""Many results that fill in as they run, with progress and cancel. One of them opens in an Explorer below."""
+"""Many results that fill in as they run, with progress, cancel and resume. One of them opens in an Explorer below."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import ipywidgets
 
 from ...core.errors import Error, InputError
 from ...core.progress import Stepwise
-from .assets import script
+from .controls import Control
 from .explorer import Explorer
-from .scripted import Scripted
+from .saved_copy import SavedCopy, is_unattended
+from .scripted import LOCK, Scripted
+
+
+class Resumable(Stepwise, Protocol):
+    def resume(self) -> None: ...
+
 
 _Work = TypeVar("_Work", bound=Stepwise)
 
@@ -24,75 +30,114 @@ def work_for(first: Any, kind: type[_Work], plan: Callable[..., _Work], keywords
     return first
 
 
-class _Page(Scripted):
-    _esm = script("dom", "scripted", "overview")
-
-    def show(self, html: str | None, panel: dict[str, Any]) -> None:
-        """None keeps the results on show."""
-        with self._state.hold_sync():
-            self._state.html, self._state.panel = html or self._state.html, panel
-
-
 class Overview(ipywidgets.VBox):  # type: ignore[misc]
-    """A page's elements with `data-cell` call `_explorer_for`, and those with `data-sort` call `_sort`."""
+    """A page's elements with `data-cell` call `_explorer_for`. Its controls and commands call `_change`."""
 
     children: Any
     _hint = ""
     _step_seconds = 0.4
+    _commands: Mapping[str, str] = {}  # a button's label, by its message
 
-    def __init__(self, work: Stepwise, controls: Sequence[Any] = ()) -> None:
-        self._work, self._page, self._turn = work, _Page(), 0
+    def __init__(self, work: Resumable) -> None:
+        self._work, self._error = work, ""
+        self._opened: dict[str, Any] | None = None
+        self._saved_copy = SavedCopy(self._static_html, self.__repr__)
+        self._page = Scripted("overview", self._saved_copy.name)
         self._page.on_msg(self._on_message)
-        self._fixed = [self._page, *controls]
-        super().__init__(self._fixed)
-        self._publish(self._html(), "")
+        super().__init__([self._page])
+        self._publish(self._html())
 
     def _html(self) -> str:
         raise NotImplementedError
 
-    def _explorer_for(self, cell: int) -> Explorer:
+    def _explorer_for(self, cell: int) -> tuple[Explorer, str]:
+        """And its heading."""
         raise NotImplementedError
 
-    def _sort(self, column: str) -> None:
+    def _controls(self) -> Sequence[Control]:
+        return ()
+
+    def _change(self, name: str, value: str) -> None:
         raise NotImplementedError
+
+    def _alternative(self) -> str:
+        """The label of a button beside the open cell's heading. It calls `_change` with "alternative"."""
+        return ""
+
+    def _finish(self) -> None:
+        """Runs what is left, unless it was cancelled. An interrupt cancels it."""
+        with LOCK:
+            try:
+                while self._work.is_running:
+                    self._work.advance(self._step_seconds)
+                    self._publish(self._html())
+            except KeyboardInterrupt:
+                self._work.cancel()
+                self._publish(self._html())
+                raise
+            finally:
+                self._saved_copy.update()
 
     def _on_message(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
         # The browser asks for each step, so the kernel is free between them, and can hear a cancel.
-        remark = ""
-        try:
-            match message["name"]:
-                case "step":
-                    self._work.advance(self._step_seconds)
-                case "cancel":
-                    self._work.cancel()
-                case "sort":
-                    self._sort(message["value"])
-                case _:
-                    self._open(int(message["value"]))
-        except Error as error:
-            remark = str(error)
-        except KeyboardInterrupt:
-            self._work.cancel()
-        finally:
-            self._publish(None if message["name"] == "open" else self._html(), remark)
+        name, value = message["name"], message.get("value")
+        with LOCK:
+            self._error = self._error if name in ("keep", "step") else ""
+            try:
+                match name:
+                    case "step" if self._work.is_running:
+                        self._work.advance(self._step_seconds)
+                    case "cancel":
+                        self._work.cancel()
+                    case "resume":
+                        self._work.resume()
+                    case "open":
+                        self._open(int(value or 0))
+                    case "keep" | "step":
+                        self._saved_copy.update()
+                    case _:
+                        self._change(name, str(value))
+            except Error as error:
+                self._error = str(error)
+            except KeyboardInterrupt:
+                self._work.cancel()
+            finally:
+                self._publish(
+                    self._page._state.html if name in ("open", "keep") else self._html(), message.get("stamp")
+                )
 
     def _open(self, cell: int) -> None:
-        explorer, previous = self._explorer_for(cell), self.children[len(self._fixed) :]
+        (explorer, name), previous = self._explorer_for(cell), self.children[1:]
+        explorer.saved_copy = self._saved_copy
         # An Explorer that holds an edit stays, so that the edit is not lost.
         kept = [each for each in previous if each.has_edits]
-        self.children = [*self._fixed, explorer, *kept]
+        self.children = [self._page, explorer, *kept]
         for each in set(previous) - set(kept):
             each.close()
+        count = self._opened["count"] + 1 if self._opened else 1
+        self._opened = {"cell": cell, "name": name, "count": count, "alternative": self._alternative()}
 
-    def _publish(self, html: str | None, remark: str) -> None:
-        self._turn += 1
+    def _publish(self, html: str, stamp: list[float] | None = None) -> None:
         (done, total), running = self._work.progress, self._work.is_running
-        status = remark or f"{done:,} of {total:,}{'' if running or done == total else ', cancelled'}. {self._hint}"
-        self._page.show(html, {"done": done, "total": total, "running": running, "status": status, "turn": self._turn})
+        panel = {
+            "done": done,
+            "total": total,
+            "running": running,
+            "status": f"{done:,} of {total:,}{'' if running or done == total else ', cancelled'}. {self._hint}",
+            "error": self._error,
+            "controls": [control.to_json() for control in self._controls()],
+            "commands": dict(self._commands),
+            "opened": self._opened,
+        }
+        self._page.publish(html, panel, stamp)
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        # Viewers without widgets, such as a repository's page, fall back on the results so far.
-        return super()._repr_mimebundle_(**kwargs) | {"text/html": self._work._repr_html_()}
+    def _static_html(self) -> str:
+        return "".join([self._work._repr_html_(), *(each.static_html() for each in self.children[1:])])
+
+    def _ipython_display_(self) -> None:
+        if is_unattended():
+            self._finish()
+        self._saved_copy.display_with(self.model_id)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}\n{self._work!r}"

@@ -1,33 +1,59 @@
-"""Adapters to tick, and their probes side by side."""
+"""Adapters to choose, and their probes side by side."""
 
 from typing import Any
 
-import ipywidgets
-
+from ...core.errors import Error
 from ...debug.probe import Findings, Probe, probe
 from ...runtime import adapters
 from ...runtime.executor import Adapter
+from ..display.probe_page import probe_html
+from .saved_copy import SavedCopy
+from .scripted import LOCK, Scripted
 
 
-class ProbeExplorer(ipywidgets.VBox):  # type: ignore[misc]
-    """`probe` holds the findings on show. An adapter is measured when it is first ticked."""
+class ProbeExplorer(Scripted):
+    """`probe` holds the findings on show. It opens on `adapter`, and measures another when that is first chosen.
+
+    >>> len(wl.ProbeExplorer().probe)
+    1
+    """
 
     def __init__(self, adapter: str | int | Adapter | None = None) -> None:
         first = adapters.choose(adapter)
+        self._offered = list(dict.fromkeys([*adapters.adapters(), first]))
         self._measured: dict[Adapter, Findings] = {}
-        self._boxes = {
-            each: ipywidgets.Checkbox(each == first, description=str(each), indent=False, layout={"width": "auto"})
-            for each in adapters.adapters()
-        }
-        self._table = ipywidgets.HTML()
-        super().__init__([*self._boxes.values(), self._table])
-        for box in self._boxes.values():
-            box.observe(self._update, "value")
-        self._update()
+        self._show({first})
+        self._saved_copy = SavedCopy(lambda: probe_html(self.probe), self.__repr__)
+        super().__init__("overview", self._saved_copy.name)
+        self._publish("")
+        self.on_msg(self._on_message)
 
-    def _update(self, _change: Any = None) -> None:
-        ticked = [each for each, box in self._boxes.items() if box.value]
-        for each in set(ticked) - self._measured.keys():
+    def _show(self, chosen: set[Adapter]) -> None:
+        for each in chosen - self._measured.keys():
             self._measured[each] = probe(each)[0]
-        self.probe = Probe(self._measured[each] for each in ticked)
-        self._table.value = self.probe._repr_html_()
+        self._chosen, self.probe = chosen, Probe(self._measured[each] for each in self._offered if each in chosen)
+        self._html = probe_html(self.probe, {each: each in chosen for each in self._offered})
+
+    def _on_message(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
+        error = ""
+        with LOCK:
+            try:
+                if message["name"] == "keep":
+                    self._saved_copy.update()
+                    error = self._state.panel["error"]
+                else:
+                    self._show(self._chosen ^ {self._offered[int(message["value"])]})
+            except Error as caught:
+                error = str(caught)
+            finally:
+                self._publish(error, message.get("stamp"))
+
+    def _publish(self, error: str, stamp: list[float] | None = None) -> None:
+        idle = {"done": 1, "total": 1, "running": False, "controls": [], "commands": {}, "opened": None}
+        self.publish(self._html, idle | {"status": "Choose adapters to see them side by side.", "error": error}, stamp)
+
+    def _ipython_display_(self) -> None:
+        self._saved_copy.display_with(self.model_id)
+
+    def __repr__(self) -> str:
+        return f"ProbeExplorer\n{self.probe!r}"

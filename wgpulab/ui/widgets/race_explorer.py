@@ -1,58 +1,67 @@
 """A race, with controls to enter a variant at other tile and workgroup sizes."""
 
+from collections.abc import Mapping
 from typing import Any
-
-import ipywidgets
 
 from ...check.case import Case
 from ...check.roles import Subject
 from ...ops.spec.variants import variant_spec
 from ...speed.race import Race, plan_race
 from ..display.race_page import race_html
+from .controls import Control, Option
 from .explorer import Explorer
 from .overview import Overview, work_for
 
 _OWN_SIZE = "auto"
-_WRAPPED = {"flex_flow": "row wrap"}
-
-
-def _dropdown(name: str, options: list[Any]) -> Any:
-    return ipywidgets.Dropdown(
-        description=name, options=options, layout={"width": "max-content"}, style={"description_width": "initial"}
-    )
 
 
 class RaceExplorer(Overview):
-    """Takes the arguments of `wl.race`, or a race that has run. `race` holds the results so far."""
+    """Takes the arguments of `wl.race`, or a race that has run.
+
+    >>> wl.RaceExplorer("Relu", variants=["default"], shapes=[64]).race.best
+    'default'
+    """
 
     _hint = "Click a time to open its case."
     _step_seconds = 1.0  # each step redraws the plots
 
     def __init__(self, op: str | Case | Subject | Race, /, **keywords: Any) -> None:
-        self.race = work_for(op, Race, plan_race, keywords)
-        variants = self.race.cases[0].declaration.kernels.variants
+        self._race = work_for(op, Race, plan_race, keywords)
+        variants = self._race.cases[0].declaration.kernels.variants
         self._knobs = {each.name: each.knobs for each in variants if each.knobs}
-        self._variant, self._sizes = _dropdown("variant", list(self._knobs)), ipywidgets.HBox(layout=_WRAPPED)
-        enter = ipywidgets.Button(description="Add to the race")
-        enter.on_click(self._enter)
-        self._variant.observe(self._offer_sizes, "value")
-        self._offer_sizes()
-        super().__init__(
-            self.race,
-            ([ipywidgets.HBox([self._variant, self._sizes, enter], layout=_WRAPPED)] if (self._knobs) else []),
-        )
+        self._variant = next(iter(self._knobs), "")
+        self._sizes: Mapping[str, str] = {}
+        self._commands = {"enter": "Add to the race"} if self._knobs else {}
+        super().__init__(self._race)
 
-    def _offer_sizes(self, _change: Any = None) -> None:
-        knobs = self._knobs.get(self._variant.value, {})
-        self._sizes.children = [_dropdown(name, [_OWN_SIZE, *values]) for name, values in knobs.items()]
+    @property
+    def race(self) -> Race:
+        """Reading it waits for the runs that are left."""
+        self._finish()
+        return self._race
 
-    def _enter(self, _button: Any) -> None:
-        chosen = [(each.description, each.value) for each in self._sizes.children if each.value != _OWN_SIZE]
-        self.race.enter(variant_spec(self._variant.value, chosen))
-        self._publish(self._html(), "")
+    def _controls(self) -> list[Control]:
+        if not self._knobs:
+            return []
+        sizes = [
+            Control(name, self._sizes.get(name, _OWN_SIZE), options=[Option(str(x)) for x in (_OWN_SIZE, *values)])
+            for name, values in self._knobs[self._variant].items()
+        ]
+        return [Control("variant", self._variant, options=[Option(name) for name in self._knobs]), *sizes]
+
+    def _change(self, name: str, value: str) -> None:
+        if name == "enter":
+            self._race.enter(
+                variant_spec(self._variant, [each for each in self._sizes.items() if each[1] != _OWN_SIZE])
+            )
+        elif name == "variant":
+            self._variant, self._sizes = value, {}
+        else:
+            self._sizes = {**self._sizes, name: value}
 
     def _html(self) -> str:
-        return race_html(self.race, clickable=True)
+        return race_html(self._race, clickable=True)
 
-    def _explorer_for(self, cell: int) -> Explorer:
-        return Explorer(self.race.laps[cell].case, adapter=self.race.adapter)
+    def _explorer_for(self, cell: int) -> tuple[Explorer, str]:
+        lap = self._race.laps[cell]
+        return Explorer(lap.case, adapter=self._race.adapter), f"{lap.kernel} at {lap.shape}"

@@ -11,16 +11,28 @@ from .overview import Overview, work_for
 
 
 class SweepExplorer(Overview):
-    """Takes the arguments of `wl.sweep`, or a sweep that has run. `sweep` holds the results so far."""
+    """Takes the arguments of `wl.sweep`, or a sweep that has run.
+
+    >>> wl.SweepExplorer("Relu", dtypes=["float32"], patterns=["random"], shapes=[3]).sweep.ok
+    True
+    """
 
     _hint = "Click a cell to open it."
 
     def __init__(self, op: str | Subject | Sweep, /, **keywords: Any) -> None:
-        self.sweep = work_for(op, Sweep, plan_sweep, keywords)
-        super().__init__(self.sweep)
+        self._sweep = work_for(op, Sweep, plan_sweep, keywords)
+        super().__init__(self._sweep)
+
+    @property
+    def sweep(self) -> Sweep:
+        """Reading it waits for the cases that have yet to run."""
+        self._finish()
+        return self._sweep
 
     def _html(self) -> str:
-        return sweep_html(self.sweep, clickable=True)
+        return sweep_html(self._sweep, clickable=True)
 
-    def _explorer_for(self, cell: int) -> Explorer:
-        return Explorer(self.sweep.case_of(cell), adapter=self.sweep.cells[cell].adapter or None)
+    def _explorer_for(self, cell: int) -> tuple[Explorer, str]:
+        each = self._sweep.cells[cell]
+        name = f"{each.dtype} {each.shape}, pattern {each.pattern}, variant {each.variant}"
+        return Explorer(self._sweep.case_of(cell), adapter=each.adapter or None), name

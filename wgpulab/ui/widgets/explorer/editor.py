@@ -43,5 +43,5 @@ class Editor:
         """What to run: None if that is the library's own variant."""
         if isinstance(self.variant, Kernel):
             return self.variant.with_source(self.passes[0].edited)
-        edits = [each for each in self.passes if each.edited != each.original]
+        edits = [each for each in self.passes if each.is_changed]
         return Edited(self.variant, edits) if edits else None

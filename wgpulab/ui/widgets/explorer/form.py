@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .... import engines
 from ....check import case_line
 from ....check.arguments import make_case
 from ....check.case import Case
+from ....check.judging import criterion
 from ....check.library.subject import Library
 from ....check.roles import Subject
+from ....check.user.edits import Edited
 from ....check.user.kernel import Kernel
 from ....check.user.wgsl_subject import UsersWgsl
 from ....core import dtypes, shapes
@@ -31,6 +33,7 @@ OWN_INPUT = "your input"
 SHRUNK_INPUT = "shrunk input"
 PASTED = "pasted values"
 KNOB = ":"  # before a knob's name, as in a variant's text, so that it cannot be taken for an attribute
+_EXAMPLE_INPUTS = "1  nan    3\n0  1e-40  0"
 _CONTROLS = ("op", "dtype", "shape", "pattern", "seed", "variant", "adapter", "opset", "engine", "reference", "inputs")
 
 
@@ -68,7 +71,9 @@ class Form:
     engine: str
     reference: str
     given_engines: Mapping[str, Engine]  # offered beside the named ones
-    inputs: str = "[[1, nan, 3], [0, 1e-40, 0]]"  # used in place of a pattern, if that is PASTED
+    criterion: Mapping[str, Any]  # the tolerances or the bound that the call gave
+    inputs: str = _EXAMPLE_INPUTS  # used in place of a pattern, if that is PASTED
+    edited_from: Mapping[tuple[str, str], str] = field(default_factory=dict)  # the variant that a reset goes back to
 
     @classmethod
     def of(cls, case: Case, adapter: str) -> "Form":
@@ -90,6 +95,7 @@ class Form:
             str(chosen[0] or engines.OURS),
             str(chosen[1] or engines.OURS),
             {each.name: each for each in chosen if each},
+            {name: given[name] for name in criterion.KEYWORDS if name in given},
         )
 
     @property
@@ -146,9 +152,21 @@ class Form:
             # An edit made while an earlier one of the same variant is set aside gets a name of its own.
             while not self._custom and (self.op, key) in self.customs:
                 key += " again"
-            return replace(self, variant=key, customs={**self.customs, (self.op, key): custom})
+            edited_from = {**self.edited_from, **({} if self._custom else {(self.op, key): self.variant})}
+            return replace(self, variant=key, customs={**self.customs, (self.op, key): custom}, edited_from=edited_from)
         kept = {key: each for key, each in self.customs.items() if key != (self.op, self.variant)}
-        return replace(self, variant=str(base) if self._custom else self.variant, customs=kept)
+        before = self.edited_from.get((self.op, self.variant), str(base))
+        return replace(self, variant=before if self._custom else self.variant, customs=kept)
+
+    def typed_texts(self) -> list[tuple[str, str]]:
+        """What the user has written here, each with a title."""
+        texts = [] if self.inputs == _EXAMPLE_INPUTS else [("Your pasted values", self.inputs)]
+        for (op, _), custom in self.customs.items():
+            if isinstance(custom, Edited):
+                texts += [(f"Your edit of {each.template}, for {op}", each.edited) for each in custom.edits]
+            elif isinstance(custom, Kernel) and custom.source != custom.first_source:
+                texts.append((f"Your edit of {custom.name}", custom.source))
+        return texts
 
     def with_shrunk(self, case: Case) -> "Form":
         variant = case.subject.name if isinstance(case.subject, Library) else self.variant
@@ -195,6 +213,7 @@ class Form:
     def case(self) -> Case:
         attrs = {name: text for name, text in self.attribute_texts().items() if str(text).strip()}
         keywords = {
+            **self.criterion,
             "attrs": attrs,
             "variant": (self._custom or self.variant) if self.engine == engines.OURS else None,
             "engine": self.given_engines.get(self.engine, self.engine),

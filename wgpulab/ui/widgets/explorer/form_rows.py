@@ -1,17 +1,20 @@
 """The controls that a Form offers, row by row."""
 
 import re
+import tomllib
 from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 
 from .... import engines
 from ....check import case_line
 from ....debug.cliffs import cliffs_of
 from ....numerics.patterns import PATTERNS
-from ....ops import OPS
+from ....ops import FAMILY_OF, OPS
 from ....ops.spec.attributes import Attribute
 from ....ops.spec.variants import NAIVE
 from ....runtime import adapters
-from .controls import Control, Option
+from ..controls import Control, Option
 from .form import DEFAULT, KNOB, PASTED, Form
 
 # ONNX's schemas do not tell a flag from a number that starts at 0 or 1.
@@ -19,63 +22,61 @@ _COUNTS = re.compile(r"axis|_dims?$|size|dilation|group|^k$|output|ratio|^start|
 
 
 def rows_of(form: Form, refusals: Mapping[str, str | None]) -> list[list[Control]]:
-    """The controls, row by row. `refusals` says why each variant cannot run the last good case."""
+    """The first row, the op's own settings, and the rest. `refusals` says why each variant cannot run."""
+    return [_first_row(form), _attribute_controls(form), _last_row(form, refusals)]
+
+
+def _first_row(form: Form) -> list[Control]:
     op, own = form.declaration, form.uses_own_input
     patterns = [Option(name, name.replace("_", " "), PATTERNS[name].summary) for name in form.patterns()]
     patterns += [Option(name, hint="Fixed arrays, in place of a pattern.") for name in form.given_inputs]
-    patterns += (
-        [Option(PASTED, hint="From NumPy, Python or JSON. Put ; between several inputs.")] if (op.is_in_onnx) else []
-    )
-    found = [
-        Option(each.name, each.device + (" (software)" if (each.software) else ""), str(each))
-        for each in adapters.adapters()
-    ]
-    opsets = dict.fromkeys([DEFAULT, *map(str, op.opsets), form.opset])
-    cliffs = cliffs_of(op)
-    is_elsewhere = form.engine != engines.OURS
+    if op.is_in_onnx:
+        patterns.append(Option(PASTED, hint="From NumPy, Python, JSON or a spreadsheet. Put ; between several inputs."))
     shape_hint = "Such as 4x1025 or (2, 3). Put ; between the shapes of several inputs."
     return [
-        [
-            Control("op", form.op, options=[Option(name) for name in (OPS if op.is_in_onnx else [form.op])]),
-            Control(
-                "dtype",
-                form.dtype,
-                options=[Option(str(each)) for each in op.principal_dtypes],
-                disabled=own,
-            ),
-            Control("inputs", form.inputs, "Such as [[1, nan], [-inf, 0x00000001]].")
-            if form.pattern == PASTED
-            else Control("shape", form.shape, shape_hint, presets=list(cliffs.items()), disabled=own),
-            Control("pattern", form.pattern, options=patterns),
-            Control("seed", form.seed, "Any whole number from 0.", disabled=own or form.pattern == PASTED),
-            *(
-                [
-                    Control(
-                        "opset",
-                        form.opset,
-                        options=[Option(each, ("newest" if (each == DEFAULT) else "")) for each in opsets],
-                    )
-                ]
-                if (op.is_in_onnx)
-                else []
-            ),
-        ],
-        _attribute_controls(form),
-        [
-            Control("variant", form.variant_parts[0], options=_variants(form, refusals), disabled=is_elsewhere),
-            *([] if is_elsewhere else _knob_controls(form)),
-            Control("adapter", form.adapter, options=found),
-            *(
-                [Control("engine", form.engine, options=_engines(form, "Our kernels, or yours."))]
-                if (op.is_in_onnx)
-                else []
-            ),
-            *(
-                [Control("reference", form.reference, options=_engines(form, "NumPy in float64."))]
-                if (op.is_in_onnx)
-                else []
-            ),
-        ],
+        Control("op", form.op, options=_ops() if op.is_in_onnx else [Option(form.op)], kind="search"),
+        Control("inputs", form.inputs, "Such as [[1, nan], [-inf, 0x00000001]].", kind="lines")
+        if form.pattern == PASTED
+        else Control("shape", form.shape, shape_hint, presets=list(cliffs_of(op).items()), disabled=own),
+        Control("pattern", form.pattern, options=patterns),
+        Control("dtype", form.dtype, options=[Option(str(each)) for each in op.principal_dtypes], disabled=own),
+    ]
+
+
+def _last_row(form: Form, refusals: Mapping[str, str | None]) -> list[Control]:
+    found = [
+        Option(each.name, each.device + (" (software)" if each.software else ""), str(each))
+        for each in adapters.adapters()
+    ]
+    if form.adapter not in (each.value for each in found):
+        found.append(Option(form.adapter))
+    is_elsewhere, has_no_seed = form.engine != engines.OURS, form.uses_own_input or form.pattern == PASTED
+    controls = [
+        Control("seed", form.seed, "Any whole number from 0.", disabled=has_no_seed),
+        Control("variant", form.variant_parts[0], options=_variants(form, refusals), disabled=is_elsewhere),
+        *([] if is_elsewhere else _knob_controls(form)),
+        Control("adapter", form.adapter, options=found),
+    ]
+    if not form.declaration.is_in_onnx:
+        return controls
+    opsets = dict.fromkeys([DEFAULT, *map(str, form.declaration.opsets), form.opset])
+    return [
+        *controls,
+        Control("opset", form.opset, options=[Option(each, "newest" if each == DEFAULT else "") for each in opsets]),
+        Control("engine", form.engine, options=_engines(form, "Our kernels, or yours.")),
+        Control("reference", form.reference, options=_engines(form, "NumPy in float64.")),
+    ]
+
+
+@cache
+def _ops() -> list[Option]:
+    texts = tomllib.loads(Path(__file__).with_name("op_summaries.toml").read_text(encoding="utf-8"))
+    families = dict.fromkeys([*texts["families"], *FAMILY_OF.values()])
+    return [
+        Option(key, "", f"{texts['ops'][key]}." if key in texts["ops"] else "", texts["families"].get(family, family))
+        for family in families
+        for key in OPS
+        if FAMILY_OF[OPS[key]] == family
     ]
 
 

@@ -1,71 +1,126 @@
 """The state of the diff on show, and what each click or key does to it."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from ....check.results.report import Report
 from ....core.errors import InputError, brief
-from ....debug.inspection import Inspection
-from ...display.report_page import Page
+from ....debug.inspection import Element, Inspection
+from ...display.report_page import FIRST_INPUT, OUTPUT, Page
+from ...display.viewport import Viewport
 
 _REPEATS = 10
 
 
 class Viewer:
-    def __init__(self, report: Report) -> None:
-        self._open(report, None)
+    """Sheets go by their numbers in the Page. Those of the output share one viewport, and each input has its own."""
 
-    def _open(self, report: Report, output: int | None) -> None:
-        self._page = Page(report, output)
-        self._inspection = Inspection(report, self._page.output)
-        self._viewport = self._page.opening_viewport
-        self._has_selection = False
+    def __init__(self, report: Report, before: "Viewer | None" = None) -> None:
+        """It looks where the viewer `before` did, as far as that place is still there."""
+        self.report = report
+        chosen = before._chosen_output if before and before._op == self._op else None
+        self._open(chosen if chosen in range(len(report.comparisons)) else None)
+        if before and before._op == self._op and before._element:
+            earlier = before._viewports[OUTPUT]
+            if earlier.shape == self._viewports[OUTPUT].shape:
+                self._select(OUTPUT, earlier)
+
+    @property
+    def _op(self) -> str | None:
+        return self.report.case.op if self.report.case else None
+
+    def _open(self, output: int | None) -> None:
+        self._chosen_output, self._page = output, Page(self.report, output)
+        self._inspection = Inspection(self.report, self._page.output)
+        self._viewports, self._focus = dict(self._page.opening_viewports), OUTPUT
+        self._element: Element | None = None
+        vars(self).pop("static_html", None)
+
+    @cached_property
+    def static_html(self) -> str:
+        return self._page.html()
 
     def html(self) -> str:
-        element = (
-            self._inspection.element(self._viewport.cursor) if self._has_selection and self._viewport.size else None
-        )
-        return self._page.html(self._viewport, {"inspection": self._inspection, "element": element})
+        element, focus = self._element, self._focus
+        tools = {
+            "inspection": self._inspection,
+            "element": element,
+            "focus": focus,
+            "selected": {OUTPUT, focus} if element else {focus} - {OUTPUT},
+            "lit": {FIRST_INPUT + feed.input: feed.offsets for feed in element.feeds} if element else {},
+            "browsed": focus != OUTPUT and self._page.describe(focus, self._viewports[focus].cursor),
+        }
+        return self._page.html(self._viewports, tools)
 
     def act(self, action: str, value: Any) -> str:
         """Returns a remark for the user, if there is one."""
-        viewport, inspection = self._viewport, self._inspection
+        focus, inspection = self._focus, self._inspection
+        viewport = self._viewports[focus]
         match action:
             case "repeat":
                 varying = inspection.repeat(_REPEATS)
                 result = f"{varying:,} elements varied" if varying else "every element kept its bits"
                 return f"In {_REPEATS} more runs, {result}."
             case "output":
-                self._open(inspection.report, int(value))
+                self._open(int(value))
             case "next":
-                self._select(inspection.next_mismatch(viewport.cursor if self._has_selection else None))
+                self._go(OUTPUT, inspection.next_mismatch(self._element.values.index if self._element else None))
             case "worst":
-                self._select(inspection.worst_mismatch())
+                self._go(OUTPUT, inspection.worst_mismatch())
             case "go_to":
-                self._select(inspection.index_of(inspection.offset_of(_index(value))))
-            case "move" if viewport.size:
-                self._select(viewport.moved(*value).cursor if self._has_selection else viewport.cursor)
+                self._go(focus, _index(value, viewport, "the output" if focus == OUTPUT else "this input"))
+            case "select":
+                self._go(_group(value[0]), tuple(value[1]))
+            case "move":
+                self._select(focus, viewport.moved(*value) if viewport.size and (self._element or focus) else viewport)
             case "block":
-                self._viewport = viewport.into_block(
-                    value[0], value[1], inspection.report.comparisons[inspection.output].verdicts
-                )
-                self._has_selection = True
-            case "zoom_in" | "zoom_out":
-                self._viewport = replace(
-                    viewport,
-                    zoom=viewport.zoom + viewport.can_zoom_in if action == "zoom_in" else max(viewport.zoom - 1, 0),
-                )
+                row, column, sheet = (*value, OUTPUT)[:3]
+                interest = self._page.sheets[sheet].interest()
+                self._select(_group(sheet), self._viewports[_group(sheet)].into_block(row, column, interest))
+            case "zoom_in":
+                self._viewports[focus] = replace(viewport, zoom=viewport.zoom + viewport.can_zoom_in)
+            case "zoom_out":
+                self._viewports[focus] = replace(viewport, zoom=max(viewport.zoom - 1, 0))
             case "down" | "across":
-                self._viewport = viewport.with_axis(int(value), -2 if action == "down" else -1)
+                self._viewports[focus] = viewport.with_axis(int(value), -2 if action == "down" else -1)
         return ""
 
-    def _select(self, index: tuple[int, ...] | None) -> None:
+    def _go(self, group: int, index: tuple[int, ...] | None) -> None:
         if index is not None:
-            self._viewport, self._has_selection = replace(self._viewport, cursor=index), True
+            self._select(group, replace(self._viewports[group], cursor=index))
+
+    def _select(self, group: int, viewport: Viewport) -> None:
+        if not viewport.size:
+            return
+        self._viewports[group], self._focus = viewport, group
+        if group == OUTPUT:
+            self._follow(self._inspection.element(viewport.cursor))
+
+    def _follow(self, element: Element) -> None:
+        """Each input moves to what fed the element: to the same place if that is among them, else to the first."""
+        self._element, here = element, element.values.index
+        fed = {FIRST_INPUT + feed.input: feed.offsets for feed in element.feeds}
+        for group, viewport in self._viewports.items():
+            offsets = fed.get(group, ())
+            is_alike = viewport.shape == self._viewports[OUTPUT].shape
+            if is_alike and (not len(offsets) or self._inspection.offset_of(here) in offsets):
+                self._viewports[group] = replace(viewport, cursor=here)
+            elif len(offsets):
+                self._viewports[group] = replace(viewport, cursor=Viewport.at(viewport.shape, offsets[0]).cursor)
 
 
-def _index(text: str) -> tuple[int, ...]:
+def _group(sheet: int | None) -> int:
+    return OUTPUT if sheet is None or sheet < FIRST_INPUT else sheet
+
+
+def _index(text: str, viewport: Viewport, tensor: str) -> tuple[int, ...]:
     try:
-        return tuple(map(int, text.strip("()[] ").replace(",", " ").split()))
-    except ValueError:
-        raise InputError(f"{brief(text)} is not an index. Write whole numbers, as in 3, 1024.") from None
+        index = tuple(map(int, text.strip("()[] ").replace(",", " ").split()))
+        if index or viewport.shape:
+            np.ravel_multi_index(index, viewport.shape)
+    except (TypeError, ValueError):
+        raise InputError(f"{brief(text)} is not an index into {tensor}, of shape {viewport.shape}.") from None
+    return index

@@ -1,7 +1,8 @@
 """The Explorer widget."""
 
 import itertools
-from dataclasses import asdict, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,16 @@ from ....check.checking import check_case
 from ....check.library.subject import Library
 from ....check.results.report import Report
 from ....check.roles import Subject
-from ....core.errors import CompileError, Error
+from ....core.errors import CompileError, Error, InputError
 from ....debug.shrink import shrink
 from ....formats.saving import save
 from ....ops.spec.variants import NAIVE
 from ....runtime import adapters
 from ....runtime.executor import Adapter
-from ..assets import script
-from ..scripted import Scripted
+from ...display.rendering import render
+from ..saved_copy import SavedCopy
+from ..scripted import LOCK, Scripted
+from . import marks
 from .editor import Editor
 from .form import DEFAULT, Form
 from .form_rows import rows_of
@@ -28,15 +31,18 @@ from .viewer import Viewer
 _OPENING = "Hardmax shape=8x5 pattern=specials"
 # Up to this size, the other side of the default/naive switch is run too, to show its verdict.
 _MOST_ELEMENTS_TO_PREVIEW = 2**14
+# The page sends these by itself, so they leave an answer to the user on show.
+_UNASKED = ("keep", "draft")
 
 
 class Explorer(Scripted):
     """Pick an op, a shape and an input pattern, and see the GPU's result beside the CPU's.
 
     It opens on a Report, or on the case that `wl.check` would take its arguments for. `report` is the result on show.
-    """
 
-    _esm = script("dom", "scripted", "form", "viewer", "editor", "explorer")
+    >>> wl.Explorer("Hardmax", pattern="ties").report.verdict
+    'exact'
+    """
 
     def __init__(
         self,
@@ -51,103 +57,162 @@ class Explorer(Scripted):
         else:
             source = _OPENING if op is None else op.case if isinstance(op, Report) else op
             report = check_case(make_case(source or _OPENING, inputs, keywords).detached(), adapter)
-        super().__init__()
-        self._messages_handled = 0
+        self.saved_copy = SavedCopy(self.static_html, self.__repr__)
+        super().__init__("explorer", self.saved_copy.name)
         self._form: Form | None = None
         self._editor: Editor | None = None
-        self._refusals: dict[str, str | None] = {}
-        self._switch: list[dict[str, str]] = []
+        self._draft: dict[str, Any] | None = None
+        # Why the form's case has no result. It stays until a run succeeds.
+        self._run_error: tuple[Error, str] | None = None
+        # The answer to the last command.
+        self._remark, self._complaint = "", ""
         if (case := report.case) and (launch := report.launch):
             self._form, self._editor = Form.of(case, launch.adapter.name), Editor.of(case, launch.adapter)
-        self._show(report)
+        self._opens_editor = bool(report.case and report.case.subject.is_users_code)
+        self._show(Viewer(report))
         self._publish()
         self.on_msg(self._on_message)
 
     @property
     def report(self) -> Report:
-        return self._report
+        return self._viewer.report
 
     @property
     def has_edits(self) -> bool:
-        return self._form is not None and self._form.has_edits
+        return self._draft is not None or (self._form is not None and self._form.has_edits)
 
     def _on_message(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
-        self._messages_handled += 1
-        remark, error = "", None
-        with self._state.hold_sync():  # one update, so one repaint
+        name, value, is_action = message["name"], message.get("value"), message.get("is_action", False)
+        with LOCK:
+            if not (is_action and name in _UNASKED):
+                self._remark = self._complaint = ""
             try:
-                remark = self._handle(message["name"], message.get("value"), message.get("is_action", False))
-            except Error as caught:
-                error = caught
-            except BaseException as caught:
-                # A widget's traceback only reaches the log console, so the form has to say it too.
-                error = Error(f"The run stopped with {caught!r}.")
+                if is_action:
+                    self._act(name, value)
+                else:
+                    self._run(name, lambda form: form.changed(name, str(value)))
+            except Error as error:
+                self._complaint = str(error)
+            except BaseException as error:
+                # A widget's traceback only reaches the log console, so the page has to say it too.
+                self._complaint = f"That stopped with {error!r}."
                 raise
             finally:
-                self._publish(remark, error, message["name"])
+                self._publish(message.get("stamp"))
 
-    def _handle(self, name: str, value: Any, is_action: bool) -> str:
-        if is_action and name not in ("edit", "shrink", "save"):
-            remark = self._viewer.act(name, value)
-            self._state.html = self._viewer.html()
-            return remark
-        assert self._form and self._editor
-        if not is_action:
-            self._form = self._form.changed(name, str(value))
-        elif name == "save":
-            return self._save(str(value))
-        elif name == "shrink":
-            small = shrink(self._report)
-            assert small.case
-            self._form = self._form.with_shrunk(small.case)
-        else:
-            self._editor = self._editor.with_text(*value)
-            self._form = self._form.with_custom(self._editor.custom, self._editor.variant)
-        case, adapter = self._form.case(), adapters.choose(self._form.adapter)
-        self._editor = Editor.of(case, adapter)
-        self._show(check_case(case, adapter))
-        return ""
+    def _act(self, name: str, value: Any) -> None:
+        match name:
+            case "keep":
+                self.saved_copy.update()
+            case "draft":
+                self._note_draft(*value)
+            case "edit":
+                assert self._editor
+                self._editor = editor = self._editor.with_text(*value)
+                self._draft = None
+                self._run("editor", lambda form: form.with_custom(editor.custom, editor.variant))
+            case "save":
+                self._remark = f"Saved as {save(self._current_report(), self._new_path(str(value)))}."
+            case "shrink":
+                small = shrink(self._current_report())
+                case = small.case
+                assert case
+                self._run("pattern", lambda form: form.with_shrunk(case))
+                self._remark = " ".join(note for note in small.notes if note not in self.report.notes)
+            case _:
+                self._remark = self._viewer.act(name, value)
+                self._html = self._viewer.html()
 
-    def _save(self, ending: str) -> str:
-        stem = f"{self._form.op.lower() if self._form else 'diff'}_{self._report.verdict}"
+    def _run(self, control: str, change: Callable[[Form], Form]) -> None:
+        assert self._form
+        try:
+            self._form = change(self._form)
+            case, adapter = self._form.case(), adapters.choose(self._form.adapter)
+            self._editor = Editor.of(case, adapter)
+            self._show(Viewer(check_case(case, adapter), self._viewer))
+            self._run_error = None
+        except Error as error:
+            self._run_error = error, "editor" if isinstance(error, CompileError) else control
+        except BaseException as error:
+            self._run_error = Error(f"The run stopped with {error!r}."), control
+            raise
+
+    def _note_draft(self, position: int, text: str) -> None:
+        assert self._editor
+        edit = self._editor.passes[position]
+        is_new = text != edit.edited
+        self._draft = (
+            {"position": position, "text": text, "marks": marks.of_draft(text, edit.original)} if is_new else None
+        )
+
+    def _current_report(self) -> Report:
+        if self._run_error:
+            raise InputError("The result on show is out of date. Fix the error first.")
+        return self.report
+
+    def _new_path(self, ending: str) -> Path:
+        stem = f"{self._form.op.lower().replace('.', '_') if self._form else 'diff'}_{self.report.verdict}"
         paths = (Path(f"{stem}_{number}{ending}") for number in itertools.count(1))
-        return f"Saved as {save(self._report, next(path for path in paths if not path.exists()))}."
+        return next(path for path in paths if not path.exists())
 
-    def _show(self, report: Report) -> None:
-        viewer = Viewer(report)
-        html = viewer.html()
-        self._refusals, self._switch = {}, []
-        if (case := report.case) and report.adapter and case.subject.peers(case.declaration):
+    def _show(self, viewer: Viewer) -> None:
+        report, html = viewer.report, viewer.html()
+        self._refusals: dict[str, str | None] = {}
+        self._switch: list[dict[str, str]] = []
+        if (case := report.case) and report.adapter and (peers := case.subject.peers(case.declaration)):
             self._refusals = case.declaration.refusals(case.node, report.adapter.capabilities)
-            self._switch = [_switch_side(case, report, variant) for variant in (DEFAULT, NAIVE)]
-        self._report, self._viewer, self._state.html = report, viewer, html
+            self._switch = [_switch_side(case, report, variant) for variant in (DEFAULT, NAIVE) if NAIVE in peers]
+        self._viewer, self._html = viewer, html
 
-    def _publish(self, remark: str = "", error: Error | None = None, source: str = "") -> None:
-        rows = rows_of(self._form, {} if error else self._refusals) if self._form else []
-        names = {control.name for row in rows for control in row}
-        place = error and (error.field if error.field in names else source)
-        if isinstance(error, CompileError) or source == "edit":
-            place = "editor"
-        self._state.panel = {
-            "rows": [[asdict(control) for control in row] for row in rows],
-            "error": error and {"control": place, "message": str(error), "line": getattr(error, "line", None)},
-            "remark": remark,
+    def _error(self, controls: set[str]) -> dict[str, Any] | None:
+        if self._run_error is None:
+            return {"control": "", "message": self._complaint, "line": None} if self._complaint else None
+        error, source = self._run_error
+        self._remark = self._remark or self._complaint
+        place = error.field if error.field in controls and source != "editor" else source
+        return {"control": place, "message": str(error), "line": getattr(error, "line", None)}
+
+    def _shaders(self) -> list[dict[str, Any]]:
+        error = self._run_error[0] if self._run_error else None
+        return [
+            {
+                "name": each.template,
+                "text": each.edited,
+                "is_edited": each.is_changed,
+                "marks": marks.of_pass(each, error),
+            }
+            for each in (self._editor.passes if self._editor else ())
+        ]
+
+    def _publish(self, stamp: list[float] | None = None) -> None:
+        is_stale = self._run_error is not None
+        rows = rows_of(self._form, {} if is_stale else self._refusals) if self._form else []
+        panel = {
+            "rows": [[control.to_json() for control in row] for row in rows],
+            "error": self._error({control.name for row in rows for control in row}),
+            "is_stale": is_stale,
+            "remark": self._remark,
             "switch": self._switch,
-            "can_shrink": not self._report.ok,
-            "shaders": [
-                {"name": each.template, "text": each.edited, "is_edited": each.edited != each.original}
-                for each in (self._editor.passes if self._editor else ())
-            ],
-            "handled": self._messages_handled,
+            "can_shrink": not is_stale and not self.report.ok,
+            "shaders": self._shaders(),
+            "draft": self._draft,
+            "spotlight": None,
+            "opens_editor": self._opens_editor,
         }
+        self.publish(self._html, panel, stamp)
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        # Viewers without widgets, such as a repository's page, fall back on the static report.
-        bundle, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        return {**bundle, "text/html": self._report._repr_html_()}, metadata
+    def static_html(self) -> str:
+        """The result, and whatever the user has typed that no cell holds."""
+        own = self._form.typed_texts() if self._form else []
+        own += [("Your edit, not run yet", self._draft["text"])] if self._draft else []
+        error = self._run_error and self._run_error[0]
+        return render("saved_explorer.html", result=self._viewer.static_html, error=error, own=own)
+
+    def _ipython_display_(self) -> None:
+        self.saved_copy.display_with(self.model_id)
 
     def __repr__(self) -> str:
-        return f"Explorer\n{self._report!r}"
+        return f"Explorer\n{self.report!r}"
 
 
 def _switch_side(case: Case, report: Report, variant: str) -> dict[str, str]:

@@ -1,0 +1,80 @@
+// What is drawn over a shader's text: its errors and hazards, the line in the spotlight, and folded sections.
+
+import { codeFolding, foldEffect, foldedRanges, foldGutter, foldService, unfoldEffect } from "@codemirror/language";
+import { lintGutter, setDiagnostics } from "@codemirror/lint";
+import { type EditorState, StateEffect, StateField, type Text } from "@codemirror/state";
+import { Decoration, type DecorationSet, EditorView } from "@codemirror/view";
+
+export interface Mark {
+  line: number;
+  column: number | null;
+  message: string;
+  fails: boolean;
+}
+
+// The headings that render.py puts above the generated parts.
+const HEADING = /^\/\/ ---- .* ----$/gm;
+
+function sections(doc: Text) {
+  const found = [...doc.toString().matchAll(HEADING)];
+  return found.map(({ index, 0: heading }, at) => ({
+    from: index + heading.length,
+    to: (found[at + 1]?.index ?? doc.length + 1) - 1,
+  }));
+}
+
+const lineOf = (state: EditorState, number: number) => state.doc.line(Math.max(1, Math.min(number, state.doc.lines)));
+
+const setSpotlight = StateEffect.define<number | null>();
+const spotlight = StateField.define<DecorationSet>({
+  create: () => Decoration.none,
+  update(lit, { effects, changes, state }) {
+    const effect = effects.find((each) => each.is(setSpotlight));
+    if (!effect) return lit.map(changes);
+    const line = Decoration.line({ class: "wl-spotlight" });
+    return effect.value ? Decoration.set(line.range(lineOf(state, effect.value).from)) : Decoration.none;
+  },
+  provide: (field) => EditorView.decorations.from(field),
+});
+
+export const marking = [
+  spotlight,
+  lintGutter(),
+  foldGutter(),
+  codeFolding({ placeholderText: "show" }),
+  foldService.of(
+    ({ doc }, from, to) =>
+      (doc.sliceString(from, from + 7) === "// ----" && sections(doc).find((each) => each.from === to)) || null,
+  ),
+];
+
+export function foldGenerated(view: EditorView) {
+  view.dispatch({ effects: sections(view.state.doc).map((range) => foldEffect.of(range)) });
+}
+
+export function showMarks(view: EditorView, marks: Mark[]) {
+  const diagnostics = marks.map(({ line, column, message, fails }) => {
+    const { from, to, text } = lineOf(view.state, line);
+    const start = Math.min(from + (column ? column - 1 : text.search(/\S|$/)), to);
+    const end = column ? (view.state.wordAt(start)?.to ?? Math.min(start + 1, to)) : to;
+    return { from: start, to: end, message, severity: fails ? ("error" as const) : ("warning" as const) };
+  });
+  view.dispatch(setDiagnostics(view.state, diagnostics));
+}
+
+export function light(view: EditorView, line: number | null) {
+  view.dispatch({ effects: setSpotlight.of(line) });
+}
+
+/** Unfolds a line and scrolls to it. The notebook itself stays where it is. */
+export function reveal(view: EditorView, line: number) {
+  const { from } = lineOf(view.state, line);
+  foldedRanges(view.state).between(from, from, (from, to) => view.dispatch({ effects: unfoldEffect.of({ from, to }) }));
+  view.requestMeasure({
+    read: () => view.lineBlockAt(Math.min(from, view.state.doc.length)),
+    write: ({ top, bottom }) => {
+      const { scrollTop, clientHeight } = view.scrollDOM;
+      if (top < scrollTop || bottom > scrollTop + clientHeight) view.scrollDOM.scrollTop = top - clientHeight / 2;
+    },
+  });
+}

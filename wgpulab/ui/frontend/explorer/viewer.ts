@@ -1,0 +1,73 @@
+// The result. Python draws it in parts, which go around the editor; clicks and keys go back as actions.
+
+import { box, button, dataOf, element, redraw } from "../dom";
+
+export type Act = (name: string, value?: unknown) => void;
+
+const KEYS: Record<string, [string, unknown?]> = {
+  ArrowUp: ["move", [-1, 0]],
+  ArrowDown: ["move", [1, 0]],
+  ArrowLeft: ["move", [0, -1]],
+  ArrowRight: ["move", [0, 1]],
+  PageUp: ["move", [-8, 0]],
+  PageDown: ["move", [8, 0]],
+  n: ["next"],
+  w: ["worst"],
+  "+": ["zoom_in"],
+  "-": ["zoom_out"],
+};
+
+export class Viewer {
+  readonly parts = {
+    head: box("wl-report wl-result wl-head"),
+    body: element("div", {
+      className: "wl-report wl-result wl-body",
+      tabIndex: 0,
+      role: "group",
+      ariaLabel: "result; arrow keys move",
+    }),
+    foot: element("div", { className: "wl-report wl-result wl-foot", tabIndex: -1 }),
+  };
+  private readonly drawn = new Map<HTMLElement, string>();
+
+  constructor(private readonly act: Act) {
+    for (const part of Object.values(this.parts)) {
+      part.addEventListener("click", (event) => this.onClick(event));
+      part.addEventListener("keydown", (event) => this.onKey(event));
+      part.addEventListener("change", ({ target }) => {
+        if (target instanceof HTMLSelectElement) act(target.dataset.action ?? "", target.value);
+      });
+    }
+  }
+
+  draw(html: string) {
+    const pieces = html.split("<!--part-->").slice(1);
+    for (const [at, part] of Object.values(this.parts).entries()) {
+      if (this.drawn.get(part) === pieces[at]) continue;
+      this.drawn.set(part, pieces[at]);
+      redraw(part, pieces[at]);
+      const line = part.querySelector(".wl-repeat code");
+      const copy = button("Copy", async () => {
+        await navigator.clipboard.writeText(line?.textContent ?? "");
+        copy.textContent = "Copied";
+      });
+      if (navigator.clipboard) line?.after(copy);
+    }
+  }
+
+  private onClick(event: Event) {
+    const { action, value, at, block } = dataOf(event, "button[data-action], [data-at], [data-block]");
+    const sheet = Number(dataOf(event, "[data-sheet]").sheet ?? 0);
+    if (action) this.act(action, value && JSON.parse(value));
+    if (at) this.act("select", [sheet, JSON.parse(at)]);
+    if (block) this.act("block", [...JSON.parse(block), sheet]);
+  }
+
+  private onKey(event: KeyboardEvent) {
+    const { target, key } = event;
+    if (target instanceof HTMLInputElement && key === "Enter") this.act(target.dataset.action ?? "", target.value);
+    if ((target as Element).matches("input, select") || event.ctrlKey || event.metaKey || !KEYS[key]) return;
+    event.preventDefault();
+    this.act(...KEYS[key]);
+  }
+}

@@ -1,0 +1,93 @@
+// A page of results that Python draws. It asks Python for one step after another.
+
+import { box, button, dataOf, element, redraw } from "./dom";
+import { type Control, Fields } from "./fields";
+import { widget } from "./session";
+
+interface Panel {
+  done: number;
+  total: number;
+  running: boolean;
+  status: string;
+  error: string;
+  controls: Control[];
+  commands: Record<string, string>;
+  opened: { cell: number; name: string; count: number; alternative: string } | null;
+}
+
+const STEP_PAUSE_MS = 30;
+
+export default widget<Panel>((session) => {
+  const progress = element("progress");
+  const cancel = button("Cancel", () => session.post("cancel"));
+  const resume = button("Resume", () => session.post("resume"));
+  const status = element("span", { role: "status", className: "wl-hint" });
+  const table = element("div", { tabIndex: -1 });
+  const fields = new Fields((name, value) => session.send(name, value, false));
+  const row = box("wl-row");
+  const commands = box("wl-toolbar");
+  const error = element("div", { className: "wl-error", role: "alert" });
+  const opened = box("wl-opened");
+  session.root.append(
+    box("wl-toolbar", progress, cancel, resume, status),
+    table,
+    box("wl-entry", row, commands),
+    error,
+    opened,
+  );
+
+  table.addEventListener("click", (event) => {
+    const { cell, action, value } = dataOf(event, "[data-cell], [data-action]");
+    if (cell) status.textContent = "Opening…";
+    if (cell) session.send("open", cell);
+    if (action) session.send(action, value);
+  });
+
+  let stepping: number | undefined;
+  let openings = session.panel.opened?.count;
+  function markOpened() {
+    for (const each of table.querySelectorAll<HTMLElement>("[data-cell]")) {
+      each.ariaCurrent = String(each.dataset.cell === String(session.panel.opened?.cell));
+    }
+  }
+
+  function nameOpened() {
+    const { name = "", alternative = "" } = session.panel.opened ?? {};
+    opened.replaceChildren(
+      ...(name ? [name] : []),
+      ...(alternative ? [button(alternative, () => session.send("alternative"))] : []),
+    );
+  }
+
+  function drawPanel() {
+    const { panel } = session;
+    Object.assign(progress, { max: panel.total, value: panel.done, hidden: panel.done === panel.total });
+    cancel.hidden = !panel.running;
+    resume.hidden = panel.running || panel.done === panel.total;
+    status.textContent = panel.status;
+    error.textContent = panel.error;
+    error.hidden = !panel.error;
+    fields.draw(row, panel.controls);
+    if (!commands.children.length)
+      commands.append(
+        ...Object.entries(panel.commands).map(([name, label]) => button(label, () => session.send(name))),
+      );
+    markOpened();
+    if (panel.opened?.count !== openings) {
+      openings = panel.opened?.count;
+      nameOpened();
+      // The Explorer below takes a moment to appear, and until then there may be no room to scroll.
+      const watcher = new ResizeObserver(() => opened.scrollIntoView({ block: "center" }));
+      watcher.observe(session.root.closest(".widget-vbox") ?? opened);
+      setTimeout(() => watcher.disconnect(), 1500);
+    }
+    clearTimeout(stepping);
+    if (panel.running) stepping = window.setTimeout(() => session.post("step"), STEP_PAUSE_MS);
+  }
+
+  nameOpened();
+  session.watch(drawPanel, () => {
+    redraw(table, session.html);
+    markOpened();
+  });
+});

@@ -1,0 +1,139 @@
+// The browser's side of scripted.py. Python holds all the state; a view draws it, and sends back what the user does.
+
+import { box, element } from "./dom";
+
+interface Model {
+  comm_live: boolean;
+  get(name: string): unknown;
+  on(event: string, listener: () => void, owner: object): void;
+  off(event: null, listener: null, owner: object): void;
+}
+
+interface Widget {
+  get(name: string): string;
+  send(message: object): void;
+  widget_manager: { get_model(id: string): Promise<Model> };
+}
+
+// The result dims only after this long: dimming costs a repaint, and would flicker on a quick run.
+const SLOW_MS = 400;
+const REST_MS = 300;
+const LONGEST_WAIT_TO_SAVE_MS = 3000;
+
+export class Session<Panel> {
+  readonly root = box("wl-explorer");
+  /** Sends what Python does not know yet, such as text that is being typed. */
+  flush = () => {};
+  private readonly id = Math.random();
+  private sent = 0;
+  private slow?: number;
+  private resting?: number;
+  private whenAnswered?: () => void;
+
+  constructor(
+    private readonly widget: Widget,
+    private readonly state: Model,
+    el: HTMLElement,
+  ) {
+    const gone = element("div", { className: "wl-gone", role: "status" });
+    // The saved copy of the result is the output before this one. It is for when there is no live view.
+    const hider = element("style", {}, `.wl-saved-${widget.get("_saved_as")} { display: none; }`);
+    el.append(hider, gone, this.root);
+    const showKernel = () => {
+      gone.textContent = state.comm_live ? "" : "The kernel behind this result is gone. Run the cell again to go on.";
+      this.root.classList.toggle("wl-dead", !state.comm_live);
+    };
+    state.on("comm_live_update", showKernel, this);
+    showKernel();
+    // JupyterLab would take keys for its own commands, and cancels Enter and undo in an output.
+    this.root.dataset.lmSuppressShortcuts = "true";
+    this.root.addEventListener("keydown", (event) => {
+      event.stopPropagation();
+      if (event.key === "s" && (event.ctrlKey || event.metaKey)) this.saveNotebook(event, el);
+    });
+  }
+
+  get panel() {
+    return this.state.get("panel") as Panel;
+  }
+
+  get html() {
+    return this.state.get("html") as string;
+  }
+
+  /** False while an answer is due: the state would then undo later changes on screen. */
+  get isAnswered() {
+    const [id, number] = this.state.get("answered") as number[];
+    return id !== this.id || number === this.sent;
+  }
+
+  watch(drawPanel: () => void, drawHtml: () => void) {
+    const answered = () => {
+      if (!this.isAnswered) return;
+      clearTimeout(this.slow);
+      this.root.ariaBusy = "false";
+      this.root.classList.remove("wl-slow");
+      drawPanel();
+      this.whenAnswered?.();
+    };
+    this.state.on("change:html", drawHtml, this);
+    this.state.on("change:answered", answered, this);
+    this.state.on("change:html", () => this.keepSoon(), this);
+    drawHtml();
+    answered();
+  }
+
+  /** A change of control, or with `is_action` a command. */
+  send(name: string, value?: unknown, is_action = true) {
+    if (!this.post(name, value, is_action)) return;
+    clearTimeout(this.slow);
+    this.slow = window.setTimeout(() => this.root.classList.add("wl-slow"), SLOW_MS);
+    this.keepSoon();
+  }
+
+  /** As `send`, for work that the user need not wait for. */
+  post(name: string, value?: unknown, is_action = true) {
+    if (!this.state.comm_live) return false;
+    this.root.ariaBusy = "true";
+    this.widget.send({ name, value, is_action, stamp: [this.id, ++this.sent] });
+    return true;
+  }
+
+  /** Brings the notebook's saved copy up to date, once the user pauses. */
+  keepSoon() {
+    clearTimeout(this.resting);
+    this.resting = window.setTimeout(() => (this.isAnswered ? this.keep() : this.keepSoon()), REST_MS);
+  }
+
+  close() {
+    clearTimeout(this.resting);
+    this.state.off(null, null, this);
+  }
+
+  private keep() {
+    this.flush();
+    return this.post("keep");
+  }
+
+  private saveNotebook(event: KeyboardEvent, outside: HTMLElement) {
+    event.preventDefault();
+    const save = () => {
+      clearTimeout(patience);
+      this.whenAnswered = undefined;
+      outside.dispatchEvent(new KeyboardEvent("keydown", event));
+    };
+    const patience = setTimeout(save, this.keep() ? LONGEST_WAIT_TO_SAVE_MS : 0);
+    this.whenAnswered = save;
+  }
+}
+
+export function widget<Panel>(render: (session: Session<Panel>) => void) {
+  return {
+    async render({ model, el }: { model: Widget; el: HTMLElement }) {
+      const state = await model.widget_manager.get_model(model.get("_state").replace("IPY_MODEL_", ""));
+      const session = new Session<Panel>(model, state, el);
+      render(session);
+      return () => session.close();
+    },
+  };
+}

@@ -1,0 +1,39 @@
+"""What the editor marks on a shader's lines."""
+
+from typing import Any
+
+from .... import wgsl
+from ....check.user.edits import Edit
+from ....core.errors import CompileError, Error
+
+Mark = dict[str, Any]
+_MOST_PROBLEMS = 20
+
+
+def of_pass(edit: Edit, error: Error | None) -> list[Mark]:
+    """An error does not name its pass, but it quotes its line."""
+    if not isinstance(error, CompileError) or not error.line:
+        return []
+    line = "".join(edit.edited.split("\n")[error.line - 1 :][:1]).replace("\t", " ")
+    return _of_error(error) if line.strip()[:80] in str(error) and error.line <= edit.edited.count("\n") + 1 else []
+
+
+def _of_error(error: CompileError) -> list[Mark]:
+    """The reason alone: the editor shows the place."""
+    reason = str(error).partition("\n")[0].partition(": ")[2] or str(error)
+    return [{"line": error.line, "column": error.column, "message": reason, "fails": True}] if error.line else []
+
+
+def of_draft(text: str, original: str) -> list[Mark]:
+    """What the front end finds in text that has not run.
+
+    Nothing if it faults the original too, which then relies on a preprocessor or on generated helpers.
+    """
+    return [] if _problems(original) else [mark for error in _problems(text) for mark in _of_error(error)]
+
+
+def _problems(text: str) -> list[CompileError]:
+    try:
+        return list(wgsl.read(text).problems())[:_MOST_PROBLEMS]
+    except CompileError as error:
+        return [error]

@@ -1,0 +1,39 @@
+"""A widget's result as plain HTML, in an output of its own, which a saved notebook keeps and any viewer shows."""
+
+import uuid
+from collections.abc import Callable
+
+from IPython.core.getipython import get_ipython
+from IPython.display import display, update_display
+
+from ..display.rendering import render
+
+_LIVE = "application/vnd.jupyter.widget-view+json"
+
+
+class SavedCopy:
+    """A live view hides the copy. Without one, the copy hides what is left of the widget."""
+
+    def __init__(self, html: Callable[[], str], text: Callable[[], str]) -> None:
+        self.name = uuid.uuid4().hex[:12]
+        self._html, self._text = html, text
+        self._shown: dict[str, str] | None = None
+
+    def display_with(self, model_id: str) -> None:
+        self._shown = self._bundle()
+        display(self._shown, raw=True, display_id=self.name)
+        display({_LIVE: {"version_major": 2, "version_minor": 0, "model_id": model_id}}, raw=True)
+
+    def update(self) -> None:
+        if self._shown and (bundle := self._bundle()) != self._shown:
+            self._shown = bundle
+            update_display(bundle, raw=True, display_id=self.name)
+
+    def _bundle(self) -> dict[str, str]:
+        return {"text/html": render("saved.html", name=self.name, html=self._html()), "text/plain": self._text()}
+
+
+def is_unattended() -> bool:
+    """Whether the cell is run by a program such as nbconvert, which takes no input and asks for no steps."""
+    kernel = getattr(get_ipython(), "kernel", None)
+    return kernel is not None and not kernel.get_parent("shell").get("content", {}).get("allow_stdin", True)
