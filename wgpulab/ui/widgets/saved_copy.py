@@ -3,11 +3,12 @@
 import uuid
 from collections.abc import Callable
 
+from IPython import display
 from IPython.core.getipython import get_ipython
-from IPython.display import display, update_display
 
 from ..display.rendering import render
 
+_show: Callable[..., None] = display.publish_display_data
 _LIVE = "application/vnd.jupyter.widget-view+json"
 
 
@@ -21,13 +22,13 @@ class SavedCopy:
 
     def display_with(self, model_id: str) -> None:
         self._shown = self._bundle()
-        display(self._shown, raw=True, display_id=self.name)
-        display({_LIVE: {"version_major": 2, "version_minor": 0, "model_id": model_id}}, raw=True)
+        _show(self._shown, transient={"display_id": self.name})
+        _show({_LIVE: {"version_major": 2, "version_minor": 0, "model_id": model_id}})
 
     def update(self) -> None:
         if self._shown and (bundle := self._bundle()) != self._shown:
             self._shown = bundle
-            update_display(bundle, raw=True, display_id=self.name)
+            _show(bundle, transient={"display_id": self.name}, update=True)
 
     def _bundle(self) -> dict[str, str]:
         return {"text/html": render("saved.html", name=self.name, html=self._html()), "text/plain": self._text()}

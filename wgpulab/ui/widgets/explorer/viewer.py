@@ -104,7 +104,7 @@ class Viewer:
         self._element, here = element, element.values.index
         fed = {FIRST_INPUT + feed.input: feed.offsets for feed in element.feeds}
         for group, viewport in self._viewports.items():
-            offsets = fed.get(group, ())
+            offsets = fed.get(group, np.empty(0, int))
             is_alike = viewport.shape == self._viewports[OUTPUT].shape
             if is_alike and (not len(offsets) or self._inspection.offset_of(here) in offsets):
                 self._viewports[group] = replace(viewport, cursor=here)
