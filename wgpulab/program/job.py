@@ -118,7 +118,7 @@ class Job:
             head = (data if isinstance(data, np.ndarray) else data.read()).ravel().view(np.uint8)
             return Allocation(size, head, GUARD_BYTE if buffer in self.poison else JUNK_BYTE)
         # What an earlier run left in scratch memory could hide from a check a pass that reads it too early.
-        return Allocation(size, _NO_BYTES, JUNK_BYTE if self.poison else None)
+        return Allocation(size, _NO_BYTES, JUNK_BYTE if self.poison or self.writes_whole_words else None)
 
     def guard_start(self, tensor: Tensor) -> int:
         bound = [slot.size or 0 for each in self.passes for slot in each.slots if slot.resource is tensor.storage]

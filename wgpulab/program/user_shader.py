@@ -11,12 +11,11 @@ import numpy as np
 
 from .. import wgsl
 from ..core import dtypes
-from ..core.dtypes import DType
 from ..core.errors import InputError, ProgramError, brief, unknown
 from ..core.shapes import round_up
 from ..wgsl import packing, rewrites, types
 from ..wgsl.module import Resource
-from ..wgsl.syntax import Function
+from ..wgsl.syntax import Assignment, Function
 from . import linker
 from .bindings import Access, Binding
 from .job import Pass, Slot, SlotKind
@@ -28,6 +27,7 @@ _ACCESSOR = re.compile(
     r"(\w+?)_(get|bits|set|atomic|compare_exchange)(?:_bits|_load|_store|_add|_max|_min|_or|_at)?(4?)"
 )
 _PADDING_FIELD = re.compile(r"_.*|pad\d*")
+_ONLY_READ = ("arrayLength", "atomicLoad", "subgroupMatrixLoad")  # of the built-ins that take a pointer
 
 
 @dataclass(frozen=True)
@@ -79,14 +79,29 @@ class UserShader:
         declared = {name: each.is_writable for name, each in self._resources.items() if each.space == "storage"}
         return declared | {name: access != "read" for name, (access, _) in self.generated.items()}
 
-    def buffers(self, writable: bool) -> list[str]:
-        return [name for name, writes in self.tensors.items() if writes == writable]
+    @cached_property
+    def written(self) -> set[str]:
+        """The buffers that some statement may write, whatever their declarations allow."""
+        functions = [each for each in self.module.reached_from(self.entry) if isinstance(each, Function)]
+        places = [x.target for each in functions for x in each.walk() if isinstance(x, Assignment)]
+        calls = (call for each in functions for call in each.calls if call.callee.text not in _ONLY_READ)
+        places += [x for call in calls for x in call.arguments if isinstance(x.type, types.Pointer)]
+        names = {each.root.name for each in places if each.root and each.root.space == "storage"}
+        return {name for name, is_writable in self.tensors.items() if is_writable and name in {*names, *self.generated}}
+
+    @cached_property
+    def arguments(self) -> set[str]:
+        """The names of the uniforms and overrides that it takes."""
+        uniforms = [each for each in self._resources.values() if each.space != "storage"]
+        return {
+            *(name for each in uniforms for name in (each.name, *_fields(each))),
+            *(name for name, each in self.module.declarations.items() if each.kind == "override"),
+            *(member for owner, member in self.module.undeclared_members if owner == "params"),
+            *(match[1] for name in self._undeclared if (match := re.fullmatch(r"(\w+)_(?:at|length)", name))),
+        }
 
     def type_of(self, name: str) -> types.Type:
         return self._resources[name].type if name in self._resources else types.UNKNOWN
-
-    def declared_dtype(self, name: str) -> DType | None:
-        return packing.element_dtype(self.type_of(name))
 
     def bind(self, name: str, tensors: Mapping[str, Tensor], uniforms: Mapping[str, Any], workgroups: Any) -> Pass:
         if missing := [each for each in self.tensors if each not in tensors]:
@@ -117,7 +132,6 @@ class UserShader:
         return Pass(name, source, tuple(slots), _grid(workgroups), self.entry.name)
 
     def _storage_slot(self, resource: Resource, tensor: Tensor) -> Slot:
-        packing.check_array(resource.type, tensor.dtype, tensor.shape, resource.name)
         kind: SlotKind = "storage" if resource.is_writable else "read-only-storage"
         # arrayLength must count neither padding nor guard. A binding cannot be empty, though.
         size = round_up(max(tensor.nbytes, resource.type.size), 4) if resource.name in self.module.measured else None

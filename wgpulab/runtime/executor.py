@@ -1,7 +1,7 @@
 """What every way of running a Job offers: an Adapter describes it, and an Executor does the work."""
 
 import abc
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -15,6 +15,11 @@ from ..program.job import Job, Output
 from ..program.tensor import Resident, Tensor
 
 Prepared: TypeAlias = Callable[[Sequence[Array | Resident]], tuple[list[Resident], list[Output]]]
+_FEATURE_OF = {
+    "f16": "shader-f16",
+    "subgroups": "subgroup",
+    "chromium_experimental_subgroup_matrix": "chromium-experimental-subgroup-matrix",
+}
 
 
 class MissingFeatureError(UnsupportedError):
@@ -98,6 +103,12 @@ class Adapter(abc.ABC):
             workgroup_bytes=self.limits["max-compute-workgroup-storage-size"],
             largest_binding=self.limits["max-storage-buffer-binding-size"],
         )
+
+    def check_enables(self, extensions: Iterable[str]) -> None:
+        """For the names in a shader's `enable` directives."""
+        for name in extensions:
+            if name in _FEATURE_OF and _FEATURE_OF[name] not in self.features:
+                raise MissingFeatureError(f"The shader enables {name}, which {self} does not have.", "adapter")
 
     def check_binds(self, nbytes: int) -> None:
         if nbytes > (largest := self.capabilities.largest_binding):

@@ -16,7 +16,7 @@ from ...ops.spec.node import Node
 from ...ops.spec.op import Op
 from ...ops.spec.sampling import Sampling
 from ...ops.spec.variants import Kernels
-from ...program.user_shader import UserShader
+from .signature import Signature
 
 _NO_VARIANTS = Kernels[None]("own", [], choose=lambda problem, capabilities: "")
 _ANY_INPUTS = schemas.Input("input", dtypes.ALL, "T", False, True, None, is_homogeneous=False)
@@ -34,7 +34,7 @@ def call_users(role: str, function: Callable[..., Any], inputs: Sequence[Array],
         raise InputError(f"Your {role} function failed on {given}: {type(error).__name__}: {error}") from error
 
 
-def output_dtype(shader: UserShader, position: int, inputs: Sequence[Array], result: Array) -> DType:
+def output_dtype(shader: Signature, position: int, inputs: Sequence[Array], result: Array) -> DType:
     """The dtype in which the shader gives what a reference gives as `result`."""
     declared = next(map(shader.declared_dtype, shader.buffers(writable=True)[position:]), None)
     if declared and declared.is_float:
@@ -50,7 +50,7 @@ def output_dtype(shader: UserShader, position: int, inputs: Sequence[Array], res
 class Function:
     compute: Callable[..., Any]
     tolerances: Mapping[str, Any]  # those that the user has set
-    shader: UserShader
+    shader: Signature
 
     def in_dtype(self, node: Node, dtype: DType) -> list[Array]:
         inputs = [bits.round_to(bits.widen(x), dtype) if dtypes.of(x).is_float else x for x in node.inputs]
