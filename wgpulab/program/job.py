@@ -2,7 +2,7 @@
 
 import base64
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -22,6 +22,10 @@ JUNK_BYTE = 0x7B
 # Room for the widest access. It also keeps bindings from being empty, which aborts the process.
 _PADDING = 64
 _NO_BYTES = np.empty(0, np.uint8)
+
+
+def in_base64(data: Array | bytes) -> str:
+    return base64.b64encode(data if isinstance(data, bytes) else data.tobytes()).decode()
 
 
 @dataclass(frozen=True)
@@ -129,19 +133,19 @@ class Job:
         overrun = int(np.count_nonzero(raw[self.guard_start(tensor) :] != GUARD_BYTE)) if guarded else 0
         return Output(raw[: tensor.nbytes].view(tensor.dtype.numpy).reshape(tensor.shape), overrun)
 
-    def to_json(self, largest_binding: int) -> dict[str, Any]:
-        """All that another program needs to run it. Bytes are in base64, and buffers go by their positions."""
+    def to_json(self, largest_binding: int, encode: Callable[[Array | bytes], Any] = in_base64) -> dict[str, Any]:
+        """All that another program needs to run it. Buffers go by their positions."""
         places = {buffer: at for at, buffer in enumerate(self.buffers)}
 
         def slot_json(slot: Slot) -> dict[str, Any]:
             held = slot.resource
-            contents = {"bytes": in_base64(held)} if isinstance(held, bytes) else {"buffer": places[held]}
+            contents = {"bytes": encode(held)} if isinstance(held, bytes) else {"buffer": places[held]}
             return {"group": slot.group, "binding": slot.binding, "kind": slot.kind, "size": slot.size, **contents}
 
         allocations = (self.allocation(each, largest_binding) for each in self.buffers)
         return {
             "guard": GUARD_BYTE,
-            "buffers": [{"size": x.size, "head": in_base64(x.head), "padding": x.padding or 0} for x in allocations],
+            "buffers": [{"size": x.size, "head": encode(x.head), "padding": x.padding or 0} for x in allocations],
             "passes": [
                 {"source": x.source, "entry": x.entry_point, "grid": x.grid, "slots": list(map(slot_json, x.slots))}
                 for x in self.passes
@@ -149,7 +153,3 @@ class Job:
             "order": list(self.order()),
             "outputs": [{"buffer": places[each.storage], "end": self.guard_start(each)} for each in self.outputs],
         }
-
-
-def in_base64(data: Array | bytes) -> str:
-    return base64.b64encode(data if isinstance(data, bytes) else data.tobytes()).decode()

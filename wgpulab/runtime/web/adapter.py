@@ -1,0 +1,115 @@
+"""An adapter and an executor for whatever runs runner.js."""
+
+import abc
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from ... import wgsl
+from ...core.dtypes import Array
+from ...core.errors import AdapterError, CompileError, RunFailedError, UnsupportedError
+from ...program.job import Job, Output
+from ...wgsl.rewrites import for_browsers
+from ..executor import Adapter, Executor, MissingFeatureError
+from .messages import Message
+
+# The library's shaders end, but SwiftShader can take minutes to compile one and run it on a large tensor.
+_LIBRARY_SECONDS = 600.0
+_SOFTWARE = re.compile(r"swiftshader|llvmpipe|basic render|software", re.IGNORECASE)
+_WGPU_NAMES = {"subgroups": "subgroup"}
+
+
+class WebAdapter(Adapter):
+    @abc.abstractmethod
+    def exchange(self, request: bytes, timeout: float) -> bytes:
+        """Raises TimeoutError once it has stopped what was running."""
+
+    @classmethod
+    def described(cls, name: str, backend: str, reply: Message) -> Self:
+        """From the reply to "describe", in wgpu's words."""
+        info = reply.header["info"]
+        # A browser hides what could identify its user, so there may only be a vendor and an architecture.
+        family = f"{info.get('vendor', '')} {info.get('architecture', '')}".strip()
+        device = re.sub(r"-?\(?llvm.\d.*|-device.*", "", info.get("device", ""))
+        device = family or "an unnamed GPU" if not device or device.startswith("0x") else device
+        is_software = bool(info.get("isFallbackAdapter") or _SOFTWARE.search(f"{family} {device}"))
+        features = frozenset(_WGPU_NAMES.get(each, each) for each in reply.header["features"])
+        limits = {re.sub(r"([A-Z])", r"-\1", key).lower(): int(x) for key, x in reply.header["limits"].items()}
+        limits["max-storage-buffer-binding-size"] = min(
+            limits["max-storage-buffer-binding-size"], limits["max-buffer-size"]
+        )
+        return cls(name, device, "", backend, is_software, features, limits)
+
+    def executor(self) -> Executor:
+        return _WebExecutor(self, _LIBRARY_SECONDS)
+
+    def sandbox(self, timeout: float) -> Executor:
+        return _WebExecutor(self, timeout)
+
+
+@dataclass(frozen=True)
+class _WebExecutor(Executor):
+    adapter: WebAdapter
+    timeout: float
+
+    def compile(self, source: str) -> None:
+        self._ask(Message({"action": "compile", "source": _in_dialect(source)}), [source], self.timeout)
+
+    def run(self, job: Job) -> list[Output]:
+        return list(map(job.output, job.outputs, self._on_job(job, {"action": "run"}, self.timeout).blobs))
+
+    def time(self, job: Job, samples: int) -> list[float]:
+        if "timestamp-query" not in self.adapter.features:
+            raise MissingFeatureError(f"{self.adapter} has no timestamp queries, so it cannot be timed.", "adapter")
+        reply = self._on_job(job, {"action": "time", "samples": samples}, self.timeout * (samples + 2))
+        if min(seconds := list(reply.header["seconds"]), default=1) <= 0:
+            raise UnsupportedError(
+                f"The clock of {self.adapter} is too coarse to time this. Use a larger shape.", "shape"
+            )
+        return seconds
+
+    def _on_job(self, job: Job, header: Mapping[str, Any], timeout: float) -> Message:
+        self.adapter.check_binds(job.largest_buffer)
+        room = self.adapter.limits.get("max-immediate-size", 0)
+        if (size := max((len(each.immediates) for each in job.passes), default=0)) > room:
+            raise MissingFeatureError(f"The var<immediate> takes {size} bytes, and {self.adapter} has {room} for it.")
+        blobs: list[Array] = []
+
+        def as_blob(data: Array | bytes) -> int:
+            blobs.append(np.frombuffer(data, np.uint8) if isinstance(data, bytes) else data)
+            return len(blobs) - 1
+
+        translated = replace(job, passes=[replace(each, source=_in_dialect(each.source)) for each in job.passes])
+        data = translated.to_json(self.adapter.capabilities.largest_binding, as_blob)
+        return self._ask(Message({**header, "job": data}, blobs), [each.source for each in job.passes], timeout)
+
+    def _ask(self, request: Message, sources: list[str], timeout: float) -> Message:
+        try:
+            reply = Message.read(self.adapter.exchange(request.framed(), timeout))
+        except TimeoutError:
+            raise RunFailedError(
+                f"The kernel did not finish in {timeout:g} s, and was stopped. Look for an endless loop, or raise timeout=."
+            ) from None
+        if "source" in reply.header:
+            raise _compile_error(reply.header, next(x for x in sources if reply.header["source"].endswith(x)))
+        if "error" in reply.header:
+            raise AdapterError(f"{self.adapter} failed: {reply.header['error']}", "adapter")
+        return reply
+
+
+@lru_cache(maxsize=1024)
+def _in_dialect(source: str) -> str:
+    """The text is the user's own, but for a directive before it."""
+    return for_browsers(wgsl.read(source)) if re.search("subgroup|quad[BS]", source) else source
+
+
+def _compile_error(reply: Mapping[str, Any], source: str) -> CompileError:
+    reason, line = reply["error"].strip().partition("\n\n")[0], reply["line"]
+    if not 0 < line <= source.count("\n") + 1:
+        return CompileError(f"The shader does not compile: {reason}")
+    added = len(reply["source"]) - len(source) if line == 1 else 0
+    return CompileError.at(source, line, max(reply["column"] - added, 1), reason)
