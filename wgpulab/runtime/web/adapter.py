@@ -92,7 +92,8 @@ class _WebExecutor(Executor):
             reply = Message.read(self.adapter.exchange(request.framed(), timeout))
         except TimeoutError:
             raise RunFailedError(
-                f"The kernel did not finish in {timeout:g} s, and was stopped. Look for an endless loop, or raise timeout=."
+                f"The kernel did not finish in {timeout:g} s, and was stopped. "
+                "Look for an endless loop, or raise timeout=."
             ) from None
         if "source" in reply.header:
             raise _compile_error(reply.header, next(x for x in sources if reply.header["source"].endswith(x)))

@@ -29,6 +29,10 @@ class DawnAdapter(WebAdapter):
         return dawn_adapter, (self.name,)  # another process starts its own
 
 
+def is_named(text: str) -> bool:
+    return text.partition(":")[0] == NAME
+
+
 def dawn_adapter(name: str) -> Adapter:
     """`dawn:node` and `dawn:chrome` say which program runs it."""
     return _opened(name)[1]

@@ -35,7 +35,7 @@ class _Connection:
             return self._held
 
     def _open(self) -> tuple[Channel, Adapter]:
-        assert self.connect
+        assert self.connect, "importing wgpulab sets it"
         channel = self.connect()
         try:
             reply = Message.read(channel.exchange(Message({"action": "describe"}).framed(), _DESCRIBE_SECONDS))
