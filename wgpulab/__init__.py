@@ -21,7 +21,7 @@ from .runtime.adapters import adapters
 from .speed.bench import bench
 from .speed.race import race
 from .speed.tuning import tune
-from .ui import display, magic  # noqa: F401 (importing display registers how results are drawn)
+from .ui import display, magic, tab  # noqa: F401 (these register the drawings, and adapter="browser")
 
 if TYPE_CHECKING:
     from .ui.widgets.explorer import Explorer

@@ -7,6 +7,9 @@ from . import simulated
 from .executor import Adapter
 from .native import drivers
 from .native.adapter import native_adapter
+from .web import dawn, tab
+
+_BY_NAME_ONLY = "'dawn' is Chrome's WebGPU, 'browser' the notebook's tab, and 'simulator' runs shaders in NumPy"
 
 
 def adapters() -> list[Adapter]:
@@ -21,6 +24,10 @@ def choose(wanted: "str | int | Adapter | None" = None) -> Adapter:
     text = str(os.environ.get("WGPULAB_ADAPTER", "") if wanted is None else wanted).strip().lower()
     if simulated.is_named(text):
         return simulated.simulator(text)
+    if dawn.is_named(text):
+        return dawn.dawn_adapter(text)
+    if text == tab.NAME:
+        return tab.tab_adapter()
     found = adapters()
     if not found:
         raise AdapterError(f"No WebGPU adapter was found. {drivers.install_advice()}", "adapter")
@@ -32,7 +39,7 @@ def choose(wanted: "str | int | Adapter | None" = None) -> Adapter:
     if not matches:
         asked = f"WGPULAB_ADAPTER={brief(text)}" if wanted is None else brief(wanted)
         choices = "; ".join(f"{adapter.name!r} is {adapter}" for adapter in found)
-        raise AdapterError(f"No adapter matches {asked}. {choices}; 'simulator' runs shaders in NumPy.", "adapter")
+        raise AdapterError(f"No adapter matches {asked}. {choices}; {_BY_NAME_ONLY}.", "adapter")
     return matches[0]
 
 
