@@ -141,6 +141,10 @@ class Watcher:
     def writes(self, machine: "Machine", access: Access, value: Lanes) -> None:
         """Before the memory changes."""
 
+    def stores(self, machine: "Machine", value: Lanes) -> Lanes:
+        """What goes into shared memory, with any more marks."""
+        return value
+
     def updates(self, machine: "Machine", access: Access, function: str, operand: Lanes | None) -> Data:
         """An atomic built-in."""
 

@@ -186,7 +186,7 @@ class Shared(Reference):
     def _write(self, machine: Machine, node: syntax.Node, fields: Tree, value: Tree, active: Active) -> None:
         def write(field: Tree, new: Lanes) -> None:
             access = self.access(node, field, active)
-            machine.watcher.writes(machine, access, new)
+            machine.watcher.writes(machine, access, new := machine.watcher.stores(machine, new))
             self.binding.region.store(access.scalar, active.of(access.addresses), new.moved(active.of))
 
         each_leaf(write, fields, value)

@@ -92,6 +92,11 @@ class Simulation:
                     raise ProgramError(f"Nothing is bound to `{variable.name}`.")
                 yield variable, places[place]
 
+    def name_of(self, buffer: Buffer) -> str:
+        """In the first pass that uses it. A generated binding `x` keeps its words in `x_words`."""
+        names = (x.name for at in range(len(self.programs)) for x, slot in self._slots(at) if slot.resource is buffer)
+        return next(names, "").removesuffix("_words")
+
     def _region(self, buffer: Buffer) -> Region:
         binding = [at for at, each in enumerate(self.job.passes) if any(x.resource is buffer for x in each.slots)]
         seen_as = [x.type for at in binding for x, slot in self._slots(at) if slot.resource is buffer]

@@ -112,10 +112,10 @@ def _examine(job: Job, judge: Judge) -> tuple[Examination, bool]:
         found = [*_with_spurious_failures(job, judge, options, budget), *found]
     simulation = first.simulation
     depends_on_data = is_open or exchanges or simulation.follows_data or first.sanitizer.compared_data
-    return Examination(found, _extent(first, is_open), simulation.is_whole and not first.stopped), depends_on_data
+    return Examination(found, extent(first, is_open), simulation.is_whole and not first.stopped), depends_on_data
 
 
-def _extent(run: Trial, at_every_size: bool) -> str:
+def extent(run: Trial, at_every_size: bool = False) -> str:
     ran, total = run.simulation.workgroups_run, run.simulation.workgroups
     sizes = ", at each subgroup size from 4 to 128" if at_every_size else ""
     if run.stopped:

@@ -35,7 +35,7 @@ class Sanitizer(Watcher):
         self._written = {x: np.zeros(x.cell_count, bool) for x in regions.values() if not x.is_filled}
         self._buffers = set(regions.values())
         self._outputs = {regions[each.storage]: each for each in self._job.outputs}
-        self._names: dict[Region, str] = {}
+        self._name_of = simulation.name_of
         # A word of these is read to change a part of it, and marks are too coarse to tell the parts apart.
         self._packed = {x for buffer, x in regions.items() if isinstance(buffer, Tensor) and buffer.dtype.bits < 32}
 
@@ -46,10 +46,8 @@ class Sanitizer(Watcher):
         self._incomplete = set()
         self._written = {region: cells for region, cells in self._written.items() if region in self._buffers}
         for each in machine.bindings:
-            self._names[each.region] = each.variable.name if each.region in self._outputs else ""
             if each.variable.space == "workgroup":
                 self._written[each.region] = np.zeros(each.region.cell_count, bool)
-        self._names = {region: name for region, name in self._names.items() if name}
         self._races.begin(machine)
 
     def ends_pass(self, machine: Machine, is_whole: bool) -> None:
@@ -61,7 +59,8 @@ class Sanitizer(Watcher):
         for region, tensor in self._outputs.items():
             if region.marks is not None and region in self._last_stores:
                 marks = region.marks[: -(-tensor.nbytes // region.cell)]
-                self._findings.reach(marks, *self._last_stores[region], f"reaches the output `{self._names[region]}`")
+                effect = f"reaches the output `{self._name_of(tensor.storage)}`"
+                self._findings.reach(marks, *self._last_stores[region], effect)
 
     def computed(self, region: Region, tensor: Tensor) -> Data:
         """The elements of an output that a sample of the workgroups has given their true values."""

@@ -1,0 +1,187 @@
+"""Each hazard, in a faulty kernel and its repaired twin. A body starts at line 10."""
+# ruff: noqa: E501 (a table of WGSL reads best with a case to a line)
+
+import json
+
+import numpy as np
+import pytest
+
+import wgpulab as wl
+from wgpulab.runtime.simulated import simulator
+from wgpulab.simulator.sanitizer import examination
+from wgpulab.tutorial import grade
+
+HEAD = """enable subgroups;
+@group(0) @binding(0) var<storage, read> x: array<f32>;
+@group(0) @binding(1) var<storage, read_write> y: array<f32>;
+var<workgroup> tile: array<f32, 64>;
+var<workgroup> first: f32;
+var<workgroup> slots: array<atomic<u32>, 64>;
+@compute @workgroup_size(64)
+fn main(@builtin(global_invocation_id) g: vec3u, @builtin(local_invocation_index) t: u32) {
+let i = g.x; let n = arrayLength(&y);
+"""
+SWAP = "tile[t] = x[i ^ 1u];\n{}\ny[i] = tile[t ^ 1u];"
+THROUGH_Y = "y[i] = x[i ^ 1u];\n{0}\nlet v = y[i ^ 1u];\n{0}\ny[i] = v;"
+SUM = "var s = 1.0;\n{}\ny[i] = x[i] * s / {}.0;"
+CLAIM = "atomicCompareExchangeWeak(&slots[t], 0u, 1u).exchanged"
+
+# A name: the kind, its lines, a part of its message, the faulty body, and the repaired one.
+FAULTS = {
+    "no barrier": ("race", (10, 12), "Race on `tile[1]`: thread 1 writes it at line 10, and thread 0 reads it at line 12, with no barrier between.", SWAP.format(""), SWAP.format("workgroupBarrier();")),
+    "a storage barrier for a tile": ("race", (10, 12), "as `workgroupBarrier()` would", SWAP.format("storageBarrier();"), SWAP.format("_ = workgroupUniformLoad(&first);")),
+    "a workgroup barrier for storage": ("race", (10, 12), "as `storageBarrier()` would", THROUGH_Y.format("workgroupBarrier();"), THROUGH_Y.format("storageBarrier();")),
+    "no barrier before a tile is used again": ("race", (11, 13), "reads it at line 13", *(f"for (var k = 0; k < 2; k++) {{\ntile[t] = x[i ^ 1u];\nworkgroupBarrier();\ny[i] = tile[t ^ 1u]; {end} }}" for end in ("", "workgroupBarrier();"))),
+    "all write one place": ("race", (10,), "`first`", "first = x[i]; y[i] = x[i];", "if t == 0u { first = x[i]; } y[i] = x[i];"),
+    "between workgroups": ("race", (10, 11), "No barrier orders two workgroups", *(f"y[i] = x[i]; storageBarrier();\n_ = y[i ^ {gap}u];" for gap in (64, 1))),
+    "a write far past the end": ("write out of bounds", (11,), "writes `y[1000000]` at line 11, and `y` has 128 items", *(f"y[i] = x[i];\nif i == 5u {{ y[{at}] = x[5]; }}" for at in ("i * 200000u", "i"))),
+    "a write past a tile": ("write out of bounds", (10,), "`tile[64]`", "tile[t + 1u] = 1.0; y[i] = x[i];", "tile[t] = 1.0; y[i] = x[i];"),
+    "a write past a thread's array": ("write out of bounds", (10,), "`own[-1]`", *(f"var own: array<f32, 4>; own[i32(t % 2u) - {n}] = 1.0; y[i] = x[i];" for n in (1, 0))),
+    "a read before the start, after arithmetic": ("read out of bounds", (10, 11), "(that is -1, wrapped around)", *(f"let v = x[{at}];\ny[i] = x[i] + 0.0 * min(abs(v), 1.0);" for at in ("i - 1u", "max(i, 1u) - 1u"))),
+    "a stray read through a tile": ("read out of bounds", (10, 12), "reaches the output `y`", *(f"tile[t] = x[{at}];\nworkgroupBarrier();\ny[i] = x[i] + 0.0 * min(tile[63], 1.0);" for at in ("i + 1u", "i"))),
+    "a stray read in a branch": ("read out of bounds", (10, 11), "decides a branch", *(f"let v = x[{at}];\nif v == 12345.0 {{ return; }} y[i] = x[i];" for at in ("i + 1u", "i"))),
+    "an early return": ("divergent barrier", (11,), "only 60 of 64 threads", *(f"y[i] = x[i]; if {who} {{ return; }}\nworkgroupBarrier();" for who in ("t >= 60u", "n == 7u"))),
+    "an output that is read first": ("read before write", (10,), "`y[0]`", "y[i] = x[i] + 0.0 * f32(y[i] > 0.0);", "y[i] = 0.0; y[i] += x[i];"),
+    "a subgroup of 32 is assumed": ("subgroup size", (11,), "right at 32, and wrong at 4, 8, 16, 64 and 128", SUM.format("s = subgroupAdd(s);", 32), SUM.format("s = subgroupAdd(s) / subgroupAdd(1.0);", 1)),
+    "a lane that is not there": ("subgroup size", (11, 12), "right at 32, 64 and 128", SUM.format("s += subgroupShuffleXor(s, 16u);", 2), SUM.format("s += subgroupShuffleXor(s, 2u);", 2)),
+    "a lane that is switched off": ("read of an inactive lane", (11, 12), "subgroupShuffleXor", *(SUM.format(f"if t % 2u == 0u {{ s = subgroupShuffleXor(s, {gap}u); }}", 1) for gap in (1, 2))),
+    "a compare-exchange that is tried once": ("compare-exchange without a retry", (10,), "in a loop", f"y[i] = x[i] * f32({CLAIM});", f"while !{CLAIM} {{}} y[i] = x[i];"),
+}  # fmt: skip
+WARNINGS = {
+    "read out of bounds": "y[i] = select(x[i + n], x[i], i < n);",
+    "racing writes of one value": "first = 2.0; y[i] = x[i] * first / 2.0;",
+    "relies on zeroed memory": "tile[t] += x[i]; y[i] = tile[t];",
+}
+
+
+def identity(body, **keywords):
+    return wl.Kernel(f"{HEAD}{body}\n}}", **keywords).as_op("Identity")
+
+
+def check(body, shape=128, adapter=None, **keywords):
+    return wl.check(identity(body, **keywords), shape=shape, adapter=adapter or simulator())
+
+
+@pytest.fixture
+def trials(monkeypatch):
+    """Each run under the sanitizer, with nothing remembered from other tests."""
+    runs, run = [], examination.trial
+    monkeypatch.setattr(examination, "_remembered", type(examination._remembered)())
+    monkeypatch.setattr(examination, "trial", lambda *arguments: runs.append(1) or run(*arguments))
+    return runs
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_found_with_its_lines_and_its_twin_is_clean(name):
+    kind, lines, words, faulty, repaired = FAULTS[name]
+    report, twin = check(faulty), check(repaired)
+    assert report.verdict == "wrong"
+    assert (report.hazards[0].kind, report.hazards[0].lines, report.hazards[0].fails) == (kind, lines, True)
+    assert words in report.hazards[0].message and report.hazards[0].message in repr(report)
+    assert twin.ok and not [each for each in twin.hazards if each.kind != "relies on zeroed memory"]
+
+
+@pytest.mark.parametrize("kind", WARNINGS)
+def test_what_cannot_change_the_result_only_warns(kind):
+    report = check(WARNINGS[kind])
+    assert report.ok and [(each.kind, each.fails) for each in report.hazards] == [(kind, False)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if i + 1u < n && x[i + 1u] == 12345.0 { return; } y[i] = x[i];",
+        "let p = &x[i + n]; y[i] = x[i];",
+        "y[i] = vec2(x[i], x[i + n]).x;",
+        "y[i] = bitcast<f32>(bitcast<u32>(x[i]) | (bitcast<u32>(x[i + n]) & (n - n)));",
+    ],
+)
+def test_a_stray_value_that_is_never_used_does_not_fail(body):
+    assert check(body).ok
+
+
+def test_a_race_that_the_driver_hides_fails_everywhere(adapter):
+    kernel = identity("if t == 0u { first = x[0]; }\nif i < n { y[i] = x[i] + 0.0 * f32(first > 0.0); }")
+    report = wl.check(kernel, shape=200, adapter=adapter)
+    assert (report.verdict_of_values, report.verdict, report.causes) == ("exact", "wrong", ["race"])
+    assert [each.count for each in report.hazards] == [196] and "Race on `first`" in report.summary
+    assert json.loads(json.dumps(report.to_json()))["hazards"][0]["lines"] == [10, 11]
+    small = wl.shrink(report)
+    assert small.case.shape == (2,) and small.hazards[0].lines == (10, 11)
+    assert not wl.sweep(kernel, shapes=[64], patterns=["random"], adapters=[adapter], progress=False).ok
+    assert not grade(kernel, shapes=[2], patterns=["random"], adapters=[adapter])
+
+
+def test_a_declared_subgroup_size_is_the_only_one_that_counts(adapter):
+    body = SUM.format("s = subgroupAdd(s);", 64)
+    assert check(body, subgroup_size=64).ok
+    on_gpu = check(body, adapter=adapter, subgroup_size=64)
+    assert on_gpu.ok or (
+        on_gpu.causes == ["another subgroup size"] and "meant for subgroups of 64" in on_gpu.reasons[0]
+    )
+
+
+def test_a_loop_that_is_endless_at_another_subgroup_size_is_named():
+    report = check("for (var k = 0u; k < 2u; k += 32u / subgroupAdd(1u)) {}\ny[i] = x[i];", 64)
+    assert "wrong at 64 and 128" in report.summary and "The loop at line 10 does not end" in report.summary
+
+
+def test_a_helpers_fault_is_put_down_to_its_call():
+    source = (
+        "@compute @workgroup_size(8) fn main(@builtin(local_invocation_index) i: u32) {\n\ny_set(i, x_get(i + 1u)); }"
+    )
+    report = wl.check(wl.Kernel(source).as_op("Identity"), shape=8, adapter=simulator())
+    assert report.hazards[0].lines == (3,)
+
+
+def test_a_large_dispatch_is_sampled_with_both_ends(adapter):
+    report = check("y[i] = x[i];\nif i == n - 1u { y[0] = x[i]; }", 2**20, adapter)
+    assert report.hazards[0].kind == "race"
+    assert "of 16,384 workgroups" in report.examined and report.examined in report.notes
+
+
+def test_a_sweep_simulates_a_launch_once_unless_it_follows_the_data(trials):
+    keywords = {
+        "shapes": [64],
+        "patterns": ["random", "signed_zeros", "nan"],
+        "adapters": [simulator()],
+        "progress": False,
+    }
+    assert wl.sweep(identity("y[i] = x[i];"), **keywords).ok and len(trials) == 1
+    sweep = wl.sweep(identity("y[i] = x[i];\nif x[i] == 0.0 { tile[t + 64u] = 1.0; }"), **keywords)
+    assert [cell.ok for cell in sweep.cells][:2] == [True, False] and len(trials) == 4
+
+
+def test_equal_data_does_not_hide_a_race_from_the_next_check(trials):
+    kernel = identity("first = x[i]; y[i] = x[i];")
+    assert wl.check(kernel, np.ones(64, np.float32), adapter=simulator()).ok
+    assert not wl.check(kernel, shape=64, adapter=simulator()).ok
+
+
+def test_the_librarys_kernels_are_not_examined(trials):
+    report = wl.check("Relu")
+    assert report.ok and report.hazards == [] and not report.examined and not trials
+
+
+class TestReasons:
+    def test_rounding_is_put_down_to_its_line(self, adapter):
+        body = "let a = x[i] * 1.0;\nlet b = a + bitcast<f32>(0x47000000u + n - 128u);\nlet c = max(b, 1.0);\ny[i] = c - 32768.0;"
+        report = check(body, adapter=adapter)
+        assert report.causes == ["rounding"] and "lost at line 11: `let b" in report.reasons[0]
+
+    def test_a_wrong_formula_is_logic(self, adapter):
+        report = check("y[i] = x[i] * 1.5;", adapter=adapter)
+        assert report.causes == ["logic error"] and "wrong in float64 too" in report.reasons[0]
+
+    def test_the_driver_is_suspect_when_the_simulator_is_right(self):
+        source = f"{HEAD}y[i] = tanh(x[i]); }}"
+        reports = [
+            wl.check(wl.Kernel(source).as_op("Tanh"), np.full(64, 100, np.float32), adapter=x) for x in wl.adapters()
+        ]
+        if not (wrong := [each for each in reports if not each.ok]):
+            pytest.skip("no driver here gets tanh(100) wrong, as SwiftShader does")
+        assert "driver is suspect" in wrong[0].reasons[0] and "`tanh` at line 10" in wrong[0].reasons[0]
+
+    def test_what_is_too_large_to_tell_says_what_to_try(self, adapter):
+        report = check("y[i] = x[i] + f32(i == 20000u);", 2**20, adapter)
+        assert report.causes == ["unexplained"] and "wl.shrink" in report.reasons[0]

@@ -1,0 +1,1 @@
+"""Looking inside a shader: `wl.trace`, and what it answers with."""

@@ -1,0 +1,279 @@
+"""Questions about one run of a shader. Each is answered by simulating it again, with a recorder of its own."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...check.results.report import Report
+from ...core.drawing import Drawable
+from ...core.dtypes import Array
+from ...core.errors import InputError, UnsupportedError, brief, unknown
+from ...program import Tensor
+from ...simulator.arithmetic import Special, Specials
+from ...simulator.hazards import Hazard
+from ...simulator.lines import line_in_words, users_line
+from ...simulator.machine import Watcher
+from ...simulator.memory import Region
+from ...simulator.recorders.lineage import LastWrite, Lineage, Write
+from ...simulator.recorders.turns import AccessRecorder, ValueRecorder, assigned, held_type, in_scope
+from ...simulator.sanitizer.examination import extent, trial
+from ...simulator.simulation import SAMPLE, Budget, Options, Simulation, Unfinished, programs_of
+from ...simulator.statements import Program
+from ...wgsl import syntax, types
+from ...wgsl.syntax import Declaration
+from .answers import Access, Accesses, Origin, Values
+
+MOST_PASSES_SHOWN = 4
+_BUDGET = Budget(most_work=2**33)
+_MOST_THREADS_RUN_WHOLE = 2**15  # a workgroup of a larger dispatch runs alone
+
+
+def trace(report: Report) -> "Trace":
+    """Look inside the shader of a Report from `wl.check`: its threads, its values and its memory accesses.
+
+    The shader runs unchanged in the simulator, so every value in a Trace is simulated, and none is the GPU's.
+
+    >>> import wgpulab as wl
+    >>> origin = wl.trace(wl.check("ReduceSum", shape=(4, 6), axes=[1])).origin((2, 0))
+    >>> origin.offsets[0].tolist()
+    [12, 13, 14, 15, 16, 17]
+    """
+    if not isinstance(report, Report) or report.launch is None:
+        raise InputError(f"wl.trace takes a Report from wl.check, which has a shader to run; got {brief(report)}.")
+    return Trace(report)
+
+
+class Trace(Drawable):
+    """A workgroup is given as its (x, y, z) or as a flat number, and `pass_index` counts from 0."""
+
+    def __init__(self, report: Report) -> None:
+        assert report.launch
+        self.report, self._job = report, report.launch.of_job().job
+        self.passes = self._job.passes
+        self._options: Options = getattr(report.launch.adapter, "options", Options())
+
+    @cached_property
+    def _overview(self) -> tuple[list[Special], list[Hazard], str, bool]:
+        specials = Specials(self._job)
+        run = trial(self._job, self._options, SAMPLE, specials)
+        return list(specials.found.values()), run.hazards, extent(run), run.simulation.is_whole
+
+    @property
+    def specials(self) -> list[Special]:
+        """The first line to make a NaN, the first to make an infinity, and the first to meet a subnormal."""
+        return self._overview[0]
+
+    @property
+    def hazards(self) -> list[Hazard]:
+        """The Report's; or for the library's shaders, which a check does not examine, those of one run."""
+        return self.report.hazards if self.report.examined else self._overview[1]
+
+    @property
+    def examined(self) -> str:
+        """How much of the dispatch was searched for `specials`."""
+        return self._overview[2]
+
+    @property
+    def is_small(self) -> bool:
+        """Whether all of it can be simulated within the usual budget."""
+        return self._overview[3]
+
+    def origin(self, index: int | Sequence[int], output: int = 0) -> Origin:
+        """The thread and line that wrote an element, and the input elements that it was computed from.
+
+        `index` is the element's, or a flat offset. A value that is only chosen by branches, as an ArgMax is, is put
+        down to the elements that those tested. Elements that a shader loads as one word count together.
+        """
+        tensor = self._job.outputs[_position(output, len(self._job.outputs), "output")]
+        offset = _offset(index, tensor.shape, "index", "C")
+        first, end = offset * tensor.dtype.bits, (offset + 1) * tensor.dtype.bits
+        writer = LastWrite(first, end)
+        simulation = self._simulation(writer)
+        writer.region = simulation.regions[tensor.storage]
+        _finished(simulation.run)
+        name = simulation.name_of(tensor.storage) or "output"
+        element = f"{name}{list(map(int, np.unravel_index(offset, tensor.shape))) or ''}"
+        if (write := writer.found) is None:
+            return Origin(element, None, None, None, {}, {}, {}, "")
+        cell_bits = 8 * writer.region.cell
+        cells = slice(first // cell_bits, -(-end // cell_bits))
+        sources = self._sources(write, tensor, cells, False) or self._sources(write, tensor, cells, True)
+        names = {each: simulation.name_of(each) for each in sources}
+        place = line_in_words(self._job, write.pass_index, write.line)
+        times = f"written {write.count:,} times, last" if write.count > 1 else "written"
+        return Origin(
+            element,
+            write.thread,
+            self._users_line(write.pass_index, write.line),
+            write.pass_index,
+            {names[each]: _indices(offsets, each.shape) for each, offsets in sources.items()},
+            {at: offsets for each, offsets in sources.items() for at in self._positions_in_case(each)},
+            {names[each]: each.shape for each in sources},
+            f"{times} by {write.thread} at {place}",
+        )
+
+    def _sources(self, write: Write, output: Tensor, cells: slice, decisions: bool) -> dict[Tensor, Array]:
+        lineage = Lineage(decisions)
+        simulation = self._simulation(lineage)
+        inputs = {x: buffer for buffer, x in simulation.regions.items() if isinstance(buffer, Tensor) and x.is_filled}
+        lineage.watch(inputs)
+        # Only through atomics can one workgroup rightly depend on another.
+        is_alone = not any(name.startswith("atomic") for name in simulation.programs[write.pass_index].builtins)
+        _finished(lambda: simulation.run(only=(write.pass_index, write.workgroup) if is_alone else None))
+        marks = simulation.regions[output.storage].marks
+        found = lineage.sources([] if marks is None else marks[cells])
+        offsets = {inputs[region]: _elements(each, region, inputs[region]) for region, each in found.items()}
+        return {tensor: each for tensor, each in offsets.items() if each.size}
+
+    def _positions_in_case(self, tensor: Tensor) -> list[int]:
+        held, given = self._job.contents(tensor), self.report.case.inputs if self.report.case else ()
+        return [at for at, x in enumerate(given) if isinstance(held, np.ndarray) and np.may_share_memory(held, x)]
+
+    def variables(self, pass_index: int = 0) -> list[tuple[str, int]]:
+        """The name and line of each declaration and assignment that `values` can show."""
+        found = [
+            (name, self._line_of(pass_index, statement))
+            for function in self._program(pass_index).functions
+            for statement in function.walk()
+            if (variable := assigned(statement)) and _is_own(variable)
+            for name in _members(variable.name, held_type(variable))
+        ]
+        return list(dict.fromkeys(found))
+
+    def values(self, name: str, line: int | None = None, *, workgroup: Any = 0, pass_index: int = 0) -> Values:
+        """A variable's value in every thread of a workgroup, each time that they pass a line.
+
+        It is the value after the line's statement, and at a loop's line before each turn. With no line, it is
+        recorded wherever it is declared or assigned. A struct's member is named as `point.x`.
+        """
+        shader, (first, *path) = self._program(pass_index), str(name).split(".")
+        places = [(statement, x) for statement, x in in_scope(shader, first) if _is_own(x)]
+        if not places:
+            known = [x.name for each in shader.functions for x in each.fields]
+            raise unknown("variable", first, [*known, *(x for x, _ in self.variables(pass_index))], "name")
+        if line is not None:
+            lines = [self._line_of(pass_index, statement) for statement, _ in places]
+            if line not in lines:
+                nearest = f"It can be seen from line {min(lines)} to line {max(lines)}."
+                raise InputError(
+                    f"No statement starts at line {brief(line)} with `{first}` in scope. {nearest}", "line"
+                )
+            places = [place for place, own in zip(places, lines, strict=True) if own == line]
+        places = [(statement, x) for statement, x in places if assigned(statement) is x] or places[:1]
+        chosen = {statement: (x, _member_positions(name, held_type(x), path)) for statement, x in places}
+        number = self._workgroup(workgroup, pass_index)
+        self._run_for(recorder := ValueRecorder(pass_index, number, chosen), pass_index, number)
+        array, active = recorder.turns.stacked(math.prod(shader.shape))
+        x, y, z = map(int, np.unravel_index(number, self.passes[pass_index].grid, order="F"))
+        lines = [self._users_line(pass_index, each) for each in recorder.turns.lines]
+        shaped = array[..., 0] if array.shape[-1] == 1 else array
+        return Values(name, (x, y, z), shaped, active, lines, recorder.turns.count)
+
+    def accesses(self, *, workgroup: Any = 0, pass_index: int = 0) -> Accesses:
+        """Each read and write of storage and workgroup memory by one workgroup, with the threads' addresses."""
+        threads, number = math.prod(self._program(pass_index).shape), self._workgroup(workgroup, pass_index)
+        self._run_for(recorder := AccessRecorder(pass_index, number), pass_index, number)
+        found = Accesses()
+        for each in sorted(recorder.found.values(), key=lambda each: each.line):
+            if each.turns.rows:
+                addresses, active = each.turns.stacked(threads)
+                line, variable = self._users_line(pass_index, each.line), each.variable
+                mapped = np.where(active, addresses[..., 0], -1)
+                found.append(Access(line, each.text, variable.name, variable.space, each.verb, each.width, mapped))
+        return found
+
+    def _simulation(self, watcher: Watcher) -> Simulation:
+        return Simulation(self._job, self._options, watcher, budget=_BUDGET)
+
+    def _run_for(self, recorder: Watcher, pass_index: int, workgroup: int) -> None:
+        shader = self._program(pass_index)
+        is_small = math.prod(self.passes[pass_index].grid + shader.shape) <= _MOST_THREADS_RUN_WHOLE
+        is_alone = not (is_small and any(name.startswith("atomic") for name in shader.builtins))
+        _finished(lambda: self._simulation(recorder).run(only=(pass_index, workgroup) if is_alone else None))
+
+    def _program(self, pass_index: int) -> Program:
+        return programs_of(self._job)[_position(pass_index, len(self.passes), "pass_index")]
+
+    def _workgroup(self, given: Any, pass_index: int) -> int:
+        padded = (*given, 0, 0)[: max(len(given), 3)] if isinstance(given, tuple | list) else given
+        return _offset(padded, self.passes[pass_index].grid, "workgroup", "F")
+
+    def _users_line(self, pass_index: int, line: int) -> int:
+        return users_line(self.passes[pass_index], line)[1]
+
+    def _line_of(self, pass_index: int, node: syntax.Node) -> int:
+        return self._users_line(pass_index, self._program(pass_index).module.source.position(node.start)[0])
+
+    def __repr__(self) -> str:
+        lines = [f"Trace, simulated. {self.examined}", *map(str, self.hazards), *map(repr, self.specials)]
+        for at, each in enumerate(self.passes[:MOST_PASSES_SHOWN]):
+            lines += [f"Pass {at + 1}: {each.name}"] if len(self.passes) > 1 else []
+            lines += [repr(self.accesses(pass_index=at))] if 0 not in each.grid else []
+        return "\n".join(lines)
+
+
+def _finished(run: Callable[[], object]) -> None:
+    try:
+        run()
+    except Unfinished as stopped:
+        raise UnsupportedError(f"{stopped} Trace a smaller shape, or the result of wl.shrink.", "shape") from None
+
+
+def _position(given: Any, count: int, name: str) -> int:
+    if not isinstance(given, int | np.integer) or not 0 <= given < count:
+        allowed = f"a number from 0 to {count - 1}" if count else "one of none"
+        raise InputError(f"{name} must be {allowed}, not {brief(given)}.", name)
+    return int(given)
+
+
+def _offset(given: Any, shape: tuple[int, ...], name: str, order: Any) -> int:
+    """From a flat offset or an index. Negative numbers count from the end."""
+    sizes = shape if isinstance(given, Iterable) else (math.prod(shape),)
+    with suppress(TypeError, ValueError):
+        parts = list(map(operator.index, given if isinstance(given, Iterable) else [given]))
+        index = [at + size if at < 0 else at for at, size in zip(parts, sizes, strict=True)]
+        return int(np.ravel_multi_index(index, sizes, order=order)) if sizes else 0
+    raise InputError(f"{name} must lie inside {shape}, and {brief(given)} does not.", name)
+
+
+def _elements(cells: Array, region: Region, tensor: Tensor) -> Array:
+    cell_bits, bits = 8 * region.cell, tensor.dtype.bits
+    offsets = np.unique((cells * cell_bits // bits)[:, None] + np.arange(max(cell_bits // bits, 1)))
+    return offsets[offsets < tensor.size]
+
+
+def _indices(offsets: Array, shape: tuple[int, ...]) -> Array:
+    return np.stack(np.unravel_index(offsets, shape), 1) if shape else np.zeros((len(offsets), 0), int)
+
+
+def _is_own(variable: Declaration) -> bool:
+    """Whether a workgroup has its own. What a buffer holds is seen in a Report."""
+    space = variable.type.space if isinstance(variable.type, types.Pointer) else variable.space
+    return space != "storage"
+
+
+def _innermost(of: types.Type) -> types.Type:
+    return _innermost(of.item) if isinstance(of, types.Array) else of
+
+
+def _members(name: str, of: types.Type) -> list[str]:
+    if not isinstance(struct := _innermost(of), types.Struct):
+        return [name]
+    return [each for member, inner in struct.members.items() for each in _members(f"{name}.{member}", inner)]
+
+
+def _member_positions(name: str, of: types.Type, path: Sequence[str]) -> list[int]:
+    if name not in (choices := _members(name.partition(".")[0], of)):
+        raise InputError(f"{brief(name)} cannot be shown. Choose {', '.join(choices)}.", "name")
+    positions = []
+    for member in path:
+        struct = _innermost(of)
+        assert isinstance(struct, types.Struct)
+        positions.append(struct.positions[member])
+        of = struct.members[member]
+    return positions
