@@ -14,6 +14,7 @@ from .debug.inspection import inspect
 from .debug.probe import probe
 from .debug.shrink import shrink
 from .debug.sweep import sweep
+from .debug.tracing.trace import trace
 from .formats.model_files import check_model
 from .formats.saving import load, save
 from .ops.catalog import ops
@@ -55,6 +56,7 @@ __all__ = [
     "shrink",
     "sweep",
     "to_device",
+    "trace",
     "tune",
 ]
 
