@@ -102,7 +102,7 @@ def _grid(title: str, table: Array, active: Array, labels: Sequence[str]) -> _Gr
         (
             labels[turn],
             [
-                cells.value_cell(np.asarray(window[turn, at]), kinds[turn, at], (turn, thread), scale)
+                cells.value_cell(np.asarray(window[turn, at]), kinds[turn, at], (turn, thread), scale, None)
                 if active[turn, thread]
                 else Cell(title=f"thread {thread} is idle")
                 for at, thread in enumerate(threads)
