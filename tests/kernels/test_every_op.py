@@ -57,7 +57,7 @@ def test_every_legal_variant_is_right(op, dtype, adapter, folded_grid):
 
 # The built-ins of the elementary functions are only near; test_functions.py holds them to that.
 @pytest.mark.slow
-@pytest.mark.parametrize("op", sorted(set(map(str, wl.ops())) - {op.name for op in functions.OPS}))
+@pytest.mark.parametrize("op", sorted(set(map(str, wl.ops())) - {op.key for op in functions.OPS}))
 def test_naive_is_right_on_ordinary_input_and_is_never_chosen(op, adapter, folded_grid):
     for dtype in {"float32", "float16", OPS[op].usual_dtype().name, "int32"} & set(INFO[op].dtypes):
         # The textbook has no answer for the logarithm of a negative sum, or for e^100.

@@ -13,6 +13,7 @@ from ..core.errors import InputError, brief, unknown
 from ..numerics import bits
 from ..ops.spec.attributes import Attribute
 from ..program.tensor import Resident
+from . import decoder_feeds
 from .graph import Graph
 from .protos import to_array
 
@@ -71,6 +72,7 @@ def generated(graph: Graph, sizes: Mapping[str, Any], seed: int) -> dict[str, Ar
         axis: Attribute(f"The length of {axis}", "INT", None, False, "").coerce(length)
         for axis, length in sizes.items()
     }
+    lengths |= decoder_feeds.lengths(graph, declared, lengths, sizes)
     rng, feeds = np.random.default_rng(seed), {}
     for name, own in declared.items():
         element_type = graph.inputs[name].type.tensor_type.elem_type
@@ -84,7 +86,9 @@ def generated(graph: Graph, sizes: Mapping[str, Any], seed: int) -> dict[str, Ar
         )
         dtype = dtypes.of_numpy(onnx.helper.tensor_dtype_to_np_dtype(element_type))
         shapes.check_size(shape, dtype.size)
-        if dtype.is_float:
+        if (agreeing := decoder_feeds.value(name, shape, lengths)) is not None:
+            feeds[name] = agreeing.astype(dtype.numpy)
+        elif dtype.is_float:
             feeds[name] = bits.round_to(rng.standard_normal(shape), dtype)
         elif "mask" in name.lower():
             feeds[name] = np.ones(shape, dtype.numpy)
@@ -100,10 +104,12 @@ def _id_count(graph: Graph, name: str, dtype: dtypes.DType) -> int:
         if (
             not (step.bodies or step.refusal)
             and (axis_of := step.declaration.table_axis)
-            and step.inputs[1:] == (name,)
-            and graph.is_constant(step.inputs[0])
+            and step.inputs[1:2] == (name,)
+            and (table := next(filter(graph.is_constant, step.inputs[::2]), None))  # or its scales
         ):
-            lengths += graph.value(step.inputs[0], {}).shape[axis_of(step.attrs) :][:1]
+            lengths += graph.value(table, {}).shape[axis_of(step.attrs) :][:1]
+        elif step.op == "com.microsoft.EmbedLayerNormalization" and step.inputs[0] == name:
+            lengths += graph.value(step.inputs[2], {}).shape[:1] if graph.is_constant(step.inputs[2]) else ()
     return (
         max(min(*lengths, _MOST_GENERATED_ID), 1) if lengths else 128 if dtype.bits == 8 and dtype.kind != "bool" else 2
     )

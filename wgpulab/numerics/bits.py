@@ -14,6 +14,12 @@ def from_bits(bits: Array | int, dtype: DType) -> Array:
     return np.asarray(bits, dtype.unsigned).view(dtype.numpy)
 
 
+def unpacked(packed: Array, width: int) -> Array:
+    """Bytes as the codes of `width` bits that they hold along the last axis, the lowest bits first."""
+    codes = (packed[..., None] >> np.arange(0, 8, width, dtype=np.uint8)) & np.uint8(2**width - 1)
+    return codes.reshape(*packed.shape[:-1], packed.shape[-1] * 8 // width)
+
+
 def magnitude_bits(array: Array) -> Array:
     return np.asarray(bits_of(array) & (dtypes.of(array).sign_bit - 1))
 

@@ -13,7 +13,7 @@ from wgpulab.core import dtypes
 from wgpulab.numerics import bits, verdicts
 from wgpulab.ops import OPS, functions
 
-NAMES = [op.name for op in functions.OPS]
+NAMES = [op.name for op in functions.OPS if not op.schemas]  # ONNX's own
 BINARY = ("Pow", "SwiGLU", "GeGLU")
 SETTINGS = [
     *((name, {}) for name in NAMES),

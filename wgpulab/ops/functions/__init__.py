@@ -1,5 +1,5 @@
 """Elementwise transcendental functions. They run on the map family's kernels."""
 
-from . import activations, elementary, power
+from . import activations, biased, elementary, power
 
-OPS = [*elementary.OPS, *activations.OPS, *power.OPS]
+OPS = [*elementary.OPS, *activations.OPS, *power.OPS, *biased.OPS]

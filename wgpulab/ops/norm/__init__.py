@@ -1,5 +1,5 @@
 """The normalisations."""
 
-from . import lrn, ops
+from . import lrn, ops, skip
 
-OPS = [*ops.OPS, *lrn.OPS]
+OPS = [*ops.OPS, *lrn.OPS, *skip.OPS]

@@ -75,7 +75,9 @@ class Node:
 
     @cached_property
     def dtype(self) -> DType:
-        return self.tensors[self.schema.operands.index(self.schema.principal)].dtype
+        principal = self.operands[self.schema.operands.index(self.schema.principal)]
+        assert principal
+        return principal.dtype
 
     @property
     def output_count(self) -> int:

@@ -17,6 +17,8 @@ def register(families: Iterable[tuple[str, Iterable[Op]]]) -> None:
     FAMILY_OF.update({op: family for family, ops in families for op in ops})
     for op in sorted(FAMILY_OF, key=lambda op: (op.domain != schemas.ONNX, op.key)):
         OPS[op.key] = _BY_TYPED_NAME[f"{op.domain}.{op.name}".lower()] = op
+        if op.domain == schemas.ONNX and op.schemas:  # ONNX Runtime's own, though models hold it in ONNX's domain
+            _BY_TYPED_NAME[f"{schemas.MICROSOFT}.{op.name}".lower()] = op
         # A bare name means ONNX's op where that domain has one.
         if op.domain == schemas.ONNX or op.name not in schemas.onnx_definitions():
             _BY_TYPED_NAME.setdefault(op.name.lower(), op)

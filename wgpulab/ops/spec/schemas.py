@@ -17,7 +17,7 @@ from ...core.dtypes import DType
 from ...core.errors import InputError, UnsupportedError
 from .attributes import Attribute
 
-ONNX, USER = "ai.onnx", "user"  # domains
+ONNX, MICROSOFT, USER = "ai.onnx", "com.microsoft", "user"  # domains
 # Versions that were replaced by this opset have another kind of broadcasting, and are left out.
 OLDEST_OPSET = 7
 # The setting for how many outputs to give, of an op that has optional ones.

@@ -1,0 +1,29 @@
+{# MatMulNBits' weights. Each column is a run of blocks, and each word holds its codes from the lowest bits up. #}
+#import lib/real.wgsl, lib/wide.wgsl
+const WIDTH = {{ width }}u;
+const BLOCK = {{ block }}u;
+const CODE_MASK = {{ 2 ** width - 1 }}u;
+const PER_WORD = 32u / WIDTH;
+
+fn code_of(column: u32, k: u32) -> u32 {
+    let word = column * params.blocks * (BLOCK / PER_WORD) + k / PER_WORD;
+    return ({{ "b_get4(word / 4u)[word % 4u]" if words == 4 else "b_get(word)" }} >> (k % PER_WORD * WIDTH)) & CODE_MASK;
+}
+
+fn scale_of(column: u32, block: u32) -> f32 { return scales_get(column * params.blocks + block); }
+
+fn zero_of(column: u32, block: u32) -> f32 {
+{% if zeros == "packed" %}
+    // Each column's zero points start on a new byte.
+    let byte = zeros_get(column * ((params.blocks * WIDTH + 7u) / 8u) + block * WIDTH / 8u);
+    return f32((byte >> (block * WIDTH % 8u)) & CODE_MASK);
+{% else %}
+    return {{ "zeros_get(column * params.blocks + block)" if zeros else 2.0 ** (width - 1) }};
+{% endif %}
+}
+
+// The nearest float32, whatever the driver does with subnormals.
+fn weight_of(column: u32, k: u32) -> f32 {
+    let steps = wide_add(widen(f32(code_of(column, k))), widen(flip_sign(zero_of(column, k / BLOCK), 0x80000000u)));
+    return narrow(wide_multiply(steps, widen(scale_of(column, k / BLOCK))));
+}

@@ -1,0 +1,223 @@
+"""GroupQueryAttention's arguments, checked, and its passes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...core.dtypes import INT64
+from ...core.errors import InputError
+from ...core.shapes import Shape
+from ...program import Fault, Tensor, atomic, read, u32, write
+from ..common.moving import Items
+from ..common.precision import attribute
+from ..common.steps import Steps
+from ..spec.microsoft import refuse
+from ..spec.node import Node
+from ..spec.variants import per_thread
+from .heads import Heads, require_shape
+
+_UNSUPPORTED = "k_scale v_scale k_quant_type v_quant_type sliding_window_cache query_seqlens output_qk"
+_TOGETHER = (
+    ("key", "value"),
+    ("past_key", "past_value"),
+    ("cos_cache", "sin_cache"),
+    ("q_norm_weight", "k_norm_weight"),
+)
+
+
+def named(node: Node) -> dict[str, Tensor]:
+    return {formal.name: tensor for formal, tensor in zip(node.formals, node.tensors, strict=True)}
+
+
+def epsilon(node: Node, side: str) -> float:
+    own = f"{side}_norm_epsilon"
+    return attribute(node, "qk_norm_epsilon" if node.attrs[own] is None else own)
+
+
+def bad_length(node: Node, position: int) -> InputError:
+    lengths = named(node)["seqlens_k"]
+    value = "" if lengths.storage.data is None else f" is {lengths.read().flat[position]}, which"
+    return InputError(
+        f"seqlens_k[{position}]{value} does not fit the cache and total_sequence_length, "
+        f"{node.attrs['total_sequence_length']}. It is the sequence's length with its new tokens, less 1.",
+        "inputs",
+    )
+
+
+def query_layout(attrs: Mapping[str, Any], shape: Shape, is_packed: bool) -> Heads:
+    """A packed query holds the keys' and the values' heads after its own."""
+    heads, shared = attrs["num_heads"], attrs["kv_num_heads"]
+    if shared < 1 or heads < 1 or heads % shared:
+        raise InputError(f"num_heads, {heads}, must be a positive multiple of kv_num_heads, {shared}.", "num_heads")
+    if len(shape) != 3:
+        raise InputError(f"query must be batch x tokens x width, not of shape {shape}.", "shape")
+    return replace(Heads.of("query", shape, "num_heads", heads + 2 * shared * is_packed), heads=heads)
+
+
+@dataclass(frozen=True)
+class Decoding:
+    node: Node
+    given: Mapping[str, Tensor]
+    q: Heads
+    new: Heads  # the keys and the values that are not in the cache yet
+    capacity: int  # of the cache
+    total: int
+
+    @classmethod
+    def of(cls, node: Node) -> "Decoding":
+        refuse(node, *_UNSUPPORTED.split())
+        given = named(node)
+        for first, second in _TOGETHER:
+            if (first in given) != (second in given):
+                raise InputError(f"{first} and {second} must be given together.", "inputs")
+        q = query_layout(node.attrs, given["query"].shape, is_packed="key" not in given)
+        has_none = "key" in given and given["key"].shape[1:2] == (0,)  # it reads another layer's cache
+        new = replace(q, heads=node.attrs["kv_num_heads"], length=0 if has_none else q.length)
+        capacity = math.prod(given["past_key"].shape[2:3]) if "past_key" in given else 0
+        problem = cls(node, given, q, new, capacity, node.attrs["total_sequence_length"])
+        problem._check()
+        return problem
+
+    @property
+    def is_prompt(self) -> bool:
+        """A first prompt has no past, and is padded at its end. Later tokens are each sequence's last."""
+        return self.q.length == self.total and self.new.length > 0
+
+    @property
+    def keys(self) -> int:
+        return max(self.total, self.capacity)
+
+    def _check(self) -> None:
+        node, given, q = self.node, self.given, self.q
+        if not q.length <= self.total <= self.capacity + self.new.length:
+            raise InputError(
+                f"total_sequence_length is {self.total}, with {q.length} new tokens and a cache of {self.capacity}.",
+                "total_sequence_length",
+            )
+        if not node.flag("causal") and node.attrs["local_window_size"] != -1:
+            raise InputError("local_window_size needs causal=1.", "local_window_size")
+        if not node.attrs["local_window_size"]:
+            raise InputError("local_window_size counts a token's own key, so it cannot be 0.", "local_window_size")
+        node.flag("rotary_interleaved")
+        if node.flag("do_rotary"):
+            shape = given["cos_cache"].shape if "cos_cache" in given else None
+            if not shape or len(shape) != 2 or not 0 < 2 * shape[1] <= q.size:
+                raise InputError(f"do_rotary needs a cos_cache of positions x at most {q.size // 2} pairs.", "inputs")
+            require_shape("sin_cache", given["sin_cache"].shape, shape)
+        scores = [(b, h, q.length, t) for b in (q.batch, 1) for h in (q.heads, 1) for t in (self.total, self.keys)]
+        allowed: dict[str, Sequence[Shape]] = {
+            **dict.fromkeys(("key", "value"), (self.new.shape,)),
+            **dict.fromkeys(("past_key", "past_value"), (replace(self.new, length=self.capacity).unpacked,)),
+            **dict.fromkeys(("q_norm_weight", "k_norm_weight"), ((q.size,),)),
+            "seqlens_k": [(q.batch,), (q.batch, 1), *([()] if q.batch == 1 else [])],
+            "position_ids": [(q.batch, q.length)],
+            "attention_bias": scores,
+            "head_sink": [(q.heads,)],
+        }
+        for name in allowed.keys() & given.keys():
+            require_shape(name, given[name].shape, *allowed[name])
+
+    def run(self, steps: Steps) -> Sequence[Tensor]:
+        node, given = self.node, self.given
+        if "key" in given:
+            q, k, v = (given[name] for name in ("query", "key", "value"))
+        else:
+            widths = [each.shape[2] for each in (self.q, self.new, self.new)]
+            q, k, v = steps.run_all("Split", given["query"], axis=2, split=widths, outputs=3)
+        lengths, places = self._lengths(steps)
+        q, k = self._prepared(steps, "q", q, self.q, places), self._prepared(steps, "k", k, self.new, places)
+        present = [
+            self._present(steps, x, given.get(name), lengths) for x, name in ((k, "past_key"), (v, "past_value"))
+        ]
+        return [self._attend(steps, q, present, lengths, places), *present][: node.output_count]
+
+    def _lengths(self, steps: Steps) -> tuple[Tensor, Tensor]:
+        """Each sequence's length, and each new token's place in it."""
+        lengths, places = Tensor(INT64, (self.q.batch,)), Tensor(INT64, (self.q.batch, self.q.length))
+        steps.faults.append(fault := Fault(lambda word: bad_length(self.node, word ^ 0xFFFFFFFF)))
+        bindings = {"given": read(self.given["seqlens_k"]), "bad_length": atomic(fault.flag)}
+        bindings |= {"lengths": write(lengths), "places": write(places)}
+        limits = {"least": 1 if self.is_prompt else max(self.q.length, 1), "most": self.total, "tokens": self.q.length}
+        uniforms = {name: u32(value) for name, value in limits.items()}
+        threads = max(places.size, lengths.size)
+        steps.add(per_thread("attention/lengths.wgsl", threads, bindings, uniforms, is_prompt=self.is_prompt))
+        return lengths, places
+
+    def _prepared(self, steps: Steps, side: str, x: Tensor, layout: Heads, places: Tensor) -> Tensor:
+        """Queries or new keys, normalised and turned."""
+        given, attrs = self.given, self.node.attrs
+        if x.size and (weight := given.get(f"{side}_norm_weight")):
+            rows = x.reshaped((x.size // layout.size, layout.size))
+            x = steps.run("RMSNormalization", rows, weight, epsilon=epsilon(self.node, side)).reshaped(x.shape)
+        if not (x.size and attrs["do_rotary"]):
+            return x
+        positions = given.get("position_ids", places)
+        if "position_ids" in given and self.is_prompt:  # then only the first counts
+            positions = steps.run("Add", places, steps.run("Slice", positions, starts=[0, 0], ends=[1, 1]))
+        turning = {"rotary_embedding_dim": 2 * given["cos_cache"].shape[1], "interleaved": attrs["rotary_interleaved"]}
+        caches = given["cos_cache"], given["sin_cache"]
+        return steps.run("RotaryEmbedding", x, *caches, positions, num_heads=layout.heads, **turning)
+
+    def _present(self, steps: Steps, new: Tensor, past: Tensor | None, lengths: Tensor) -> Tensor:
+        """Each sequence's part of the cache, then its new tokens, then zeros."""
+        y, items = (
+            Tensor(new.dtype, replace(self.new, length=self.keys).unpacked),
+            Items.dividing([self.q.size], new.dtype, steps.naive),
+        )
+        bindings = {"fresh": items.read(new), "past": items.read(past or new)}
+        bindings |= {} if self.is_prompt else {"lengths": read(lengths)}
+        sizes = {"heads": self.new.heads, "keys": self.keys, "tokens": self.new.length, "capacity": self.capacity}
+        uniforms = {name: u32(size) for name, size in sizes.items()}
+        steps.add(
+            items.dispatch("attention/present.wgsl", y, self.q.size, bindings, uniforms, is_prompt=self.is_prompt)
+        )
+        return y
+
+    def _attend(self, steps: Steps, q: Tensor, present: Sequence[Tensor], lengths: Tensor, places: Tensor) -> Tensor:
+        attrs, layout, mask = self.node.attrs, self.q, self.given.get("attention_bias")
+        settings: dict[str, Any] = {"scale": attrs["scale"] or None, "softcap": attrs["softcap"]}
+        counted: Tensor | None = lengths
+        if "head_sink" in self.given or attrs["smooth_softmax"] == 1:
+            # One more key, of zeros, whose logit the mask gives. No window holds it, so the mask does their work.
+            mask, counted = self._mask_with_sink(steps, lengths, places), None
+            present = [steps.run("Pad", each, pads=[0, 1], axes=[2]) for each in present]
+        else:
+            settings |= {"is_causal": attrs["causal"], "left_window_size": max(attrs["local_window_size"], 0) - 1}
+            if self.is_prompt:
+                is_open = self._is_before(
+                    steps, lengths.reshaped((layout.batch, 1, 1, 1)), mask.shape[3] if mask else self.keys
+                )
+                mask, counted = self._shut(steps, is_open, mask) if mask else is_open, None
+        # With one token, a head's vectors lie the same whichever of the two axes comes first.
+        by_token = q.reshaped((layout.batch, layout.length, layout.heads, layout.size))
+        by_head = (
+            steps.run("Transpose", by_token, perm=[0, 2, 1, 3]) if layout.length > 1 else q.reshaped(layout.unpacked)
+        )
+        y = steps.run("Attention", by_head, *present, mask, None, None, counted, **settings)
+        return (steps.run("Transpose", y, perm=[0, 2, 1, 3]) if layout.length > 1 else y).reshaped(layout.shape)
+
+    def _is_before(self, steps: Steps, ends: Tensor, keys: int, offset: int = 0) -> Tensor:
+        """For each key, whether its position and the offset stay below each of the `ends`."""
+        return steps.run("Less", np.arange(keys) + offset, ends)
+
+    def _shut(self, steps: Steps, is_open: Tensor, bias: Tensor | None) -> Tensor:
+        closed, zero = (np.array(value, self.node.dtype.numpy) for value in (-np.inf, 0))
+        shut = steps.run("Where", is_open, zero, closed)
+        return steps.run("Add", shut, bias) if bias else shut
+
+    def _mask_with_sink(self, steps: Steps, lengths: Tensor, places: Tensor) -> Tensor:
+        attrs, q, bias = self.node.attrs, self.q, self.given.get("attention_bias")
+        is_open = self._is_before(steps, lengths.reshaped((q.batch, 1, 1, 1)), self.keys)
+        own = places.reshaped((q.batch, 1, q.length, 1))
+        if attrs["causal"]:
+            is_open = steps.run("And", is_open, self._is_before(steps, own, self.keys, -1))
+        if (window := attrs["local_window_size"]) > 0:
+            is_open = steps.run("And", is_open, steps.run("Not", self._is_before(steps, own, self.keys, window - 1)))
+        padded = bias and steps.run("Pad", bias, pads=[0, self.keys - bias.shape[3]], axes=[3])
+        sinks = self.given.get("head_sink") or Tensor.holding(np.zeros(q.heads, self.node.dtype.numpy))
+        parts = ((self._shut(steps, is_open, padded), self.keys), (sinks.reshaped((q.heads, 1, 1)), 1))
+        wide = [steps.run("Expand", each, shape=[*q.unpacked[:3], count]) for each, count in parts]
+        return steps.run("Concat", *wide, axis=3)

@@ -1,0 +1,89 @@
+"""Ops that are other ops under another name, or several of them fused."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ...core.dtypes import FLOAT32, UINT8, Array, DType
+from ...core.errors import InputError
+from ...core.shapes import Shape
+from ...numerics import bits
+from ...numerics.balls import Ball
+from ...numerics.patterns import Pattern
+from ...program import Tensor, View, read, write
+from ..spec.node import Node
+from ..spec.op import Op
+from ..spec.sampling import Sampling
+from ..spec.variants import per_thread
+from .steps import Steps
+
+_BYTES = Pattern("bytes", "", ("uint",), lambda rng, dtype, size: rng.integers(256, size=size, dtype=np.uint8))
+_TAKING_NODES = ("lower", "reference", "split_axes", "textbook", "hypotheses", "axis_labels", "feeds", "neutral_values")
+
+
+def renamed(
+    ops: Iterable[Op], name: str, signature: Mapping[str, Any], check: Callable[[Node], None] = lambda node: None
+) -> Op:
+    """The op called `name` under another signature, which has its inputs and some of its settings."""
+    base = next(op for op in ops if op.name == name)
+
+    def as_base(node: Node) -> Node:
+        check(node)
+        schema = base.history.select()
+        return Node(schema, node.operands, {key: node.attrs.get(key, x) for key, x in schema.defaults.items()})
+
+    def forwarded(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda node, *rest: function(as_base(node), *rest)
+
+    def sample(sampling: Sampling) -> Sequence[Array | None]:
+        return base.sample(replace(sampling, attrs={**base.history.select().defaults, **sampling.attrs}))
+
+    taking_nodes = {key: getattr(base, key) for key in _TAKING_NODES}
+    changes: dict[str, Any] = {key: forwarded(function) for key, function in taking_nodes.items() if function}
+    return replace(base, **changes, **signature, sample=sample, choices={}, test_cases=("",))
+
+
+def require_shape(node: Node, position: int, *allowed: Shape) -> None:
+    """Of an operand, if it is given."""
+    if (tensor := node.optional_tensor(position)) and tensor.shape not in allowed:
+        name, wanted = node.schema.operand(position).name, " or ".join(map(str, dict.fromkeys(allowed)))
+        raise InputError(f"{name} must have shape {wanted} to go with the other inputs, not {tensor.shape}.", "shape")
+
+
+def add_in_order(steps: Steps, terms: Sequence[Tensor], *dtypes: DType) -> list[Tensor]:
+    """Their float32 sum, in each of `dtypes`. A term shorter than the first repeats, as a bias does along rows."""
+    shape, flat = terms[0].shape, View.contiguous((terms[0].size,))
+    sums = [Tensor(dtype, shape) for dtype in dtypes]
+    bindings = {f"term{at}": read(x, view=View.contiguous((x.size,))) for at, x in enumerate(terms)}
+    bindings |= {f"sum{at}": write(y, view=flat) for at, y in enumerate(sums)}
+    options: dict[str, Any] = {"terms": len(terms), "sums": len(sums), "naive": steps.naive}
+    steps.add(per_thread("common/add_in_order.wgsl", terms[0].size, bindings, dtype=FLOAT32, **options))
+    return sums
+
+
+def sum_in_order(terms: Sequence[Array]) -> Ball:
+    """For a reference: what `add_in_order` gives, where the terms broadcast."""
+    total = Ball.of(terms[0])
+    for term in terms[1:]:
+        total = stored(total + Ball.of(term), FLOAT32)
+    return total
+
+
+def stored(ball: Ball, dtype: DType) -> Ball:
+    """An intermediate that a kernel may keep in `dtype`, where it is rounded, and may overflow or underflow."""
+    rounded, limits = bits.widen(bits.round_to(ball.value, dtype)), ml_dtypes.finfo(dtype.numpy)
+    size = np.abs(ball.value)
+    lost = np.maximum(size * float(limits.eps) / 2 * (dtype.bits < 32), float(limits.smallest_subnormal) * (size > 0))
+    # Where terms cancel, the error can be so large that a kernel may overflow or not.
+    is_unsure = (ball.error > size / 1024) & (np.abs(size - float(limits.max)) < ball.error)
+    value = np.where((np.isinf(rounded) & ~is_unsure) | (rounded == 0), rounded, ball.value)
+    errors = [2 * (size + ball.error), ball.error + lost]
+    return replace(ball, value=value, error=np.select([is_unsure, np.isfinite(value)], errors))
+
+
+def random_bytes(sampling: Sampling, shape: Shape) -> Array:
+    """Packed codes, all equally likely."""
+    return replace(sampling, pattern=_BYTES).make(shape, dtype=UINT8)

@@ -1,0 +1,127 @@
+"""The kernels for weights of a few bits."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from ....core.dtypes import FLOAT16, FLOAT32, UINT8, UINT32
+from ....core.shapes import MAX_BYTES, ceil_div
+from ....program import Binding, Capabilities, Dispatch, Plan, Tensor, Uniform, View, read, u32, write
+from ...common.precision import cast
+from ...common.steps import Steps
+from ...spec.variants import NAIVE, WORKGROUP, Kernels, Variant, per_thread
+
+_COLUMNS = 4  # for each thread, which then reads A once for all of them
+_LANES = (1, 2, 4, 8, 16, 32, 64, 128)
+# Unpacking moves 8 bytes for each weight. Reading the packed ones again moves half a byte for each row.
+_MOST_PACKED_ROWS = 16
+_LOOP_BUDGET = 60_000  # Mesa 22 ends an invocation's loops after 65,535 turns
+
+
+@dataclass(frozen=True)
+class LowBitProduct:
+    a: Tensor
+    b: Tensor
+    scales: Tensor
+    zeros: Tensor | None
+    bias: Tensor | None
+    columns: int
+    bits: int
+    block_size: int
+
+    @property
+    def terms(self) -> int:
+        return self.a.shape[-1]
+
+    @property
+    def rows(self) -> int:
+        return math.prod(self.a.shape[:-1])
+
+    def output(self) -> Tensor:
+        return Tensor(self.a.dtype, (*self.a.shape[:-1], self.columns))
+
+    def weights(self, words: int = 1) -> tuple[dict[str, Binding], dict[str, Uniform], dict[str, Hashable]]:
+        """What contract/low_bit/weights.wgsl needs, for a kernel that reads so many words of B at a time."""
+        bindings = {"b": _flat(self.b.reshaped((self.b.size // 4,), UINT32), words), "scales": _flat(self.scales)}
+        blocks = ceil_div(self.terms, self.block_size)
+        uniforms = {"terms": u32(self.terms), "columns": u32(self.columns), "blocks": u32(blocks)}
+        zeros = self.zeros and ("packed" if self.zeros.dtype == UINT8 else "floats")
+        options: dict[str, Hashable] = {"width": self.bits, "block": self.block_size, "zeros": zeros, "words": words}
+        return bindings | ({"zeros": _flat(self.zeros)} if self.zeros else {}), uniforms, options
+
+    def operands(self, y: Tensor, width: int = 1) -> dict[str, Binding]:
+        bindings = {"a": _flat(self.a, width), "y": write(y, view=View.contiguous((y.size,)))}
+        return bindings | ({"bias": read(self.bias)} if self.bias else {})
+
+
+def _flat(tensor: Tensor, width: int = 1) -> Binding:
+    return read(tensor, width, View.contiguous((tensor.size,)))
+
+
+def _packed(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
+    words = 4 if problem.block_size * problem.bits >= 128 else 1
+    span, y = words * 32 // problem.bits, problem.output()
+    bindings, uniforms, options = problem.weights(words)
+    spans, teams = ceil_div(problem.terms, span), problem.rows * ceil_div(problem.columns, _COLUMNS)
+    # A CPU gains nothing from sharing a sum, and pays for each barrier.
+    usual = 1 if capabilities.software else max(each for each in _LANES if each <= max(spans, 1))
+    lanes, is_whole = capabilities.knob("lanes", usual), problem.terms % span == 0
+    options |= {"workgroup": WORKGROUP, "lanes": lanes, "is_whole": is_whole, "has_bias": bool(problem.bias)}
+    # Products of float16 values are always well inside float32's range.
+    options["watches"] = any(each and each.dtype not in (FLOAT16, UINT8) for each in (problem.a, problem.zeros))
+    bindings |= problem.operands(y, 4 if is_whole else 1)
+    uniforms |= {"rows": u32(problem.rows)}
+    workgroups = ceil_div(teams * lanes, WORKGROUP)
+    return Plan([Dispatch("contract/low_bit/packed.wgsl", workgroups, bindings, uniforms, FLOAT32, options)], [y])
+
+
+def _packed_refusal(problem: LowBitProduct, capabilities: Capabilities) -> str | None:
+    # Where its values call for an unbounded exponent, one thread goes through all its columns' terms.
+    if capabilities.software and problem.terms * 9 // 8 > _LOOP_BUDGET:
+        return f"{problem.terms:,} terms are too many for one thread of this adapter"
+    return None
+
+
+def _unpacked(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
+    steps, weights = Steps(capabilities), Tensor(FLOAT32, (problem.columns, problem.terms))
+    bindings, uniforms, options = problem.weights()
+    bindings["values"] = write(weights)
+    steps.add(per_thread("contract/low_bit/unpack.wgsl", weights.size, bindings, uniforms, FLOAT32, (), **options))
+    a, bias = cast(steps, problem.a, FLOAT32), problem.bias and cast(steps, problem.bias, FLOAT32)
+    y = steps.run("Gemm", a.reshaped((problem.rows, problem.terms)), weights, bias, transB=1)
+    return steps.plan([cast(steps, y, problem.a.dtype).reshaped(problem.output().shape)])
+
+
+def _unpacked_refusal(problem: LowBitProduct, capabilities: Capabilities) -> str | None:
+    size = FLOAT32.nbytes(problem.columns * problem.terms)
+    return f"the weights would take {size:,} bytes" if size > min(capabilities.largest_binding, MAX_BYTES) else None
+
+
+def _naive(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
+    (bindings, uniforms, options), y = problem.weights(), problem.output()
+    bindings, options = bindings | problem.operands(y), options | {"has_bias": bool(problem.bias)}
+    return Plan([per_thread("contract/low_bit/naive.wgsl", y.size, bindings, uniforms, FLOAT32, (), **options)], [y])
+
+
+def _choose(problem: LowBitProduct, capabilities: Capabilities) -> str:
+    is_thin = problem.rows <= _MOST_PACKED_ROWS and not _packed_refusal(problem, capabilities)
+    return "packed" if is_thin or _unpacked_refusal(problem, capabilities) else "unpacked"
+
+
+KERNELS = Kernels[LowBitProduct](
+    "low-bit product",
+    [
+        Variant(
+            "packed",
+            "A team of threads for four outputs, which reads the weights as they are stored. For a few rows.",
+            _packed,
+            _packed_refusal,
+            {"lanes": _LANES},
+        ),
+        Variant(
+            "unpacked", "The weights become float32 first, and Gemm's kernels follow.", _unpacked, _unpacked_refusal
+        ),
+        Variant(NAIVE, "One thread for each output, which unpacks one weight at a time.", _naive),
+    ],
+    choose=_choose,
+)

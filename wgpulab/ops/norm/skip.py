@@ -1,0 +1,217 @@
+"""ONNX Runtime's normalisations: of a sum with a residual, or of a sum of embeddings."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from ...core.dtypes import FLOAT16, FLOAT32, FLOAT64, INT32, Array
+from ...core.errors import InputError
+from ...numerics.balls import Ball
+from ...numerics.bounds import Expected
+from ...program import Tensor
+from ..common.composing import add_in_order, renamed, require_shape, sum_in_order
+from ..common.precision import attribute, cast
+from ..common.steps import Recipe, Steps, recipe_kernels
+from ..spec.microsoft import FLOATS, refuse, setting, signature
+from ..spec.node import Node
+from ..spec.op import Op
+from ..spec.registry import OPS as REGISTERED
+from ..spec.sampling import Sampling
+from ..spec.schemas import ONNX
+from ..spec.variants import NAIVE
+from . import ops
+from .kernels import KERNELS
+from .problem import STANDARD, Formula, Normalisation
+
+_ROWS_OF_A_TABLE = 11
+
+
+def _centres(node: Node) -> bool:
+    return "Simplified" not in node.op
+
+
+def _normalise(
+    steps: Steps, node: Node, total: Tensor, gamma: Tensor, beta: Tensor | None, statistics: Mapping[str, Tensor]
+) -> Sequence[Tensor]:
+    problem = Normalisation(
+        node.op,
+        total,
+        (len(total.shape) - 1,),
+        Tensor(node.dtype, total.shape),
+        STANDARD if _centres(node) else Formula("squares", "root"),
+        attribute(node, "epsilon"),
+        {"scale": gamma} | ({"bias": beta} if beta else {}),
+        statistics=statistics,
+    )
+    variant, _ = KERNELS.variant(NAIVE if steps.naive else KERNELS.choose(problem, steps.capabilities))
+    return steps.include(variant.build(problem, steps.capabilities))
+
+
+def _normalised(node: Node, total: Ball, gamma: Array, beta: Array | None) -> tuple[Ball, Ball, Ball]:
+    """The result, the mean, and the inverse of the deviation."""
+    count = total.shape[-1]
+    mean = total.sum(-1, keepdims=True) / count if _centres(node) else total.like(np.zeros((*total.shape[:-1], 1)))
+    centred = total - mean
+    variance = (centred * centred).sum(-1, keepdims=True) / count
+    deviation = variance.through(lambda each: np.sqrt(each + attribute(node, "epsilon")), 3, lowest=0)
+    y = centred / deviation * Ball.of(gamma)
+    return y if beta is None else y + Ball.of(beta), mean, 1 / deviation
+
+
+def _skip_operands(node: Node) -> tuple[list[int], int | None]:
+    """The positions of the terms that are given, and of beta if it is."""
+    bias = 4 if _centres(node) else 3
+    return [at for at in (0, 1, bias) if node.optional_tensor(at)], 3 if bias == 4 and node.optional_tensor(3) else None
+
+
+def _lower_skip(node: Node) -> Recipe:
+    x, _, gamma = node.tensors[:3]
+    if len(x.shape) < 2:
+        raise InputError(f"{node.op} needs an input of rank 2 or more, not shape {x.shape}.", "shape")
+    require_shape(node, 1, x.shape, (1, *x.shape[1:]), x.shape[-2:])
+    for position in (2, 3, 4):
+        require_shape(node, position, x.shape[-1:])
+    places, beta = _skip_operands(node)
+
+    def recipe(steps: Steps) -> Sequence[Tensor]:
+        terms = [each for at in places if (each := node.operands[at])]
+        total, *narrowed = add_in_order(steps, terms, *dict.fromkeys([FLOAT32, x.dtype][: 1 + node.output_count // 4]))
+        row = Tensor(FLOAT32, (*x.shape[:-1], 1))
+        statistics = dict.fromkeys(("mean", "inverse")[: node.output_count - 1], row)
+        outputs = _normalise(steps, node, total, gamma, node.operands[beta] if beta else None, statistics)
+        return [*outputs, *(narrowed or [total])][: node.output_count]
+
+    return recipe
+
+
+def _skip_reference(node: Node) -> Sequence[Expected]:
+    places, beta = _skip_operands(node)
+    total = sum_in_order([each for at in places if (each := node.optional_input(at)) is not None])
+    y, mean, inverse = _normalised(node, total, node.inputs[2], node.optional_input(beta) if beta else None)
+    outputs = [(y, node.dtype), (mean, FLOAT32), (inverse, FLOAT32), (total, node.dtype)]
+    return [ball.expected(dtype) for ball, dtype in outputs[: node.output_count]]
+
+
+def _sample_skip(sampling: Sampling) -> Sequence[Array]:
+    sampling.allow_shapes(2, "the input's, and optionally the skip's")
+    shape = sampling.shapes[0]
+    rows = [sampling.make(shape), sampling.ordinary(sampling.shape(1, shape))]
+    return [*rows, *(sampling.ordinary(shape[-1:]) for _ in sampling.schema.inputs[2:])]
+
+
+def _lookups(node: Node) -> list[tuple[Tensor, Tensor]]:
+    """Each table, with the ids that index it."""
+    ids, segments, words, positions, segment_table = map(node.optional_tensor, range(5))
+    assert ids and words and positions
+    places = node.optional_tensor(8) or Tensor.holding(np.arange(math.prod(ids.shape[1:2]), dtype=np.int32)[None])
+    return [(words, ids), (positions, places), *([(segment_table, segments)] if segments and segment_table else [])]
+
+
+def _lower_embed(node: Node) -> Recipe:
+    ids, lookups, mask = node.tensors[0], _lookups(node), node.optional_tensor(7)
+    if len(ids.shape) != 2 or any(len(table.shape) != 2 for table, _ in lookups):
+        raise InputError("input_ids and the embedding tables must have rank 2.", "shape")
+    if (node.optional_tensor(1) is None) != (node.optional_tensor(4) is None):
+        raise InputError("segment_ids and segment_embedding must be given together.", "inputs")
+    width, (gamma, beta) = lookups[0][0].shape[1], node.operands[5:7]
+    for position, allowed in {1: [ids.shape], 7: [ids.shape], 8: [ids.shape, (1, ids.shape[1])]}.items():
+        require_shape(node, position, *allowed)
+    for position in (5, 6):
+        require_shape(node, position, (width,))
+    if any(table.shape[1] != width for table, _ in lookups):
+        raise InputError(f"Every embedding table must be {width} wide, as word_embedding is.", "shape")
+
+    def recipe(steps: Steps) -> Sequence[Tensor]:
+        assert gamma
+        terms = [steps.run("Gather", table, places) for table, places in lookups]
+        (total,) = add_in_order(steps, terms, FLOAT32)
+        outputs = list(_normalise(steps, node, total, gamma, beta, {}))
+        if node.output_count > 1:
+            is_set = cast(steps, steps.run("Equal", mask, 1), INT32) if mask else steps.run("Sub", ids, ids)
+            outputs.append(steps.run("ReduceSum", is_set, axes=[1], keepdims=0))
+        return [*outputs, cast(steps, total, node.dtype)] if node.output_count > 2 else outputs
+
+    return recipe
+
+
+def _embed_reference(node: Node) -> Sequence[Expected]:
+    gather, mask = REGISTERED["Gather"], node.optional_input(7)
+    total = sum_in_order([gather.expect(gather.bind(each, {}))[0].value for each in _lookups(node)])
+    gamma, beta = node.optional_input(5), node.optional_input(6)
+    assert gamma is not None
+    counts = np.zeros(total.shape[0]) if mask is None else (mask == 1).sum(1)
+    y = _normalised(node, total, gamma, beta)[0].expected(node.dtype)
+    return [y, Expected(counts.astype(np.int32)), total.expected(node.dtype)][: node.output_count]
+
+
+def _sample_embed(sampling: Sampling) -> Sequence[Array]:
+    sampling.allow_shapes(1, "the output's: batch x tokens x width")
+    if len(shape := sampling.shapes[0]) != 3:
+        raise InputError(f"The shape is the output's, batch x tokens x width, not {shape}.", "shape")
+    (batch, tokens, width), rng = shape, sampling.rng
+    ids = [rng.integers(rows, size=(batch, tokens), dtype=np.int32) for rows in (_ROWS_OF_A_TABLE, 2)]
+    others = [sampling.ordinary(each) for each in ((tokens, width), (2, width), (width,), (width,))]
+    mask = np.arange(tokens) <= rng.integers(max(tokens, 1), size=(batch, 1))
+    return [*ids, sampling.make((_ROWS_OF_A_TABLE, width)), *others, mask.astype(np.int32)]
+
+
+def _embed_labels(node: Node) -> Sequence[Sequence[Hashable]]:
+    return [[None, "w"][-x.ndim :] if x.dtype != np.int32 else ["b" if len(x) > 1 else None, "s"] for x in node.inputs]
+
+
+_EPSILON = setting("epsilon", "FLOAT", 1e-12, "Added to the variance.")
+_declare = partial(
+    Op,
+    kernels=recipe_kernels(
+        "skip normalisation",
+        "steps",
+        "One pass adds the terms in float32, and the normalisation family's kernel follows.",
+        "The same in plain floats, with the variance as E[x²] − E[x]².",
+    ),
+    bound="normalised",
+    nan_rule="A row with a NaN is all NaN, and so is one with an infinity if the mean is taken out.",
+    example_shape="2x4x6",
+)
+_skip = partial(
+    _declare, lower=_lower_skip, reference=_skip_reference, sample=_sample_skip, test_cases=["shape=2x3x20 outputs=4"]
+)
+_SKIP_OUTPUTS = "output mean? inv_std_var? input_skip_bias_sum?"
+
+OPS = [
+    renamed(
+        ops.OPS,
+        "RMSNormalization",
+        signature(
+            "SimplifiedLayerNormalization",
+            "X scale:V",
+            "Y inv_std_var?",
+            setting("axis", "INT", -1, "The first of the axes that are normalised."),
+            setting("epsilon", "FLOAT", 1e-5, "Added to the mean square."),
+            setting("stash_type", "INT", 1, "The type that the mean square is computed in."),
+            types=dict.fromkeys("TV", (*FLOATS, FLOAT64)),
+            domain=ONNX,
+        ),
+        lambda node: refuse(node, "inv_std_var"),
+    ),
+    _skip(**signature("SkipLayerNormalization", "input skip gamma beta? bias?", _SKIP_OUTPUTS, _EPSILON)),
+    _skip(**signature("SkipSimplifiedLayerNormalization", "input skip gamma bias?", _SKIP_OUTPUTS, _EPSILON)),
+    _declare(
+        **signature(
+            "EmbedLayerNormalization",
+            "input_ids:int32 segment_ids?:int32 word_embedding position_embedding segment_embedding? gamma beta "
+            "mask?:int32 position_ids?:int32",
+            "output mask_index? embedding_sum?",
+            _EPSILON,
+            setting("mask_index_type", "INT", None, "Which kind of mask_index a later Attention expects."),
+            types={"T": (FLOAT32, FLOAT16)},
+            principal="word_embedding",
+        ),
+        lower=_lower_embed,
+        reference=_embed_reference,
+        sample=_sample_embed,
+        axis_labels=_embed_labels,
+        test_cases=["shape=2x5x12 outputs=3"],
+    ),
+]
