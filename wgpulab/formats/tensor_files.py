@@ -17,7 +17,7 @@ from ..core import dtypes, shapes
 from ..core.dtypes import Array, DType
 from ..core.errors import Error, InputError
 from ..models.protos import to_array
-from ..numerics import array_text
+from ..numerics import array_text, pasted
 from .files import read_bytes, read_text
 
 BINARY_SUFFIXES = (".npy", ".npz", ".pb")
@@ -49,7 +49,8 @@ def read_arrays(path: Path, dtype: DType | None = None) -> dict[str, Array]:
     text = None if suffix in BINARY_SUFFIXES else read_text(path)
     with _reading(path):
         if text is not None:
-            return {path.stem: array_text.parse(text, dtype)}
+            is_table = suffix in (".csv", ".tsv") or not array_text.names_its_dtype(text)
+            return {path.stem: pasted.parse(text, dtype, is_file=True) if is_table else array_text.parse(text, dtype)}
         if suffix == ".npz":
             return _read_npz(path, dtype)
         with path.open("rb") as file:

@@ -10,14 +10,14 @@ from ..core import dtypes, shapes
 from ..core.dtypes import Array, DType
 from ..core.errors import InputError, brief
 from ..core.shapes import Shape
-from . import bits, values
+from . import bits, tables, values
 
 MAX_CHARACTERS = 2**24
 
-_CALL = re.compile(r"(?:\w+\.)?(?:array|tensor)\((.*)\)", re.DOTALL)
+_CALL = re.compile(r"(?:\w+\.)?(?:array|tensor)\((.*)\)", re.DOTALL | re.IGNORECASE)
 _KEYWORD = re.compile(r",\s*(\w+)\s*=")
 _TYPED_SCALAR = re.compile(r"\b(?:np|numpy)\.(\w+)\(([^()]*)\)")
-_SPELLINGS = re.compile(r"""\bfloat\(([^()]*)\)|\b(?:np|numpy|math|torch)\.(nan|inf|true|false)_?\b""")
+_SPELLINGS = re.compile(r"""\bfloat\(([^()]*)\)|\b(?:np|numpy|math|torch)\.(nan|inf|true|false)_?\b""", re.I)
 _PARENTHESES_AS_BRACKETS = str.maketrans("()", "[]")
 
 
@@ -25,14 +25,17 @@ def looks_like_numbers(text: str) -> bool:
     return bool(re.search(r"[\d\[(]|\b(nan|inf|infinity|true|false)\b", text, re.IGNORECASE))
 
 
-def parse(text: str, dtype: DType | None = None, allowed: Sequence[DType] = dtypes.ALL) -> Array:
+def parse(text: str, dtype: DType | None = None, allowed: Sequence[DType] = dtypes.ALL, is_file: bool = False) -> Array:
     """The dtype is the one that the text states, else `dtype`, else the likeliest of those `allowed`."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{len(text):,} characters are over the limit of {MAX_CHARACTERS:,}; use a .npy file")
-    if "..." in text or "…" in text:
+    if re.search(r"(\.\.\.|…)", re.sub(r"(?m)^#.*", "", text)):
         raise InputError("'...' stands for values that were not printed; print x.tolist(), or use a .npy file")
-    body, keywords = _unwrap(text.strip().lower())
-    words, shape = _nested(body) if "[" in body or "]" in body else _rows(body)
+    body, keywords = _unwrap(text)
+    if body.lstrip().startswith(("[", "(")):
+        words, shape = _nested(_bracketed(body.strip().lower()))
+    else:
+        words, shape = _rows(body, is_file)
     if not words and (stated_shape := keywords.get("shape", keywords.get("size"))):
         shape = shapes.parse(stated_shape)
         if math.prod(shape):
@@ -43,35 +46,48 @@ def parse(text: str, dtype: DType | None = None, allowed: Sequence[DType] = dtyp
 
 
 def _unwrap(text: str) -> tuple[str, dict[str, str]]:
-    """Only brackets and plain values, and the keywords of an `array(...)` around them."""
+    """The text with plain values, and the keywords of an `array(...)` around them."""
     keywords = {}
-    if call := _CALL.fullmatch(text):
-        text, *pairs = _KEYWORD.split(call[1])
+    if call := _CALL.fullmatch(text.strip()):
+        text, *pairs = _KEYWORD.split(call[1].lower())
         keywords = dict(zip(pairs[::2], pairs[1::2], strict=True))
     if types := {name for name, _ in _TYPED_SCALAR.findall(text)}:
         if len(types) > 1:
             raise InputError(f"the values have several dtypes: {brief(sorted(types))}")
         keywords.setdefault("dtype", *types)
     text = _SPELLINGS.sub(lambda match: match[1] or match[2] or "", _TYPED_SCALAR.sub(r"\2", text))
-    return text.translate(_PARENTHESES_AS_BRACKETS), keywords
+    return text, keywords
 
 
-def _words(text: str, separators: str = ",") -> list[str]:
-    # One kind of separator only, or else spaces: 1,5 2,5 must not pass for four values.
-    separator = next((each for each in separators if each in text), None)
-    return [word.strip().strip("'\"") for word in text.rstrip(" ").removesuffix(separator or "").split(separator)]
+def _bracketed(text: str) -> str:
+    """With square brackets only, and with an outer pair around rows that come without one."""
+    if re.fullmatch(r"\[[^\[\]]*;[^\[\]]*\]", text) and _are_rows(text):
+        text = text.replace(";", "][")
+    if re.fullmatch(r"(\[[^\[\]]*\][\s,;]*){2,}", text):
+        return f"[{text.replace(';', ',')}]"
+    return text.translate(_PARENTHESES_AS_BRACKETS)
 
 
-def _rows(text: str) -> tuple[list[str], Shape]:
-    lines = [line for line in text.splitlines() if line.strip(",; \t") and not line.startswith("#")]
-    rows = [_words(line, ";\t,") for line in lines]
-    if not rows:
-        raise InputError("there are no values")
-    for number, row in enumerate(rows[1:], 2):
-        if len(row) != len(rows[0]):
-            raise InputError(f"row {number} has {len(row)} values, but row 1 has {len(rows[0])}")
-    words = [word for row in rows for word in row]
-    return words, (len(rows), len(rows[0])) if len(rows) > 1 else ((len(words),) if (len(words) > 1) else ())
+def _are_rows(line: str) -> bool:
+    """Whether semicolons end rows, as in MATLAB's `1 2; 3 4`, rather than stand between values."""
+    return ";" in line and bool(re.search(r"[\w.],? +[-+−.\w]", line))
+
+
+def _words(text: str) -> list[str]:
+    # Commas, or else spaces: 1,5 2,5 must not pass for four values.
+    separator = "," if "," in text else None
+    return [word.strip().strip("'\"") for word in text.removesuffix(",").split(separator)]
+
+
+def _rows(text: str, is_file: bool) -> tuple[list[str], Shape]:
+    if not is_file and "\n" not in text.strip():
+        if _are_rows(text):
+            text = text.replace(";", "\n")
+        elif ";" in text and "," in text and '"' not in text:
+            raise InputError("it may be rows, or have decimal commas. Put rows on lines, or use decimal points")
+    rows = tables.read(text, is_file)
+    words = [word.lower() for row in rows for word in row]
+    return words, (len(rows), len(rows[0])) if len(rows) > 1 else ((len(words),) if len(words) > 1 else ())
 
 
 def _nested(text: str) -> tuple[list[str], Shape]:

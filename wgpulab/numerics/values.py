@@ -11,7 +11,15 @@ from ..core.errors import InputError, brief
 from . import bits
 
 _HEX = re.compile(r"0x[0-9a-f]+")
+_NUMBER = re.compile(
+    r"[-+−]?((\d+(_\d+)*(\.\d*)?|\.\d+)(e[-+−]?\d+)?|nan|inf|infinity|∞)|true|false|0x[0-9a-f]+", re.IGNORECASE
+)
 _WORDS = {"true": "1", "false": "0", "∞": "inf", "+∞": "inf", "-∞": "-inf"}
+
+
+def is_number(word: str) -> bool:
+    """Whether `parse` takes the word for some dtype."""
+    return bool(_NUMBER.fullmatch(word))
 
 
 def parse(values: Sequence[Any], dtype: DType) -> Array:

@@ -92,9 +92,8 @@ def test_a_kernel_that_cannot_finish_at_one_size_gets_no_rank():
 
 def test_a_race_has_sizes_of_its_own_and_its_widget_enters_other_knobs():
     explorer = wl.RaceExplorer("MaxPool", variants=["default"])
-    explorer._sizes.children[0].value = 64
-    explorer._enter(None)
-    explorer.race.advance(60)
+    for name, value in (("workgroup", "64"), ("enter", None)):
+        explorer._on_message(None, {"name": name, "value": value}, None)
     assert sorted(explorer.race.ranking) == ["default", "walk:workgroup=64"] and len(explorer.race.cases) >= 3
 
 
