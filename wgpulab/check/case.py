@@ -10,12 +10,12 @@ import numpy as np
 from ..core.dtypes import Array
 from ..core.errors import brief
 from ..core.shapes import Shape
-from ..numerics import bounds
 from ..numerics.bounds import Expected
 from ..ops.spec.node import Node
 from ..ops.spec.op import Op
 from . import case_line
 from .inputs import Given, Inputs
+from .judging import standards
 from .judging.criterion import Criterion
 from .launch import Launch
 from .library.subject import DEFAULT
@@ -77,9 +77,14 @@ class Case:
 
     def held_to(self, expected: Sequence[Expected]) -> Sequence[Expected]:
         """A reference's answer, with the bound or the tolerances that this case's result must meet."""
-        if tolerances := self.criterion.tolerances:
-            return [replace(each, accepts=bounds.tolerating(each.value, **tolerances).accepts) for each in expected]
-        return expected
+        return standards.held_to(self.declaration, self.node, expected, self.criterion, self.subject.is_hardened)
+
+    def saved_tolerances(self) -> dict[str, float]:
+        """`rtol` and `atol` for a test file, which has no bounds: the case's own, or what an honest result meets."""
+        if stated := self.criterion.tolerances:
+            steps = stated.get("ulps", 0) * 2.0**-self.node.dtype.fraction_bits * self.node.dtype.is_float
+            return {"rtol": max(stated.get("rtol", 0.0), steps), "atol": stated.get("atol", 0.0)}
+        return standards.saved_tolerances(self.declaration, self.node, self.declaration.expect(self.node))
 
     def launch(self, adapter: AdapterChoice) -> Launch:
         chosen = self.subject.adapter_for(adapter)

@@ -16,9 +16,6 @@ from ..runtime.executor import Adapter
 from .launch import JobLaunch, Launch
 from .roles import AdapterChoice, Reference, Role, Subject
 
-# Another reference rounds in its own way, so a result this near it passes where the op has any bound.
-_ULPS_FROM_ANOTHER_REFERENCE = 4
-
 
 class _OfEngine(Role):
     def __init__(self, engine: Engine) -> None:
@@ -37,6 +34,7 @@ class _OfEngine(Role):
 
 class EngineSubject(_OfEngine, Subject):
     keyword = "engine"
+    is_hardened = False
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
@@ -98,11 +96,4 @@ class EngineReference(_OfEngine, Reference):
 def _rebased(ours: Expected, value: Array) -> Expected:
     if (value := in_one_dtype(ours.value, value)[1]).dtype != ours.value.dtype:
         raise InputError(f"The reference's values do not fit {ours.value.dtype.name}.", "reference")
-    if ours.accepts is None or value.shape != ours.value.shape:
-        return Expected(value, has_freedoms=False)
-    near = bounds.tolerating(value, ulps=_ULPS_FROM_ANOTHER_REFERENCE)
-
-    def accepts(got: Array) -> Array:
-        return near.agrees_with(got) | (ours.agrees_with(got) & ours.agrees_with(value))
-
-    return replace(ours, value=value, accepts=accepts, has_freedoms=False)
+    return replace(bounds.rebased(ours, value), has_freedoms=False)

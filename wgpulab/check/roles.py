@@ -15,6 +15,7 @@ from ..runtime.executor import Adapter
 from .launch import Launch
 
 AdapterChoice: TypeAlias = str | int | Adapter | None
+_TEXTBOOK_VARIANTS = ("naive", "plain")
 
 
 class Role:
@@ -46,6 +47,11 @@ class Subject(Role, abc.ABC):
     def op(self) -> Op | None:
         """What it computes, unless a call says."""
         return None
+
+    @property
+    def is_hardened(self) -> bool:
+        """Whether it is held to the library's tight bounds, unless a call says."""
+        return not self.is_users_code and self.name.partition(":")[0] not in _TEXTBOOK_VARIANTS
 
     def op_named(self, name: str) -> Op:
         return find_op(name)

@@ -5,7 +5,7 @@ working precision and nothing overflows or underflows on the way.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -133,19 +133,21 @@ class Ball:
 
 
 class Collector:
-    """An output that a recurrence gives piece by piece. Only its value and its bound's ends are kept, all rounded."""
+    """An output that a recurrence gives piece by piece. Only its value and its bound are kept, all rounded."""
 
     def __init__(self, shape: tuple[int, ...], dtype: DType) -> None:
         self._dtype = dtype
         self._value, self._low, self._high = (np.empty(shape, dtype.numpy) for _ in range(3))
+        self._slack = np.empty(shape, dtype.arithmetic.numpy)
 
     def __setitem__(self, index: Any, piece: Ball) -> None:
         self._value[index] = bits.round_to(piece.value, self._dtype)
+        self._slack[index] = piece.error
         self._low[index], self._high[index] = bounds.rounded_ends(piece.value, piece.error, self._dtype)
 
     def expected(self, move: Callable[[Array], Array] = lambda array: array) -> Expected:
         value, low, high = (np.ascontiguousarray(move(each)) for each in (self._value, self._low, self._high))
-        return bounds.between(value, lambda: (low, high))
+        return replace(bounds.between(value, lambda: (low, high)), slack=lambda: move(self._slack))
 
 
 def joined(join: Callable[[list[Array]], Array], balls: list[Ball]) -> Ball:

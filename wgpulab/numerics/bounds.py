@@ -2,8 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -13,12 +13,23 @@ from ..core import dtypes
 from ..core.dtypes import Array, DType
 from ..core.errors import InputError, brief
 from . import bits
+from .stepwise import Arithmetic
 
 # Past this many terms a bound stops growing, or it would let any result pass.
 LONGEST_CHAIN = 8192
 # A larger result's interval is found at once, so that its wide temporaries are gone before the GPU's arrays come.
 _MOST_KEPT_PRECISE = 2**19
 _BLOCK = 2**15
+# Another reference rounds in its own way, so a result this near it passes where the op has any bound.
+_ULPS_FROM_ANOTHER_REFERENCE = 4
+
+
+@dataclass(frozen=True)
+class ErrorSize:
+    """In the root mean square, as shares of the answer's size."""
+
+    actual: float
+    honest: float
 
 
 @dataclass(frozen=True)
@@ -30,8 +41,16 @@ class Expected:
     row_axes: tuple[int, ...] = ()
     # False where no freedom of WGSL can explain a difference, as when values are only moved.
     has_freedoms: bool = True
-    # Given a result, where it is within the error that WGSL allows its built-in for this function.
-    built_in_allows: Callable[[Array], Array] | None = None
+    # Each element's worst-case error. Without it, the ordinary bound is the same as the library's.
+    slack: Callable[[], Array] | None = None
+    # The textbook's formula in plain NumPy, on inputs that the arithmetic loads.
+    steps: Callable[[Arithmetic], Array] | None = None
+    is_stated: bool = False  # a tolerance has taken the place of the bound
+    own: "Expected | None" = None  # our reference's answer, where the value is another's
+    # Judging adds the rest. Given a result: where each freedom of WGSL explains it, and the size of its error.
+    freedoms: Mapping[str, Callable[[Array], Array]] = field(default_factory=dict)
+    measure: Callable[[Array], ErrorSize | None] | None = None
+    tight: "Expected | None" = None  # with the library's bound
 
     def agrees_with(self, got: Array) -> Array:
         """Where `got` is exact or close."""
@@ -84,10 +103,11 @@ def within(precise: Array, dtype: DType, slack: Callable[[], Array]) -> Expected
         return rounded_ends(precise, slack(), dtype)
 
     if np.size(precise) <= _MOST_KEPT_PRECISE:
-        return between(bits.round_to(precise, dtype), interval)
+        return replace(between(bits.round_to(precise, dtype), interval), slack=slack)
     with np.errstate(all="ignore"):
-        ends = interval()
-    return between(bits.round_to(precise, dtype), lambda: ends)
+        reach = np.asarray(slack())
+        ends, kept = rounded_ends(precise, reach, dtype), reach.astype(dtype.arithmetic.numpy)
+    return replace(between(bits.round_to(precise, dtype), lambda: ends), slack=lambda: kept)
 
 
 def product(mantissa: Array, exponent: Array, factors: Array | int, dtype: DType) -> Expected:
@@ -133,3 +153,21 @@ def tolerating(value: Array, *, atol: float = 0, rtol: float = 0, ulps: int = 0)
         return np.asarray(near & np.isfinite(a) & np.isfinite(b))
 
     return Expected(value, accepts)
+
+
+def stated(ours: Expected, value: Array, *, atol: float = 0, rtol: float = 0, ulps: int = 0) -> Expected:
+    """A tolerance around this value takes the place of the bound."""
+    accepts = tolerating(value, atol=atol, rtol=rtol, ulps=ulps).accepts
+    return replace(ours, value=value, accepts=accepts, is_stated=True)
+
+
+def rebased(ours: Expected, value: Array) -> Expected:
+    """Another reference's value, with our bound: a result passes very near it, or if both are inside the bound."""
+    if ours.accepts is None or value.shape != ours.value.shape:
+        return Expected(value, row_axes=ours.row_axes, has_freedoms=ours.has_freedoms)
+    near = tolerating(value, ulps=_ULPS_FROM_ANOTHER_REFERENCE)
+
+    def accepts(got: Array) -> Array:
+        return np.asarray(near.agrees_with(got) | (ours.agrees_with(got) & ours.agrees_with(value)))
+
+    return replace(ours, value=value, accepts=accepts, own=ours, measure=None, tight=None)

@@ -1,6 +1,6 @@
 """A verdict for each element of a result."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -10,11 +10,14 @@ import numpy as np
 from ..core import dtypes
 from ..core.dtypes import Array
 from . import bits
-from .bounds import Expected
+from .bounds import ErrorSize, Expected
 
 FLUSHED = "subnormals flushed to zero"
 ZERO_SIGN = "the sign of zero ignored"
 BUILT_IN = "the error of a built-in function"
+ROUNDING = "the other direction of rounding"
+WIDE_ANGLE = "any value for sin and cos outside ±π"
+UNDEFINED = "any value outside a built-in's domain"
 
 
 class Verdict(IntEnum):
@@ -40,6 +43,7 @@ class Comparison:
     freedoms: Mapping[str, Array] = field(default_factory=dict)  # where each one explains an element
     zeros_would_pass: bool = False
     misshapen: Array | None = None  # the result itself, where it has another shape. `got` is then cut or padded
+    error_size: ErrorSize | None = None  # of a result that fails
 
     @cached_property
     def counts(self) -> dict[Verdict, int]:
@@ -104,15 +108,34 @@ def compare(
 
     freedoms: dict[str, Array] = {}
     if expected.has_freedoms and (verdicts == Verdict.WRONG.value).any():
-        for freedom, matches in _recomputations(got, expected, on_flushed_inputs()):
-            # Half a row from one explanation and half from another is explained by neither.
-            matches = np.all(matches, axis=expected.row_axes, keepdims=True)
-            explained = matches & (verdicts == Verdict.WRONG.value) & ~unwritten
-            if explained.any():
-                verdicts[explained] = Verdict.PERMITTED
-                freedoms[freedom] = freedoms.get(freedom, False) | explained
+        agrees = verdicts != Verdict.WRONG.value
+        left = ~agrees & ~unwritten
+        freedoms = _explained(_recomputations(got, expected, on_flushed_inputs(), agrees), left, expected.row_axes)
+        left = left & ~np.any([left & False, *freedoms.values()], axis=0)
+        if left.any() and expected.freedoms:
+            inexact = _explained(((name, permits(got)) for name, permits in expected.freedoms.items()), left, ())
+            # Some of a fault's errors are small by chance, so a driver's inexactness must account for them all.
+            is_finite = np.isfinite(bits.widen(got)) & np.isfinite(bits.widen(expected.value))
+            freedoms |= inexact if np.any([~(left & is_finite), *inexact.values()], axis=0).all() else {}
+        for explained in freedoms.values():
+            verdicts[explained] = Verdict.PERMITTED
     verdicts[unwritten] = Verdict.WRONG
-    return Comparison(got, expected.value, verdicts, unwritten, overrun_bytes, freedoms, _zeros_pass(got, expected))
+    size = expected.measure(got) if expected.measure and (verdicts > Verdict.CLOSE.value).any() else None
+    zeros_pass = _zeros_pass(got, expected)
+    return Comparison(got, expected.value, verdicts, unwritten, overrun_bytes, freedoms, zeros_pass, error_size=size)
+
+
+def _explained(tests: Iterable[tuple[str, Array]], left: Array, row_axes: tuple[int, ...]) -> dict[str, Array]:
+    """Where each freedom is the first to match."""
+    freedoms: dict[str, Array] = {}
+    for freedom, matches in tests:
+        # Half a row from one explanation and half from another is explained by neither.
+        explained = np.asarray(left & np.all(matches, axis=row_axes, keepdims=True))
+        if explained.any():
+            freedoms[freedom], left = np.asarray(freedoms.get(freedom, False) | explained), left & ~explained
+        if not left.any():
+            break
+    return freedoms
 
 
 def nothing_written(want: Array) -> Comparison:
@@ -139,10 +162,17 @@ def _zeros_pass(got: Array, expected: Expected) -> bool:
     if not bits.bits_of(expected.value).any():
         return bool(got.size)
     # Only asked of small outputs, since it costs another pass over the bound.
-    return got.size <= 2**16 and bool(expected.agrees_with(np.zeros_like(got)).all())
+    if got.size > 2**16:
+        return False
+    # The ordinary bound costs more still, and adds only a few roundings of 1.
+    dtype = dtypes.of(got)
+    is_faint = dtype.is_float and (np.abs(bits.widen(expected.value)) < 2.0 ** (4 - dtype.fraction_bits)).all()
+    return bool((expected if is_faint else expected.tight or expected).agrees_with(np.zeros_like(got)).all())
 
 
-def _recomputations(got: Array, expected: Expected, flushed: Expected | None) -> Iterator[tuple[str, Array]]:
+def _recomputations(
+    got: Array, expected: Expected, flushed: Expected | None, agrees: Array
+) -> Iterator[tuple[str, Array]]:
     """Each freedom that WGSL gives a driver, and where `got` matches the reference that takes it."""
     is_float = dtypes.of(got).is_float
     for freedom, reference in ((ZERO_SIGN, expected), (FLUSHED, flushed)):
@@ -150,7 +180,7 @@ def _recomputations(got: Array, expected: Expected, flushed: Expected | None) ->
             continue
         # Where a freedom leaves the value as it was, it explains nothing that the bound does not.
         unchanged = bits.same_bits(reference.value, expected.value)
-        matches = np.where(unchanged, expected.agrees_with(got), reference.agrees_with(got))
+        matches = agrees if unchanged.all() else np.where(unchanged, agrees, reference.agrees_with(got))
         if not is_float:
             yield freedom, matches
             continue
@@ -158,5 +188,3 @@ def _recomputations(got: Array, expected: Expected, flushed: Expected | None) ->
         matches = matches | (is_zero & (bits.magnitude_bits(reference.value) == 0))
         yield freedom, matches
         yield FLUSHED, matches | (is_zero & bits.is_subnormal(reference.value))
-    if expected.built_in_allows:
-        yield BUILT_IN, expected.built_in_allows(got)

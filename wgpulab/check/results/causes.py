@@ -19,6 +19,8 @@ from ...program.job import JUNK_BYTE
 from ...program.plan import MAX_WORKGROUPS_PER_DIMENSION
 from ..case import Case
 from ..inputs import Given
+from ..judging.faults import NARROW_FORMATS, Diagnosis
+from ..judging.yardsticks import Yardstick
 
 UNEXPLAINED = "unexplained"
 VARIES = "result varies between runs"
@@ -83,6 +85,9 @@ def _from_the_comparison(comparison: Comparison) -> Iterator[tuple[str, Array]]:
         verdicts.FLUSHED: "subnormals flushed",
         verdicts.ZERO_SIGN: "sign of zero lost",
         verdicts.BUILT_IN: "inexact built-in",
+        verdicts.ROUNDING: "rounding direction",
+        verdicts.WIDE_ANGLE: "sin or cos outside ±π",
+        verdicts.UNDEFINED: "argument outside a built-in's domain",
     }
     for freedom, where in comparison.freedoms.items():
         yield names[freedom], where
@@ -128,13 +133,16 @@ class _Hypotheses:
         return self.case.node
 
     def test(self) -> list[tuple[str, Array]]:
-        hypotheses = {
+        hypotheses: dict[str, Callable[[], Iterator[Expected]]] = {
             "NaN dropped": self._nan_dropped,
             "NaN taken as the winner": self._nan_wins,
             "last tie taken": self._last_tie,
             "int64 cut to 32 bits": self._low_word_only,
             "sign not extended": self._unsigned,
         }
+        if self._expected.accepts is None:  # or else the size of the error must be weighed too
+            for format_name in dict.fromkeys(each[0] for each in NARROW_FORMATS[:2]):
+                hypotheses[f"operands narrowed to {format_name}"] = partial(self._narrowed, format_name)
         found = []
         for name, predictions in hypotheses.items():
             # A user's function may refuse the altered inputs; then that hypothesis has no evidence.
@@ -147,7 +155,15 @@ class _Hypotheses:
                 sizes = [np.abs(x) if self.op.is_data(self.node, at) else x for at, x in enumerate(self.node.inputs)]
                 nodes = [self.node, *([self.node.with_inputs(sizes)] if (self.op.bound.endswith("sum")) else [])]
                 overflow = np.any([self._overflow(self.op.textbook(n, self.node.dtype.arithmetic)) for n in nodes], 0)
-                found += [("intermediate overflow", overflow), ("half-precision accumulator", self._half() & ~overflow)]
+                found.append(("intermediate overflow", overflow))
+        left = (self.comparison.verdicts == Verdict.WRONG.value) & ~self.comparison.unwritten
+        for _, explained in found:
+            left = left & ~explained
+        if left.any() and (stick := Yardstick.of(self.op, self.node, self.output, self._expected)):
+            # It goes by finite errors, so it says nothing of the others.
+            left &= np.isfinite(bits.widen(self._got) - stick.want)
+            if left.any() and (name := Diagnosis(stick, self._got).cause()):
+                found.append((name, left))
         return [(name, where & ~self.comparison.unwritten) for name, where in found]
 
     @property
@@ -212,6 +228,14 @@ class _Hypotheses:
         ):
             yield Expected(predicted.value.astype(self._got.dtype))
 
+    def _narrowed(self, format_name: str) -> Iterator[Expected]:
+        for name, kept, narrow in NARROW_FORMATS:
+            # One value may match by chance, as a flushed one does.
+            fits = name == format_name and kept < self.node.dtype.fraction_bits and self._got.size > 1
+            for predicted in self._on_each(fits, narrow):
+                if predicted.value.shape == self._got.shape and predicted.agrees_with(self._got).all():
+                    yield predicted
+
     def _overflow(self, textbook: Array) -> Array:
         """Where the plain formula loses a finite result to an infinity on the way, and so did the kernel."""
         axes, want = self._expected.row_axes, self.comparison.want
@@ -221,22 +245,3 @@ class _Hypotheses:
 
         same_fate = lost(self._got) | self._whole_rows(bits.same_bits(self._got, textbook.astype(self._got.dtype)))
         return np.broadcast_to(lost(textbook) & same_fate, self._got.shape)
-
-    def _half(self) -> Array:
-        """Adding in float16 one by one gives these bits; or, in any order, gives values near by that float16 holds."""
-        assert self.op.textbook
-        got, want = bits.widen(self._got), bits.widen(self.comparison.want)
-        failing = self.comparison.verdicts > Verdict.CLOSE.value
-        got, want, in_halves = (
-            got[failing],
-            want[failing],
-            bits.widen(self.op.textbook(self.node, dtypes.FLOAT16))[failing],
-        )
-        if not (np.isfinite(got) & (got != 0)).any():
-            return np.zeros_like(failing)
-        fits = (got.astype(np.float16) == got) & (want.astype(np.float16) != want) & (self._got.itemsize >= 4)
-        # Sums of whole numbers land on float16 values by chance, and a user's function may have no sum at all.
-        has_fractions = any((x != np.round(x)).any() for x in self.node.inputs if dtypes.of(x).is_float)
-        fits &= has_fractions and self.op.bound.endswith("sum")
-        is_near = np.abs(got - want).max() <= max(8 * np.abs(in_halves - want).max(), np.abs(want).max() / 10)
-        return np.asarray(failing & (np.array_equal(got, in_halves, equal_nan=True) or (fits.all() and is_near)))

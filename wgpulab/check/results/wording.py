@@ -15,7 +15,7 @@ from ..case import Case
 from ..roles import Role
 from .causes import Cause
 
-_MOST_ELEMENTS_IN_A_LINE = 64
+_MOST_ELEMENTS_IN_A_LINE = 4096
 
 
 def sentence(comparisons: Sequence[Comparison], reference: str) -> str:
@@ -38,16 +38,30 @@ def sentence(comparisons: Sequence[Comparison], reference: str) -> str:
     if total == 0:
         return "The output is empty, as it should be."
     if verdict == Verdict.EXACT:
-        return f"{some('matches', 'match')} {reference} bit for bit."
+        same_nans = all(np.array_equal(bits.bits_of(each.got), bits.bits_of(each.want)) for each in comparisons)
+        return f"{some('matches', 'match')} {reference}{' bit for bit' if same_nans else ', with any NaN for a NaN'}."
     differ = f"{some('differs', 'differ')} from {reference}"
     if verdict == Verdict.CLOSE:
         return f"{differ}{_worst_ulps(comparisons)}, inside the error bound."
     if verdict == Verdict.PERMITTED:
         freedoms = " and ".join(dict.fromkeys(freedom for each in comparisons for freedom in each.freedoms))
-        return f"{differ}, but {'matches' if count == 1 else 'match'} it with {freedoms}, which WGSL permits."
+        match = "matches" if count == 1 else "match"
+        return f"{differ}, but {match} it with {freedoms}, which WGSL permits.{_size(comparisons)}"
     if unwritten := sum(int(np.count_nonzero(each.unwritten)) for each in comparisons):
         return f"{some('is', 'are')} wrong; the kernel never wrote {unwritten:,} of them."
-    return f"{differ} by more than is allowed."
+    return f"{differ} by more than is allowed.{_size(comparisons)}"
+
+
+def _size(comparisons: Sequence[Comparison]) -> str:
+    """So that a rounding does not read like a stride bug."""
+    sizes = [size for each in comparisons if (size := each.error_size) and 0 < size.honest < size.actual]
+    if not sizes:
+        return ""
+    size = max(sizes, key=lambda each: each.actual / each.honest)
+    return (
+        f" The error is {size.actual:.1e} of the answer's size (RMS), where an honest implementation's "
+        f"is about {size.honest:.1e}."
+    )
 
 
 def _worst_ulps(comparisons: Sequence[Comparison]) -> str:
@@ -74,17 +88,17 @@ def description(case: Case) -> str:
 
 
 def python_line(case: Case, adapter: Adapter | None) -> str:
-    """A call that repeats the case. Arrays too large to spell out go by the names x0, x1 and so on."""
+    """A call that repeats the case. There is none for arrays that are too large to spell out."""
     keywords: dict[str, Any] = case.keywords()
     if not case.subject.as_python():
         return ""  # no line holds an edit; a saved .md or .html does
-    if not (arrays := case.source.arrays):
+    if not case.source.arrays:
         arguments = [_literal(case.op)]
     elif sum(array.size for array in case.inputs) <= _MOST_ELEMENTS_IN_A_LINE:
         arguments = [_literal(str(case.without_users_code()))]
         keywords = {role.keyword: role for role in (case.subject, case.reference) if role.is_users_code}
     else:
-        arguments = [_literal(case.op), *("None" if x is None else f"x{at}" for at, x in enumerate(arrays))]
+        return ""
     if adapter and adapter != adapters.choose():
         keywords["adapter"] = adapter.name
     arguments += [f"{name}={_literal(value)}" for name, value in keywords.items()]

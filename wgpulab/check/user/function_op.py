@@ -1,5 +1,6 @@
 """An op that a user's NumPy function defines, for their shader."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from ...ops.spec.node import Node
 from ...ops.spec.op import Op
 from ...ops.spec.sampling import Sampling
 from ...ops.spec.variants import Kernels
+from ..judging.user_formula import UserFormula
 from .signature import Signature
 
 _NO_VARIANTS = Kernels[None]("own", [], choose=lambda problem, capabilities: "")
@@ -54,8 +56,7 @@ class Function:
 
     def in_dtype(self, node: Node, dtype: DType) -> list[Array]:
         inputs = [bits.round_to(bits.widen(x), dtype) if dtypes.of(x).is_float else x for x in node.inputs]
-        results = call_users("reference", self.compute, inputs, node.attrs)
-        arrays = map(np.asarray, results if isinstance(results, tuple) else (results,))
+        arrays = map(np.asarray, self._results(inputs, node))
         checked = [
             dtypes.as_array(x.astype(np.float64) if x.dtype == np.longdouble else x, "The reference's result")
             for x in arrays
@@ -63,10 +64,18 @@ class Function:
         return [bits.round_to(x, output_dtype(self.shader, at, node.inputs, x)) for at, x in enumerate(checked)]
 
     def reference(self, node: Node) -> list[Expected]:
-        return [
-            bounds.tolerating(x, **{"ulps": 4, **self.tolerances}) if dtypes.of(x).is_float else Expected(x)
-            for x in self.in_dtype(node, dtypes.FLOAT64)
-        ]
+        def expect(at: int, value: Array) -> Expected:
+            if not dtypes.of(value).is_float:
+                return Expected(value)
+            if self.tolerances:
+                return bounds.stated(Expected(value), value, **{"ulps": 4, **self.tolerances})
+            return UserFormula(lambda inputs: self._results(inputs, node)[at], node.inputs, value).expected()
+
+        return list(itertools.starmap(expect, enumerate(self.in_dtype(node, dtypes.FLOAT64))))
+
+    def _results(self, inputs: Sequence[Array], node: Node) -> tuple[Any, ...]:
+        results = call_users("reference", self.compute, inputs, node.attrs)
+        return results if isinstance(results, tuple) else (results,)
 
     def textbook(self, node: Node, dtype: DType) -> Array:
         return self.in_dtype(node, dtype)[0]

@@ -1,7 +1,7 @@
 """Attention: the op, and its reference."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from ...core.dtypes import Array
 from ...numerics import bounds
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
+from ...numerics.stepwise import Arithmetic
 from ...program import Tensor
 from ..common.precision import allow_non_finite, attribute, smallest_step, working_dtype
 from ..spec import slabs
@@ -98,7 +99,10 @@ def _packed(y: Expected) -> Expected:
         assert y.accepts
         return pack(y.accepts(got.reshape(batch, tokens, heads, size).swapaxes(1, 2)))
 
-    return Expected(pack(y.value), accepts)
+    def packing(part: Callable[..., Array] | None) -> Any:
+        return part and (lambda *arguments: pack(part(*arguments)))
+
+    return Expected(pack(y.value), accepts, slack=packing(y.slack), steps=packing(y.steps))
 
 
 def _attend(node: Node, given: Sequence[Array], tile: slabs.Tile) -> Sequence[Expected]:
@@ -117,10 +121,17 @@ def _attend(node: Node, given: Sequence[Array], tile: slabs.Tile) -> Sequence[Ex
     biased = capped + bias
     weights, may_vanish = _softmax(biased, ~np.isneginf(bias.value))
 
+    def steps(arithmetic: Arithmetic) -> Array:
+        queries, keys, values = (arithmetic.hold(each.value) for each in (q, k, v))
+        logits = queries @ keys.swapaxes(2, 3) * scale
+        logits = (np.tanh(logits / cap) * cap if cap > 0 else logits) + bias.value
+        terms = np.exp(logits - logits.max(-1, keepdims=True, initial=-np.inf))
+        return np.asarray(terms / terms.sum(-1, keepdims=True) @ values)
+
     # A weight that underflows turns an infinite value into NaN, and one that does not leaves it infinite.
     infinite = np.isinf(v.value)
     uncertain = may_vanish @ infinite if infinite.any() else np.asarray(False)
-    outputs = [allow_non_finite((weights @ v).expected(node.dtype), uncertain)]
+    outputs = [allow_non_finite(replace((weights @ v).expected(node.dtype), steps=steps), uncertain)]
     if node.output_count > 3:
         outputs.append((scores, capped, biased, weights)[node.attrs["qk_matmul_output_mode"]].expected(node.dtype))
     return outputs
@@ -158,6 +169,7 @@ OP = Op(
     _reference,
     _sample,
     bound="attention",
+    longest_sum=lambda node: max(node.tensors[1].shape[-2:]),
     nan_rule="A NaN or +inf among a query's logits, masked or not, makes its row NaN. A fully masked row is zeros.",
     example_shape="1x2x6x4",
     example_attrs=_example_heads,

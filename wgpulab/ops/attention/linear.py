@@ -142,6 +142,7 @@ OP = Op(
     _reference,
     _sample,
     bound="recurrence",
+    longest_sum=lambda node: max(node.tensors[0].shape[1:]),
     nan_rule="A NaN stays in the columns of the state that it reaches, and inf × 0 is NaN.",
     example_shape="2x5x4",
     example_attrs=lambda example: {"q_num_heads": 1, "kv_num_heads": 1},

@@ -1,12 +1,14 @@
 """What the CPU expects of a sum of products."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ...core.dtypes import Array, DType
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
+from ...numerics.stepwise import Arithmetic
 
 # With more float32 operands than this, a product could leave float64's range.
 _MOST_OPERANDS_IN_FLOAT64 = 6
@@ -19,7 +21,12 @@ def sum_of_products(
     if not dtype.is_float:
         return Expected(np.asarray(formula(*(x.astype(np.uint64) for x in operands))).astype(dtype.numpy, order="C"))
     precise, slack = precise_sum(dtype, formula, operands, terms, more_roundings)
-    return bounds.within(precise, dtype, slack)
+
+    def steps(arithmetic: Arithmetic) -> Array:
+        arithmetic.chain = terms
+        return formula(*map(arithmetic.load, operands))
+
+    return replace(bounds.within(precise, dtype, slack), steps=steps)
 
 
 def precise_sum(

@@ -1,6 +1,7 @@
 """CausalConvWithState: a depthwise convolution over a row's history and its new samples."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -81,7 +82,8 @@ def _reference(node: Node) -> Sequence[Expected]:
     state = Expected(np.ascontiguousarray(joined[..., length:]), has_freedoms=False)
     if node.attrs["activation"] == "none":
         return [sum_of_products(node.dtype, formula, operands, taps), state]
-    return [_through_silu(*precise_sum(node.dtype, formula, operands, taps), node.dtype), state]
+    y = _through_silu(*precise_sum(node.dtype, formula, operands, taps), node.dtype)
+    return [replace(y, steps=lambda arithmetic: _silu(formula(*map(arithmetic.load, operands)))), state]
 
 
 def _silu(z: Array) -> Array:
@@ -104,7 +106,8 @@ def _through_silu(sums: Array, slack: Callable[[], Array], dtype: DType) -> Expe
             inside = (bits.round_to(low, dtype) <= got) & (got <= bits.round_to(high, dtype))
         return np.asarray(inside | (bits.is_nan(got) & (least == -np.inf)))
 
-    return Expected(bits.round_to(_silu(np.where(np.isinf(held(sums)), held(sums), sums)), dtype), accepts)
+    y = _silu(np.where(np.isinf(held(sums)), held(sums), sums))
+    return Expected(bits.round_to(y, dtype), accepts, slack=lambda: slack() + _SILU_ULPS * _ulp(y))
 
 
 def _ulp(values: Array) -> Array:

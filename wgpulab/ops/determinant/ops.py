@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -77,7 +78,7 @@ def _reference(node: Node) -> Sequence[Expected]:
     finite = bounds.within(precise.astype(np.longdouble), node.dtype, slack)
     # Whether an infinity ends as one or as a NaN depends on the order of the elimination.
     either = np.isinf(by_rows).any((1, 2)).reshape(precise.shape) & ~bits.is_nan(x).any((-2, -1))
-    return [Expected(finite.value, lambda got: finite.agrees_with(got) | (either & ~np.isfinite(bits.widen(got))))]
+    return [replace(finite, accepts=lambda got: finite.agrees_with(got) | (either & ~np.isfinite(bits.widen(got))))]
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:
@@ -99,6 +100,7 @@ OPS = [
         _reference,
         _sample,
         bound="elimination",
+        longest_sum=lambda node: node.tensors[0].shape[-1],
         nan_rule="A matrix with a NaN gives NaN. One with an infinity gives an infinity or NaN.",
         example_shape="12x3x3",
         split_axes=lambda node: slabs.across(node, range(len(node.tensors[0].shape))[-2:], drops=True),

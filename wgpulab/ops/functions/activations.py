@@ -16,7 +16,7 @@ from ..map.declare import elementwise, to_map
 from ..map.problem import Map
 from ..spec.node import Node
 from ..spec.op import Op
-from . import precise
+from . import precise, textbook
 from .declare import formula, ulp_bound, within_ulps
 
 _APPROXIMATIONS = ("none", "tanh")
@@ -62,7 +62,7 @@ def _linear_unit(name: str, lower: Callable[[Node], Map], function: Callable[[No
     def reference(node: Node) -> Expected:
         return within_ulps(lambda x: function(node, x), node.inputs, node.dtype, ulps)
 
-    return elementwise(name, lower, reference, ulp_bound(ulps))
+    return elementwise(name, lower, reference, ulp_bound(ulps), **textbook.facts(name))
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _gated(name: str, gate_of: Callable[[Node], _Gate], ulps: int, **declaration
     def lower(node: Node) -> Map:
         return _lower(node, gate_of(node).function)
 
-    return elementwise(name, lower, reference, ulp_bound(ulps), _GATED_NAN_RULE, **declaration)
+    return elementwise(name, lower, reference, ulp_bound(ulps), _GATED_NAN_RULE, **textbook.facts(name), **declaration)
 
 
 def _gated_unit(name: str, gate_of: Callable[[Node], _Gate], ulps: int, **declaration: Any) -> Op:
@@ -114,7 +114,7 @@ def _gated_unit(name: str, gate_of: Callable[[Node], _Gate], ulps: int, **declar
         return within_ulps(product, node.inputs, node.dtype, ulps)
 
     nan_rule = f"{_GATED_NAN_RULE} So does an infinite B where the activation rounds to 0."
-    return elementwise(name, lower, reference, ulp_bound(ulps), nan_rule, **declaration)
+    return elementwise(name, lower, reference, ulp_bound(ulps), nan_rule, **textbook.facts(name), **declaration)
 
 
 OPS = [

@@ -1,7 +1,6 @@
 """Functions of one argument that have no attributes."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from ..map.declare import PROPAGATES, elementwise, to_map
 from ..map.problem import Map
 from ..spec.node import Node
 from ..spec.op import Op
-from . import built_ins, precise
+from . import precise, textbook
 from .declare import formula, ulp_bound, within_ulps
 
 _ERF_ULPS = 3
@@ -19,8 +18,7 @@ _ERF_ULPS = 3
 
 def _declare(name: str, function: Callable[[Array], Array], ulps: int, *files: str, undefined: str = "") -> Op:
     def reference(node: Node) -> Expected:
-        expected = within_ulps(function, node.inputs, node.dtype, ulps)
-        return replace(expected, built_in_allows=built_ins.allowance(node, function))
+        return within_ulps(function, node.inputs, node.dtype, ulps)
 
     return elementwise(
         name,
@@ -28,7 +26,7 @@ def _declare(name: str, function: Callable[[Array], Array], ulps: int, *files: s
         reference,
         ulp_bound(ulps),
         f"A NaN gives a NaN, and so does {undefined}." if undefined else PROPAGATES,
-        textbook=built_ins.textbook(name),
+        **textbook.facts(name),
     )
 
 
@@ -64,5 +62,5 @@ OPS = [
     _declare("Asinh", np.arcsinh, 3, "hyperbolic"),
     _declare("Acosh", np.arccosh, 3, "hyperbolic", undefined="a number below 1"),
     _declare("Atanh", np.arctanh, 3, "hyperbolic", undefined="a number outside [-1, 1]"),
-    elementwise("Erf", _lower_erf, _erf, ulp_bound(_ERF_ULPS)),
+    elementwise("Erf", _lower_erf, _erf, ulp_bound(_ERF_ULPS), **textbook.facts("Erf")),
 ]

@@ -10,6 +10,7 @@ from ...numerics.bounds import Expected
 from ..map.declare import elementwise, sample_operands, to_map
 from ..spec.node import Node
 from ..spec.sampling import Sampling
+from . import textbook
 from .declare import formula, ulp_bound, within_ulps
 
 _ULPS = 1
@@ -80,6 +81,7 @@ OPS = [
         f"{ulp_bound(_ULPS)}; exact for integers",
         "A NaN gives a NaN, but x^0 and 1^y are 1. A negative base with a fractional exponent gives a NaN.",
         sample=_sample,
+        **textbook.facts("Pow"),
         test_cases=["shape=7x9", "'shape=5x8;8'"],
     )
 ]

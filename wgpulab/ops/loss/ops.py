@@ -150,6 +150,7 @@ OPS = [
         _reference,
         _sample,
         bound="loss",
+        longest_sum=lambda node: max(*node.tensors[0].shape[1:2], node.tensors[1].size),
         nan_rule=f"{rule} An ignored target counts for nothing, and the mean of none is NaN.",
         choices={"reduction": lambda version: _REDUCTIONS},
         axis_labels=_axis_labels,

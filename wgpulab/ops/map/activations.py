@@ -8,9 +8,12 @@ import numpy as np
 from ...core.dtypes import FLOAT32, Array
 from ...core.errors import InputError
 from ...numerics import bits
+from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
 from ...program import Uniform, u32, vector
+from ..common.formulas import BuiltIns, Steps, textbook_formula
 from ..spec.node import Node
+from ..spec.op import Op
 from .declare import constants, elementwise, exactly, formula, plain_inputs, to_map, within_roundings
 from .problem import Map
 
@@ -138,13 +141,47 @@ def _shrink(node: Node) -> Expected:
 _GIVES_ZERO = "A NaN fails every comparison, and so gives 0."
 _FORMULA = "short formula"
 
+
+def _clipped(x: Ball) -> Ball:
+    return x.through(lambda values: np.clip(values, 0, 1), 0)
+
+
+def _textbook_shrink(f: BuiltIns, x: Ball) -> Ball:
+    lambd, bias = f.node.attrs["lambd"], f.setting("bias")
+    return (x + bias).where(x.value < -lambd, (x - bias).where(x.value > lambd, 0))
+
+
+def _short(
+    name: str, lower: Callable[[Node], Map], reference: Callable[[Node], Expected], steps: Steps, *rule: str
+) -> Op:
+    return elementwise(name, lower, reference, _FORMULA, *rule, formula=textbook_formula(steps))
+
+
 OPS = [
     elementwise("Relu", lambda node: to_map(node, formula("relu", node.dtype, "activations")), _relu),
     elementwise("ThresholdedRelu", _lowering("thresholded_relu"), _thresholded_relu, nan_rule=_GIVES_ZERO),
-    elementwise("PRelu", _lower_prelu, _prelu, nan_rule="A NaN gives a NaN; a NaN slope only does where x < 0."),
-    elementwise("LeakyRelu", _lowering("leaky_relu"), _leaky_relu, _FORMULA),
-    elementwise("HardSigmoid", _lowering("hard_sigmoid"), _hard_sigmoid, _FORMULA),
-    elementwise("HardSwish", _lowering("hard_swish", three=3, sixth=1 / 6), _hard_swish, _FORMULA),
-    elementwise("Softsign", _lowering("softsign"), _softsign, _FORMULA),
-    elementwise("Shrink", _lower_shrink, _shrink, _FORMULA, _GIVES_ZERO),
+    elementwise(
+        "PRelu",
+        _lower_prelu,
+        _prelu,
+        nan_rule="A NaN gives a NaN; a NaN slope only does where x < 0.",
+        formula=textbook_formula(lambda f, x, slope: f.either_way(x * slope).where(x.value < 0, x)),
+    ),
+    _short(
+        "LeakyRelu", _lowering("leaky_relu"), _leaky_relu, lambda f, x: (x * f.setting("alpha")).where(x.value < 0, x)
+    ),
+    _short(
+        "HardSigmoid",
+        _lowering("hard_sigmoid"),
+        _hard_sigmoid,
+        lambda f, x: _clipped(x * f.setting("alpha") + f.setting("beta")),
+    ),
+    _short(
+        "HardSwish",
+        _lowering("hard_swish", three=3, sixth=1 / 6),
+        _hard_swish,
+        lambda f, x: x * _clipped(x / 6 + 0.5),
+    ),
+    _short("Softsign", _lowering("softsign"), _softsign, lambda f, x: x / (1 + abs(x))),
+    _short("Shrink", _lower_shrink, _shrink, _textbook_shrink, _GIVES_ZERO),
 ]

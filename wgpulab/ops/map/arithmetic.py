@@ -7,7 +7,9 @@ import numpy as np
 
 from ...core.dtypes import Array
 from ...numerics import bits
+from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
+from ..common.formulas import BuiltIns, textbook_formula
 from ..spec.node import Node
 from ..spec.op import Op
 from .declare import elementwise, exactly, formula, on_bits, plain_inputs, to_map, within_roundings
@@ -43,11 +45,20 @@ def _divide(a: Array, b: Array) -> Array:
 
 def _declare(name: str, function: str, operation: Callable[..., Array], bound: str = "exact", **declaration: Any) -> Op:
     reference = _rounded_once if bound == "exact" else _as_wgsl_allows
+
+    def steps(f: BuiltIns, *operands: Ball) -> Ball:
+        precise = f.ball(operation(*(each.value for each in operands)))
+        if bound == "exact":
+            return f.either_way(precise)
+        # A GPU multiplies by a reciprocal, and takes a root as the reciprocal of an inverse root.
+        return f.within_ulps(precise.value, (4.5 if name == "Sqrt" else 2.5) if f.accuracy.has_poor_built_ins else 1.5)
+
     return elementwise(
         name,
         lambda node: to_map(node, formula(function, node.dtype, form="widened")),
         lambda node: reference(operation, node),
         bound,
+        formula=textbook_formula(steps),
         **declaration,
     )
 
@@ -55,6 +66,12 @@ def _declare(name: str, function: str, operation: Callable[..., Array], bound: s
 def _lower_mod(node: Node) -> Map:
     function = "truncated_remainder" if node.flag("fmod") else "floored_remainder"
     return to_map(node, formula(function, node.dtype, form="widened"))
+
+
+def _textbook_mod(f: BuiltIns, x: Ball, y: Ball) -> Ball:
+    """WGSL's % is x - y * trunc(x / y), whose product is rounded."""
+    precise = f.ball((np.fmod if f.node.flag("fmod") else np.mod)(x.value, y.value))
+    return x - x.rounded(x.value - precise.value, 0, 2) if f.accuracy.has_poor_built_ins else precise
 
 
 _TEST_CASES = ["shape=12x9"]  # twelve rows give each of a pattern's forms to both operands
@@ -70,6 +87,7 @@ OPS = [
         "Mod",
         _lower_mod,
         lambda node: _rounded_once(np.fmod if node.flag("fmod") else np.mod, node),
+        formula=textbook_formula(_textbook_mod),
         test_cases=_TEST_CASES,
     ),
     on_bits("Neg", "negate", np.negative, "signs_and_rounding"),

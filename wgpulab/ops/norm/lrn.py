@@ -80,6 +80,7 @@ OPS = [
         _reference,
         _sample,
         bound="normalised",
+        longest_sum=lambda node: node.attrs["size"],
         nan_rule="A NaN reaches every window that holds it. An infinity gives NaN, and zeros around it.",
         example_shape="2x6x2x2",
         split_axes=lambda node: slabs.across(node, [1]),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..spec import slabs
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Example, Sampling
-from . import references
+from . import references, textbook
 from .kernels import KERNELS
 from .problem import STANDARD, Formula, Normalisation
 
@@ -221,7 +222,12 @@ def _declare(
             fed[position] = np.broadcast_to(np.arange(each.size).reshape(each.shape), offsets.shape)[place].reshape(1)
         return fed
 
-    return Op(name, KERNELS, lower, reference, sample, "normalised", nan_rule, feeds=feeds, **declaration)
+    def with_steps(node: Node) -> Sequence[Expected]:
+        y, *statistics = reference(node)
+        return [replace(y, steps=lambda arithmetic: textbook.normalised(lower(node), node, arithmetic)), *statistics]
+
+    declaration |= {"feeds": feeds, "longest_sum": lambda node: lower(node).count}
+    return Op(name, KERNELS, lower, with_steps, sample, "normalised", nan_rule, **declaration)
 
 
 _UNCENTRED_RULE = "A row with a NaN is all NaN. An infinity gives NaN, and makes the rest of its row zero."
@@ -234,8 +240,8 @@ OPS = [
         references.layer,
         lambda sampling: _sample_layer(sampling, 2),
         split_axes=_layer_split_axes,
-        textbook=references.textbook_layer,
-        hypotheses=references.layer_hypotheses,
+        textbook=textbook.one_pass_layer,
+        hypotheses=textbook.layer_hypotheses,
         test_cases=["shape=6x20 outputs=3"],
     ),
     _declare(

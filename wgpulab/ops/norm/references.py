@@ -1,15 +1,15 @@
 """The normalisations on the CPU, from each op's own arguments."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from ...core.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType
-from ...numerics import bits, bounds
+from ...core.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array
+from ...numerics import bounds
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
 from ..common.precision import allow_non_finite, attribute, operand, working_dtype
@@ -91,13 +91,13 @@ def _inverse(node: Node, variance: Ball) -> Ball:
     return 1 / (variance + attribute(node, "epsilon")).sqrt()
 
 
-def _trailing_axes(node: Node) -> tuple[int, ...]:
+def trailing_axes(node: Node) -> tuple[int, ...]:
     rank = node.inputs[0].ndim
     return tuple(range(node.attrs["axis"] % rank, rank))
 
 
 def layer(node: Node) -> Sequence[Expected]:
-    rows = _measure(operand(node, 0), _trailing_axes(node), node.attrs["epsilon"])
+    rows = _measure(operand(node, 0), trailing_axes(node), node.attrs["epsilon"])
     inverse = _inverse(node, rows.variance)
     stash = STASH_TYPES[node.attrs["stash_type"]]
     outputs = [_result(node, partial(_standardised, rows, inverse)), rows.mean.expected(stash)]
@@ -105,7 +105,7 @@ def layer(node: Node) -> Sequence[Expected]:
 
 
 def root_mean_square(node: Node) -> Sequence[Expected]:
-    x, axes = operand(node, 0), _trailing_axes(node)
+    x, axes = operand(node, 0), trailing_axes(node)
     mean_square = (x * x).sum(axes, keepdims=True) / math.prod(x.shape[axis] for axis in axes)
     inverse = _inverse(node, mean_square)
     return [_result(node, lambda x, pick: x * inverse.moved(pick))]
@@ -188,38 +188,3 @@ def lp(node: Node) -> Sequence[Expected]:
     norm = abs(x).sum(axis, keepdims=True) if node.attrs["p"] == 1 else (x * x).sum(axis, keepdims=True).sqrt()
     inverse = (1 / norm).where(norm.value != 0, 0)
     return [_result(node, lambda x, pick: x * inverse.moved(pick))]
-
-
-def textbook_layer(node: Node, dtype: DType) -> Array:
-    """With the variance as E[x²] - E[x]², each sum added term by term."""
-    x, scale, *bias = (each.astype(dtype.numpy) for each in node.inputs)
-    if not x.size:
-        return x
-    rows = x.reshape(*x.shape[: _trailing_axes(node)[0]], -1)
-    number: Any = dtype.numpy.type
-    mean, mean_square = (np.cumsum(terms, -1)[..., -1:] / number(rows.shape[-1]) for terms in (rows, rows * rows))
-    variance = mean_square - mean * mean
-    # Dividing by a variance that overflowed gives zeros, which would hide that it did.
-    deviation = np.sqrt(np.where(np.isfinite(variance), variance, number(np.nan)) + number(node.attrs["epsilon"]))
-    return np.asarray(sum(bias, ((rows - mean) / deviation).reshape(x.shape) * scale))
-
-
-def layer_hypotheses(node: Node, output: int, got: Array) -> Mapping[str, Array]:
-    """Where a row is what one variance gives that is off by the roundings of E[x²], which E[x]² then lays bare."""
-    if output or not got.size:
-        return {}
-    x, scale, *bias = (bits.widen(each) for each in node.inputs)
-    axes = _trailing_axes(node)
-    mean, variance = x.mean(axes, keepdims=True), x.var(axes, keepdims=True)
-    noise = bounds.unit_roundoff(node.dtype) * bounds.blocked_roundings(x.size // mean.size)
-    least, most = (variance + node.attrs["epsilon"] + sign * noise * mean * mean for sign in (-1, 1))
-    # Both ends, with the mean's own rounding. A variance that came out as zero or less gives anything.
-    ends = [
-        sum(bias, (x - mean + shift * noise * np.abs(mean)) / np.sqrt(end) * scale)
-        for end in (least, most)
-        for shift in (-1, 1)
-    ]
-    low, high = (bits.round_to(pick(ends, axis=0), node.dtype) for pick in (np.min, np.max))
-    fits = np.all((low <= got) & (got <= high), axes, keepdims=True) | (least <= 0)
-    dwarfed = (mean * mean > 16 * variance) & np.isfinite(bits.round_to(mean * mean, node.dtype.arithmetic))
-    return {"cancellation in E[x²] − E[x]²": np.broadcast_to(fits & dwarfed, got.shape)}

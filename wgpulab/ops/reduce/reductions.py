@@ -142,6 +142,7 @@ OPS = [
         alternative=_onnx_runtime,
         split_axes=lambda node: slabs.across(node, _axes_of(node), drops=not node.flag("keepdims")),
         neutral_values=_neutral_values,
+        longest_sum=lambda node: math.prod(node.tensors[0].shape[axis] for axis in _axes_of(node)),
         textbook=None if kind.bound == "exact" else _textbook,
         feeds=lambda node, index: {0: row_offsets(node.inputs[0].shape, _axes_of(node), index)},
         host_inputs={"axes": "INTS"},

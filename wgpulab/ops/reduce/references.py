@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,10 @@ from ...core.dtypes import Array, DType
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
 from .row_ops import shifted_exponentials
+
+
+def _with_steps(expected: Expected, rows: Array, formula: Callable[[Array], Array]) -> Expected:
+    return replace(expected, steps=lambda arithmetic: formula(arithmetic.load(rows)))
 
 
 def total(rows: Array) -> Expected:
@@ -29,7 +34,8 @@ def _sum_of(term: Callable[[Array], Array], rows: Array) -> Expected:
     if not dtype.is_float:
         return Expected(np.asarray(term(rows).sum(-1, dtype=rows.dtype)))
     terms = term(_widen(rows))
-    return bounds.within(terms.sum(-1), dtype, lambda: _sum_slack(terms, dtype))
+    expected = bounds.within(terms.sum(-1), dtype, lambda: _sum_slack(terms, dtype))
+    return _with_steps(expected, rows, lambda x: term(x).sum(-1))
 
 
 def _widen(rows: Array) -> Array:
@@ -59,7 +65,8 @@ def mean(rows: Array) -> Expected:
         divisor = max(count, 1)
         return Expected(_each(lambda s: s // divisor if s >= 0 else -(-s // divisor), _exact_sum(rows), dtype))
     terms = _widen(rows)
-    return bounds.within(terms.sum(-1) / count, dtype, lambda: _sum_slack(terms, dtype, 6) / count)
+    expected = bounds.within(terms.sum(-1) / count, dtype, lambda: _sum_slack(terms, dtype, 6) / count)
+    return _with_steps(expected, rows, lambda x: x.sum(-1) / count)
 
 
 def l2(rows: Array) -> Expected:
@@ -69,7 +76,8 @@ def l2(rows: Array) -> Expected:
         return Expected(_each(lambda number: min(math.isqrt(number), dtype.limits[1]), squares, dtype))
     precise = np.sqrt(np.square(_widen(rows)).sum(-1))
     roundings = bounds.blocked_roundings(rows.shape[-1]) / 2 + 6
-    return bounds.within(precise, dtype, lambda: precise * (roundings * bounds.unit_roundoff(dtype)))
+    expected = bounds.within(precise, dtype, lambda: precise * (roundings * bounds.unit_roundoff(dtype)))
+    return _with_steps(expected, rows, lambda x: np.sqrt((x * x).sum(-1)))
 
 
 def log_sum(rows: Array) -> Expected:
@@ -95,7 +103,13 @@ def log_sum(rows: Array) -> Expected:
             # A sum that may come out below zero may have no logarithm.
             return np.asarray(((low <= got) & (got <= high)) | (bits.is_nan(got) & (precise < slack)))
 
-    return Expected(bits.round_to(np.log(precise), dtype), accepts)
+    def slack() -> Array:
+        return np.asarray(
+            _sum_slack(terms, dtype) / precise + 8 * bounds.unit_roundoff(dtype) * np.abs(np.log(precise))
+        )
+
+    expected = Expected(bits.round_to(np.log(precise), dtype), accepts, slack=slack)
+    return _with_steps(expected, rows, lambda x: np.log(x.sum(-1)))
 
 
 def log_sum_exp(rows: Array) -> Expected:
@@ -108,7 +122,10 @@ def log_sum_exp(rows: Array) -> Expected:
     top, rest, rest_error = top[..., 0], rest[..., 0], rest_error[..., 0]
     precise = np.where(np.isfinite(top), top + np.log1p(rest), top)
     roundings = 2 * np.abs(precise) + 8 * np.log1p(rest) + rest_error / (1 + rest)
-    return bounds.within(precise, dtype, lambda: roundings * bounds.unit_roundoff(dtype))
+    expected = bounds.within(precise, dtype, lambda: roundings * bounds.unit_roundoff(dtype))
+    # The textbook takes the logarithm of 1 + rest, so it has no digits finer than 1's.
+    expected = replace(expected, slack=lambda: (roundings + 8) * bounds.unit_roundoff(dtype))
+    return _with_steps(expected, rows, lambda x: top + np.log(np.exp(x - top[..., None]).sum(-1)))
 
 
 def _integer_log_sum_exp(rows: Array) -> Expected:

@@ -13,6 +13,7 @@ from ...core.errors import InputError
 from ...core.shapes import Shape
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
+from ...numerics.stepwise import Arithmetic
 from ...program import Tensor
 from ..common import reducers
 from ..spec import slabs
@@ -136,7 +137,18 @@ def _softmax(node: Node) -> Sequence[Expected]:
         precise = np.subtract(gaps, np.log1p(rest), out=gaps)
         roundings = 8 * np.abs(precise) + rest_error / (1 + rest)
     expected = bounds.within(precise.reshape(shape), node.dtype, lambda: roundoff * roundings.reshape(shape))
-    return [replace(expected, row_axes=_axes_of(node))]
+
+    def steps(arithmetic: Arithmetic) -> Array:
+        shifted = arithmetic.load(x) - top
+        terms = np.exp(shifted)
+        total = terms.sum(axis, keepdims=True)
+        return np.reshape(terms / total if node.op == "Softmax" else shifted - np.log(total), shape)
+
+    def slack(tight: Any = expected.slack) -> Array:
+        """The textbook takes the logarithm of 1 + rest, so it has no digits finer than 1's."""
+        return np.asarray(tight() + (8 * roundoff if node.op == "LogSoftmax" else 0))
+
+    return [replace(expected, row_axes=_axes_of(node), steps=steps, slack=slack)]
 
 
 def _textbook_softmax(node: Node, dtype: DType) -> Array:

@@ -1,13 +1,14 @@
 """CumSum, CumProd and LogCumSumExp."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...core.dtypes import Array, DType
 from ...numerics import bounds
 from ...numerics.bounds import Expected
+from ...numerics.stepwise import Arithmetic
 from ...program import Tensor
 from ..common import reducers, rows
 from ..spec.node import Node
@@ -52,7 +53,14 @@ class _Kind:
         if not node.dtype.is_float:
             return [Expected(np.ascontiguousarray(self.textbook(node, node.dtype)))]
         found, roundoff = self.prefixes(_forwards(node, node.inputs[0], self.neutral)), bounds.unit_roundoff(node.dtype)
-        return [bounds.within(_back(node, found.precise), node.dtype, lambda: _back(node, found.roundings) * roundoff)]
+        expected = bounds.within(
+            _back(node, found.precise), node.dtype, lambda: _back(node, found.roundings) * roundoff
+        )
+
+        def steps(arithmetic: Arithmetic) -> Array:
+            return _back(node, np.add.accumulate(arithmetic.load(_forwards(node, node.inputs[0], self.neutral)), -1))
+
+        return [replace(expected, steps=steps if self.combine is np.add else None)]
 
     def textbook(self, node: Node, dtype: DType) -> Array:
         x = _forwards(node, node.inputs[0].astype(dtype.numpy), self.neutral)
@@ -72,6 +80,7 @@ def _declare(name: str, kind: _Kind, bound: str, *test_cases: str) -> Op:
         nan_rule="A NaN reaches every total that includes it.",
         example_attrs=lambda example: {"axis": -1},
         split_axes=rows.split_axes,
+        longest_sum=lambda node: node.tensors[0].shape[rows.axis_of(node)],
         neutral_values=lambda node: [kind.neutral],
         textbook=kind.textbook,
         feeds=_feeds,

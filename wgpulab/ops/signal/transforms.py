@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ...core.errors import InputError
 from ...core.shapes import Shape
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
+from ...numerics.stepwise import Arithmetic
 from ...program import Tensor, View
 from ..common import rows
 from ..spec import slabs
@@ -80,6 +82,7 @@ def _frame_length(node: Node) -> int:
 
 def _lower_stft(node: Node) -> Transform:
     x, step = node.tensors[0], node.attrs["frame_step"]
+    x = x.reshaped((*x.shape, 1)) if len(x.shape) == 2 else x  # as exporters write a real signal
     if len(x.shape) != 3:
         raise InputError(f"signal must be batch x samples x parts, not of shape {x.shape}.", "shape")
     _check_parts("signal", x.shape)
@@ -105,7 +108,14 @@ def _expected(signals: Array, result: Array, axis: int, length: int, gain: float
     total = (np.abs(signals.real) + np.abs(signals.imag)).sum(axis, keepdims=True)[..., None]
     roundings = 16 * (np.log2(length) + 1)
     precise = np.where(np.isfinite(total), parts, np.nan)
-    return bounds.within(precise, dtype, lambda: total * (gain * roundings * bounds.unit_roundoff(dtype)))
+    unit = gain * bounds.unit_roundoff(dtype)
+
+    def steps(arithmetic: Arithmetic) -> Array:
+        """The textbook's angle, 2πkn / N, grows with the length, and so does its rounding."""
+        energy = np.sqrt(np.square(np.abs(signals)).sum(axis, keepdims=True))[..., None]
+        return arithmetic.off_by(precise, energy * (1.25 * length * unit))
+
+    return replace(bounds.within(precise, dtype, lambda: total * (roundings * unit)), steps=steps)
 
 
 def _dft_split_axes(node: Node) -> list[slabs.SplitAxis]:
@@ -132,7 +142,8 @@ def _dft_reference(node: Node) -> Sequence[Expected]:
 
 def _stft_reference(node: Node) -> Sequence[Expected]:
     length, window = _frame_length(node), node.optional_input(1)
-    frames = np.lib.stride_tricks.sliding_window_view(node.inputs[0], length, 1)[:, :: node.attrs["frame_step"]]
+    signal = np.atleast_3d(node.inputs[0])
+    frames = np.lib.stride_tricks.sliding_window_view(signal, length, 1)[:, :: node.attrs["frame_step"]]
     weights = 1 if window is None else bits.widen(window)
 
     def compute(tile: slabs.Tile) -> Sequence[Expected]:
@@ -172,6 +183,7 @@ OPS = [
         bound="transform",
         nan_rule=_NAN_RULE.format("signal"),
         example_shape="4x12x1",
+        longest_sum=lambda node: _dft_length(node, node.tensors[0].shape[_dft_axis(node.attrs, node.tensors[0].shape)]),
         split_axes=_dft_split_axes,
         axis_labels=lambda node: [[*range(node.inputs[0].ndim - 1), None]],
         host_inputs={"dft_length": "INT", "axis": "INT"},
@@ -186,8 +198,12 @@ OPS = [
         bound="transform",
         nan_rule=_NAN_RULE.format("frame"),
         example_shape="2x24x1",
+        longest_sum=_frame_length,
         example_attrs=_stft_example,
-        axis_labels=lambda node: [("batch", "sample", None), *[(None,)] * (len(node.inputs) - 1)],
+        axis_labels=lambda node: [
+            ("batch", "sample", None)[: node.inputs[0].ndim],
+            *[(None,)] * (len(node.inputs) - 1),
+        ],
         host_inputs={"frame_step": "INT", "frame_length": "INT"},
         test_cases=["'shape=6x14x1;4' frame_step=3"],
     ),

@@ -10,6 +10,8 @@ import numpy as np
 from ...core import dtypes
 from ...core.dtypes import FLOAT64, Array, DType
 from ...core.errors import UnsupportedError
+from ...numerics.accuracy import Accuracy
+from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
 from ...numerics.patterns import PATTERNS
 from ...program import Capabilities, Plan, Tensor
@@ -61,6 +63,10 @@ class Op:
     is_slow_in_evaluator: bool = False  # ONNX's evaluator loops over its elements in Python
     # For an op that looks its second input up in its first: the axis that is indexed.
     table_axis: Callable[[Mapping[str, Any]], int] | None = None
+    # For the ordinary bound of an elementwise op: the textbook's steps, each rounded to the dtype.
+    formula: Callable[[Node, Accuracy], Ball] | None = None
+    # And for an op whose reference gives no `steps`: how many terms a kernel may add one by one.
+    longest_sum: Callable[[Node], int] | None = None
     # The rest serves explaining, shrinking and inspecting a result.
     picks_position: bool = False
     # What a dropped NaN may have acted as.
@@ -135,6 +141,16 @@ class Op:
         self.validate(node)
         with np.errstate(all="ignore"):
             return slabs.expect(self.reference, self.split_axes, node)
+
+    def expect_formula(self, node: Node, accuracy: Accuracy) -> Expected:
+        """What `formula` gives on a driver of this accuracy."""
+
+        def reference(slab: Node) -> Sequence[Expected]:
+            assert self.formula
+            return [self.formula(slab, accuracy).expected(accuracy.dtype)]
+
+        with np.errstate(all="ignore"):
+            return slabs.expect(reference, self.split_axes, node)[0]
 
     def refusals(self, node: Node, capabilities: Capabilities) -> dict[str, str | None]:
         """For each variant, why it cannot run this node, or None if it can."""

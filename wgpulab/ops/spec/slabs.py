@@ -15,13 +15,14 @@ import numpy as np
 from ...core.dtypes import Array
 from ...core.errors import InputError
 from ...core.shapes import Shape
+from ...numerics import bits
 from ...numerics.bounds import Expected
+from ...numerics.stepwise import Arithmetic
 from .node import Node
 
 SLAB_ELEMENTS = 2**18
 _ENOUGH_PLACES = 64
 _MOST_SHARED_SLABS = 4  # slabs grow until the work that each one repeats is at most this many times its own
-_TESTS = ("accepts", "built_in_allows")  # the fields of an Expected that judge a result
 _Reference: TypeAlias = Callable[[Node], Sequence[Expected]]
 _Piece = TypeVar("_Piece")
 Tile: TypeAlias = tuple[slice, ...]  # of an array's first axes
@@ -139,14 +140,24 @@ def _joined(
 ) -> Sequence[Expected]:
     """`place` gives where a piece lies in an output. The last piece reaches the end of each axis."""
 
-    def judge(output: int, test: str, got: Array) -> Array:
+    def judge(output: int, got: Array) -> Array:
         # Computed again, since keeping each slab's bound is what takes the memory.
         passes = np.zeros(got.shape, bool)
         with np.errstate(all="ignore"):
             for piece in pieces:
-                if passing := getattr(compute(piece)[output], test):
-                    passes[place(piece, output)] = passing(np.ascontiguousarray(got[place(piece, output)]))
+                if accepts := compute(piece)[output].accepts:
+                    passes[place(piece, output)] = accepts(np.ascontiguousarray(got[place(piece, output)]))
         return passes
+
+    def gather(output: int, name: str, *arithmetic: Arithmetic) -> Array:
+        joined = bits.widen(whole[output].value)
+        for piece in pieces:
+            slab = compute(piece)[output]
+            if part := getattr(slab, name):
+                joined[place(piece, output)] = part(*(each.restarted() for each in arithmetic))
+            elif name == "slack":
+                joined[place(piece, output)] = 0
+        return joined
 
     whole: list[Expected] = []
     for piece in pieces:
@@ -155,7 +166,8 @@ def _joined(
                 sides = itertools.zip_longest(place(pieces[-1], output), slab.value.shape, fillvalue=slice(None))
                 shape: list[Any] = [side.stop or size for side, size in sides]
                 whole.append(replace(slab, value=np.empty(shape, slab.value.dtype)))
-            tests: dict[str, Any] = {test: partial(judge, output, test) for test in _TESTS if getattr(slab, test)}
-            whole[output] = replace(whole[output], **tests)
+            joins: dict[str, Any] = {name: partial(gather, output, name) for name in ("slack", "steps")}
+            joins["accepts"] = partial(judge, output)
+            whole[output] = replace(whole[output], **{name: x for name, x in joins.items() if getattr(slab, name)})
             whole[output].value[place(piece, output)] = slab.value
     return whole

@@ -1,0 +1,44 @@
+"""The mutation suite: every honest implementation passes, and every fault fails with its own cause."""
+
+import re
+from pathlib import Path
+
+import pytest
+from mutants import SEEDS, trials
+
+from wgpulab.ops import FAMILY_OF, find_op
+
+LENGTHS = (512, 4096, 16384)
+
+
+def misjudged(length, seed):
+    found = []
+    for trial in trials(length):
+        verdict, causes = trial.judged(seed)
+        if trial.cause is None:
+            is_right = verdict in ("exact", "close")
+        else:
+            is_right = verdict == "wrong" and bool(causes) and causes[0].startswith(trial.cause)
+        found += [] if is_right else [f"{trial}: {verdict} {causes}"]
+    return found
+
+
+def test_every_family_at_one_size():
+    assert misjudged(LENGTHS[0], SEEDS[0]) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("length", "seed"), [(length, seed) for length in LENGTHS for seed in SEEDS][1:])
+def test_every_family_at_every_size_and_seed(length, seed):
+    assert misjudged(length, seed) == []
+
+
+def test_the_docs_count_these_trials():
+    every = [trial for length in LENGTHS for trial in trials(length)] * len(SEEDS)
+    faults = sum(trial.cause is not None for trial in every)
+    page = (Path(__file__).parents[3] / "docs/verdicts.md").read_text(encoding="utf-8")
+    assert re.findall(r"\| ([\d,]+) of \1 \|", page) == [f"{len(every) - faults:,}", f"{faults:,}"]
+
+
+def test_every_family_has_a_trial():
+    assert {FAMILY_OF[find_op(trial.line.split()[0])] for trial in trials(512)} == set(FAMILY_OF.values())

@@ -1,0 +1,252 @@
+"""Faults that move a whole output a little. Each predicts a result, and the one that fits best is named."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TypeAlias
+
+import numpy as np
+
+from ...core.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array, DType
+from ...numerics import bits, stepwise
+from ...numerics.accuracy import Accuracy
+from .yardsticks import Yardstick, rms
+
+HALF_ACCUMULATOR = "half-precision accumulator"
+_Prediction: TypeAlias = tuple[str, Array | None]
+_BLOCKS = (4, 8, 16, 32, 64, 128, 256)  # that a loop may take, and then forget what is left over
+_FEWEST_ELEMENTS = 4  # some factor fits any fewer
+_SHORTEST_LONG_SUM = 128  # a shorter one may be added in float16
+_MOST_SUMS = 3  # of a formula, that are tried one at a time
+
+
+def _through(dtype: DType, x: Array) -> Array:
+    return bits.round_to(x, dtype).astype(x.dtype)
+
+
+def _cut(fraction_bits: int, rounds: bool, x: Array) -> Array:
+    dropped = FLOAT32.fraction_bits - fraction_bits
+    pattern = bits.bits_of(np.asarray(x, np.float32)) + np.uint32(rounds << (dropped - 1))
+    return np.where(np.isfinite(x), bits.from_bits(pattern >> dropped << dropped, FLOAT32).astype(x.dtype), x)
+
+
+# With their fraction bits. TF32 has float16's, so only the way that it is rounded tells them apart.
+NARROW_FORMATS: list[tuple[str, int, Callable[[Array], Array]]] = [
+    ("float16 or TF32", 10, partial(_through, FLOAT16)),
+    ("bfloat16", 7, partial(_through, BFLOAT16)),
+    ("TF32", 10, partial(_cut, 10, False)),
+    ("TF32", 10, partial(_cut, 10, True)),
+    ("bfloat16", 7, partial(_cut, 7, False)),
+]
+
+
+@dataclass(eq=False)
+class Diagnosis:
+    yardstick: Yardstick
+    result: Array
+
+    @cached_property
+    def _got(self) -> Array:
+        return bits.widen(self.result)
+
+    def _distance(self, a: Array, b: Array) -> float:
+        """1 is what an honest implementation is allowed."""
+        return rms((a - b) * self.yardstick.weights)
+
+    @cached_property
+    def _error(self) -> float:
+        return self._distance(self._got, self.yardstick.want)
+
+    def _left(self, predicted: Array | None) -> tuple[float, float]:
+        """The error that a prediction leaves, and its share of the error of the elements that it predicts."""
+        if predicted is None:
+            return np.inf, np.inf
+        rounded = bits.widen(bits.round_to(predicted, self.yardstick.dtype))
+        before = self._distance(np.where(np.isfinite(rounded), self._got, np.nan), self.yardstick.want)
+        left = self._distance(self._got, rounded)
+        return (left, left / before) if before else (np.inf, np.inf)
+
+    def _best(self, predictions: Iterable[_Prediction], most_share: float = 0.5, most_left: float = 1) -> str | None:
+        """An earlier prediction is the simpler one, so a later one must be clearly better."""
+        best, least = None, np.inf
+        for name, predicted in predictions:
+            left, share = self._left(predicted)
+            if share <= most_share and left <= most_left and share < 0.8 * least:
+                best, least = name, share
+        return best
+
+    def cause(self) -> str | None:
+        """Of a result that has failed."""
+        if not self._error:
+            return None
+        narrowed = list(self._narrowed())
+        others = itertools.chain(self._epsilons(), self._missing_terms(), self._factors(), self._settings())
+        found = self._best(narrowed) or self._best(others) or self._half_accumulator()
+        if found or self._got.size < 8:
+            return found
+        # Rounding errors are as good as random, so a large part of them is not matched by chance.
+        return self._best(narrowed, 0.8 if self._got.size >= 64 else 0.5, np.inf)
+
+    def has_hidden_fault(self, used: float) -> bool:
+        """Of a result that uses this share of the error allowed: it might be honest, were it not so like a fault's."""
+        stick, suspects = self.yardstick, list[Array | None]()
+        if self._got.size < _FEWEST_ELEMENTS:
+            return False
+        error, size = rms(self._got - stick.want), rms(stick.want)
+        for _, kept, narrow in NARROW_FORMATS:
+            if kept < stick.dtype.fraction_bits and error > size * 2.0 ** -(kept + 3.5):
+                suspects.append(stick.with_data(narrow))
+        if used > 0.25 and error > 1.2 * rms(stick.estimate.honest):
+            suspects += map(self._with_epsilon, self._usual_epsilons)
+            if stick.dtype == FLOAT16 and self._longest_sum >= _SHORTEST_LONG_SUM:
+                suspects.append(stick.run(stepwise.Accumulating.in_dtype(FLOAT16)))
+        # An honest loop that adds one by one uses up to half, and there only a very close match counts.
+        return any(self._left(each)[1] <= (0.4 if used >= 0.5 else 0.15) for each in suspects)
+
+    def rounds_toward_zero(self) -> bool:
+        """WGSL lets each addition round either way, and rounding always one way adds up."""
+        predicted = self.yardstick.run(stepwise.Accumulating.toward_zero(self.yardstick.dtype.arithmetic))
+        if self._got.size < _FEWEST_ELEMENTS or (share := self._left(predicted)[1]) > 0.25:
+            return False
+        # A variance that comes out a little low also looks like a smaller epsilon.
+        return all(share < self._left(self._with_epsilon(each))[1] for each in self._usual_epsilons)
+
+    @cached_property
+    def _lengths(self) -> list[int]:
+        self.yardstick.run(exact := stepwise.Arithmetic())
+        return exact.lengths
+
+    @property
+    def _longest_sum(self) -> int:
+        return max(self._lengths, default=0)
+
+    def _narrowed(self) -> Iterator[_Prediction]:
+        stick = self.yardstick
+        formats = [(name, narrow) for name, kept, narrow in NARROW_FORMATS if kept < stick.dtype.fraction_bits]
+        large = [at for at in stick.data if stick.node.tensors[at].size > 1]
+        choices = dict.fromkeys(map(tuple, (stick.data, large[:2], large[:1], large[1:2])))
+        for name, narrow in formats:
+            for among in filter(None, choices):
+                yield f"operands narrowed to {name}", stick.with_data(narrow, among)
+            if len(self._lengths) > 1:
+                yield f"operands narrowed to {name}", stick.run(stepwise.Narrowing(narrow))
+        for name, narrow in formats[:2]:
+            yield f"result narrowed to {name.split()[0]}", narrow(stick.want)
+
+    def _half_accumulator(self) -> str | None:
+        """Adding in float16 one by one gives this result; or in another order, by the size of the error."""
+        stick = self.yardstick
+        if self._longest_sum < 2:
+            return None
+        if self._left(stick.run(stepwise.Accumulating.in_dtype(FLOAT16)))[1] <= 0.5:
+            return HALF_ACCUMULATOR
+        # Sums of whole numbers land on float16 values by chance.
+        has_fractions = any((x != np.round(x)).any() for x in (stick.node.inputs[at] for at in stick.data))
+        sums = self._got - stick.run(stepwise.Reweighted(np.zeros)) if stick.dtype != FLOAT16 else self._got
+        noise = stick.estimate.allowed / 100 + 2.0**-23 * np.abs(self._got)
+        are_halves = any((np.abs(_through(FLOAT16, x) - x) <= noise).all() for x in (self._got, sums))
+        usual = stick.run(stepwise.Honest(Accuracy(FLOAT16), accumulator=FLOAT16))
+        assert usual is not None
+        ratio = self._error / (self._distance(usual, stick.want) or np.inf)
+        least = 1 / 4 if stick.dtype == FLOAT16 else 1 / 50  # only a wider result shows that it held halves
+        return HALF_ACCUMULATOR if has_fractions and are_halves and least <= ratio <= 2 else None
+
+    def _fit(self, predict: Callable[[float], Array | None], right: float, other: float) -> float:
+        """The parameter whose prediction is nearest to the result, by the secant method."""
+        weights, before = self.yardstick.weights, self.yardstick.want
+        for _ in range(4):
+            if (after := predict(other)) is None:
+                break
+            slope, left = (after - before) * weights, (self._got - after) * weights
+            usable = np.isfinite(slope) & np.isfinite(left)
+            step = np.sum(slope * left, where=usable) / np.sum(slope * slope, where=usable)
+            if not np.isfinite(step):
+                break
+            right, other, before = other, float(other + step * (other - right)), after
+            if abs(step) < 0.02:
+                break
+        return other
+
+    def _with(self, **settings: object) -> Array | None:
+        node = self.yardstick.node
+        return self.yardstick.on(replace(node, attrs={**node.attrs, **settings}))
+
+    def _with_epsilon(self, epsilon: float) -> Array | None:
+        return self._with(epsilon=epsilon)
+
+    @property
+    def _usual_epsilons(self) -> list[float]:
+        own = self.yardstick.node.attrs.get("epsilon")
+        return [each for each in (0, 1e-6, 1e-5, 2 * own) if not np.isclose(each, own, 0.01, 0)] if own else []
+
+    def _epsilons(self) -> Iterator[_Prediction]:
+        own = self.yardstick.node.attrs.get("epsilon")
+        if isinstance(own, float) and self._got.size >= _FEWEST_ELEMENTS:
+            fitted = self._fit(self._with_epsilon, own, own + 1e-3)
+            # The fit is only as good as the kernel's rounding, and people choose round numbers.
+            nearest = 10.0 ** round(np.log10(fitted)) if fitted > own / 20 else 0
+            rounder = [nearest, *(float(f"{max(fitted, 0):.{digits}g}") for digits in (1, 3))]
+            epsilon = next((x for x in rounder if abs(x - fitted) <= 0.15 * abs(own - fitted)), nearest)
+            yield f"another epsilon ({epsilon:g}{'' if epsilon else ', or none'})", self._with_epsilon(epsilon)
+
+    def _each_sum(self) -> list[int | None]:
+        count = len(self._lengths)
+        return [None, *(range(count) if 1 < count <= _MOST_SUMS else ())] if count else []
+
+    def _missing_terms(self) -> Iterator[_Prediction]:
+        stick = self.yardstick
+        tails = {1, *(length % block for length in set(self._lengths) for block in _BLOCKS)} - {0, *self._lengths}
+        parts = {"the first": slice(1)} | {f"the last {n}".removesuffix(" 1"): slice(-n, None) for n in sorted(tails)}
+        for only, (which, part) in itertools.product(self._each_sum(), parts.items()):
+            yield f"a missing term ({which} of a sum)", stick.run(stepwise.Reweighted(partial(_without, part), only))
+        for at in stick.data[1:]:
+            if np.any(zeroed := stick.with_data(np.zeros_like, [at])):
+                yield f"a missing term (input {stick.node.formals[at].name})", zeroed
+        for at in stick.data[:1] if self._lengths or stick.op.longest_sum else ():
+            for axis, size in enumerate(stick.node.tensors[at].shape):
+                for which, place in (("last", -1), ("first", 0)) if size > 1 else ():
+                    zeroed = stick.with_data(partial(_zeroed, axis, place), [at])
+                    yield f"a missing term (the {which} along axis {axis})", zeroed
+
+    def _factors(self) -> Iterator[_Prediction]:
+        stick = self.yardstick
+        for only in self._each_sum():
+            for name, power in (("n − 1", 1), ("n + 1", -1)):
+                predicted = stick.run(stepwise.Reweighted(partial(_over_fewer, power), only))
+                yield f"a constant factor (a mean over {name})", predicted
+        if self._got.size < _FEWEST_ELEMENTS:
+            return
+        factor = self._fit(lambda factor: stick.want * factor, 1, 2)
+        if abs(factor) > 1e-6:
+            yield f"a constant factor ({factor:.6g})", stick.want * factor
+        for at in stick.data[:3]:
+
+            def scaled(factor: float, at: int = at) -> Array | None:
+                return stick.with_data(lambda x: np.asarray(bits.widen(x) * factor).astype(x.dtype), [at])
+
+            if abs(factor := self._fit(scaled, 1, 1.25)) > 1e-6:
+                yield f"a constant factor ({factor:.6g}, on input {stick.node.formals[at].name})", scaled(factor)
+
+    def _settings(self) -> Iterator[_Prediction]:
+        node = self.yardstick.node
+        for name, choices in self.yardstick.op.choices.items():
+            for choice in choices(node.version) if name in node.attrs else ():
+                if choice != node.attrs[name]:
+                    yield f"another setting ({name}={choice})", self._with(**{name: choice})
+
+
+def _without(part: slice, length: int) -> Array:
+    weights = np.ones(length)
+    weights[part] = 0
+    return weights
+
+
+def _over_fewer(fewer: int, length: int) -> Array:
+    return np.asarray(length / max(length - fewer, 1))
+
+
+def _zeroed(axis: int, place: int, x: Array) -> Array:
+    x = x.copy()
+    np.moveaxis(x, axis, 0)[place] = 0
+    return x
