@@ -33,10 +33,7 @@ class Trial:
         with np.errstate(all="ignore"):
             got = np.asarray(self.compute(case), expected.value.dtype).reshape(expected.value.shape)
         comparison = verdicts.compare(got, expected)
-        found = (
-            [] if comparison.verdict <= verdicts.Verdict.CLOSE else causes.explain([comparison], causes.Run(case, None))
-        )
-        return comparison.verdict.label, found
+        return comparison.verdict.label, causes.explain([comparison], causes.Run(case, None))
 
 
 def through(dtype, x):
@@ -214,7 +211,9 @@ def trials(n):
         (f"ConvTranspose shape=1x{channels}x4x4;{channels}x4x2x4", 1, "factor"),
         (f"Attention shape=1x1x4x16;1x1x{n}x16", 3, "factor"),
         (f"RotaryEmbedding shape=1x1x{n // 64}x64", None, "factor"),
-        (f"ReduceL2 shape=16x{n} axes=1", 1, "factor"),
+        (f"ReduceSum shape=16x{n} axes=1", 1, "factor"),
+        # In a longer sum of squares, narrowing averages out to less than the rounding of the sum itself.
+        (f"ReduceL2 shape=16x{min(n, 4096)} axes=1", 1, "factor"),
         (f"LogSoftmax shape=4x{n}", None, "factor"),
         (f"LayerNormalization shape=4x{n}", None, "factor", "epsilon"),
         (f"InstanceNormalization shape=2x4x{n}", None, "factor", "epsilon"),

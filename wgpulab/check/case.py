@@ -86,10 +86,18 @@ class Case:
             return {"rtol": max(stated.get("rtol", 0.0), steps), "atol": stated.get("atol", 0.0)}
         return standards.saved_tolerances(self.declaration, self.node, self.declaration.expect(self.node))
 
+    def saved_bounds(self) -> Sequence[Expected]:
+        """The op's own reference's answer, with a bound on each element alone, for `bounds.accepted_range`."""
+        if self.criterion.tolerances:
+            return self.held_to(self.cpu_answer)
+        if self.criterion.is_tight(self.subject.is_hardened):
+            return self.cpu_answer
+        return standards.saved_bounds(self.declaration, self.node, self.cpu_answer)
+
     def launch(self, adapter: AdapterChoice) -> Launch:
         chosen = self.subject.adapter_for(adapter)
-        self.subject.check_size(self.source.bytes_to_make, chosen)
-        return self.subject.launch(self.declaration, self.node, chosen, lambda: self.cpu_answer)
+        node = self.source.sized_node(lambda nbytes: self.subject.check_size(nbytes, chosen))
+        return self.subject.launch(self.declaration, node, chosen, lambda: self.cpu_answer)
 
     def on(self, inputs: Sequence[Array]) -> "Case":
         """The case on other values for its node's inputs."""

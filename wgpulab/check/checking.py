@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
 
-from ..core import dtypes
+from ..core import dtypes, progress
 from ..core.errors import InputError, SubjectFailedError
 from ..numerics import bits, verdicts
 from ..numerics.bounds import Expected
@@ -81,7 +81,9 @@ def check(
     keywords = {"shape": shape, "dtype": dtype, "pattern": pattern, "seed": seed, "opset": opset, "variant": variant}
     keywords |= {"engine": engine, "reference": reference, "attrs": attrs}
     keywords |= {"atol": atol, "rtol": rtol, "ulps": ulps, "bound": bound}
-    return check_case(make_case(op, inputs, keywords | attributes).detached(), adapter)
+    case = make_case(op, inputs, keywords | attributes).detached()
+    with progress.shown(f"Checking {case.op}"):
+        return check_case(case, adapter)
 
 
 def check_case(
@@ -92,7 +94,8 @@ def check_case(
 ) -> Report:
     """`expected` stands in for the op's own reference, as a test file's values do."""
     launch = case.launch(adapter)
-    expected = case.held_to(case.expected(adapter) if expected is None else expected)
+    with progress.step("the CPU's answer"):
+        expected = case.held_to(case.expected(adapter) if expected is None else expected)
     try:
         results = launch.run_against([each.value for each in expected])
     except SubjectFailedError as failure:
@@ -104,17 +107,19 @@ def check_case(
     def flushed(index: int) -> Expected | None:
         return outputs[index] if (outputs := all_flushed()) else None
 
-    comparisons = [
-        verdicts.compare(
-            output.array,
-            expected[index],
-            on_flushed_inputs=partial(flushed, index),
-            poison=poison,
-            overrun_bytes=output.overrun_bytes,
-        )
-        for index, (output, poison) in enumerate(results)
-    ]
-    return Report(comparisons, case=case, launch=launch, remarks=notes)
+    with progress.step("comparing"):
+        comparisons = [
+            verdicts.compare(
+                output.array,
+                expected[index],
+                on_flushed_inputs=partial(flushed, index),
+                poison=poison,
+                overrun_bytes=output.overrun_bytes,
+            )
+            for index, (output, poison) in enumerate(results)
+        ]
+    failures = (output.failure for output, _ in results if output.failure)
+    return Report(comparisons, case=case, launch=launch, remarks=notes, failure=next(failures, ""))
 
 
 def _on_flushed_inputs(case: Case) -> Sequence[Expected] | None:

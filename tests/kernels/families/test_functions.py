@@ -140,8 +140,9 @@ def test_naive_is_near_on_ordinary_input(op, adapter):
 
 
 @pytest.mark.parametrize(("op", "x"), [("Softplus", 100), ("Expm1", 1e-10), ("Log1p", 1e-10), ("Gelu", -7)])
-def test_naive_fails_where_the_formula_overflows_or_cancels(op, x, adapter):
-    assert wl.check(op, np.float32([x]), variant="naive", adapter=adapter).verdict == "wrong"
+def test_naive_misses_the_librarys_bound_where_the_formula_overflows_or_cancels(op, x, adapter):
+    assert not wl.check(op, np.float32([x]), variant="naive", bound="library", adapter=adapter).ok
+    assert wl.check(op, np.float32([x]), variant="naive", adapter=adapter).ok == (op != "Softplus")
 
 
 @pytest.mark.parametrize(
@@ -149,17 +150,17 @@ def test_naive_fails_where_the_formula_overflows_or_cancels(op, x, adapter):
     [
         ("Sin", 1, np.sin(1) + 4e-4, "permitted", "inexact built-in"),
         ("Sin", 1, np.sin(1) + 6e-4, "wrong", "unexplained"),
-        ("Sin", 1e6, np.sin(1e6) + 4e-4, "wrong", "unexplained"),
-        ("Exp", 50, np.exp(50) * (1 + 5e-6), "permitted", "inexact built-in"),
+        ("Sin", 1e6, np.sin(1e6) + 0.4, "permitted", "sin or cos outside ±π"),
+        ("Exp", 50, np.exp(50) * (1 + 8e-6), "permitted", "inexact built-in"),
         ("Exp", 1, np.exp(1) * (1 + 5e-6), "wrong", "unexplained"),
-        ("Tanh", 1e-6, 1.02e-6, "permitted", "inexact built-in"),
+        ("Tanh", 1e-6, 9e-6, "permitted", "inexact built-in"),
         ("Tanh", 100, NAN, "wrong", "intermediate overflow"),
         ("Softplus", 100, INF, "wrong", "intermediate overflow"),
     ],
 )
 def test_a_result_that_is_off_gets_its_verdict_and_cause(op, x, got, verdict, cause):
-    case = make_case(op, [np.float32([x])], {})
-    comparison = verdicts.compare(np.float32([got]), case.cpu_answer[0])
+    case = make_case(op, [np.float32([x])], {"variant": "naive"})
+    comparison = verdicts.compare(np.float32([got]), case.held_to(case.cpu_answer)[0])
     assert comparison.verdict.label == verdict
     assert causes.explain([comparison], causes.Run(case, None)) == [cause]
 

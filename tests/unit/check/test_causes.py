@@ -37,11 +37,11 @@ def test_a_fault_is_named_and_no_other(cause, op, body, types, line, adapter):
 
 
 @pytest.mark.parametrize(("cause", "op", "body", "types", "line"), FAULTS, ids=[fault[0] for fault in FAULTS])
-def test_another_fault_on_the_same_input_is_unexplained(cause, op, body, types, line, adapter):
+def test_another_fault_on_the_same_input_is_not_given_that_name(cause, op, body, types, line, adapter):
     garbage = {"f32": "0.3 * f32(i + 7u)", "u32": "99u", "vec2<i32>": "vec2(i32(i), 7)"}[(*types, "f32", "f32")[1]]
     body = f"for (var i = row; i < arrayLength(&y); i += 65535u) {{ y[i] = {garbage}; }}"
     body = body.replace("65535u", "min(sizes.rows, 65535u)")
-    assert wl.check(f"{op} {line}", variant=row_kernel(op, body, *types), adapter=adapter).causes == ["unexplained"]
+    assert wl.check(f"{op} {line}", variant=row_kernel(op, body, *types), adapter=adapter).causes == ["logic error"]
 
 
 def test_a_sign_that_is_not_extended(adapter):
@@ -53,7 +53,7 @@ def test_a_sign_that_is_not_extended(adapter):
     x = np.int8([3, -1, 7])
     for old, new, causes in (
         ("", "", ["sign not extended"]),
-        ("i32(x_bits(k))", "x_get(k) - 1", ["unexplained"]),
+        ("i32(x_bits(k))", "x_get(k) - 1", ["logic error"]),
         ("i32(x_bits(k))", "x_get(k)", []),
     ):
         assert wl.check(wl.Kernel(source.replace(old, new)).as_op("ReduceMax"), x, adapter=adapter).causes == causes
@@ -72,10 +72,10 @@ def test_a_result_that_varies_between_runs(adapter, monkeypatch):
         return outputs
 
     monkeypatch.setattr(varying, "rerun", with_new_input)
-    assert steady.causes == ["unexplained"]
+    assert steady.causes == ["logic error"]
     assert [(cause, cause.elements) for cause in varying.causes] == [
         ("result varies between runs", 1),
-        ("unexplained", 1),
+        ("logic error", 1),
     ]
 
 
@@ -95,7 +95,7 @@ def test_naive_kernels_are_explained(line, cause, adapter):
 @pytest.mark.parametrize(
     ("body", "x", "cause"),
     [
-        (SUM.replace("k < n", "k + 1u < n"), np.ones((1, 4097)), "unexplained"),
+        (SUM.replace("k < n", "k + 1u < n"), np.ones((1, 4097)), "a missing term (the first of a sum)"),
         ("y[row] = (x[0] + x[2]) + x[1];", [[3e38, -3e38, 3e38]], "intermediate overflow"),
         ("y[row] = x[n];", [[1, 2]], "read past the end"),
         (f"{EACH} {{ y[row] += x[k]; }}", [[1, 2]], "output read before it is written"),

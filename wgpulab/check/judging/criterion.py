@@ -37,6 +37,9 @@ class Criterion:
         typed: dict[str, Any] = {name: int(x) if name == "ulps" else float(x) for name, x in limits.items()}
         return cls(**typed, bound=bound)
 
+    def is_tight(self, is_hardened: bool) -> bool:
+        return self.bound == LIBRARY if self.bound else is_hardened
+
     def keywords(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 

@@ -121,6 +121,12 @@ class Diagnosis:
     def _longest_sum(self) -> int:
         return max(self._lengths, default=0)
 
+    @cached_property
+    def _has_fractions(self) -> bool:
+        """Results of whole numbers land on float16 values by chance."""
+        inputs = (self.yardstick.node.inputs[at] for at in self.yardstick.data)
+        return any((x != np.round(x)).any() for x in inputs)
+
     def _narrowed(self) -> Iterator[_Prediction]:
         stick = self.yardstick
         formats = [(name, narrow) for name, kept, narrow in NARROW_FORMATS if kept < stick.dtype.fraction_bits]
@@ -131,7 +137,7 @@ class Diagnosis:
                 yield f"operands narrowed to {name}", stick.with_data(narrow, among)
             if len(self._lengths) > 1:
                 yield f"operands narrowed to {name}", stick.run(stepwise.Narrowing(narrow))
-        for name, narrow in formats[:2]:
+        for name, narrow in formats[:2] if self._has_fractions else ():
             yield f"result narrowed to {name.split()[0]}", narrow(stick.want)
 
     def _half_accumulator(self) -> str | None:
@@ -141,16 +147,15 @@ class Diagnosis:
             return None
         if self._left(stick.run(stepwise.Accumulating.in_dtype(FLOAT16)))[1] <= 0.5:
             return HALF_ACCUMULATOR
-        # Sums of whole numbers land on float16 values by chance.
-        has_fractions = any((x != np.round(x)).any() for x in (stick.node.inputs[at] for at in stick.data))
         sums = self._got - stick.run(stepwise.Reweighted(np.zeros)) if stick.dtype != FLOAT16 else self._got
         noise = stick.estimate.allowed / 100 + 2.0**-23 * np.abs(self._got)
         are_halves = any((np.abs(_through(FLOAT16, x) - x) <= noise).all() for x in (self._got, sums))
         usual = stick.run(stepwise.Honest(Accuracy(FLOAT16), accumulator=FLOAT16))
         assert usual is not None
         ratio = self._error / (self._distance(usual, stick.want) or np.inf)
-        least = 1 / 4 if stick.dtype == FLOAT16 else 1 / 50  # only a wider result shows that it held halves
-        return HALF_ACCUMULATOR if has_fractions and are_halves and least <= ratio <= 2 else None
+        # Only a wider result shows that it held halves, which may then have been added as a tree, or truncated.
+        least, most = (1 / 4, 2) if stick.dtype == FLOAT16 else (1 / 50, np.sqrt(self._longest_sum) / 2)
+        return HALF_ACCUMULATOR if self._has_fractions and are_halves and least <= ratio <= most else None
 
     def _fit(self, predict: Callable[[float], Array | None], right: float, other: float) -> float:
         """The parameter whose prediction is nearest to the result, by the secant method."""

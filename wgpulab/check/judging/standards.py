@@ -14,7 +14,7 @@ from ...numerics.accuracy import Driver
 from ...numerics.bounds import Expected
 from ...ops.spec.node import Node
 from ...ops.spec.op import Op
-from .criterion import LIBRARY, Criterion
+from .criterion import Criterion
 from .faults import Diagnosis
 from .yardsticks import Yardstick
 
@@ -33,13 +33,12 @@ def held_to(
         return [
             each if _holds_indices(node, each) else bounds.stated(each, each.value, **tolerances) for each in answer
         ]
-    bound = criterion.bound or (LIBRARY if is_hardened else None)
-    held = []
+    is_tight, held = criterion.is_tight(is_hardened), []
     for output, each in enumerate(answer):
         # Another reference's answer is measured as a result is, from ours.
         ours = each.own or each
         if stick := None if each.is_stated else Yardstick.of(op, node, output, ours):
-            ours = _measured(stick, is_tight=bound == LIBRARY, is_trusted=bound == LIBRARY and is_hardened)
+            ours = _measured(stick, is_tight, is_trusted=is_tight and is_hardened)
             each = replace(bounds.rebased(ours, each.value), has_freedoms=each.has_freedoms) if each.own else ours
         held.append(each)
     return held
@@ -69,6 +68,7 @@ def _measured(stick: Yardstick, is_tight: bool, is_trusted: bool) -> Expected:
         by_sums = driver == Driver.ROUNDS_EITHER_WAY and tight.steps and Diagnosis(stick, got).rounds_toward_zero()
         return np.isfinite(got) if by_sums else stick.permits(driver, got)
 
+    freedoms: dict[str, Callable[[Array], Array]]
     freedoms = {name: partial(_quietly, permits, driver) for name, driver in _FREEDOMS.items()}
     freedoms[verdicts.UNDEFINED] = lambda got: stick.undefined()
     return replace(
@@ -89,3 +89,19 @@ def saved_tolerances(op: Op, node: Node, answer: Sequence[Expected]) -> dict[str
         rtol = max((min(float(np.median(x)), 1 / 16) for x in ratios if x.size), default=0.0)
         beyond = [errors - rtol * sizes for errors, sizes in pairs]
     return {"rtol": rtol, "atol": max((float(x.max(initial=0, where=np.isfinite(x))) for x in beyond), default=0.0)}
+
+
+def saved_bounds(op: Op, node: Node, answer: Sequence[Expected]) -> Sequence[Expected]:
+    """The ordinary bound as a range for each element, for a saved test that cannot weigh the whole output."""
+
+    def ranged(output: int, tight: Expected) -> Expected:
+        if tight.accepts is None or (stick := Yardstick.of(op, node, output, tight)) is None:
+            return tight
+        limits = saved_tolerances(op, node, answer)
+        with np.errstate(all="ignore"):
+            reach = np.minimum(stick.limits(), limits["atol"] + limits["rtol"] * np.abs(stick.want))
+            near = bounds.within(stick.want, stick.dtype, lambda: reach)
+        has_reach = np.isfinite(reach)
+        return replace(tight, accepts=lambda got: np.where(has_reach, near.agrees_with(got), tight.agrees_with(got)))
+
+    return [ranged(output, each) for output, each in enumerate(answer)]

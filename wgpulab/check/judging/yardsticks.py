@@ -166,12 +166,20 @@ class Yardstick:
         has_sums = self._worst_case > 2 * self._estimate().allowed
         return np.where(has_sums, np.maximum(self._worst_case, estimate.allowed), np.nan)
 
+    def _limits(self, estimate: Estimate, scale: Array, pooled: float) -> Array:
+        others = np.where(np.isnan(scale), self._worst_case, _ONE_ELEMENT * pooled * scale)
+        return np.asarray(_ONE_ELEMENT * estimate.allowed + others)
+
+    def limits(self) -> Array:
+        """The most that each element may be off by."""
+        scale = self._scale(self.estimate)
+        return self._limits(self.estimate, scale, rms(self.estimate.allowed / scale))
+
     def _within(self, error: Array, estimate: Estimate) -> tuple[Array, float]:
         """Where the error is small enough, and the share of what is allowed that those elements use together."""
         scale = self._scale(estimate)
         pooled = rms(estimate.allowed / scale)
-        others = np.where(np.isnan(scale), self._worst_case, _ONE_ELEMENT * pooled * scale)
-        inside = error <= _ONE_ELEMENT * estimate.allowed + others
+        inside = error <= self._limits(estimate, scale, pooled)
         # Only those inside count, so that a few gross errors do not fail the elements that are right.
         ratios = np.where(inside, error / scale, np.nan)
         used = rms(ratios) / pooled if pooled else 0.0
@@ -251,6 +259,8 @@ class Elementwise(Yardstick):
 
     def largest_errors(self) -> Array:
         return self._worst_case
+
+    limits = largest_errors
 
     def undefined(self) -> Array:
         are_finite = np.all(np.broadcast_arrays(*map(np.isfinite, self.node.inputs)), axis=0)

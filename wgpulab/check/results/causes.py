@@ -162,8 +162,8 @@ class _Hypotheses:
         if left.any() and (stick := Yardstick.of(self.op, self.node, self.output, self._expected)):
             # It goes by finite errors, so it says nothing of the others.
             left &= np.isfinite(bits.widen(self._got) - stick.want)
-            if left.any() and (name := Diagnosis(stick, self._got).cause()):
-                found.append((name, left))
+            if left.any() and (fault := Diagnosis(stick, self._got).cause()):
+                found.append((fault, left))
         return [(name, where & ~self.comparison.unwritten) for name, where in found]
 
     @property

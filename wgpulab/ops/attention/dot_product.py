@@ -60,7 +60,7 @@ def _bias(node: Node, tile: slabs.Tile, queries: int, like: Ball) -> Ball:
     return bias + np.pad(added, padding, constant_values=-np.inf)
 
 
-def _softmax(logits: Ball, is_open: Array) -> tuple[Ball, Array]:
+def softmax(logits: Ball, is_open: Array) -> tuple[Ball, Array]:
     """The weights, and where one may come out as zero although its logit is finite."""
     top = logits.value.max(-1, keepdims=True, initial=-np.inf)
     has_weights = is_open.any(-1, keepdims=True) & ~np.isneginf(top)
@@ -119,7 +119,7 @@ def _attend(node: Node, given: Sequence[Array], tile: slabs.Tile) -> Sequence[Ex
         capped = (scores / cap).through(np.tanh, 4) * cap
     bias = _bias(node, tile, all_q.shape[2], scores)
     biased = capped + bias
-    weights, may_vanish = _softmax(biased, ~np.isneginf(bias.value))
+    weights, may_vanish = softmax(biased, ~np.isneginf(bias.value))
 
     def steps(arithmetic: Arithmetic) -> Array:
         queries, keys, values = (arithmetic.hold(each.value) for each in (q, k, v))

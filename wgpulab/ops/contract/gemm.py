@@ -110,7 +110,8 @@ def _expect(node: Node, a: Array, b: Array, c: Array | None) -> Sequence[Expecte
         c, beta = np.zeros((), dtype.numpy), 0.0
 
     def formula(a: Array, b: Array, c: Array, alpha: Array, beta: Array) -> Array:
-        return np.asanyarray(alpha * (a @ b) + beta * c)
+        result: Array = alpha * (a @ b) + beta * c
+        return result
 
     if dtype.is_float:
         return [sum_of_products(dtype, formula, [a, b, c, np.array(alpha, "f4"), np.array(beta, "f4")], len(b), 2)]

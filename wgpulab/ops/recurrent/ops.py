@@ -28,6 +28,8 @@ def _sample(op: str, sampling: Sampling) -> Sequence[Array]:
     if units is None or units < 0:
         raise InputError(f"Generated inputs need a hidden_size of 0 or more, not {units}.", "hidden_size")
     shapes = operand_shapes(op, x_shape, units, 1 + (attrs["direction"] == "bidirectional"), batch_first)
+    for shape in shapes.values():
+        sampling.check_size(shape)
     operands = {"X": sampling.make(x_shape, (int(batch_first), 2))}
     for name, shape in list(shapes.items())[1:]:
         check_size(shape, 8)

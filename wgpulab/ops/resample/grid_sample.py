@@ -203,6 +203,7 @@ def _sample(sampling: Sampling) -> Sequence[Array]:
     sizes = windows.spatial_shape(shape)
     grid_shape = sampling.shape(1, (shape[0], *sizes, len(sizes)))
     shapes.check_size(grid_shape, 8)
+    sampling.check_size(grid_shape)
     x, grid = sampling.make(shape), sampling.rng.uniform(-1.3, 1.3, grid_shape)
     grid.reshape(-1)[::3] = np.rint(grid.reshape(-1)[::3] * 4) / 4
     # A float32 grid lets float64 pixels be picked on adapters without float64.

@@ -77,6 +77,8 @@ class Op:
     hypotheses: Callable[[Node, int, Array], Mapping[str, Array]] = lambda node, output, got: {}
     # A label for each input's axes. Axes with one label are cut together, and those with None never.
     axis_labels: Callable[[Node], Sequence[Sequence[Hashable]]] = lambda node: [range(-x.ndim, 0) for x in node.inputs]
+    # The values that packed inputs stand for, by position among those given. `feeds` then counts in these.
+    unpacked: Callable[[Node], Mapping[int, Array]] = lambda node: {}
     # For an output's index: each input that fed it, by position, and the flat offsets within that input.
     feeds: Callable[[Node, tuple[int, ...]], Mapping[int, Array]] | None = None  # of the first output
 
