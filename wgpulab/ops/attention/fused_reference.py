@@ -12,7 +12,7 @@ from ...numerics.bounds import Expected
 from ..common.precision import allow_non_finite, attribute, smallest_step
 from ..spec import slabs
 from ..spec.node import Node
-from .dot_product import _softmax
+from .dot_product import softmax
 
 
 def by_head(x: Ball, heads: int) -> Ball:
@@ -47,7 +47,7 @@ def attend(node: Node, q: Ball, k: Ball, v: Ball, is_open: Array, biases: Sequen
         bias = logits.like(np.where(np.broadcast_to(slabs.broadcast_to(part, is_open), split), 0, -np.inf))
         for each in biases:
             bias = bias + slabs.broadcast_to(part, each)
-        weights, may_vanish = _softmax(logits + bias, ~np.isneginf(bias.value))
+        weights, may_vanish = softmax(logits + bias, ~np.isneginf(bias.value))
 
         def packed(y: Array) -> Array:
             by_token = y.reshape(*split[:3], v.shape[3]).swapaxes(1, 2)

@@ -21,7 +21,18 @@ from ..spec.variants import per_thread
 from .steps import Steps
 
 _BYTES = Pattern("bytes", "", ("uint",), lambda rng, dtype, size: rng.integers(256, size=size, dtype=np.uint8))
-_TAKING_NODES = ("lower", "reference", "split_axes", "textbook", "hypotheses", "axis_labels", "feeds", "neutral_values")
+_TAKING_NODES = (
+    "formula",
+    "longest_sum",
+    "lower",
+    "reference",
+    "split_axes",
+    "textbook",
+    "hypotheses",
+    "axis_labels",
+    "feeds",
+    "neutral_values",
+)
 
 
 def renamed(
