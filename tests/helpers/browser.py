@@ -64,7 +64,7 @@ def jupyter_lab(folder, wgpulab=(sys.executable, "-m", "wgpulab")):
 
 
 @contextlib.contextmanager
-def notebook_in_lab(folder, *cells, height=1000):
+def notebook_in_lab(folder, *cells, height=1000, arguments=()):
     """A page that has this notebook open, and a function that runs a cell and gives its output's locator."""
     import nbformat
 
@@ -72,7 +72,7 @@ def notebook_in_lab(folder, *cells, height=1000):
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel)
     nbformat.write(notebook, folder / "wgpulab-notebooks" / "test.ipynb")
-    with jupyter_lab(folder) as (address, token), chromium_page(height=height) as page:
+    with jupyter_lab(folder) as (address, token), chromium_page(*arguments, height=height) as page:
         page.set_default_timeout(90_000)
         page.goto(f"{address}/lab/tree/test.ipynb?token={token}")
         page.get_by_text("| Idle").wait_for()
