@@ -192,7 +192,10 @@ def run_cell(cell: Cell, case: Case) -> Cell:
     case = case.unshared()  # so that the sweep does not hold on to every input
     try:
         report = check_case(case, cell.adapter or None)
-        causes = "; ".join(report.find_causes(rerun=False))
+        # A failing hazard's kind is among the causes already, but not its lines.
+        hazards = [each.message for each in report.hazards if each.fails][:1]
+        warnings = dict.fromkeys(f"{each.kind} (a warning)" for each in report.hazards if not each.fails)
+        causes = "; ".join([*report.find_causes(rerun=False), *hazards, *warnings])
     except NoKernelError as error:
         return replace(cell, verdict=NO_KERNEL, summary=str(error))
     except Error as error:

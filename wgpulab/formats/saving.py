@@ -1,17 +1,18 @@
 """wl.save and wl.load. The path's ending picks the format."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..check.arguments import make_case
+from ..check.case import Case
 from ..check.results.report import Report
 from ..core import atomic_files
 from ..core.errors import InputError, brief
 from ..debug.sweep_results import Sweep
-from . import exports, sweep_files
+from . import exports, sweep_files, users_code
 from .files import check_version, read_json, read_text
 from .tensor_files import BINARY_SUFFIXES, read_arrays
 
@@ -52,7 +53,7 @@ def save(result: Report | Sweep, path: str | os.PathLike[str], *, overwrite: boo
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """What `wl.save` wrote: a sweep, or a Report's case, which `wl.check` runs again.
+    """What `wl.save` wrote: a sweep, or a Report's case, which `wl.check` runs again, with your WGSL if it had any.
 
     Also the array in a .npy or .pb file, or a dict of those in a .npz file.
     """
@@ -66,11 +67,35 @@ def load(path: str | os.PathLike[str]) -> Any:
         document = read_json(source / exports.CASE_FILE if source.is_dir() else source)
         if isinstance(document, dict) and "cells" in document:
             return sweep_files.from_json(source, document)
-        stamp = document.get("wgpulab") if isinstance(document, dict) else None
-        version, line = (stamp.get("format_version"), stamp.get("case")) if isinstance(stamp, dict) else (None, None)
-    else:
-        match = re.search(rf"{exports.STAMP} (\d+): (.*?)(?: -->)?\s*$", read_text(source), re.MULTILINE)
-        version, line = (int(match[1]), match[2]) if match else (None, None)
+        return _case_in_json(source, document)
+    text = read_text(source)
+    # The last of each, and at a line's start, since a shader that is quoted above may hold any text.
+    stamps = re.findall(rf"^[^\w\n'\"/]*{exports.STAMP} (\d+): (.*?)(?: -->)?[ \t]*$", text, re.MULTILINE)
+    shaders = re.findall(rf"^[^\w\n'\"/]*{exports.SHADER_STAMP} (.*)$", text, re.MULTILINE)
+    try:
+        record = json.loads(shaders[-1]) if shaders else None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source}: its saved shader is damaged: {error}.", "path") from None
+    return _case(source, *(stamps[-1] if stamps else (None, None)), record, text)
+
+
+def case_of_users_code(source: Path) -> Case | None:
+    """The case in a saved fixture or folder, if it ran a user's own kernel or engine."""
+    file = source / exports.CASE_FILE if source.is_dir() else source
+    document = read_json(file) if file.is_file() and '"wgpulab"' in read_text(file) else None
+    if not isinstance(document, dict) or "wgpulab" not in document:
+        return None
+    case = _case_in_json(source, document)
+    return case if case.subject.is_users_code else None
+
+
+def _case_in_json(source: Path, document: Any) -> Case:
+    stamp = document.get("wgpulab") if isinstance(document, dict) else None
+    stamp = stamp if isinstance(stamp, dict) else {}
+    return _case(source, stamp.get("format_version"), stamp.get("case"), stamp.get("shader"), json.dumps(document))
+
+
+def _case(source: Path, version: Any, line: Any, record: Any, text: str) -> Case:
     if not isinstance(line, str):
         raise InputError(
             f"{source} holds no case to load. One judged by your own function does not load back, "
@@ -78,4 +103,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             "path",
         )
     check_version(source, version)
-    return make_case(line, [], {})
+    try:
+        return users_code.case_from(line, record, text)
+    except InputError as error:
+        raise InputError(f"{source}: {error}", error.field) from None

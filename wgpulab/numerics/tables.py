@@ -114,8 +114,9 @@ def _counts_columns(rows: Sequence[_Row]) -> bool:
 
 def _rectangle(rows: list[_Row], header: _Row | None) -> list[_Row]:
     """The rows without the empty cells around them, and without the index that their header declares."""
-    # A last row of empty cells is a spreadsheet's margin, but under a header it may be pandas' row of NaN.
-    while rows and not any(rows[-1].cells) and (header is None or not all(header.cells)):
+    # A last row of empty cells is a spreadsheet's margin, unless it may be pandas' NaN: it writes 7 as 7.0 beside one.
+    may_be_pandas = header and all(header.cells) and not any(_is_whole(cell) for row in rows for cell in row.cells)
+    while rows and not any(rows[-1].cells) and not may_be_pandas:
         rows.pop()
     if not rows:
         raise InputError("there are no values")

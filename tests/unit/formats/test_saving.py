@@ -1,7 +1,9 @@
 import functools
 import http.server
+import json
 import runpy
 import threading
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -14,6 +16,7 @@ from user_kernels import DOUBLE
 
 import wgpulab as wl
 from wgpulab.check.arguments import make_case
+from wgpulab.check.user.edits import Edit, Edited
 
 LINES = [
     "Hardmax input=f32:2x3:0x7fa00001,-0,1e-40,-inf,inf,0.1 axis=0 opset=11 variant=naive",
@@ -57,6 +60,63 @@ def test_a_saved_test_fails_while_the_kernel_does(tmp_path):
     for number, report in enumerate([wl.check(LINES[0]), *(wl.check(each, x) for each in broken)]):
         with pytest.raises(AssertionError):
             run_saved_test(report, tmp_path / f"failing_{number}.py")
+
+
+ENDINGS = ["", ".json", ".py", ".md", ".html"]
+SCALED = DOUBLE.replace("2.0", "p.by").replace(
+    "@compute", "struct P { by: f32 }\n@group(0) @binding(2) var<uniform> p: P;\n@compute"
+)
+RACING = DOUBLE.replace(
+    "y[id.x] = 2.0 * x[id.x];", "if id.x == 0u { first = x[0]; }\ny[id.x] = -x[id.x] + 0.0 * first;"
+)
+RACING += "var<workgroup> first: f32;\n"
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_saved_failure_of_a_users_kernel_runs_the_saved_shader(ending, tmp_path):
+    source = SCALED + "// </script> wgpulab case, format 1: Relu\n"
+    kernel = wl.Kernel(source, name="scaled").as_op("Neg", lambda x: {"p": {"by": np.float32(3)}, "workgroups": (1, 1)})
+    path = wl.save(wl.check(kernel, np.float32([1, 2])), tmp_path / f"bug{ending}")
+    again = wl.check(wl.load(path))
+    assert (again.verdict, again.variant, again.gpu.tolist()) == ("wrong", "scaled", [3, 6])
+    assert wl.check(wl.load(path), variant="default").ok
+    assert wl.check(wl.load(path), variant=wl.Kernel(DOUBLE.replace("2.0", "-1.0")).as_op("Neg")).ok
+    with pytest.raises(wl.Error, match="for the saved inputs only"):
+        wl.check(wl.load(path), np.float32([1, 2, 3]))
+
+
+def test_a_saved_edit_runs_again(tmp_path):
+    (one_pass,) = wl.check("Neg", shape=4, variant="naive").launch.passes
+    edited = Edited("naive", [Edit(one_pass.name, 0, one_pass.source, one_pass.source + "// mine\n")])
+    path = wl.save(wl.check("Neg", shape=4, variant=edited), tmp_path / "bug.md")
+    assert "// mine" in wl.check(wl.load(path)).wgsl
+
+
+@pytest.mark.parametrize("role", ["engine", "reference"])
+def test_a_saved_failure_of_a_users_function_stops_and_says_why(role, tmp_path):
+    path = wl.save(wl.check("Neg", np.float32([1, 2]), **{role: np.positive}), tmp_path / "bug.md")
+    with pytest.raises(wl.Error, match=f"Pass it as {role}="):
+        wl.check(wl.load(path))
+    assert wl.check(wl.load(path), **{role: np.negative}).ok and wl.check(wl.load(path), **{role: "wgpulab"}).ok
+
+
+@pytest.mark.parametrize("name", ["negate.md", "negate.json", "saved_negate.py"])
+def test_a_failure_whose_line_names_no_kernel_does_not_pass_as_the_librarys(name, tmp_path):
+    text = (Path(__file__).parents[2] / "data" / "format_1" / name).read_text()
+    (tmp_path / name).write_text(text.replace("exact", "wrong"))
+    with pytest.raises(wl.Error, match="your own kernel 'negate'"):
+        wl.check(wl.load(tmp_path / name))
+
+
+def test_exports_and_sweeps_carry_hazards(tmp_path):
+    report = wl.check(wl.Kernel(RACING).as_op("Neg"), shape=64)
+    message = report.hazards[0].message
+    assert message in wl.save(report, tmp_path / "bug.md").read_text()
+    assert json.loads(wl.save(report, tmp_path / "bug.json").read_text())["wgpulab"]["hazards"][0]["message"] == message
+    assert message in wl.sweep(report.case.subject, shapes=[64], patterns="random").cells[0].causes
+    for at, each in enumerate([report, wl.check(wl.Kernel(RACING).against(np.negative), shape=64)]):
+        with pytest.raises(AssertionError, match="Race on"):
+            run_saved_test(each, tmp_path / f"bug_{at}.py")
 
 
 def test_a_bug_report_names_the_adapter_the_cause_and_the_shader(tmp_path, adapter):

@@ -1,5 +1,6 @@
 """What every export needs: the stamp that loads it back, and the templates."""
 
+import json
 import re
 from functools import cache
 from pathlib import Path
@@ -12,9 +13,11 @@ from ...check.launch import Launch
 from ...check.results import wording
 from ...check.results.report import Report
 from ...core.errors import InputError, UnsupportedError
+from .. import users_code
 from ..files import FORMAT_VERSION
 
 STAMP = "wgpulab case, format"
+SHADER_STAMP = "wgpulab shader:"
 CASE_FILE = "wgpulab.json"
 MOST_ELEMENTS_AS_TEXT = 2**18
 
@@ -26,10 +29,10 @@ def what_ran(report: Report) -> tuple[Case, Launch]:
 
 
 def _line(case: Case) -> str | None:
-    """The case with its inputs spelled out, for the library's kernels. A user's function has no such line."""
+    """The case with its inputs spelled out. One that is judged by a user's function has no such line."""
     if not case.declaration.is_in_onnx:
         return None
-    return str(case.without_users_code().on(case.inputs))
+    return str(case.on(case.inputs))
 
 
 def stamp_of(case: Case) -> dict[str, Any]:
@@ -37,7 +40,8 @@ def stamp_of(case: Case) -> dict[str, Any]:
         raise UnsupportedError(
             "This case is judged by your own function, not an ONNX op. Save it as .py, .md or .html."
         )
-    return {"format_version": FORMAT_VERSION, "case": line}
+    record = users_code.record_of(case)
+    return {"format_version": FORMAT_VERSION, "case": line, **({"shader": record} if record else {})}
 
 
 def require_small(report: Report, what: str) -> None:
@@ -72,12 +76,15 @@ def render(template: str, report: Report, **context: Any) -> str:
     case, launch = what_ran(report)
     line = _line(case)
     stamp = f"{STAMP} {FORMAT_VERSION}: {line}" if line else f"wgpulab export, format {FORMAT_VERSION}"
+    record = users_code.record_of(case) if line else None
+    # Without "<", so that it can stand in a page's script element.
+    shader_stamp = f"{SHADER_STAMP} {json.dumps(record)}".replace("<", r"\u003c") if record else ""
     shared = {
         "report": report,
         "case": case,
         "launch": launch,
         "line": line,
-        "stamp": stamp,
+        "stamp": f"{stamp}\n{shader_stamp}".rstrip(),
         "subject": wording.description(case),
     }
     return _templates().get_template(f"{template}.jinja").render(shared | context)

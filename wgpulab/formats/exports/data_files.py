@@ -48,6 +48,7 @@ def fixture(report: Report) -> str:
     require_small(report, "A fixture file")
     stamp = stamp_of(case)
     expected = case.declaration.expect(case.node)
+    hazards = [each.to_json() for each in report.hazards]
     one_case = {
         "name": f"{case.op.lower()}_{report.verdict}",
         "provenance": {"notes": f"{report.summary} Variant {report.variant}, on {report.ran_on}."},
@@ -59,7 +60,7 @@ def fixture(report: Report) -> str:
         "op": f"{case.declaration.domain}.{case.declaration.name}",
         "opset": case.node.version,
         "cases": [one_case],
-        "wgpulab": stamp,
+        "wgpulab": stamp | ({"hazards": hazards, "examined": report.examined} if report.examined else {}),
     }
     return json.dumps(document, indent=1, allow_nan=False) + "\n"
 

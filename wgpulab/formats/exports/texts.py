@@ -1,6 +1,6 @@
 """A case as a bug report, or as a pytest function."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,14 @@ from ...check.results import wording
 from ...check.results.report import Report
 from ...check.user.kernel import Kernel
 from ...core import dtypes
+from ...core.dtypes import Array
 from ...core.errors import UnsupportedError
 from ...numerics import bounds, values
+from .. import users_code
 from .common import render, require_small, what_ran
+
+# Causes that fail a run whatever its values.
+_FAULTS = ("unwritten", "write past the end", "input overwritten")
 
 
 def bug_report(report: Report) -> str:
@@ -29,7 +34,7 @@ def bug_report(report: Report) -> str:
 def pytest_function(report: Report) -> str:
     case, _ = what_ran(report)
     require_small(report, "A test")
-    expected, kernel = case.cpu_answer, case.subject
+    kernel = case.subject
     if not any(each.is_users_code for each in (kernel, case.reference)):
         return render("test_library.py", report)
     if not isinstance(kernel, Kernel) or case.reference.is_users_code:
@@ -37,22 +42,47 @@ def pytest_function(report: Report) -> str:
         raise UnsupportedError(
             f"A saved test cannot hold {own.text}, and would check something else. Save it as .md, .json or .html."
         )
-    values, inputs, _ = kernel.arguments(case.node, [each.value for each in expected])
+    made_with = {"entry_point": [x.entry_point for x in kernel.files], "subgroup_size": kernel.subgroup_size}
+    buffers = {"inputs": kernel.signature.inputs, "outputs": kernel.signature.outputs}
     return render(
         "test_kernel.py",
         report,
-        inputs=_python([*inputs.values(), *case.inputs[len(inputs) :]]),
-        arguments={name: _python(value) for name, value in values.items()},
-        expected=_python([each.value for each in expected]),
-        ranges=_python([bounds.accepted_range(each) for each in expected]),
+        arguments={name: _python(x, case.inputs) for name, x in users_code.launch_values(kernel, case).items()},
+        kernel_keywords=f"name={kernel.name!r}{_keywords(made_with | {'timeout': kernel.timeout})}",
+        buffer_keywords=_keywords(buffers),
+        bare_line=str(case.without_users_code().on(case.inputs)),
+        **({} if case.declaration.is_in_onnx else _recorded_answer(report)),
     )
 
 
-def _python(value: Any) -> str:
+def _recorded_answer(report: Report) -> dict[str, Any]:
+    """What stands in for a user's reference function: its values, and the range around each."""
+    case, _ = what_ran(report)
+    expected = case.held_to(case.cpu_answer)
+    ranges = [bounds.accepted_range(each) for each in expected]
+    is_inside = all(x.agrees_with(each.got).all() for x, each in zip(expected, report.comparisons, strict=True))
+    has_fault = any(x.fails for x in report.hazards) or any(x in cause for x in _FAULTS for cause in report.causes)
+    if is_inside and not (report.ok or has_fault):
+        raise UnsupportedError(
+            "This fails on the error of its whole output, which a test cannot judge without your function. "
+            "Save it as .md or .html."
+        )
+    arrays = {"inputs": case.inputs, "expected": [each.value for each in expected], "ranges": ranges}
+    return {"faults": _FAULTS, **{name: _python(value) for name, value in arrays.items()}}
+
+
+def _keywords(given: Mapping[str, Any]) -> str:
+    return "".join(f", {name}={_python(value)}" for name, value in given.items() if value not in (None, [None]))
+
+
+def _python(value: Any, inputs: Sequence[Array] = ()) -> str:
     """Python that makes this value again."""
+    value = users_code.without_structured_arrays(value)
+    if (position := users_code.position_among(inputs, value)) is not None:
+        return f"inputs[{position}]"
     if isinstance(value, np.ndarray | np.generic):
         array = dtypes.as_array(value, "An argument")
-        return f"array({array.dtype.name!r}, {array.shape!r}, {array.tobytes().hex()!r})"
+        return f"array({array.dtype.name!r}, {array.shape!r}, {array.tobytes().hex()!r}){'[()]' if np.isscalar(value) else ''}"
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{str(key)!r}: {_python(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list | tuple):
