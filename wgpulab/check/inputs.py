@@ -38,10 +38,6 @@ class Given:
         """In ONNX's order, with None for one that is left out or is a setting."""
         return self.node.arguments()
 
-    @property
-    def bytes_to_make(self) -> int:
-        return 0
-
     def sized_node(self, check_bytes: Callable[[int], None]) -> Node:
         return self.node
 
@@ -99,10 +95,6 @@ class Generated:
         rng, settings = np.random.default_rng(self.seed), self.schema.defaults | dict(self.attrs)
         pattern = patterns.find(self.pattern)
         return self.op.sample(Sampling(rng, pattern, self.dtype, self.shapes, self.schema, settings, admit))
-
-    @property
-    def bytes_to_make(self) -> int:
-        return self.dtype.nbytes(max(map(math.prod, self.shapes)))
 
     def keywords(self) -> dict[str, Any]:
         shape = self.shapes[0] if len(self.shapes) == 1 else list(self.shapes)

@@ -87,8 +87,21 @@ class Sweep(Drawable):
         return any(cell.ok and not cell.is_empty for cell in self.cells)
 
     @property
+    def differences(self) -> dict[str, dict[str, str]]:
+        """Each case on which the adapters disagree, with its verdict on each. Exact against close is no difference."""
+        by_case: dict[str, list[Cell]] = {}
+        for cell in self.cells:
+            if cell.verdict not in (PENDING, SKIPPED):
+                by_case.setdefault(cell.case, []).append(cell)
+        return {
+            case: {cell.adapter: cell.verdict for cell in cells}
+            for case, cells in by_case.items()
+            if len({cell.ok or cell.verdict for cell in cells}) > 1
+        }
+
+    @property
     def remarks(self) -> list[str]:
-        """What was not checked, and why."""
+        """What was not checked and why, and where the adapters differ."""
         skipped: dict[str, list[Cell]] = {}
         for cell in self.cells:
             if cell.verdict in (SKIPPED, NO_KERNEL):
@@ -97,6 +110,11 @@ class Sweep(Drawable):
             f"{len(cells):,} {cells[0].verdict}, such as {cells[0].dtype} {cells[0].shape}: {reason}"
             for reason, cells in skipped.items()
         ]
+        if differences := self.differences:
+            case, verdicts = next(iter(differences.items()))
+            listed = ", ".join(f"{verdict} on {adapter}" for adapter, verdict in verdicts.items())
+            others = f" See .differences for {len(differences) - 1:,} more." if len(differences) > 1 else ""
+            lines.insert(0, f"The adapters differ on {case}: {listed}.{others}")
         if PENDING in self.counts and not self.is_running:
             lines.insert(0, f"It was cancelled with {self.counts[PENDING]:,} to go, so it is not ok.")
         elif any(cell.ok for cell in self.cells) and not self._passed_on_values and not self.is_running:
@@ -165,7 +183,11 @@ class Sweep(Drawable):
         return self.ok
 
     def __repr__(self) -> str:
-        failures = [f"{cell.verdict:<10}{cell.case} ({cell.causes or cell.summary})" for cell in self.failures]
+        several = len({cell.adapter for cell in self.cells}) > 1
+        failures = [
+            f"{cell.verdict:<10}{cell.case}{f' on {cell.adapter}' if several else ''} ({cell.causes or cell.summary})"
+            for cell in self.failures
+        ]
         lines = [*_first(failures, _MOST_FAILURES_SHOWN), *_first(self.remarks, _MOST_REASONS_SHOWN)]
         return "\n".join([self.summary, *lines])
 

@@ -70,13 +70,14 @@ def load(path: str | os.PathLike[str]) -> Any:
         return _case_in_json(source, document)
     text = read_text(source)
     # The last of each, and at a line's start, since a shader that is quoted above may hold any text.
-    stamps = re.findall(rf"^[^\w\n'\"/]*{exports.STAMP} (\d+): (.*?)(?: -->)?[ \t]*$", text, re.MULTILINE)
+    stamps = re.findall(rf"^[^\w\n'\"/]*{exports.STAMP} (\d{{1,9}}): (.*?)(?: -->)?[ \t]*$", text, re.MULTILINE)
     shaders = re.findall(rf"^[^\w\n'\"/]*{exports.SHADER_STAMP} (.*)$", text, re.MULTILINE)
     try:
         record = json.loads(shaders[-1]) if shaders else None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source}: its saved shader is damaged: {error}.", "path") from None
-    return _case(source, *(stamps[-1] if stamps else (None, None)), record, text)
+    version, line = stamps[-1] if stamps else (0, None)
+    return _case(source, int(version), line, record, text)
 
 
 def case_of_users_code(source: Path) -> Case | None:

@@ -114,7 +114,7 @@ def without_structured_arrays(value: Any) -> Any:
     """The dicts that bind as a structured array does. Anything else stays as it is."""
     if not isinstance(value, np.ndarray | np.void) or value.dtype.names is None:
         return value
-    return list(value) if value.ndim else {name: value[name] for name in value.dtype.names}
+    return list(np.asarray(value)) if value.ndim else {name: value[name] for name in value.dtype.names}
 
 
 def position_among(inputs: Sequence[Array], value: Any) -> int | None:

@@ -121,6 +121,13 @@ def test_a_saved_sweep_loads_whole_and_compares(ending, tmp_path):
     assert [str(change).partition(":")[0] for change in sweep.compare(loaded)] == ["exact -> absent", "wrong -> close"]
 
 
+def test_a_sweep_says_where_adapters_differ():
+    verdicts = {("A", "one"): "exact", ("A", "two"): "close", ("B", "one"): "exact", ("B", "two"): "wrong"}
+    sweep = sweeping.Sweep(sweeping.Cell("4", "", "", "", on, case, x) for (case, on), x in verdicts.items())
+    assert sweep.differences == {"B": {"one": "exact", "two": "wrong"}}
+    assert "B on two" in repr(sweep) and "differ on B: exact on one, wrong on two" in repr(sweep)
+
+
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps({"format_version": 2, "cells": []}))
     with pytest.raises(wl.Error, match="format version 2"):

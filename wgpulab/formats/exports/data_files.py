@@ -4,15 +4,14 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import onnx
 
 from ...check.results.report import Report
 from ...core import dtypes
 from ...core.dtypes import Array
-from ...numerics import bits, bounds, values
+from ...numerics import values
 from ...ops.spec.onnx_model import to_model, value_info
-from .common import CASE_FILE, MOST_ELEMENTS_AS_TEXT, require_small, stamp_of, what_ran
+from .common import CASE_FILE, require_small, stamp_of, what_ran
 
 _JSON_SPECIALS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
@@ -28,19 +27,8 @@ def onnx_folder(report: Report) -> Mapping[str, bytes]:
     for prefix, arrays in (("input", list(feeds.values())), ("output", [each.value for each in expected])):
         for number, array in enumerate(arrays):
             files[f"test_data_set_0/{prefix}_{number}.pb"] = onnx.numpy_helper.from_array(array).SerializeToString()
-    limits = list(map(_tolerances_for, expected))
-    files["data.json"] = json.dumps({key: max(each[key] for each in limits) for key in ("rtol", "atol")}).encode()
+    files["data.json"] = json.dumps(case.saved_tolerances()).encode()
     return files
-
-
-def _tolerances_for(expected: bounds.Expected) -> dict[str, float]:
-    """The layout has one tolerance for all elements, so it gets the least that covers every element's bound."""
-    if expected.accepts is None or expected.value.size > MOST_ELEMENTS_AS_TEXT:
-        return {"rtol": 0.0, "atol": 0.0} if expected.accepts is None else {"rtol": 1e-3, "atol": 1e-7}
-    rtol, center = 1e-4, bits.widen(expected.value)
-    with np.errstate(all="ignore"):
-        beyond = [np.abs(bits.widen(end) - center) - rtol * np.abs(center) for end in bounds.accepted_range(expected)]
-    return {"rtol": rtol, "atol": float(np.max(beyond, initial=0, where=np.isfinite(beyond)))}
 
 
 def fixture(report: Report) -> str:

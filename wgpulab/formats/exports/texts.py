@@ -58,7 +58,7 @@ def pytest_function(report: Report) -> str:
 def _recorded_answer(report: Report) -> dict[str, Any]:
     """What stands in for a user's reference function: its values, and the range around each."""
     case, _ = what_ran(report)
-    expected = case.held_to(case.cpu_answer)
+    expected = case.saved_bounds()
     ranges = [bounds.accepted_range(each) for each in expected]
     is_inside = all(x.agrees_with(each.got).all() for x, each in zip(expected, report.comparisons, strict=True))
     has_fault = any(x.fails for x in report.hazards) or any(x in cause for x in _FAULTS for cause in report.causes)
@@ -82,7 +82,8 @@ def _python(value: Any, inputs: Sequence[Array] = ()) -> str:
         return f"inputs[{position}]"
     if isinstance(value, np.ndarray | np.generic):
         array = dtypes.as_array(value, "An argument")
-        return f"array({array.dtype.name!r}, {array.shape!r}, {array.tobytes().hex()!r}){'[()]' if np.isscalar(value) else ''}"
+        made = f"array({array.dtype.name!r}, {array.shape!r}, {array.tobytes().hex()!r})"
+        return made if isinstance(value, np.ndarray) else f"{made}[()]"
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{str(key)!r}: {_python(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list | tuple):
