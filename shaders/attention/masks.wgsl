@@ -12,9 +12,11 @@ struct Query {
 
 fn query_at(own_row: u32) -> Query {
     let row = {{ "corner_get(0u) * params.group * params.queries + corner_get(1u) + " if in_pieces }}own_row;
-    let position = row % params.queries;
-    let head = row / params.queries % params.heads;
-    let batch = row / params.queries / params.heads;
+    let head = row / params.queries;
+    return query_of(head / params.heads, head % params.heads, row % params.queries, own_row * params.keys);
+}
+
+fn query_of(batch: u32, head: u32, position: u32, base: u32) -> Query {
 {% if has_lengths %}
     let stored = lengths_bits(batch);
     let length = i32(select(select(FAR, 0u, stored.y >= 0x80000000u), min(stored.x, FAR), stored.y == 0u));
@@ -25,7 +27,7 @@ fn query_at(own_row: u32) -> Query {
 {% endif %}
     let first = select(0, own_key - params.left, params.left >= 0);
     let end = select(length, min(length, own_key + params.right + 1), params.right >= 0);
-    return Query(batch, head, position, own_row * params.keys, first, min(end, i32(params.masked_keys)));
+    return Query(batch, head, position, base, first, min(end, i32(params.masked_keys)));
 }
 
 const FAR = {{ far }}u;

@@ -1,4 +1,5 @@
-#import attention/masks.wgsl, lib/functions.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
+#import attention/logits.wgsl, attention/masks.wgsl
+#import lib/functions.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
 // Attention between its two matrix products: from the scores Q·K to the weights of the values. A team of LANES
 // threads shares a query's row. It finds the top logit, sums the exponentials below that, and divides by the sum.
 // Logits have an unbounded exponent, since the weights are finite even where a score overflows.
@@ -73,36 +74,11 @@ fn main(thread: Thread) {
     }
 }
 
-fn scale() -> Real { return real_from(params.scale.x, params.scale.y); }
 {% if has_fast_path %}
-
 // With a score and a scale below this, plain floats do: no finite bias overflows, and what is flushed cannot show.
 const PLAIN_LIMIT = 0x1p40;
 fn plain_logit(score: Real, bias: Real) -> Real { return opaque(opaque(score * scale()) + bias); }
 {% endif %}
-
-struct Logit {
-    score: Wide,
-    capped: Wide,
-    biased: Wide,
-    is_open: bool,  // the masks allow this key
-}
-
-fn logit_of(query: Query, key: u32) -> Logit {
-    let score = wide_multiply(product_of(query, key), widen(scale()));
-{% if caps %}
-    let cap = widen(real_from(params.softcap.x, params.softcap.y));
-    let ratio = wide_divide(score, cap);
-    var capped = score;
-    if ratio.exponent > -30 {
-        capped = wide_multiply(widen(real_tanh(narrow(ratio))), cap);
-    }
-{% else %}
-    let capped = score;
-{% endif %}
-    let bias = bias_of(query, key);
-    return Logit(score, capped, wide_add(capped, widen(bias)), !is_minus_infinity(bias));
-}
 
 // The matrix product's result, worked out again if it may have overflowed.
 fn product_of(query: Query, key: u32) -> Wide {
@@ -122,20 +98,6 @@ fn product_of(query: Query, key: u32) -> Wide {
     overflowed_atomic_max(0u, 1u);
     return widen(stored);
 {% endif %}
-}
-
-struct Top {
-    logit: Wide,
-    is_open: u32,
-}
-
-// A NaN wins.
-fn higher(a: Top, b: Top) -> Top {
-    let gap = wide_add(a.logit, Wide(-b.logit.mantissa, b.logit.exponent)).mantissa;
-    if real_is_nan(b.logit.mantissa) || (sign_of(gap) != 0u && !real_is_nan(gap)) {
-        return Top(b.logit, a.is_open | b.is_open);
-    }
-    return Top(a.logit, a.is_open | b.is_open);
 }
 
 {{ team_fold("team_top", "Top", "higher(a, b)", lanes) }}

@@ -20,7 +20,7 @@ from ..spec.cost import multiply_adds
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Example, Sampling
-from . import passes
+from . import kernels
 from .heads import Heads
 from .problem import Attention
 
@@ -164,8 +164,8 @@ def _products(node: Node, y: Tensor) -> int:
 
 OP = Op(
     "Attention",
-    passes.KERNELS,
-    lambda node: partial(passes.run, Attention.of(node)),
+    kernels.KERNELS,
+    Attention.of,
     _reference,
     _sample,
     bound="attention",

@@ -1,41 +1,35 @@
-"""Attention's passes: a matrix product, one kernel from scores to weights, and another product."""
+"""Attention in steps: a matrix product, one kernel from scores to weights, and another product."""
 
 import math
 from collections.abc import Hashable, Sequence
 
-from ...core import shapes
-from ...core.dtypes import BOOL
 from ...core.errors import UnsupportedError
 from ...core.shapes import ceil_div
-from ...program import Binding, Dispatch, Fault, Plan, Tensor, View, atomic, i32, read, u32, write
+from ...program import Binding, Dispatch, Fault, Plan, Tensor, View, atomic, read, u32, write
 from ..common import precision
 from ..common.copy import copy
 from ..common.piecewise import Pieces
-from ..common.steps import Steps, recipe_kernels
+from ..common.steps import Steps
 from ..common.teams import Teams
 from ..spec.variants import per_thread
 from .heads import Heads
+from .masks import FAR, Masks
 from .problem import Attention
 
-# Beyond every key, yet small enough that sums of positions stay inside an i32.
-_FAR = 2**29
 _KEYS_FOR_A_THREAD = 16
 _TURNS_FOR_A_KEY = 6
 _LOOP_BUDGET = 60_000  # Mesa 22 ends an invocation's loops after 65,535 turns
 
 
 def run(problem: Attention, steps: Steps) -> Sequence[Tensor]:
-    node, q = problem.node, problem.q
+    node = problem.node
     working = precision.working_dtype(node.tensors)
-    present = [
-        _present(steps, node.tensors[at], layout, node.optional_tensor(at + 3))
-        for at, layout in ((1, problem.k), (2, problem.v))
-    ]
+    present = caches(problem, steps)
     queries, keys, values = (precision.cast(steps, each, working) for each in (node.tensors[0], *present))
 
     shown = Tensor(precision.carrier(node.dtype, working), problem.scores_shape) if node.output_count > 3 else None
     # By the head of keys, and the queries that read it. Scores that are an output are needed whole.
-    rows = (q.batch * problem.k.heads, problem.group * q.length)
+    rows = (problem.key_heads, problem.rows)
     pieces = Pieces.fitting(rows, 0 if shown else problem.keys * working.size, steps.capabilities)
     if pieces.are_several:
         y = _in_pieces(problem, steps, queries, keys, values, pieces)
@@ -80,6 +74,12 @@ def _flat(tensor: Tensor) -> View:
     return View.contiguous((tensor.size,))
 
 
+def caches(problem: Attention, steps: Steps) -> list[Tensor]:
+    """The outputs present_key and present_value."""
+    node, layouts = problem.node, {1: problem.k, 2: problem.v}
+    return [_present(steps, node.tensors[at], layout, node.optional_tensor(at + 3)) for at, layout in layouts.items()]
+
+
 def _present(steps: Steps, new: Tensor, layout: Heads, past: Tensor | None) -> Tensor:
     """The keys or the values by head, after those in the cache."""
     if layout.packed:
@@ -93,11 +93,11 @@ def _weights(
     problem: Attention, steps: Steps, scores: Tensor, q: Tensor, k: Tensor, others: dict[str, Binding]
 ) -> Tensor:
     """`others` binds the scores to show, or the corner of the piece that `scores` is."""
-    node, mask, working, rows = problem.node, problem.mask, scores.dtype, math.prod(scores.shape[:-1])
+    working, rows = scores.dtype, math.prod(scores.shape[:-1])
     teams = Teams(rows, 1) if steps.naive else Teams.sharing(rows, problem.keys, _KEYS_FOR_A_THREAD)
     share, is_capped = ceil_div(problem.keys, teams.lanes), steps.capabilities.software
     too_many = f"{problem.keys:,} keys of size {problem.q.size:,} are too many for this adapter"
-    if max(problem.keys, problem.q.length) >= _FAR or (is_capped and share * _TURNS_FOR_A_KEY > _LOOP_BUDGET):
+    if max(problem.keys, problem.q.length) >= FAR or (is_capped and share * _TURNS_FOR_A_KEY > _LOOP_BUDGET):
         raise UnsupportedError(f"{too_many}.", "shape")
     # Only a score that overflowed loops over the head, so only then need too long a loop be refused.
     redoes_scores = not is_capped or share * (2 * problem.q.size + _TURNS_FOR_A_KEY) <= _LOOP_BUDGET
@@ -111,47 +111,16 @@ def _weights(
         bindings["overflowed"] = atomic(fault.flag)
     elif not steps.naive:
         bindings |= {"q": read(q, view=problem.q.view), "k": read(k)}
-    if mask:
-        padded = (1,) * (4 - len(mask.shape)) + mask.shape
-        strides = tuple(step * (size != 1) for size, step in zip(padded, shapes.strides(padded), strict=True))
-        entries = mask if mask.dtype == BOOL else precision.readable(steps, mask, working)
-        bindings["mask"] = read(entries, view=View(padded, strides))
-    if problem.lengths:
-        bindings["lengths"] = read(problem.lengths)
-
-    softcap, (left, right) = precision.attribute(node, "softcap"), problem.window
-    uniforms = {
-        "rows": u32(rows),
-        "heads": u32(problem.q.heads),
-        "group": u32(problem.group),
-        "queries": u32(problem.q.length),
-        "keys": u32(problem.keys),
-        "masked_keys": u32(mask.shape[-1] if mask else problem.keys),
-        "past": u32(problem.past),
-        "left": i32(min(left, _FAR)),
-        "right": i32(min(right, _FAR)),
-        "scale": precision.real(problem.scale, working),
-        "softcap": precision.real(softcap, working),
-    }
+    masks = Masks.of(problem, steps, working)
     options: dict[str, Hashable] = {
-        "mask": mask and ("bool" if mask.dtype == BOOL else "added"),
-        "has_lengths": bool(problem.lengths),
-        "caps": softcap > 0,
-        "shown": node.attrs["qk_matmul_output_mode"] if "shown" in others else None,
-        "has_fast_path": not (is_capped or softcap > 0 or "shown" in others),
+        **masks.options,
+        "shown": problem.node.attrs["qk_matmul_output_mode"] if "shown" in others else None,
+        "has_fast_path": not (is_capped or problem.softcap > 0 or "shown" in others),
         "in_pieces": "corner" in others,
-        "far": _FAR,
         "redoes_scores": redoes_scores,
     }
+    bindings, uniforms = bindings | masks.bindings, masks.uniforms | {"rows": u32(rows)}
     template = "attention/naive_weights.wgsl" if steps.naive else "attention/weights.wgsl"
     options |= teams.options
     steps.add(Dispatch(template, teams.workgroups, bindings | others, uniforms, working, options))
     return weights
-
-
-KERNELS = recipe_kernels(
-    "attention",
-    "steps",
-    "Two matrix products, with one kernel between them for the scale, the cap, the masks and the softmax.",
-    "The same steps in plain floats, with no maximum taken out of the softmax.",
-)

@@ -52,6 +52,16 @@ class Attention:
         return self.q.heads // max(self.k.heads, 1)
 
     @property
+    def key_heads(self) -> int:
+        """Through the whole batch."""
+        return self.q.batch * self.k.heads
+
+    @property
+    def rows(self) -> int:
+        """The queries that read one head of keys."""
+        return self.group * self.q.length
+
+    @property
     def y(self) -> Heads:
         return replace(self.q, size=self.v.size)
 
@@ -63,6 +73,10 @@ class Attention:
     def scale(self) -> float:
         given = self.node.attrs["scale"] is not None
         return attribute(self.node, "scale") if given else 1 / math.sqrt(max(self.q.size, 1))
+
+    @property
+    def softcap(self) -> float:
+        return attribute(self.node, "softcap")
 
     @property
     def window(self) -> tuple[int, int]:

@@ -1,0 +1,120 @@
+#import attention/fused/plain.wgsl, lib/grid.wgsl
+// Attention of a few queries over many keys, as in decoding, where reading K and V takes all the time.
+// A workgroup reads one chunk of KEYS keys and values, once for the ROWS queries that share them. It leaves each
+// query's top logit, the total of its terms and its weighted sums, and a second pass merges the chunks.
+{% set rows = range(block_rows) %}
+
+const WORKGROUP = {{ workgroup }}u;
+const ROWS = {{ block_rows }}u;
+const LANES = {{ lanes }}u;  // the threads that share four keys
+const FOURS = WORKGROUP / LANES;
+const KEYS = 4u * FOURS;
+const COLUMNS = {{ columns }}u;  // the threads that share a value
+const TEAMS = WORKGROUP / COLUMNS;
+
+var<workgroup> shares: array<Quad, ROWS * WORKGROUP>;  // each thread's part of the scores, and later of the sums
+var<workgroup> terms: array<Quad, ROWS * FOURS>;
+var<workgroup> highest: array<f32, ROWS * FOURS>;
+
+@compute @workgroup_size(WORKGROUP)
+fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
+    let group = flat_group(Thread(grid.group, grid.groups, 0u));
+    let corner = group % params.tiles * ROWS;
+    let chunk = group / params.tiles % params.chunks;
+    let key_head = group / params.tiles / params.chunks;
+    if key_head >= params.key_heads {
+        return;
+    }
+    let start = chunk * KEYS;
+    share_scores(local, key_head, corner, start);
+    workgroupBarrier();
+
+    // One thread for each row and four keys.
+    let row = local / FOURS;
+    var logits = Quad();
+    if row < ROWS {
+        var products = Quad();
+        for (var lane = 0u; lane < LANES; lane++) {
+            products += shares[local * LANES + (lane + local) % LANES];
+        }
+        needs_care |= !is_finite(total(products));
+        logits = masked(scaled_scores(products), row_in(key_head, corner + row), start + 4u * (local % FOURS));
+        highest[local] = largest(logits);
+    }
+    workgroupBarrier();
+    var top = LOWEST;
+    if row < ROWS {
+        for (var four = 0u; four < FOURS; four++) {
+            top = max(top, highest[row * FOURS + four]);
+        }
+        terms[local] = terms_of(logits, top);
+    }
+    workgroupBarrier();
+
+    share_sums(local, row_of(key_head, 0u), start);
+    if row < ROWS && local % FOURS == 0u && corner + row < params.rows {
+        var sum = Quad();
+        for (var four = 0u; four < FOURS; four++) {
+            sum += terms[local + four];
+        }
+        parts_set4(part_place(row_of(key_head, corner + row), chunk) + VALUE_QUADS, Quad(top, total(sum), 0.0, 0.0));
+    }
+    workgroupBarrier();
+    for (var i = local; i < min(ROWS, params.rows - corner) * VALUE_QUADS; i += WORKGROUP) {
+        var sum = Quad();
+        for (var team = 0u; team < TEAMS; team++) {
+            sum += shares[i / VALUE_QUADS * WORKGROUP + team * COLUMNS + i % VALUE_QUADS];
+        }
+        needs_care |= !is_finite(total(sum));
+        parts_set4(part_place(row_of(key_head, corner + i / VALUE_QUADS), chunk) + i % VALUE_QUADS, sum);
+    }
+    report();
+}
+
+fn row_in(key_head: u32, row: u32) -> Query { return row_of(key_head, min(row, params.rows - 1u)); }
+
+// A float16 is never too small or too large, and its infinities and NaN show in the sums.
+{% for name, type in types %}
+fn {{ name }}_watched(at: u32) -> Quad { let quad = {{ name }}_get4(at); {{ "watch_quad(quad); " if type.name != "float16" }}return quad; }
+{% endfor %}
+
+fn share_scores(local: u32, key_head: u32, corner: u32, start: u32) {
+    let first = start + 4u * (local / LANES);
+    let query = row_of(key_head, 0u);
+    let at = vec4(k_place(query, first), k_place(query, first + 1u), k_place(query, first + 2u), k_place(query, first + 3u));
+{% for i in rows %}
+    let place{{ i }} = q_place(row_in(key_head, corner + {{ i }}u));
+    var products{{ i }} = Quad();
+{% endfor %}
+    for (var turn = 0u; turn < (KEY_QUADS + LANES - 1u) / LANES; turn++) {
+        let d = turn * LANES + local % LANES;
+        if KEY_QUADS % LANES == 0u || d < KEY_QUADS {
+            let keys = transpose(Block(k_watched(at.x + d), k_watched(at.y + d), k_watched(at.z + d), k_watched(at.w + d)));
+{% for i in rows %}
+            products{{ i }} = add_product(products{{ i }}, keys, q_watched(place{{ i }} + d));
+{% endfor %}
+        }
+    }
+{% for i in rows %}
+    shares[{{ i }}u * WORKGROUP + local] = products{{ i }};
+{% endfor %}
+}
+
+fn share_sums(local: u32, query: Query, start: u32) {
+    let column = min(local % COLUMNS, VALUE_QUADS - 1u);
+{% for i in rows %}
+    var sums{{ i }} = Quad();
+{% endfor %}
+    for (var turn = 0u; turn < FOURS / TEAMS; turn++) {
+        let four = turn * TEAMS + local / COLUMNS;
+        let first = start + 4u * four;
+        let at = column + vec4(v_place(query, first), v_place(query, first + 1u), v_place(query, first + 2u), v_place(query, first + 3u));
+        let values = Block(v_watched(at.x), v_watched(at.y), v_watched(at.z), v_watched(at.w));
+{% for i in rows %}
+        sums{{ i }} = add_product(sums{{ i }}, values, terms[{{ i }}u * FOURS + four]);
+{% endfor %}
+    }
+{% for i in rows %}
+    shares[{{ i }}u * WORKGROUP + local] = sums{{ i }};
+{% endfor %}
+}

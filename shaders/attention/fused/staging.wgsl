@@ -1,0 +1,83 @@
+{# How slices of Q and K, and then of V, reach workgroup memory. The next slice is on its way, as raw words in #}
+{# each thread's `pieces`, while this one is multiplied. Past the edges, the last row, key and column repeat. #}
+#import attention/fused/plain.wgsl
+{% set of_q, of_k = range(tiling.query_pieces), range(tiling.key_pieces) %}
+const DEPTH = {{ tiling.depth // 4 }}u;  // the quads of each query and key in a slice
+const VALUE_KEYS = {{ tiling.value_keys }}u;  // the keys in a slice of V
+const COLUMNS = {{ tiling.sum_quads }}u * ACROSS;  // the quads of each
+const PITCH = ROWS + KEYS + {{ tiling.padding }}u;  // a little over, to spread stores over the memory banks
+const GAP = WORKGROUP / DEPTH;  // between the rows, or the keys, that one thread fetches
+
+var<workgroup> staged: array<Quad, {{ tiling.staged_quads }}>;
+var<private> pieces: array<vec4<u32>, {{ tiling.pieces }}> = array<vec4<u32>, {{ tiling.pieces }}>();
+var<private> query_places: array<u32, {{ tiling.query_pieces }}> = array<u32, {{ tiling.query_pieces }}>();
+
+{% for name, type in types %}
+  {% if type.bits == 32 %}
+fn {{ name }}_piece(at: u32) -> vec4<u32> { return {{ name }}_words[at]; }
+fn {{ name }}_unpacked(piece: vec4<u32>) -> Quad { return bitcast<Quad>(piece); }
+  {% else %}
+fn {{ name }}_piece(at: u32) -> vec4<u32> { return vec4({{ name }}_words[at], 0u, 0u); }
+fn {{ name }}_unpacked(piece: vec4<u32>) -> Quad {
+    return Quad({{ name }}_decode(piece.x & 0xffffu), {{ name }}_decode(piece.x >> 16u), {{ name }}_decode(piece.y & 0xffffu), {{ name }}_decode(piece.y >> 16u));
+}
+  {% endif %}
+{% endfor %}
+
+fn aim(local: u32, key_head: u32, corner: u32) {
+{% for i in of_q %}
+    query_places[{{ i }}] = q_place(row_of(key_head, min(corner + local / DEPTH + {{ i }}u * GAP, params.rows - 1u)));
+{% endfor %}
+}
+
+// Every fourth key is staged side by side, so that threads with neighbouring fours of keys read neighbours.
+fn key_in(slot: u32) -> u32 { return slot % (KEYS / 4u) * 4u + slot / (KEYS / 4u); }
+
+fn fetch_factors(local: u32, query: Query, start: u32, d: u32) {
+    let quad = min(d + local % DEPTH, KEY_QUADS - 1u);
+{% for i in of_q %}
+    pieces[{{ i }}] = q_piece(query_places[{{ i }}] + quad);
+{% endfor %}
+{% for i in of_k %}
+    pieces[{{ tiling.query_pieces + i }}] = k_piece(k_place(query, start + key_in(local / DEPTH + {{ i }}u * GAP)) + quad);
+{% endfor %}
+}
+
+fn stage_factors(local: u32) {
+    let at = local % DEPTH * PITCH + local / DEPTH;
+{% for i in of_q %}
+    staged[at + {{ i }}u * GAP] = q_unpacked(pieces[{{ i }}]);
+{% endfor %}
+{% for i in of_k %}
+    staged[at + ROWS + {{ i }}u * GAP] = k_unpacked(pieces[{{ tiling.query_pieces + i }}]);
+{% endfor %}
+}
+
+fn staged_query(quad: u32, row: u32) -> Quad { return staged[quad * PITCH + row]; }
+
+// One column for each of the quad's elements, with four keys down it.
+fn staged_keys(quad: u32, four: u32) -> Block {
+    let at = quad * PITCH + ROWS + four;
+    return transpose(Block(staged[at], staged[at + KEYS / 4u], staged[at + KEYS / 2u], staged[at + KEYS / 4u * 3u]));
+}
+
+fn value_piece(query: Query, start: u32, i: u32) -> vec4<u32> {
+    return v_piece(v_place(query, start + i / COLUMNS) + min(i % COLUMNS, VALUE_QUADS - 1u));
+}
+
+fn fetch_values(local: u32, query: Query, start: u32) {
+{% for i in range(tiling.value_pieces) %}
+    pieces[{{ i }}] = value_piece(query, start, local + {{ i }}u * WORKGROUP);
+{% endfor %}
+}
+
+fn stage_values(local: u32) {
+{% for i in range(tiling.value_pieces) %}
+    staged[local + {{ i }}u * WORKGROUP] = v_unpacked(pieces[{{ i }}]);
+{% endfor %}
+}
+
+fn staged_values(quad: u32, column: u32) -> Block {
+    let at = 4u * quad * COLUMNS + column;
+    return Block(staged[at], staged[at + COLUMNS], staged[at + 2u * COLUMNS], staged[at + 3u * COLUMNS]);
+}

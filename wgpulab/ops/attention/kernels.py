@@ -1,0 +1,175 @@
+"""Attention's variants. The fused ones work in plain floats, and a second pass steps in if an operand is extreme."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from ...core.dtypes import FLOAT32
+from ...core.shapes import ceil_div, power_of_two_above
+from ...program import Capabilities, Dispatch, Plan, Tensor, atomic, read, u32, write
+from ..common import precision
+from ..common.steps import Steps
+from ..spec.variants import NAIVE, WORKGROUP, Kernels, Variant
+from . import passes, tiling
+from .masks import FAR, Masks
+from .problem import Attention
+
+_LARGEST_HEAD = 256
+_LARGEST_FACTOR = 2**20
+_MOST_SOFTWARE_TOKENS = 4096  # Mesa 22 ends an invocation's loops after 65,535 turns
+_FEW_ROWS, _BLOCK_ROWS = 16, 8
+# The second pass usually has nothing to do, and every workgroup costs time even so.
+_IDLE_WORKGROUPS = 512
+
+
+class _FirstPass(NamedTuple):
+    template: str
+    tiles: int  # of each head's rows
+    chunks: int  # of its keys
+    in_chunks: bool  # it leaves parts to merge, and not the result
+    options: Mapping[str, Hashable]
+
+
+def _in_tiles(problem: Attention, capabilities: Capabilities) -> _FirstPass:
+    chosen = tiling.choose_tiling(problem, capabilities)
+    chunks = chosen.chunks(problem, capabilities)
+    return _FirstPass("tiles", ceil_div(problem.rows, chosen.tile_rows), chunks, chunks > 1, {"tiling": chosen})
+
+
+def _columns(problem: Attention) -> int:
+    return power_of_two_above(problem.v.size // 4)
+
+
+def _split_keys(problem: Attention, capabilities: Capabilities) -> _FirstPass:
+    lanes, workgroup = capabilities.knob("lanes", 8), capabilities.knob("workgroup", WORKGROUP)
+    # For each row, every thread shares a quad, and every team of lanes a quad and a float.
+    fitting = capabilities.workgroup_bytes // (16 * workgroup + 20 * workgroup // lanes)
+    tiles = ceil_div(problem.rows, min(_BLOCK_ROWS, lanes, fitting))
+    options = {
+        "workgroup": workgroup,
+        "block_rows": ceil_div(problem.rows, tiles),
+        "lanes": lanes,
+        "columns": max(_columns(problem), lanes),
+    }
+    return _FirstPass("split_keys", tiles, ceil_div(problem.keys, 4 * workgroup // lanes), True, options)
+
+
+def _parts_size(problem: Attention, first: _FirstPass) -> int:
+    return problem.key_heads * problem.rows * first.chunks * (problem.v.size + 4) if first.in_chunks else 0
+
+
+_Planner = Callable[[Attention, Capabilities], _FirstPass]
+
+
+def _build_fused(planner: _Planner, problem: Attention, capabilities: Capabilities) -> Plan:
+    node, steps, first = problem.node, Steps(capabilities), planner(problem, capabilities)
+    operands = {name: read(x, 4, getattr(problem, name).view) for name, x in zip("qkv", node.tensors, strict=False)}
+    present = passes.caches(problem, steps) if problem.past or node.output_count > 1 else []
+    operands |= {name: read(x, 4) for name, x in zip("kv", present, strict=False)}
+    masks, seen = Masks.of(problem, steps, FLOAT32), Tensor.flag()
+    y, parts = Tensor(node.dtype, problem.y.shape), Tensor(FLOAT32, (_parts_size(problem, first),))
+    result = {"y": write(y, 4, problem.y.view)}
+
+    sizes = {"key_heads": problem.key_heads, "rows": problem.rows, "tiles": first.tiles, "chunks": first.chunks}
+    uniforms = masks.uniforms | {name: u32(size) for name, size in sizes.items()}
+    options = masks.options | {
+        "types": tuple((name, x.dtype) for name, x in zip("qkv", node.tensors, strict=False)),
+        "key_quads": problem.q.size // 4,
+        "value_quads": problem.v.size // 4,
+        "in_chunks": first.in_chunks,
+        "in_pieces": False,
+    }
+    operands |= masks.bindings
+    bindings = operands | {"seen": atomic(seen)} | ({"parts": write(parts, 4)} if first.in_chunks else result)
+    template, workgroups = f"attention/fused/{first.template}.wgsl", problem.key_heads * first.tiles * first.chunks
+    steps.add(Dispatch(template, workgroups, bindings, uniforms, FLOAT32, {**options, **first.options}))
+
+    bindings = operands | {"seen": read(seen)} | result | ({"parts": read(parts, 4)} if first.in_chunks else {})
+    queries = problem.key_heads * problem.rows
+    workgroups = queries if first.in_chunks or capabilities.software else min(queries, _IDLE_WORKGROUPS)
+    # A team for each four chunks.
+    threads = min(max(_columns(problem) * power_of_two_above(ceil_div(first.chunks, 4)), 64), WORKGROUP)
+    options |= {"workgroup": threads, "columns": _columns(problem)}
+    steps.add(Dispatch("attention/fused/finish.wgsl", workgroups, bindings, uniforms, FLOAT32, options))
+    return steps.plan([y, *present][: node.output_count])
+
+
+def _cannot_fuse(problem: Attention, capabilities: Capabilities) -> str | None:
+    node, sizes, tokens = problem.node, (problem.q.size, problem.v.size), max(problem.keys, problem.rows)
+    if node.output_count > 3:
+        return "it never holds all the scores, which are an output here"
+    if precision.working_dtype(node.tensors) != FLOAT32:
+        return "it computes in float32"
+    if not math.prod((*problem.scores_shape, *sizes, problem.mask.size if problem.mask else 1)):
+        return "an input is empty"
+    if any(size % 4 or size > _LARGEST_HEAD for size in sizes):
+        return f"a head's size must be a multiple of 4, up to {_LARGEST_HEAD}"
+    factors = [problem.scale, *([problem.softcap, 1 / problem.softcap] if problem.softcap > 0 else [])]
+    if not all(abs(each) < _LARGEST_FACTOR for each in factors):
+        return "the scale or the cap is too extreme for plain floats"
+    if tokens > (_MOST_SOFTWARE_TOKENS if capabilities.software else FAR // _LARGEST_HEAD):
+        return f"{tokens:,} tokens are too many for it on this adapter"
+    return None
+
+
+def _too_many_parts(problem: Attention, first: _FirstPass, capabilities: Capabilities) -> str | None:
+    is_too_large = 4 * _parts_size(problem, first) > capabilities.largest_binding
+    return "what its chunks leave would not fit one buffer" if is_too_large else None
+
+
+def _tiles_refusal(problem: Attention, capabilities: Capabilities) -> str | None:
+    return (
+        _cannot_fuse(problem, capabilities)
+        or tiling.choose_tiling(problem, capabilities).refusal(capabilities)
+        or _too_many_parts(problem, _in_tiles(problem, capabilities), capabilities)
+    )
+
+
+def _split_refusal(problem: Attention, capabilities: Capabilities) -> str | None:
+    return _cannot_fuse(problem, capabilities) or _too_many_parts(
+        problem, _split_keys(problem, capabilities), capabilities
+    )
+
+
+def _build_steps(naive: bool, problem: Attention, capabilities: Capabilities) -> Plan:
+    steps = Steps(capabilities, naive)
+    return steps.plan(passes.run(problem, steps))
+
+
+def _choose(problem: Attention, capabilities: Capabilities) -> str:
+    name, refusal = ("split_keys", _split_refusal) if problem.rows <= _FEW_ROWS else ("fused", _tiles_refusal)
+    # A CPU has no memory traffic to save, and takes long to compile the fused kernels.
+    return "steps" if capabilities.software or refusal(problem, capabilities) else name
+
+
+KERNELS = Kernels[Attention](
+    "attention",
+    [
+        Variant(
+            "fused",
+            "Tiles of queries pass over the keys with an online softmax. No score is stored.",
+            partial(_build_fused, _in_tiles),
+            _tiles_refusal,
+            tiling.KNOBS,
+        ),
+        Variant(
+            "split_keys",
+            "Each workgroup takes a chunk of the keys, and a second pass merges them. For decoding.",
+            partial(_build_fused, _split_keys),
+            _split_refusal,
+            {"workgroup": (64, 128, 256), "lanes": (4, 8, 16)},
+        ),
+        Variant(
+            "steps",
+            "Two matrix products, with one kernel between them for the scale, the cap, the masks and the softmax.",
+            partial(_build_steps, False),
+        ),
+        Variant(
+            NAIVE,
+            "The same steps in plain floats, with no maximum taken out of the softmax.",
+            partial(_build_steps, True),
+        ),
+    ],
+    choose=_choose,
+)
