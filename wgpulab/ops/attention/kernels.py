@@ -42,7 +42,10 @@ def _columns(problem: Attention) -> int:
 
 
 def _split_keys(problem: Attention, capabilities: Capabilities) -> _FirstPass:
-    lanes, workgroup = capabilities.knob("lanes", 8), capabilities.knob("workgroup", WORKGROUP)
+    lanes, workgroup = (
+        capabilities.knob("lanes", 4 if problem.node.tensors[1].dtype.bits == 16 else 8),
+        capabilities.knob("workgroup", WORKGROUP),
+    )
     # For each row, every thread shares a quad, and every team of lanes a quad and a float.
     fitting = capabilities.workgroup_bytes // (16 * workgroup + 20 * workgroup // lanes)
     tiles = ceil_div(problem.rows, min(_BLOCK_ROWS, lanes, fitting))
