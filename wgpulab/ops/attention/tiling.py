@@ -90,6 +90,6 @@ def choose_tiling(problem: Attention, capabilities: Capabilities) -> Tiling:
     quads = problem.v.size // 4
     best = Tiling(32, 32, 4, 8, 16, quads)
     if not capabilities.software:
-        larger = Tiling(64, 64, 4, 8, 16, quads) if quads <= 16 else Tiling(64, 64, 8, 16, 16, quads)
+        larger = Tiling(32, 64, 4, 8, 16, quads) if quads <= 24 else Tiling(32, 64, 4, 16, 32, quads)
         best = best if larger.refusal(capabilities) else larger
     return replace(best, **{name: capabilities.knob(name, getattr(best, name)) for name in _SIDES})
