@@ -19,7 +19,7 @@ from ..spec import slabs
 from ..spec.cost import multiply_adds
 from ..spec.node import Node
 from ..spec.sampling import Sampling
-from . import references, sampling
+from . import kernels, references, sampling
 from .geometry import Geometry
 from .padding import windows_over
 
@@ -41,11 +41,11 @@ def _geometry(node: Node) -> Geometry:
     return Geometry.sliding(node, node.tensors[0].shape, _weights(node).shape)
 
 
-def _lower(node: Node) -> Problem:
+def _lower(node: Node) -> kernels.Convolution:
     geometry = _geometry(node)
     y = Tensor(node.dtype, geometry.y_shape)
     step, before = convolution(geometry, node.tensors[0], node.tensors[1], node.optional_tensor(2), y)
-    return Problem.of(node.dtype, step, [y], before)
+    return kernels.Convolution(node, geometry, Problem.of(node.dtype, step, [y], before))
 
 
 def _reference(node: Node) -> Sequence[Expected]:
@@ -126,6 +126,8 @@ def _sample_linear(given: Sampling) -> Sequence[Array]:
     return [x, x_scale, x_zero, w, w_scale, w_zero, *output, given.rng.integers(-100, 100, len(w), np.int32)]
 
 
+_GROUPED = "shape=2x4x5x6;6x2x2x3 group=2 pads=1,0,2,1 strides=2,1"
+_DEPTHWISE = "shape=2x3x9x6;6x1x3x2 group=3 pads=1,0,2,1 strides=2,1 dilations=1,2"
 _declare = partial(
     declare,
     example_shape=sampling.EXAMPLE_SHAPE,
@@ -133,10 +135,18 @@ _declare = partial(
     axis_labels=sampling.axis_labels,
     cost=multiply_adds(lambda node, y: y.size * math.prod(_weights(node).shape[1:])),
     is_slow_in_evaluator=True,
-    test_cases=["shape=2x4x5x6;6x2x2x3 group=2 pads=1,0,2,1 strides=2,1"],
+    test_cases=[_GROUPED],
 )
 OPS = [
-    _declare("Conv", _lower, reference=_reference, sample=_sample, feeds=_feeds),
+    _declare(
+        "Conv",
+        _lower,
+        reference=_reference,
+        sample=_sample,
+        feeds=_feeds,
+        kernels=kernels.KERNELS,
+        test_cases=[_GROUPED, _DEPTHWISE],
+    ),
     _declare(
         "ConvInteger", _lower_quantized, reference=_reference_quantized, sample=_sample_integer, **quantization.INTEGER
     ),
