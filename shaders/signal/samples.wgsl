@@ -15,15 +15,15 @@ fn plain_sample(signal: u32, j: u32) -> Complex {
     let is_mirrored = params.is_half == 1u && j > params.length - j;
     let is_end = params.is_half == 1u && (j == 0u || j == params.length - j);
     let source = select(j, params.length - j, is_mirrored);
-    if source >= x_shape(2u) {
-        return Complex();
-    }
-    let at = sample_offset(signal, source);
-    if x_shape(3u) == 1u || is_end {
-        return Complex(x_get(at), 0.0);
-    }
-    return Complex(x_get(at), flip_sign(x_get(at + 1u), u32(is_mirrored != (params.inverse == 1u)) << 31u));
+    // With no branch, so that a thread's loads can all be on their way at once.
+    let is_given = source < x_shape(2u);
+    let at = select(0u, sample_offset(signal, source), is_given);
+    let parts = parts_at(at);
+    let imaginary = flip_sign(parts.y, u32(is_mirrored != (params.inverse == 1u)) << 31u);
+    return select(Complex(), Complex(parts.x, imaginary), vec2(is_given, is_given & (x_shape(3u) == 2u) & !is_end));
 }
+
+fn parts_at(at: u32) -> Complex { return Complex(x_get(at), x_get(at + u32(x_shape(3u) == 2u))); }
 
 fn wide_sample(signal: u32, j: u32) -> array<Wide, 2> {
     let parts = plain_sample(signal, j);
@@ -61,7 +61,10 @@ fn finished(sum: Complex) -> Complex {
 }
 
 fn set_bin(signal: u32, k: u32, bin: Complex) {
-    let at = y_offset(y_Indices(signal / y_shape(1u), signal % y_shape(1u), k, 0u));
+    set_parts(y_offset(y_Indices(signal / y_shape(1u), signal % y_shape(1u), k, 0u)), bin);
+}
+
+fn set_parts(at: u32, bin: Complex) {
     y_set(at, bin.x);
     if y_shape(3u) == 2u {
         y_set(at + 1u, bin.y);

@@ -1,63 +1,19 @@
 """The passes of a Fourier transform: Stockham's FFT, inside Bluestein's algorithm for awkward lengths."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cached_property
 
 from ...core.dtypes import UINT32
 from ...core.shapes import ceil_div, power_of_two_above
-from ...program import Binding, Capabilities, Dispatch, Plan, Records, Struct, Tensor, View, atomic, read, u32, write
+from ...program import Binding, Capabilities, Dispatch, Plan, Records, Struct, Tensor, atomic, read, write
 from ..common.copy import clear
 from ..common.piecewise import Pieces
-from ..spec.variants import NAIVE, Kernels, Variant, per_thread
+from ..spec.variants import NAIVE, Kernels, Variant
+from . import one_pass
+from .problem import Transform, radices_of
 
 _RADICES = (8, 4, 10, 6, 2, 9, 3, 5, 7, 11, 13)  # the preferred first
 _SAMPLES_PER_THREAD = 32
-
-
-@dataclass(frozen=True)
-class Transform:
-    """The views are group x signal x sample x part. A signal is cut or padded with zeros to `length`."""
-
-    x: Tensor
-    x_view: View
-    y: Tensor
-    y_view: View
-    length: int
-    inverse: bool = False
-    is_half: bool = False  # x holds half the spectrum of a real signal
-    window: Tensor | None = None
-
-    @property
-    def signals(self) -> int:
-        return self.y_view.shape[0] * self.y_view.shape[1]
-
-    @property
-    def inputs(self) -> dict[str, Binding]:
-        return {"x": read(self.x, view=self.x_view)} | ({"window": read(self.window)} if self.window else {})
-
-    @property
-    def output(self) -> dict[str, Binding]:
-        return {"y": write(self.y, view=self.y_view)}
-
-    def dispatch(
-        self, kernel: str, threads: int, bindings: Mapping[str, Binding], sizes: Mapping[str, int], **options: Hashable
-    ) -> Dispatch:
-        usual = {"signals": self.signals, "length": self.length, "inverse": self.inverse, "is_half": self.is_half}
-        uniforms = {name: u32(int(size)) for name, size in {**usual, **sizes}.items()}
-        # Passes that touch neither x nor y are the same shader for every dtype of one precision.
-        options |= {"windowed": "window" in bindings, "in_pieces": "corner" in bindings}
-        return per_thread(f"signal/{kernel}.wgsl", threads, bindings, uniforms, self.x.dtype.arithmetic, (), **options)
-
-
-def _radices(points: int) -> list[int] | None:
-    """The stages of an FFT, or None if the length has a large prime factor."""
-    found = []
-    for radix in _RADICES:
-        while points % radix == 0:
-            found.append(radix)
-            points //= radix
-    return (found or [1]) if points == 1 else None
 
 
 class _Passes:
@@ -104,7 +60,7 @@ class _Passes:
 
     def fft(self, source: str, inputs: Mapping[str, Binding], to_output: bool) -> Records:
         """Add the stages of one FFT. Returns the buffer that holds its result, unless that goes to the output."""
-        radices, done = _radices(self.points), 1
+        radices, done = radices_of(self.points, _RADICES), 1
         assert radices
         signals, stages = (1, self.once) if source == "chirp" else (self.pieces.shape[0], self.for_each_piece)
         later, spare = (self.buffer(signals * self.points) for _ in range(2))
@@ -147,15 +103,27 @@ def _build_naive(transform: Transform, capabilities: Capabilities) -> Plan:
 
 
 def _large_factor(transform: Transform, capabilities: Capabilities) -> str | None:
-    return None if _radices(transform.length) else f"{transform.length:,} has a prime factor above {max(_RADICES)}"
+    return (
+        None
+        if radices_of(transform.length, _RADICES)
+        else f"{transform.length:,} has a prime factor above {max(_RADICES)}"
+    )
+
+
+def _choose(transform: Transform, capabilities: Capabilities) -> str:
+    # A CPU gains nothing from workgroup memory, and would compile a shader for each length.
+    if not capabilities.software and not one_pass.VARIANT.refusal(transform, capabilities):
+        return one_pass.VARIANT.name
+    return "bluestein" if _large_factor(transform, capabilities) else "stockham"
 
 
 KERNELS = Kernels[Transform](
     "fourier",
     [
+        one_pass.VARIANT,
         Variant("stockham", "A mixed-radix FFT, with one pass for each factor.", _build_stockham, _large_factor),
         Variant("bluestein", "A convolution with a chirp, by power-of-two FFTs. For any length.", _build_bluestein),
         Variant(NAIVE, "The textbook sum, with one thread for each bin.", _build_naive),
     ],
-    choose=lambda transform, capabilities: "stockham" if _radices(transform.length) else "bluestein",
+    choose=_choose,
 )

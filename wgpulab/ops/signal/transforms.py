@@ -20,7 +20,8 @@ from ..spec import slabs
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Example, Sampling
-from .fft import KERNELS, Transform
+from .fft import KERNELS
+from .problem import Transform
 
 
 def _check_parts(name: str, shape: Shape) -> None:
