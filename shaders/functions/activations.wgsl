@@ -99,8 +99,15 @@ fn gated_product(a: Real, gate: Wide, b: Real) -> Real {
     return select(narrow(wide_times_parts(b, activation)), not_a_number(), vanishes || is_shut_on_infinity(a, gate));
 }
 
+{% if T.name == "float16" %}
+// No float16 times its gate comes near the ends of float32's range.
+fn half_gated(x: f32, gate: f32) -> f32 { return select(x * gate, not_a_number(), high_word(x) >= 0xff800000u); }
+fn silu(x: Real) -> Real { return half_gated(x, plain_sigmoid(x)); }
+{% else %}
+fn silu(x: Real) -> Real { return gated(x, silu_gate(x)); }
+{% endif %}
 {% for name in ("silu", "swish", "mish", "gelu", "gelu_tanh") %}
-  {% if name != "gelu" %}
+  {% if name not in ("silu", "gelu") %}
 fn {{ name }}(x: Real) -> Real { return gated(x, {{ name }}_gate(x)); }
   {% endif %}
 fn {{ name }}_unit(a: Real, b: Real) -> Real { return gated_product(a, {{ name }}_gate(a), b); }

@@ -20,7 +20,17 @@ fn gate_from_tail(x: Real, tail: Wide) -> Wide {
     return Wide(select(1.0 - small_value(tail), tail.mantissa, x < 0.0), select(0, tail.exponent, x < 0.0));
 }
 
+// The same tail as a plain float, for a size of at most 12, given size^2 / 2.
+fn plain_tail(size: f32, half_square: f32) -> f32 {
+    return plain_exp(-half_square) * (normal_tail_series((size - 4.0) / (size + 4.0)) / (size + 1.0));
+}
+
 fn gelu(x: Real) -> Real {
+{% if T.name == "float16" %}
+    let size = min(abs(x), 12.0);
+    let beyond = plain_tail(size, 0.5 * size * size);  // the square of a float16 is exact
+    return half_gated(x, select(1.0 - beyond, beyond, x < 0.0));
+{% else %}
     let tail = normal_tail_parts(x);
     // From 2^-60 to 12, nothing can underflow.
     if 2u * (high_word(x) - high_word(0x1p-60)) < 2u * (high_word(12.0) - high_word(0x1p-60)) {
@@ -28,6 +38,7 @@ fn gelu(x: Real) -> Real {
         return x * select(1.0 - beyond, beyond, x < 0.0);
     }
     return gated(x, gate_from_tail(x, tail));
+{% endif %}
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel. 2u is a multiple of x^3 + k x, and needs extra digits:
@@ -53,10 +64,14 @@ fn real_erf(x: Real) -> Real {
     if size_is_below(x, 0x1p-60) {
         return times_parts(x, Wide(1.1283791670955126, 0));
     }
-    if size_is_below(x, 1.0) {
-        return fma(x, opaque(erf_series(x * x)), x);
-    }
-    return odd_result(x, 1.0 - 2.0 * small_value(normal_tail_parts(x * 1.4142135623730951)));
+{% if double %}
+    let tail = small_value(normal_tail_parts(x * 1.4142135623730951));
+{% else %}
+    let size = min(abs(x), 8.0);
+    let tail = plain_tail(size * 1.4142135623730951, size * size);
+{% endif %}
+    let far = unless_nan(x, flip_sign(1.0 - 2.0 * tail, sign_of(x)));
+    return select(far, fma(x, opaque(erf_series(x * x)), x), size_is_below(x, 1.0));
 }
 {% else %}
 // Opset 9 takes integers. The float32 result is truncated, and reaches 1 at 4.

@@ -57,6 +57,19 @@ fn split_exp_parts(x: Split) -> Wide {
 // x, or the end of the exponential's reach on its side.
 fn within_reach(x: Real) -> Split { return Split(flip_sign(size_at_most(x, EXP_REACH), sign_of(x)), 0.0); }
 
+{% if T.name != "float64" %}
+// e^x for |x| <= 80, where neither it nor any step leaves the range.
+fn plain_exp(x: f32) -> f32 {
+    // Adding this rounds to a whole number, and leaves the result's exponent field in the low bits.
+    const SHIFTER = 0x1.8p23f + 127.0;
+    let shifted = opaque(fma(x, 1.4426950408889634, SHIFTER));
+    let whole = shifted - SHIFTER;
+    let r = fma(whole, -LN2_LOW, opaque(fma(whole, -LN2_HIGH, x)));
+    let power = bitcast<f32>(bitcast<u32>(shifted) << 23u);
+    return fma(fma(r, fma(r, exp_series(r), 0.5), 1.0), r, 1.0) * power;
+}
+
+{% endif %}
 fn real_exp(x: Real) -> Real { return unless_nan(x, from_parts(split_exp_parts(within_reach(x)))); }
 fn real_log(x: Real) -> Real { return wide_log(widen(x)); }
 
@@ -100,7 +113,13 @@ fn sigmoid_parts(x: Split) -> Wide {
     return Wide(fma(-factor, share, factor), select(0, decay.exponent, negative));
 }
 
+{% if T.name == "float16" %}
+// Beyond 40, not even its product with a float16 can tell it from 0 or 1.
+fn plain_sigmoid(x: f32) -> f32 { return 1.0 / (1.0 + plain_exp(clamp(-x, -40.0, 40.0))); }
+fn real_sigmoid(x: Real) -> Real { return unless_nan(x, plain_sigmoid(x)); }
+{% else %}
 fn real_sigmoid(x: Real) -> Real { return unless_nan(x, from_parts(sigmoid_parts(within_reach(x)))); }
+{% endif %}
 
 fn real_softplus(x: Real) -> Real {
     let decay = split_exp_parts(Split(-size_at_most(x, EXP_REACH), 0.0));

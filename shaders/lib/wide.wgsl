@@ -66,14 +66,18 @@ fn rounded_quotient(a: Real, b: Real) -> Real { return a / b; }
 fn rounded_root(x: Real) -> Real { return sqrt(x); }
 {% else %}
 // a / b for a and b in [1, 2), correctly rounded. WGSL's division may be 2.5 ULP off, so it only
-// gives a first guess from below, and the exact integer remainder settles the rest.
+// gives a first guess, and the exact integer remainder settles the rest. No quotient is a tie.
 fn rounded_quotient(a: f32, b: f32) -> f32 {
-    let scale = select(1.0f, 2.0f, a < b);
-    let numerator = u32(a * scale * 0x1p23f);
-    let divisor = u32(b * 0x1p23f);
-    let guess = u32(a * scale / b * 0x1p24f) - 16u;
-    let quotient = guess + ((numerator << 24u) - guess * divisor) / divisor;
-    return f32((quotient + 1u) >> 1u) * select(0x1p-23f, 0x1p-24f, a < b);
+    let shift = u32(a < b);
+    let inverse = 1.0 / b;
+    let guess = bitcast<i32>(bitcast<f32>(bitcast<u32>(a) + (shift << 23u)) * inverse) - 0x3f000000;
+    let divisor = bitcast<i32>(b) - 0x3f000000;
+    // The high bits of both terms cancel, so they may wrap.
+    let remainder = (bitcast<i32>(a) << (23u + shift)) - guess * divisor;
+    let more = bitcast<i32>(fma(f32(remainder) * inverse, 0x1p-23f, 0x1.8p23f)) - 0x4b400000;
+    let left = 2 * (remainder - more * divisor);
+    let quotient = guess + more + i32(left > divisor) - i32(left < -divisor);
+    return bitcast<f32>(bitcast<u32>(quotient) + 0x3f000000u - (shift << 23u));
 }
 
 // The square root of x in [1, 4), correctly rounded: a guess from below, then an integer remainder.

@@ -24,6 +24,11 @@ const LANES = {{ lanes }}u;
     var x{{ q }} = load(run, columns({{ q }}u, lane), padding);
 {% endfor %}
 
+{% if all_halves %}
+    // No float16's square leaves the range, so its own units do.
+    let boost = 0;
+    let exponent = 0;
+{% else %}
     var size = 0u;
 {% for q in each %}
     size = max(size, largest_size(x{{ q }}));
@@ -37,6 +42,7 @@ const LANES = {{ lanes }}u;
 {% endfor %}
     }
     let exponent = min(top + boost, BIAS - 1);
+{% endif %}
     let unit = power_of_two(-exponent);
 
 {% if centres %}

@@ -54,10 +54,13 @@ fn attempt(x: Real, row: Scaling, scale: Real, bias: Real) -> Attempt {
     let factor = row.plain_inverse * scale;
 {% if measure == "deviations" %}
     let value = fma(opaque(x - row.plain_pivot) - row.plain_offset, factor, bias);
-    return Attempt(value, is_moderate(factor) & is_moderate(value));
 {% else %}
     let value = x * factor;
-    return Attempt(value, is_moderate(factor) & (is_moderate(value) | is_zero(x)));
+{% endif %}
+{% if all_halves %}
+    return Attempt(value, is_moderate(row.plain_inverse));  // float16 is too narrow to reach float32's ends
+{% else %}
+    return Attempt(value, is_moderate(factor) & (is_moderate(value){{ " | is_zero(x)" if measure != "deviations" }}));
 {% endif %}
 }
 

@@ -26,17 +26,19 @@ class Teams:
         return cls(rows, min(power_of_two_above(ceil_div(length, share)), most))
 
     @classmethod
-    def holding(cls, rows: int, length: int, capabilities: Capabilities) -> "tuple[Teams, int]":
+    def holding(cls, rows: int, length: int, capabilities: Capabilities, bits: int = 32) -> "tuple[Teams, int]":
         """Teams for shaders/common/registers.wgsl, and the fours of elements that each thread then holds."""
         most = min(capabilities.knob("lanes", WORKGROUP), capabilities.invocations)
-        teams = cls.sharing(rows, length, 4 * cls.usual_quads(capabilities), most)
+        teams = cls.sharing(rows, length, 4 * cls.usual_quads(capabilities, bits), most)
         if length % 4 and not capabilities.software:  # a lone thread would write its row a word at a time
             teams = replace(teams, lanes=max(teams.lanes, cls.sharing(rows, length, 4, 4).lanes))
         return replace(teams, shuffles=capabilities.shuffles), ceil_div(length, 4 * teams.lanes)
 
     @staticmethod
-    def usual_quads(capabilities: Capabilities) -> int:
-        return capabilities.knob("quads", _SOFTWARE_QUADS if capabilities.software else _USUAL_QUADS)
+    def usual_quads(capabilities: Capabilities, bits: int = 32) -> int:
+        """Narrow elements take more, to keep as many bytes in flight."""
+        on_a_gpu = _USUAL_QUADS * max(32 // bits, 1)
+        return capabilities.knob("quads", _SOFTWARE_QUADS if capabilities.software else on_a_gpu)
 
     @property
     def workgroup(self) -> int:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ...core import shapes
-from ...core.dtypes import FLOAT64
+from ...core.dtypes import FLOAT16, FLOAT64
 from ...core.shapes import ceil_div
 from ...program import Binding, Capabilities, Dispatch, Plan, Records, Struct, Tensor, View, read, u32, write
 from ..common import precision, reducers
@@ -20,6 +20,7 @@ from .problem import Normalisation
 # The most that one thread of the fused kernel holds in registers, in fours of elements.
 _MOST_QUADS = 16
 _LONGEST_SOFTWARE_ROW = 4096
+_MANY_ELEMENTS = 2**20
 
 
 class _Form(NamedTuple):
@@ -84,6 +85,7 @@ def _pass(
             "divisor": problem.formula.divisor,
             "measures": problem.measures,
             "aligned": False,
+            "all_halves": all(each.dtype == FLOAT16 for each in (problem.x, problem.y, *problem.operands.values())),
             "keeps_moments": "moments" in bindings,
             **options,
         },
@@ -132,8 +134,14 @@ def _finalize(problem: Normalisation, moments: Records, rows: Records | None = N
     return [_pass(problem, "finalize", workgroups, bindings, wanted=tuple(wanted))] if wanted else []
 
 
+def _teams(problem: Normalisation, capabilities: Capabilities) -> tuple[Teams, int]:
+    # A few rows cannot keep memory busy anyway, and are done sooner by more threads.
+    bits = problem.x.dtype.bits if problem.x.size >= _MANY_ELEMENTS else 32
+    return Teams.holding(problem.rows, problem.count, capabilities, bits)
+
+
 def _fused(problem: Normalisation, capabilities: Capabilities) -> list[Dispatch]:
-    teams, quads = Teams.holding(problem.rows, problem.count, capabilities)
+    teams, quads = _teams(problem, capabilities)
     teams = replace(teams, shuffles=teams.shuffles and problem.working != FLOAT64)  # shuffling f64 is not portable
     moments = _moments(problem)
     extra = {"moments": write(moments)} if problem.statistics else {}
@@ -149,7 +157,7 @@ def _fused_refusal(problem: Normalisation, capabilities: Capabilities) -> str | 
     if not problem.rows_are_contiguous:
         return "it needs a row's elements to be neighbours in memory"
     is_double = precision.working_dtype([problem.x, *problem.operands.values()]) == FLOAT64
-    teams, quads = Teams.holding(problem.rows, problem.count, capabilities)
+    teams, quads = _teams(problem, capabilities)
     if quads > _MOST_QUADS // (1 + is_double):
         return f"a row of {problem.count:,} does not fit the registers of {teams.lanes} threads"
     return None
