@@ -52,9 +52,9 @@ def test_an_installed_lab_works_offline(make_source, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     scripts = install(make_source(tmp_path), tmp_path / "venv")
     script = """
-import sys, wgpulab.resources
+import sys, wgpulab.core.resources
 assert not {"wgpu", "matplotlib", "IPython"} & sys.modules.keys(), "importing is no longer light"
-assert wgpulab.resources.SHADERS.is_relative_to(sys.prefix)
+assert wgpulab.core.resources.SHADERS.is_relative_to(sys.prefix)
 """
     subprocess.run([scripts / "python", "-c", script], cwd=tmp_path, check=True)
 

@@ -2,6 +2,8 @@
 
 import itertools
 import operator
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,9 +13,11 @@ import numpy as np
 from ..check.results.report import Mismatch, Report, describe_element
 from ..core import dtypes
 from ..core.dtypes import Array
-from ..core.errors import InputError, brief
+from ..core.errors import Error, InputError, brief
 from ..numerics import bits
 from ..numerics.verdicts import Verdict
+from .tracing.answers import Origin
+from .tracing.trace import Trace, trace
 
 _Index = tuple[int, ...]
 _FEEDS_SHOWN = 12
@@ -49,6 +53,7 @@ class Inspection:
             )
         self.report, self.output = report, output
         self._comparison = report.comparisons[output]
+        self._origins: dict[int, Origin] = {}
 
     def index_of(self, offset: Any) -> _Index:
         return tuple(map(int, np.unravel_index(offset, self._comparison.got.shape)))
@@ -134,20 +139,41 @@ class Inspection:
             varies |= ~bits.same_bits(self.report.rerun()[self.output], self._comparison.got)
         return int(np.count_nonzero(varies))
 
-    def element(self, index: Any) -> Element:
+    @cached_property
+    def trace(self) -> Trace:
+        return trace(self.report)
+
+    @property
+    def is_traceable(self) -> bool:
+        return bool(self.report.launch and self.report.launch.passes and self.report.adapter)
+
+    def origin(self, index: Any) -> Origin:
+        """The thread and line that wrote an element, in the simulator."""
+        offset = self.offset_of(index)
+        if offset not in self._origins:
+            self._origins = {offset: self.trace.origin(offset, self.output)}
+        return self._origins[offset]
+
+    def element(self, index: Any, *, simulate: bool = True) -> Element:
+        """Its `feeds` are those that the op declares; or else, with `simulate`, those of the shader that ran."""
         index = self.index_of(self.offset_of(index))
         want, got = (np.asarray(x[index]) for x in (self._comparison.want, self._comparison.got))
         return Element(
             describe_element(self.output, self._comparison, index),
             bits.fields(want),
             bits.fields(got),
-            self._feeds(index),
+            self._feeds(index, simulate),
         )
 
-    def _feeds(self, index: _Index) -> list[Feed]:
-        if (case := self.report.case) is None or self.output or not case.declaration.feeds:
+    def _feeds(self, index: _Index, simulate: bool) -> list[Feed]:
+        if (case := self.report.case) is None:
             return []
-        fed = case.declaration.feeds(case.node, index)
+        fed: Mapping[int, Array] = {}
+        if self.output == 0 and case.declaration.feeds:
+            fed = case.declaration.feeds(case.node, index)
+        elif simulate and self.is_traceable:
+            with suppress(Error):  # too large to simulate, so nothing is claimed
+                fed = self.origin(index).offsets
         return [_feed(position, case.inputs[position], offsets) for position, offsets in fed.items()]
 
 

@@ -11,9 +11,12 @@ from .probe_page import probe_html
 from .race_page import race_html
 from .report_page import report_html
 from .sweep_page import sweep_html
+from .trace_page import DRAWINGS
 
 html_of.register(Report, report_html)
 html_of.register(Sweep, sweep_html)
 html_of.register(Race, race_html)
 html_of.register(ModelReport, model_html)
 html_of.register(Probe, probe_html)
+for kind, draw in DRAWINGS.items():
+    html_of.register(kind, draw)

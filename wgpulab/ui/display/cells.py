@@ -20,6 +20,7 @@ class Cell:
     colour: str = ""  # translucent, so that it suits light and dark themes
     title: str = ""
     marked: bool = False
+    tail: str = ""  # the rest of a long number, which may go on a line of its own
 
     def html(self, attribute: str = "", value: object = "", state: str = "", tag: str = "td") -> Markup:
         """Not a template's macro: a report has hundreds of cells, and is redrawn on every key."""
@@ -30,7 +31,7 @@ class Cell:
         attributes += f' class="wl-{state}"' if state else ""
         attributes += f' {attribute}="{escape(str(value))}"' if attribute else ""
         text = f"<b>{escape(self.text)}</b>" if self.marked else escape(self.text)
-        return Markup(f"<{tag}{attributes}>{text}</{tag}>")
+        return Markup(f"<{tag}{attributes}>{text}{self.tail and f'<small>{escape(self.tail)}</small>'}</{tag}>")
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,9 @@ def ordinary_values(array: Array) -> Array:
     return np.where(np.isfinite(values), values, 0)
 
 
-def shade(value: float, scale: float) -> str:
+def shade(value: float, scale: float, strongest: float = 0.28) -> str:
     """Orange above zero and blue below, stronger towards `scale`."""
-    strength = 0.28 * min(abs(value) / scale, 1) if scale else 0
+    strength = strongest * min(abs(value) / scale, 1) if scale else 0
     return f"rgba({'240,130,30' if value > 0 else '60,130,230'},{strength:.2f})" if strength >= 0.01 else ""
 
 
@@ -88,15 +89,23 @@ def _tidy(number: str) -> str:
     return number.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-").replace("-", "−")
 
 
+def _rounded(number: float) -> str:
+    """As `short`, but with two digits at least where one more character allows it."""
+    two_digits = _tidy(f"{number:.2g}")
+    return two_digits if len(two_digits) == _WIDEST_LABEL and abs(number) < 1 else short(number)
+
+
 def _apart(number: float, other: float) -> str:
     """With as many digits as it takes to tell it from the other."""
-    if short(number) != short(other):
-        return short(number)
+    if _rounded(number) != _rounded(other):
+        return _rounded(number)
     digits = next((n for n in range(3, 17) if f"{number:.{n}g}" != f"{other:.{n}g}"), 17)
     return _tidy(f"{number:.{digits}g}")
 
 
-def value_cell(element: Array, special: Special, index: tuple[int, ...], scale: float, other: Array | None) -> Cell:
+def value_cell(
+    element: Array, special: Special, index: tuple[int, ...], scale: float, other: Array | None = None
+) -> Cell:
     """`other` is the value that it is compared with."""
     dtype = dtypes.of(element)
     title = f"{list(index)} = {bits.to_text(element)} ({bits.to_hex(element)})"
@@ -111,7 +120,9 @@ def value_cell(element: Array, special: Special, index: tuple[int, ...], scale: 
         return Cell("−sub" if bits.bits_of(element) >= dtype.sign_bit else "sub", mark.colour, title, marked=True)
     if not dtype.is_float:
         return Cell(_tidy(bits.to_text(element)), shade(number, scale), title)
-    return Cell(_apart(number, rival) if differs else short(number), shade(number, scale), title)
+    text = _apart(number, rival) if differs else _rounded(number)
+    cut = len(text) if len(text) <= _WIDEST_LABEL + 1 else len(text) // 2 + 1
+    return Cell(text[:cut], shade(number, scale), title, tail=text[cut:])
 
 
 def difference_cell(got: Array, want: Array, index: tuple[int, ...], verdict: Verdict, unwritten: bool) -> Cell:

@@ -31,7 +31,7 @@ class Sheet(abc.ABC):
 
     title: str
     subtitle = ""
-    key: str
+    key = ""
     census: list[str]
     marks: list[cells.Mark]  # those that it has
 
@@ -80,7 +80,6 @@ class Values(Sheet):
             self._classes[unwritten] = Special.NONE  # poison is not a result
         self.scale = scale or self._own_scale()
         counts = np.bincount(self._classes[self._classes > 0], minlength=len(Special))
-        self.key = f"blue ≤ −{cells.short(self.scale)}, orange ≥ {cells.short(self.scale)}" if self.scale else ""
         self.marks = [mark for special, mark in SPECIALS.items() if counts[special]]
         self.census = [
             f"{mark.label}\u00a0×{counts[special]:,}" for special, mark in SPECIALS.items() if counts[special]
@@ -111,12 +110,16 @@ class Values(Sheet):
 
     def blocks(self, viewport: Viewport) -> list[list[Cell]]:
         highs, lows = viewport.pool(self._numbers), viewport.pool(self._numbers, np.minimum)
-        rows = zip(viewport.pool(self._classes).tolist(), np.where(highs >= -lows, highs, lows).tolist(), strict=True)
-        return [list(map(self._block, *row)) for row in rows]
+        extremes = np.where(highs >= -lows, highs, lows)
+        scale = float(np.abs(extremes).max())
+        self.key = f"blue −, orange +, to {cells.short(scale)}" if scale else ""
 
-    def _block(self, special: int, value: float) -> Cell:
-        mark = SPECIALS.get(Special(special))
-        return Cell(mark.glyph, mark.colour) if mark else Cell(colour=cells.shade(value, self.scale))
+        def block(special: int, value: float) -> Cell:
+            mark = SPECIALS.get(Special(special))
+            return Cell(mark.glyph, mark.colour) if mark else Cell(colour=cells.shade(value, scale, 0.6))
+
+        rows = zip(viewport.pool(self._classes).tolist(), extremes.tolist(), strict=True)
+        return [list(map(block, *row)) for row in rows]
 
 
 class Difference(Sheet):

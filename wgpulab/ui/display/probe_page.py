@@ -1,17 +1,16 @@
 """Adapters side by side, with plots of their built-ins' errors."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from ...debug.probe import Probe
-from ...runtime.executor import Adapter
 from .plots import INK, as_png, new_figure
 from .rendering import render
 
 _LINE_STYLES = ("-", "--", ":", "-.")
 
 
-def probe_html(probe: Probe, offered: Mapping[Adapter, bool] | None = None) -> str:
-    """`offered` has a widget's adapters, and whether each is chosen."""
+def probe_html(probe: Probe, offered: Sequence[tuple[str, str, bool]] = ()) -> str:
+    """`offered` has each adapter of a widget: its name, its label, and whether it is chosen."""
     columns = [each.rows() for each in probe]
     differing = {name for column in columns for name, text in column.items() if text != columns[0][name]}
     plot = probe and _plot(probe)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from ...core import dtypes
 from ...core.dtypes import Array
 from ...numerics import bits
 from ...numerics.verdicts import Verdict
+from ...simulator.hazards import Hazard
 from . import cells
 from .panels import Difference, Sheet, Values
 from .rendering import render
@@ -33,6 +34,7 @@ _BADGES = {
     "close": ("≈", "#1a7f37"),
     "permitted": ("!", "#9a6700"),
     "wrong": ("✗", "#cf222e"),
+    "examining": ("…", "#6e7781"),
 }
 
 
@@ -83,16 +85,11 @@ class Page:
             number: opening if each.array.shape == shape else Viewport.at(each.array.shape, each.first_special)
             for number, each in enumerate(self._inputs, FIRST_INPUT)
         }
-        # That another reference answers otherwise only matters at once if the check has failed.
-        asides = [note for note in report.notes if report.ok and any(name in note for name in report.other_answers)]
         self._context = {
             "report": report,
             "output": self.output,
             "output_names": _output_names(report),
-            "badge": _BADGES[report.verdict],
-            "causes": report.causes and wording.causes(report.causes),
-            "notes": [note for note in report.notes if note not in asides],
-            "asides": asides,
+            "badges": _BADGES,
             "subject": case and wording.description(case),
             "python": case and wording.python_line(case, report.adapter),
             "marks": list(dict.fromkeys(mark for sheet in self.sheets for mark in sheet.marks)),
@@ -104,14 +101,44 @@ class Page:
             "input_titles": [name for name, _ in _named_inputs(case)] if case else [],
         }
 
+    @cached_property
+    def _findings(self) -> dict[str, Any]:
+        """What may have to wait for the simulator."""
+        report = self.report
+        # That another reference answers otherwise only matters at once if the check has failed.
+        asides = [note for note in report.notes if report.ok and any(name in note for name in report.other_answers)]
+        return {
+            "verdict": report.verdict,
+            # The hazard that it would quote is listed below.
+            "summary": report.summary.removesuffix(f" {report.hazards[0]}") if report.hazards else report.summary,
+            "causes": report.causes and wording.causes(report.causes),
+            "reasons": report.reasons,
+            "hazards": [(each, self._quotes(each)) for each in report.hazards],
+            "examined": "" if report.examined in report.notes else report.examined,
+            "notes": [note for note in report.notes if note not in asides],
+            "asides": asides,
+        }
+
+    def _quotes(self, hazard: Hazard) -> list[tuple[int, str]]:
+        assert self.report.launch
+        source = self.report.launch.passes[hazard.pass_index].source.split("\n")
+        lines = dict.fromkeys(zip(hazard.lines, hazard.source_lines, strict=True))
+        return [(line, source[at - 1].strip()) for line, at in lines]
+
     def describe(self, sheet: int, index: tuple[int, ...]) -> dict[str, Any]:
         """One element of an input."""
         values = self._inputs[sheet - FIRST_INPUT]
         element = np.asarray(values.array[index])
         return {"title": values.title, "index": index, "text": bits.to_text(element), "fields": bits.fields(element)}
 
-    def html(self, viewports: Mapping[int, Viewport] | None = None, tools: dict[str, Any] | None = None) -> str:
-        """`tools` fills tools.html, and makes the panels clickable."""
+    def html(
+        self, viewports: Mapping[int, Viewport] | None = None, tools: dict[str, Any] | None = None, waits: bool = True
+    ) -> str:
+        """`tools` fills tools.html, and makes the panels clickable. Unless it `waits`, it gives no verdict yet."""
+        unknown = dict.fromkeys(("causes", "reasons", "hazards", "examined", "notes", "asides"), ())
+        findings = (
+            self._findings if waits else unknown | {"verdict": "examining", "summary": self.report.summary_of_values}
+        )
         viewports = viewports or self.opening_viewports
         viewport = viewports[OUTPUT]
         others = [
@@ -123,6 +150,7 @@ class Page:
         return render(
             "report.html",
             **self._context,
+            **findings,
             viewports=viewports,
             tools=tools,
             panels=[sheet.panel(viewports.get(number, viewport)) for number, sheet in enumerate(self.sheets)],

@@ -47,9 +47,10 @@ export default widget<Panel>((session) => {
     title: "Read and edit the WGSL that ran",
   });
   const stale = box("wl-outdated", "Out of date. This is the last result that ran; fix the error to run again.");
-  const { head, body, foot } = viewer.parts;
+  const { head, body, threads, foot } = viewer.parts;
+  editor.node.append(threads);
   const bench = box("wl-bench", editor.node, body);
-  root.append(form.node, stale, box("wl-top", box("wl-actions", form.sides, toggle), head), bench, foot, handOn);
+  root.append(form.node, box("wl-actions", form.sides, toggle), stale, head, bench, foot, handOn);
 
   let wantsEditor = session.panel.opens_editor;
   function showEditor(isWanted: boolean) {
@@ -60,7 +61,10 @@ export default widget<Panel>((session) => {
     bench.classList.toggle("wl-split", !editor.node.hidden);
   }
   // A link to a line of the shader needs the shader on show.
-  root.addEventListener("click", ({ target }) => (target as Element).closest("[data-action=line]") && showEditor(true));
+  root.addEventListener(
+    "click",
+    ({ target }) => (target as Element).closest("[data-action=hazard], [data-action=origin]") && showEditor(true),
+  );
 
   function drawPanel() {
     const { panel } = session;

@@ -17,7 +17,7 @@ interface Widget {
 
 // The result dims only after this long: dimming costs a repaint, and would flicker on a quick run.
 const SLOW_MS = 400;
-const REST_MS = 300;
+const REST_MS = 200;
 const LONGEST_WAIT_TO_SAVE_MS = 3000;
 
 export class Session<Panel> {
@@ -45,6 +45,11 @@ export class Session<Panel> {
     };
     state.on("comm_live_update", showKernel, this);
     showKernel();
+    const offerCopy = () => {
+      const detail = { name: widget.get("_saved_as"), data: state.get("saved") };
+      document.dispatchEvent(new CustomEvent("wgpulab:saved-copy", { detail })); // for lab/saved_copies.ts
+    };
+    state.on("change:saved", offerCopy, this);
     // JupyterLab would take keys for its own commands, and cancels Enter and undo in an output.
     this.root.dataset.lmSuppressShortcuts = "true";
     this.root.addEventListener("keydown", (event) => {
@@ -99,7 +104,7 @@ export class Session<Panel> {
     return true;
   }
 
-  /** Brings the notebook's saved copy up to date, once the user pauses. */
+  /** Once the user pauses, Python brings the notebook's saved copy up to date, and does what takes the simulator. */
   keepSoon() {
     clearTimeout(this.resting);
     this.resting = window.setTimeout(() => (this.isAnswered ? this.keep() : this.keepSoon()), REST_MS);

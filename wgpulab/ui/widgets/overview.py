@@ -42,7 +42,7 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
         self._work, self._error = work, ""
         self._opened: dict[str, Any] | None = None
         self._saved_copy = SavedCopy(self._static_html, self.__repr__)
-        self._page = Scripted("overview", self._saved_copy.name)
+        self._page = Scripted("overview", self._saved_copy)
         self._page.on_msg(self._on_message)
         super().__init__([self._page])
         self._publish(self._html())

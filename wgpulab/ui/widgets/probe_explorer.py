@@ -7,6 +7,7 @@ from ...debug.probe import Findings, Probe, probe
 from ...runtime import adapters
 from ...runtime.executor import Adapter
 from ..display.probe_page import probe_html
+from .controls import adapter_options
 from .saved_copy import SavedCopy
 from .scripted import LOCK, Scripted
 
@@ -20,19 +21,19 @@ class ProbeExplorer(Scripted):
 
     def __init__(self, adapter: str | int | Adapter | None = None) -> None:
         first = adapters.choose(adapter)
-        self._offered = list(dict.fromkeys([*adapters.adapters(), first]))
-        self._measured: dict[Adapter, Findings] = {}
-        self._show({first})
+        self._offered = {each.value: each.label or each.value for each in adapter_options(first.name)}
+        self._measured: dict[str, Findings] = {first.name: probe(first)[0]}
+        self._show({first.name})
         self._saved_copy = SavedCopy(lambda: probe_html(self.probe), self.__repr__)
-        super().__init__("overview", self._saved_copy.name)
+        super().__init__("overview", self._saved_copy)
         self._publish("")
         self.on_msg(self._on_message)
 
-    def _show(self, chosen: set[Adapter]) -> None:
+    def _show(self, chosen: set[str]) -> None:
         for each in chosen - self._measured.keys():
             self._measured[each] = probe(each)[0]
         self._chosen, self.probe = chosen, Probe(self._measured[each] for each in self._offered if each in chosen)
-        self._html = probe_html(self.probe, {each: each in chosen for each in self._offered})
+        self._html = probe_html(self.probe, [(name, label, name in chosen) for name, label in self._offered.items()])
 
     def _on_message(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
         error = ""
@@ -42,7 +43,7 @@ class ProbeExplorer(Scripted):
                     self._saved_copy.update()
                     error = self._state.panel["error"]
                 else:
-                    self._show(self._chosen ^ {self._offered[int(message["value"])]})
+                    self._show(self._chosen ^ {message["value"]})
             except Error as caught:
                 error = str(caught)
             finally:

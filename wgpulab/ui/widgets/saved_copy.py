@@ -19,6 +19,11 @@ class SavedCopy:
         self.name = uuid.uuid4().hex[:12]
         self._html, self._text = html, text
         self._shown: dict[str, str] | None = None
+        self._observer: Callable[[dict[str, str]], None] = lambda bundle: None
+
+    def observe_with(self, observer: Callable[[dict[str, str]], None]) -> None:
+        """A page that was reloaded ignores updates of an output, so the widget takes them there too."""
+        self._observer = observer
 
     def display_with(self, model_id: str) -> None:
         self._shown = self._bundle()
@@ -29,6 +34,7 @@ class SavedCopy:
         if self._shown and (bundle := self._bundle()) != self._shown:
             self._shown = bundle
             _show(bundle, transient={"display_id": self.name}, update=True)
+            self._observer(bundle)
 
     def _bundle(self) -> dict[str, str]:
         return {"text/html": render("saved.html", name=self.name, html=self._html()), "text/plain": self._text()}

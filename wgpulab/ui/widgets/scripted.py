@@ -10,6 +10,7 @@ import ipywidgets
 import traitlets
 
 from ..display.rendering import render
+from .saved_copy import SavedCopy
 
 # JupyterLab has a widget's messages handled on a thread of their own, even while a cell runs.
 LOCK = threading.RLock()
@@ -27,6 +28,7 @@ class State(ipywidgets.Widget):  # type: ignore[misc]
     panel: Any = traitlets.Dict().tag(sync=True)
     # Apart from the panel, since it is large and only travels when it changes.
     html: Any = traitlets.Unicode().tag(sync=True)
+    saved: Any = traitlets.Dict().tag(sync=True)
     # The stamp of the last message handled, and a count that makes each answer differ.
     answered: Any = traitlets.List([0, 0, 0]).tag(sync=True)
 
@@ -39,9 +41,10 @@ class Scripted(anywidget.AnyWidget):
     _saved_as: Any = traitlets.Unicode().tag(sync=True)
     _state: Any = traitlets.Instance(State, ()).tag(sync=True, **ipywidgets.widget_serialization)
 
-    def __init__(self, script: str, saved_as: str) -> None:
+    def __init__(self, script: str, saved_copy: SavedCopy) -> None:
         style = render("report.css") + _built("widgets.css", "")
-        super().__init__(_esm=_built(f"{script}.js", _NOT_BUILT), _css=style, _saved_as=saved_as)
+        super().__init__(_esm=_built(f"{script}.js", _NOT_BUILT), _css=style, _saved_as=saved_copy.name)
+        saved_copy.observe_with(lambda bundle: setattr(self._state, "saved", bundle))
 
     def publish(self, html: str, panel: dict[str, Any], stamp: list[float] | None = None) -> None:
         """One update, so one repaint. `stamp` is that of the message that this answers."""

@@ -18,8 +18,9 @@ const COLOURS = HighlightStyle.define([
   { tag: tags.comment, color: themed("comment", "#408080"), fontStyle: "italic" },
   { tag: tags.number, color: themed("number", "#080") },
   { tag: tags.meta, color: themed("meta", "#a2f") },
-  { tag: [tags.atom, tags.standard(tags.variableName)], color: themed("string", "#ba2121") },
-  { tag: tags.propertyName, color: themed("def", "#05a") },
+  { tag: tags.atom, color: themed("atom", "#88f") },
+  { tag: tags.standard(tags.variableName), color: themed("builtin", "#080") },
+  { tag: tags.propertyName, color: themed("property", "#05a") },
 ]);
 
 export class Editor {
@@ -140,7 +141,7 @@ export class Editor {
     const isPlainClick =
       this.view.state.selection.main.empty && !(event.target as Element).closest(".cm-foldPlaceholder");
     if (position === null || !isPlainClick || this.text !== this.ran) return false;
-    this.post("line", [this.shown, this.view.state.doc.lineAt(position).number]);
+    this.act("line", [this.shown, this.view.state.doc.lineAt(position).number]);
     return false;
   }
 

@@ -15,6 +15,8 @@ export interface Mark {
 // The headings that render.py puts above the generated parts.
 const HEADING = /^\/\/ ---- .* ----$/gm;
 
+const MARGIN_PX = 8;
+
 function sections(doc: Text) {
   const found = [...doc.toString().matchAll(HEADING)];
   return found.map(({ index, 0: heading }, at) => ({
@@ -74,7 +76,8 @@ export function reveal(view: EditorView, line: number) {
     read: () => view.lineBlockAt(Math.min(from, view.state.doc.length)),
     write: ({ top, bottom }) => {
       const { scrollTop, clientHeight } = view.scrollDOM;
-      if (top < scrollTop || bottom > scrollTop + clientHeight) view.scrollDOM.scrollTop = top - clientHeight / 2;
+      if (top < scrollTop + MARGIN_PX || bottom > scrollTop + clientHeight - MARGIN_PX)
+        view.scrollDOM.scrollTop = top - clientHeight / 2;
     },
   });
 }

@@ -54,7 +54,7 @@ export class Form {
     this.buttons.set(variant, side);
     const badge =
       verdict && !isStale ? [element("b", { className: `wl-${verdict}` }, `${GLYPHS[verdict]} ${verdict}`)] : [];
-    side.replaceChildren(variant, ...badge);
+    side.replaceChildren(variant.replace(/^your /, ""), ...badge);
     side.title = isStale ? "" : hint;
     side.dataset.variant = variant;
     side.ariaPressed = String(this.fields.get("variant")?.input.value === variant);

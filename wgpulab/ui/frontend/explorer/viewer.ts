@@ -26,6 +26,7 @@ export class Viewer {
       role: "group",
       ariaLabel: "result; arrow keys move",
     }),
+    threads: element("div", { className: "wl-report wl-result", tabIndex: -1 }),
     foot: element("div", { className: "wl-report wl-result wl-foot", tabIndex: -1 }),
   };
   private readonly drawn = new Map<HTMLElement, string>();
@@ -46,6 +47,9 @@ export class Viewer {
       if (this.drawn.get(part) === pieces[at]) continue;
       this.drawn.set(part, pieces[at]);
       redraw(part, pieces[at]);
+      const thread = part.querySelector<HTMLElement>(".wl-threads .wl-here");
+      const table = thread?.closest(".wl-scroll");
+      if (thread && table) table.scrollLeft = thread.offsetLeft - table.clientWidth / 2;
       const line = part.querySelector(".wl-repeat code");
       const copy = button("Copy", async () => {
         await navigator.clipboard.writeText(line?.textContent ?? "");

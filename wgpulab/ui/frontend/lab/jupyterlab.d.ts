@@ -3,3 +3,7 @@ declare module "@jupyterlab/codemirror" {
   export const IEditorExtensionRegistry: unknown;
   export const EditorExtensionRegistry: { createImmutableExtension(extension: unknown): unknown };
 }
+
+declare module "@jupyterlab/notebook" {
+  export const INotebookTracker: unknown;
+}

@@ -16,11 +16,15 @@ class Editor:
 
     variant: str | Kernel
     passes: tuple[Edit, ...]
+    # For each pass that runs: the position of its text here, and how many lines come before it in that text.
+    places: tuple[tuple[int, int], ...]
 
     @classmethod
     def of(cls, case: Case, adapter: Adapter) -> "Editor":
         if isinstance(kernel := case.subject, Kernel):
-            return cls(kernel, (Edit(kernel.name, 0, kernel.first_source, kernel.source),))
+            source = kernel.source
+            places = tuple((0, source.count("\n", 0, source.index(file.text))) for file in kernel.files)
+            return cls(kernel, (Edit(kernel.name, 0, kernel.first_source, source),), places)
         edited = case.subject if isinstance(case.subject, Edited) else None
         launch = (replace(case, subject=Library(edited.variant)) if edited else case).launch(adapter)
         pending, passes = {(each.template, each.occurrence): each for each in edited.edits} if edited else {}, []
@@ -30,7 +34,17 @@ class Editor:
             if text is not None:
                 pending.pop(key, None)
                 passes.append(Edit(*key, each.source, text))
-        return cls(launch.variant, (*passes, *pending.values()))
+        return cls(launch.variant, (*passes, *pending.values()), tuple((at, 0) for at in range(len(passes))))
+
+    def place_of(self, pass_index: int, line: int) -> tuple[int, int]:
+        """Where a line of a pass is: the position of the text, and the line there."""
+        position, before = self.places[min(pass_index, len(self.places) - 1)]
+        return position, before + line
+
+    def pass_at(self, position: int, line: int) -> tuple[int, int]:
+        """The other way round."""
+        before = max(before for at, before in self.places if at == position and before < line)
+        return self.places.index((position, before)), line - before
 
     def with_text(self, position: int, text: str | None) -> "Editor":
         """None resets the pass."""

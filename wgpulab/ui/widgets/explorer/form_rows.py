@@ -13,8 +13,7 @@ from ....numerics.patterns import PATTERNS
 from ....ops import FAMILY_OF, OPS
 from ....ops.spec.attributes import Attribute
 from ....ops.spec.variants import NAIVE
-from ....runtime import adapters
-from ..controls import Control, Option
+from ..controls import Control, Option, adapter_options
 from .form import DEFAULT, KNOB, PASTED, Form
 
 # ONNX's schemas do not tell a flag from a number that starts at 0 or 1.
@@ -44,18 +43,12 @@ def _first_row(form: Form) -> list[Control]:
 
 
 def _last_row(form: Form, refusals: Mapping[str, str | None]) -> list[Control]:
-    found = [
-        Option(each.name, each.device + (" (software)" if each.software else ""), str(each))
-        for each in adapters.adapters()
-    ]
-    if form.adapter not in (each.value for each in found):
-        found.append(Option(form.adapter))
     is_elsewhere, has_no_seed = form.engine != engines.OURS, form.uses_own_input or form.pattern == PASTED
     controls = [
         Control("seed", form.seed, "Any whole number from 0.", disabled=has_no_seed),
         Control("variant", form.variant_parts[0], options=_variants(form, refusals), disabled=is_elsewhere),
         *([] if is_elsewhere else _knob_controls(form)),
-        Control("adapter", form.adapter, options=found),
+        Control("adapter", form.adapter, options=adapter_options(form.adapter)),
     ]
     if not form.declaration.is_in_onnx:
         return controls

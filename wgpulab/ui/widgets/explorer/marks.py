@@ -3,14 +3,30 @@
 from typing import Any
 
 from .... import wgsl
+from ....check.results.report import Report
 from ....check.user.edits import Edit
 from ....core.errors import CompileError, Error
+from .editor import Editor
 
 Mark = dict[str, Any]
 _MOST_PROBLEMS = 20
 
 
-def of_pass(edit: Edit, error: Error | None) -> list[Mark]:
+def of_hazards(report: Report, editor: Editor, position: int) -> list[Mark]:
+    """Those in included files are left to the list above the editor."""
+    passes, found = report.launch.passes if report.launch else (), []
+    for hazard in report.hazards:
+        own_file = "".join(name for name, _ in passes[hazard.pass_index].origins[-1:])
+        lines = {line for file, line in zip(hazard.files, hazard.lines, strict=True) if file == own_file}
+        found += [
+            {"line": line, "column": None, "message": hazard.message, "fails": hazard.fails}
+            for at, line in (editor.place_of(hazard.pass_index, each) for each in sorted(lines))
+            if at == position
+        ]
+    return found
+
+
+def of_compile_error(edit: Edit, error: Error) -> list[Mark]:
     """An error does not name its pass, but it quotes its line."""
     if not isinstance(error, CompileError) or not error.line:
         return []

@@ -58,7 +58,7 @@ class Explorer(Scripted):
             source = _OPENING if op is None else op.case if isinstance(op, Report) else op
             report = check_case(make_case(source or _OPENING, inputs, keywords).detached(), adapter)
         self.saved_copy = SavedCopy(self.static_html, self.__repr__)
-        super().__init__("explorer", self.saved_copy.name)
+        super().__init__("explorer", self.saved_copy)
         self._form: Form | None = None
         self._editor: Editor | None = None
         self._draft: dict[str, Any] | None = None
@@ -104,6 +104,12 @@ class Explorer(Scripted):
         match name:
             case "keep":
                 self.saved_copy.update()
+                if self._viewer.simulate():
+                    self._html = self._viewer.html()
+            case "line":
+                if self._editor and not self._run_error:
+                    self._viewer.look_at(*self._editor.pass_at(*value))
+                    self._html = self._viewer.html()
             case "draft":
                 self._note_draft(*value)
             case "edit":
@@ -156,6 +162,8 @@ class Explorer(Scripted):
         return next(path for path in paths if not path.exists())
 
     def _show(self, viewer: Viewer) -> None:
+        if viewer.report.awaits_hazards:
+            self._state.html = viewer.html(waits=False)
         report, html = viewer.report, viewer.html()
         self._refusals: dict[str, str | None] = {}
         self._switch: list[dict[str, str]] = []
@@ -163,6 +171,17 @@ class Explorer(Scripted):
             self._refusals = case.declaration.refusals(case.node, report.adapter.capabilities)
             self._switch = [_switch_side(case, report, variant) for variant in (DEFAULT, NAIVE) if NAIVE in peers]
         self._viewer, self._html = viewer, html
+
+    def _own_sides(self) -> list[dict[str, str]]:
+        """The user's kernels and edits, so that a look at the library's is one click from them."""
+        form = self._form
+        if form is None or not self._switch:
+            return []
+        return [
+            {"variant": name, "verdict": self.report.verdict if name == form.variant else "", "hint": "Your own WGSL."}
+            for op, name in form.customs
+            if op == form.op
+        ]
 
     def _error(self, controls: set[str]) -> dict[str, Any] | None:
         if self._run_error is None:
@@ -173,30 +192,33 @@ class Explorer(Scripted):
         return {"control": place, "message": str(error), "line": getattr(error, "line", None)}
 
     def _shaders(self) -> list[dict[str, Any]]:
-        error = self._run_error[0] if self._run_error else None
+        if (editor := self._editor) is None:
+            return []
+        error = self._run_error and self._run_error[0]
         return [
             {
                 "name": each.template,
                 "text": each.edited,
                 "is_edited": each.is_changed,
-                "marks": marks.of_pass(each, error),
+                "marks": marks.of_compile_error(each, error) if error else marks.of_hazards(self.report, editor, at),
             }
-            for each in (self._editor.passes if self._editor else ())
+            for at, each in enumerate(editor.passes)
         ]
 
     def _publish(self, stamp: list[float] | None = None) -> None:
         is_stale = self._run_error is not None
+        lit = None if is_stale else self._viewer.spotlight
         rows = rows_of(self._form, {} if is_stale else self._refusals) if self._form else []
         panel = {
             "rows": [[control.to_json() for control in row] for row in rows],
             "error": self._error({control.name for row in rows for control in row}),
             "is_stale": is_stale,
             "remark": self._remark,
-            "switch": self._switch,
+            "switch": self._switch + self._own_sides(),
             "can_shrink": not is_stale and not self.report.ok,
             "shaders": self._shaders(),
             "draft": self._draft,
-            "spotlight": None,
+            "spotlight": self._editor.place_of(*lit) if self._editor and lit else None,
             "opens_editor": self._opens_editor,
         }
         self.publish(self._html, panel, stamp)
