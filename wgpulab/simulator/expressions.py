@@ -38,6 +38,7 @@ class ExpressionCompiler:
 
     def __init__(self, source: Source, call: Callable[[syntax.Call, syntax.Function], Apply]) -> None:
         self._source, self._call_of = source, call
+        self.mentioned: set[str] = set()  # the names of the variables and members in what it has compiled
 
     def refusal(self, node: syntax.Node, what: str) -> UnsupportedError:
         return UnsupportedError(f"The simulator cannot run {what}, at line {self._source.position(node.start)[0]}.")
@@ -80,6 +81,7 @@ class ExpressionCompiler:
             return lambda machine: value, ()
         match node:
             case syntax.Name(declaration=syntax.Declaration(kind="var" | "let" | "field") as declaration):
+                self.mentioned.add(declaration.name)
                 return lambda machine: machine.names[declaration], ()
             case syntax.Name(declaration=syntax.Declaration(initializer=Expression() as initializer)):
                 return None, [(initializer, True)]  # a constant that was too large to fold
@@ -97,6 +99,7 @@ class ExpressionCompiler:
                     (node.index, True),
                 ]
             case syntax.Member():
+                self.mentioned.add(node.name)
                 return _member(node)
             case syntax.Call():
                 return self._call(node), _wanted(node.arguments)

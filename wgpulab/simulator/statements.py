@@ -33,8 +33,6 @@ class Program:
         self.variables = [each for each in reached if each.kind == "var"]
         self.functions = [each for each in reached if isinstance(each, Function)]
         self._inputs = module.builtin_inputs(entry)
-        called = {call.callee.text for each in self.functions for call in each.calls if not call.callee.declaration}
-        self.builtins = frozenset(called | set(self._inputs))
         # The helpers that are generated for a binding `x` are named `x_get` and so on, and use `x_words`.
         self._helpers = tuple(x.name.removesuffix("words") for x in self.variables if x.name.endswith("_words"))
         self._expressions = ExpressionCompiler(module.source, self._call)
@@ -49,6 +47,10 @@ class Program:
             raise UnsupportedError("The simulator cannot run calls or blocks that are nested this deeply.") from None
         if problem := next(module.problems(), None):
             raise problem
+        called = {call.callee.text for each in self.functions for call in each.calls if not call.callee.declaration}
+        # Generated shaders often take every built-in input, and use few.
+        used = {name for name, (x, member) in self._inputs.items() if (member or x).name in self._expressions.mentioned}
+        self.builtins = frozenset(called | used)
         probe = Batch(0, (1, 1, 1), (1, 1, 1), np.zeros(1, int), 4)
         for name, (parameter, _) in self._inputs.items():
             try:
