@@ -48,7 +48,7 @@ class ExpressionCompiler:
         pending, cost = [(root, wants_value)], 0
         while pending:
             node, wants_value = pending.pop()
-            loads = wants_value and node.is_reference and not _is_swizzle(node)
+            loads = wants_value and node.is_reference and not is_swizzle(node)
             apply, operands = (_loading(node), [(node, False)]) if loads else self._rule(node)
             steps += [(apply, len(operands))] if apply else []
             pending += operands
@@ -95,7 +95,7 @@ class ExpressionCompiler:
                 return binary(node, node.operator, node.left.type, node.right.type), _wanted(node.operands)
             case syntax.Index():
                 return _indexing(node), [
-                    (node.base, not node.base.is_reference or _is_swizzle(node.base)),
+                    (node.base, not node.base.is_reference or is_swizzle(node.base)),
                     (node.index, True),
                 ]
             case syntax.Member():
@@ -129,7 +129,7 @@ def _wanted(operands: Sequence[Expression]) -> list[tuple[Expression, bool]]:
     return [(each, True) for each in operands]
 
 
-def _is_swizzle(node: Expression) -> bool:
+def is_swizzle(node: Expression) -> bool:
     """Several lanes are no place in memory, and neither is a part of them."""
     while isinstance(node, syntax.Index | syntax.Member) and isinstance(_whole(node), Vector):
         if isinstance(node, syntax.Member) and len(node.positions) > 1:
@@ -221,7 +221,7 @@ def _short_circuit(node: syntax.Binary, right: Evaluate) -> Apply:
 def _indexing(node: syntax.Index) -> Apply:
     whole = _whole(node)
     assert isinstance(whole, types.Array | Vector | Matrix)
-    if node.is_reference and not _is_swizzle(node):
+    if node.is_reference and not is_swizzle(node):
         return lambda machine, place, index: place.indexed(machine, node, whole, whole.count, index)
 
     def of_value(machine: Machine, value: Tree, index: Lanes) -> Tree:
@@ -233,7 +233,7 @@ def _indexing(node: syntax.Index) -> Apply:
 
 def _member(node: syntax.Member) -> _Rule:
     whole, base, (first, *_) = _whole(node), node.base, node.positions
-    if node.is_reference and not _is_swizzle(node):
+    if node.is_reference and not is_swizzle(node):
         if isinstance(whole, types.Struct):
             return lambda machine, place: place.member(whole, node.name), [(base, not base.is_reference)]
         return lambda machine, place: place.item(whole, node.type, first), [(base, not base.is_reference)]

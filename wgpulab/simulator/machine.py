@@ -101,6 +101,7 @@ class Access(NamedTuple):
     scalar: Scalar
     addresses: Data
     active: Active
+    siblings: Data = None  # for a write to one lane of a vector, the addresses of its other lanes
 
 
 class Stray(NamedTuple):

@@ -153,15 +153,16 @@ def _whole(register: Register) -> Lanes:
 
 
 class Shared(Reference):
-    def __init__(self, binding: Binding, address: Position) -> None:
+    def __init__(self, binding: Binding, address: Position, lane: tuple[Position, int] | None = None) -> None:
         self.binding, self._address = binding, address
+        self._lane = lane  # if it is one: its position, and the vector's length
 
     def member(self, whole: types.Struct, name: str) -> Reference:
         return self.leads_to(Shared(self.binding, self._address + whole.offsets[name]))
 
     def item(self, whole: Type, item: Type, position: Position) -> Reference:
-        step = position * item.stride
-        return self.leads_to(Shared(self.binding, self._address + step))
+        lane = (position, whole.count) if isinstance(whole, types.Vector) else None
+        return self.leads_to(Shared(self.binding, self._address + position * item.stride, lane))
 
     def length(self) -> int:
         return self.binding.count
@@ -186,6 +187,10 @@ class Shared(Reference):
     def _write(self, machine: Machine, node: syntax.Node, fields: Tree, value: Tree, active: Active) -> None:
         def write(field: Tree, new: Lanes) -> None:
             access = self.access(node, field, active)
+            if self._lane:
+                own, count = np.reshape(self._lane[0], (-1, 1)), self._lane[1]
+                steps = (own + np.arange(1, count)) % count - own
+                access = access._replace(siblings=access.addresses + steps * access.scalar.size)
             machine.watcher.writes(machine, access, new := machine.watcher.stores(machine, new))
             self.binding.region.store(access.scalar, active.of(access.addresses), new.moved(active.of))
 

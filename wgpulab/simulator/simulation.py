@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.errors import ProgramError, RunFailedError, UnsupportedError
+from ..core.errors import Error, ProgramError, RunFailedError, UnsupportedError
 from ..core.shapes import round_up
 from ..program.job import JUNK_BYTE, Job, Output, Slot
 from ..program.tensor import Buffer
@@ -47,6 +47,7 @@ class Budget:
 
 UNLIMITED = Budget()
 SAMPLE = Budget(2**28, 2**19, 2**30)
+_LINGERING, _MANY_TURNS = Budget(2**24, 2**12, 2**28), 256
 
 
 class Unfinished(RunFailedError):
@@ -196,6 +197,19 @@ def within_budget(start: Callable[[], Simulation]) -> Simulation:
         ):
             raise
     return start().run(_FEW_THREADS)
+
+
+def where_it_lingers(job: Job) -> str:
+    """For a job that did not end on a GPU: a sentence on its longest loop, or nothing if the simulator finds none."""
+    try:
+        Simulation(job, Options(), budget=_LINGERING).run(batch_threads=0)
+    except Unfinished as stopped:
+        if stopped.loop and stopped.loop[1] >= _MANY_TURNS:
+            line, turns = line_in_words(job, stopped.pass_index, stopped.loop[0]), stopped.loop[1]
+            return f" In the simulator, the loop at {line} was still running after {turns:,} turns."
+    except Error:  # it cannot run this shader
+        pass
+    return ""
 
 
 def _batches(count: int, size: int) -> Iterator[Data]:

@@ -11,7 +11,7 @@ from ..core.errors import UnsupportedError
 from ..wgsl import syntax, types
 from ..wgsl.syntax import Declaration, Expression, Function
 from . import values
-from .expressions import MEMORY_STEPS, Apply, ExpressionCompiler, binary
+from .expressions import MEMORY_STEPS, Apply, ExpressionCompiler, binary, is_swizzle
 from .machine import Batch, Exits, Machine
 from .memory import fields_of
 from .references import Private
@@ -58,6 +58,9 @@ class Program:
             except KeyError:
                 raise self._expressions.refusal(parameter, f"@builtin({name})") from None
         own = [x for each in self.functions for x in each.walk() if isinstance(x, Declaration) and x.kind == "var"]
+        dropped = {x.expression for each in self.functions for x in each.walk() if isinstance(x, syntax.Evaluation)}
+        kept = {call.callee.text for each in self.functions for call in each.calls if call not in dropped}
+        self.uses_atomic_results = not kept.isdisjoint(["atomicAdd", "atomicSub", "atomicOr", "atomicAnd"])
         self.values_per_thread = sum(x.type.values for x in own + self.variables if x.space in ("function", "private"))
 
     @property
@@ -144,9 +147,9 @@ class Program:
 
     def _assignment(self, node: syntax.Assignment) -> _Run:
         target = node.target
-        place_of, value_of = self._expressions.compile(target, False), self._expressions.compile(node.value)
-        if isinstance(target, syntax.Member) and len(target.positions) > 1:
+        if is_swizzle(target):
             raise self._expressions.refusal(node, "an assignment to several lanes of a vector")
+        place_of, value_of = self._expressions.compile(target, False), self._expressions.compile(node.value)
         combine = binary(node, node.operator, target.type, node.value.type) if node.operator else None
         fields = fields_of(target.type)
         cost = 2 * MEMORY_STEPS if target.root and target.root.space in ("storage", "workgroup") else 1

@@ -15,7 +15,7 @@ HEAD = """enable subgroups;
 @group(0) @binding(0) var<storage, read> x: array<f32>;
 @group(0) @binding(1) var<storage, read_write> y: array<f32>;
 var<workgroup> tile: array<f32, 64>;
-var<workgroup> first: f32;
+var<workgroup> first: f32; var<workgroup> quads: array<vec4f, 64>;
 var<workgroup> slots: array<atomic<u32>, 64>;
 @compute @workgroup_size(64)
 fn main(@builtin(global_invocation_id) g: vec3u, @builtin(local_invocation_index) t: u32) {
@@ -24,6 +24,8 @@ let i = g.x; let n = arrayLength(&y);
 SWAP = "tile[t] = x[i ^ 1u];\n{}\ny[i] = tile[t ^ 1u];"
 THROUGH_Y = "y[i] = x[i ^ 1u];\n{0}\nlet v = y[i ^ 1u];\n{0}\ny[i] = v;"
 SUM = "var s = 1.0;\n{}\ny[i] = x[i] * s / {}.0;"
+BARRIER = "workgroupBarrier();"
+COUNT = "if t == 0u {{ atomicStore(&slots[0], 0u); }} {}\natomicAdd(&slots[0], 1u); {}\ny[i] = x[i] * f32(atomicLoad(&slots[0])) / 64.0;"
 CLAIM = "atomicCompareExchangeWeak(&slots[t], 0u, 1u).exchanged"
 
 # A name: the kind, its lines, a part of its message, the faulty body, and the repaired one.
@@ -33,6 +35,9 @@ FAULTS = {
     "a workgroup barrier for storage": ("race", (10, 12), "as `storageBarrier()` would", THROUGH_Y.format("workgroupBarrier();"), THROUGH_Y.format("storageBarrier();")),
     "no barrier before a tile is used again": ("race", (11, 13), "reads it at line 13", *(f"for (var k = 0; k < 2; k++) {{\ntile[t] = x[i ^ 1u];\nworkgroupBarrier();\ny[i] = tile[t ^ 1u]; {end} }}" for end in ("", "workgroupBarrier();"))),
     "all write one place": ("race", (10,), "`first`", "first = x[i]; y[i] = x[i];", "if t == 0u { first = x[i]; } y[i] = x[i];"),
+    "lanes of one vector": ("race", (10,), "may rewrite the whole vector", "quads[t / 4u][t % 4u] = x[i]; y[i] = x[i];", "quads[t][t % 4u] = x[i]; quads[t].w = 1.0; y[i] = x[i];"),
+    "a count that is not reset in time": ("race", (10, 11), "thread 0 sets it at line 10", COUNT.format("", BARRIER), COUNT.format(BARRIER, BARRIER)),
+    "a count that is read too early": ("race", (12,), "may still be changing it", COUNT.format(BARRIER, ""), COUNT.format(BARRIER, BARRIER)),
     "between workgroups": ("race", (10, 11), "No barrier orders two workgroups", *(f"y[i] = x[i]; storageBarrier();\n_ = y[i ^ {gap}u];" for gap in (64, 1))),
     "a write far past the end": ("write out of bounds", (11,), "writes `y[1000000]` at line 11, and `y` has 128 items", *(f"y[i] = x[i];\nif i == 5u {{ y[{at}] = x[5]; }}" for at in ("i * 200000u", "i"))),
     "a write past a tile": ("write out of bounds", (10,), "`tile[64]`", "tile[t + 1u] = 1.0; y[i] = x[i];", "tile[t] = 1.0; y[i] = x[i];"),
@@ -66,7 +71,7 @@ def check(body, shape=128, adapter=None, **keywords):
 def trials(monkeypatch):
     """Each run under the sanitizer, with nothing remembered from other tests."""
     runs, run = [], examination.trial
-    monkeypatch.setattr(examination, "_remembered", type(examination._remembered)())
+    examination._remembered.cache_clear()
     monkeypatch.setattr(examination, "trial", lambda *arguments: runs.append(1) or run(*arguments))
     return runs
 
@@ -98,6 +103,31 @@ def test_what_cannot_change_the_result_only_warns(kind):
 )
 def test_a_stray_value_that_is_never_used_does_not_fail(body):
     assert check(body).ok
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for (var k = 0u; k < 2u; k++) { if t > atomicLoad(&slots[0]) { atomicMax(&slots[0], t); } } y[i] = x[i];",
+        "loop { if atomicCompareExchangeWeak(&slots[0], 0u, 1u).exchanged { atomicStore(&slots[0], 0u); break; } } y[i] = x[i];",
+        "atomicStore(&slots[0], 1u); y[i] = x[i] * f32(atomicLoad(&slots[0]));",
+    ],
+    ids=["shortcut", "lock", "flag"],
+)
+def test_atomics_that_rightly_meet_do_not_fail(body):
+    assert check(body).ok
+
+
+def test_a_total_that_one_workgroup_zeroes_while_others_add_to_it_fails():
+    source = """@group(0) @binding(0) var<storage, read> x: array<i32>;
+        @group(0) @binding(1) var<storage, read_write> y: atomic<i32>;
+        @compute @workgroup_size(8) fn main(@builtin(global_invocation_id) g: vec3u) {
+            if g.x == 0u { atomicStore(&y, 0); }
+            storageBarrier();
+            atomicAdd(&y, x[g.x]); }"""
+    kernel = wl.Kernel(source).as_op("ReduceSum", lambda x: {"workgroups": x.size // 8})
+    one, two = (wl.check(kernel, shape=size, adapter=simulator()) for size in (8, 16))
+    assert one.ok and two.hazards[0].lines == (4, 6) and "set it from the host" in two.summary
 
 
 def test_a_race_that_the_driver_hides_fails_everywhere(adapter):

@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TypeAlias
 
 from ...core.dtypes import Array
@@ -32,11 +32,9 @@ from .watcher import Sanitizer
 # Given the outputs, whether they are right. If only some elements were computed, it gets their masks too.
 Judge: TypeAlias = Callable[[Sequence[Array], Sequence[Array] | None], bool]
 
-_MOST_REMEMBERED = 256
 _ENDLESS_FACTOR = 64  # a run that needs this many times the work of one at another subgroup size is taken for endless
 _OF_SUBGROUPS, _EXCHANGE = re.compile("(subgroup|quad).*"), re.compile("atomicCompareExchangeWeak")
 _SOME_WORK = 2**23
-_remembered: OrderedDict[Hashable, "Examination"] = OrderedDict()
 
 
 @dataclass(frozen=True)
@@ -83,19 +81,22 @@ def trial(job: Job, options: Options, budget: Budget = SAMPLE, arithmetic: Arith
     return Trial(findings.hazards(), *started[0], stopped)
 
 
+@lru_cache(maxsize=256)
+def _remembered(launch: Hashable) -> list[Examination]:
+    """A place for its examination, once there is one."""
+    return []
+
+
 def examine(job: Job, judge: Judge) -> Examination:
     """An examination that did not depend on the data stands for every job that differs only in its data."""
-    if (key := _without_data(job)) in _remembered:
-        _remembered.move_to_end(key)
-        return _remembered[key]
+    if known := _remembered(_without_data(job)):
+        return known[0]
     try:
         examination, depends_on_data = _examine(job, judge)
     except Error as error:
         return Examination([], f"Not examined for hazards. {error}", False)
     if not depends_on_data:
-        _remembered[key] = examination
-        if len(_remembered) > _MOST_REMEMBERED:
-            _remembered.popitem(last=False)
+        known.append(examination)
     return examination
 
 

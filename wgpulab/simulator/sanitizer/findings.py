@@ -26,6 +26,7 @@ class Source:
     line: int
     name: str
     describe: Callable[[int], str]
+    may_steer: bool = False  # as an atomic's value rightly does, in a wait or a shortcut
 
 
 def hazard_at(job: Job, kind: str, message: str, fails: bool, pass_index: int, lines: Iterable[int]) -> Hazard:
@@ -77,18 +78,18 @@ class Findings:
         self._next_mark += count
         return marks
 
-    def reach(self, marks: Data, pass_index: int, line: int | None, what: str) -> None:
+    def reach(self, marks: Data, pass_index: int, line: int, what: str, is_steering: bool = False) -> None:
         """Values with these marks have had an effect, so their reads fail."""
         marks = np.unique(marks[marks > UNKNOWN])
         sources = np.searchsorted(self._first_marks, marks, "right") - 1
         for mark in marks[np.unique(sources, return_index=True)[1]].tolist():
             source = self._sources[at := bisect.bisect_right(self._first_marks, mark) - 1]
             key = source.kind, source.pass_index, source.name, frozenset([source.line])
-            if (known := self._found.get(key)) and known.fails:
+            if ((known := self._found.get(key)) and known.fails) or (is_steering and source.may_steer):
                 continue
-            where = f" at {self.at(pass_index, line)}" if line else ""
-            message = f"{source.describe(mark - self._first_marks[at])} That value {what}{where}."
-            lines = [source.line, *([line] if line and pass_index == source.pass_index else [])]
+            where = self.at(pass_index, line)
+            message = f"{source.describe(mark - self._first_marks[at])} That value {what} at {where}."
+            lines = [source.line, *([line] if pass_index == source.pass_index else [])]
             found = hazard_at(self._job, source.kind, message, True, source.pass_index, lines)
             self._found[key] = replace(found, count=known.count if known else len(marks))
 

@@ -25,6 +25,10 @@ def stamps_of(ordinals: Data, epochs: Data, local: Data) -> Data:
     return (ordinals + 1) << _GROUP | epochs % (1 << _GROUP - _EPOCH) << _EPOCH | local << _LOCAL
 
 
+def in_one_workgroup(a: Data, b: Data) -> Data:
+    return a >> _GROUP == b >> _GROUP
+
+
 class Stamp(NamedTuple):
     ordinal: int
     local: int

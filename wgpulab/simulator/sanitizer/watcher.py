@@ -1,6 +1,7 @@
 """Watches a run for hazards. An indeterminate value is followed, and only fails once it has an effect."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Sanitizer(Watcher):
         self._written = {x: np.zeros(x.cell_count, bool) for x in regions.values() if not x.is_filled}
         self._buffers = set(regions.values())
         self._outputs = {regions[each.storage]: each for each in self._job.outputs}
-        self._name_of = simulation.name_of
+        self._name_of, self._programs = simulation.name_of, simulation.programs
         # A word of these is read to change a part of it, and marks are too coarse to tell the parts apart.
         self._packed = {x for buffer, x in regions.items() if isinstance(buffer, Tensor) and buffer.dtype.bits < 32}
 
@@ -64,7 +65,7 @@ class Sanitizer(Watcher):
 
     def computed(self, region: Region, tensor: Tensor) -> Data:
         """The elements of an output that a sample of the workgroups has given their true values."""
-        cells = np.arange(tensor.size) * tensor.dtype.size // region.cell
+        cells = np.arange(tensor.size) * tensor.dtype.bits // (8 * region.cell)
         known = self._written[region][cells] if region in self._written else np.zeros(tensor.size, bool)
         return (known if region.marks is None else known & (region.marks[cells] != UNKNOWN)).reshape(tensor.shape)
 
@@ -85,13 +86,10 @@ class Sanitizer(Watcher):
         written = self._written[region].take(access.addresses >> region.cell // 2)
         if written.all() or not (where := self._among_running(access, ~written)).any():
             return None
+        if region in self._packed and access.scalar.is_integer:
+            return None
         if region in self._buffers:
-            is_in_part = region in self._packed and access.scalar.is_integer
-            return (
-                None
-                if is_in_part
-                else self._marked(machine, access, where, hazards.UNWRITTEN, "which nothing has written")
-            )
+            return self._marked(machine, access, where, hazards.UNWRITTEN, "which nothing has written")
         at, line = machine.batch.pass_index, machine.line(access.node)
 
         def say() -> str:
@@ -121,6 +119,7 @@ class Sanitizer(Watcher):
         binding = access.binding
         if binding.reaches_padding and binding.region in self._outputs:
             # The last vector may lie partly in the padding. Writing back what is there does no harm.
+            self.compared_data |= value.from_data
             changes = value.data != binding.region.load(access.scalar, access.addresses, self.join).data
             if (where := self._among_running(access, changes & (access.addresses >= binding.size))).any():
                 source = self._source(machine, access, where, hazards.STRAY_WRITE, _IN_PADDING)
@@ -139,6 +138,14 @@ class Sanitizer(Watcher):
         mark = self._unwritten(machine, access) if is_read else None
         if operand:
             self._stored(machine, access, operand.mark if mark is None else mark)
+        shader = self._programs[machine.batch.pass_index]
+        stale = self._races.atomic(machine, access, function, shader.uses_atomic_results)
+        if mark is None and stale is not None and stale.size:
+            where = np.zeros((len(machine.batch.rows), 1), bool)
+            where[stale] = True
+            why = "while other threads may still be changing it, as no barrier lies between"
+            source = self._source(machine, access, where, hazards.RACE, why)
+            return self._findings.marks(replace(source, may_steer=True), where)
         return mark
 
     def _add(self, source: Source, count: int, fails: bool, say: Callable[[], str]) -> None:
@@ -177,7 +184,7 @@ class Sanitizer(Watcher):
         if (marks == UNKNOWN).any():
             place = self._findings.at(at, machine.line(node))
             raise Unfinished(f"The simulator stopped at {place}, which needs a value from outside its sample.", at)
-        self._findings.reach(marks, at, machine.line(node), f"decides {role}")
+        self._findings.reach(marks, at, machine.line(node), f"decides {role}", is_steering=True)
 
     def synchronizes(self, machine: Machine, node: syntax.Call, spaces: Sequence[str]) -> None:
         batch, name = machine.batch, node.callee.text
