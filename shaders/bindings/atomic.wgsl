@@ -21,7 +21,7 @@ fn {{ name }}_atomic_load(i: u32) -> u32 { return {{ packing.extract(T, "atomicL
 fn {{ name }}_compare_exchange(i: u32, expected: u32, bits: u32) -> bool {
     let at = i / {{ T.per_word }}u;
     let shift = {{ packing.shift(T) }};
-    let mask = {{ T.mask | bits(T) }};
+    let mask = {{ (2 ** T.bits - 1) | bits(T) }};
     let others = atomicLoad(&{{ name }}_words[at]) & ~(mask << shift);
     let before = others | ((expected & mask) << shift);
     return atomicCompareExchangeWeak(&{{ name }}_words[at], before, others | ((bits & mask) << shift)).exchanged;

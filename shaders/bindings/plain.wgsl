@@ -17,7 +17,7 @@ fn {{ name }}_bits(i: u32) -> u32 { return {{ packing.extract(T, "atomicLoad(&%s
     {% if writable %}
 fn {{ name }}_set_bits(i: u32, bits: u32) {
     // Flips only this element's bits, so a neighbour that another thread writes is safe.
-    let flips = ({{ name }}_bits(i) ^ bits) & {{ T.mask | bits(T) }};
+    let flips = ({{ name }}_bits(i) ^ bits) & {{ (2 ** T.bits - 1) | bits(T) }};
     atomicXor(&{{ word }}, flips << {{ packing.shift(T) }});
 }
 

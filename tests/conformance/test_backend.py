@@ -48,7 +48,9 @@ def test_run_node(adapter):
 
 
 def test_unsupported_ops_are_all_named_and_count_as_skips():
-    model = model_of(helper.make_node("Loop", ["x"], ["t"]), helper.make_node("Softmax", ["t"], ["y"], domain="custom"))
-    with pytest.raises(unittest.SkipTest, match=r"Loop .*; custom.Softmax") as refusal:
+    model = model_of(
+        helper.make_node("Bernoulli", ["x"], ["t"]), helper.make_node("Softmax", ["t"], ["y"], domain="custom")
+    )
+    with pytest.raises(unittest.SkipTest, match=r"Bernoulli .*; custom.Softmax") as refusal:
         backend.prepare(model)
     assert isinstance(refusal.value, wl.Error) and not backend.is_compatible(model)

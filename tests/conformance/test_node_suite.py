@@ -11,9 +11,10 @@ from onnx.reference import ReferenceEvaluator
 
 import wgpulab as wl
 from wgpulab import backend
+from wgpulab.core import dtypes
 from wgpulab.models.graph import Graph
 
-PASSING, PASSING_WITHOUT_FLOAT64 = 1865, 1865
+PASSING, PASSING_WITHOUT_FLOAT64 = 2094, 1776
 # Their expected values hold the evaluator's own rounding errors, which are larger than their tolerances.
 BAKED_IN_ROUNDING = {"test_dft_inverse", "test_dft_inverse_opset19", "test_attention_4d_causal_fp16_expanded"}
 
@@ -37,7 +38,7 @@ def mismatch(case, run):
         for got, want in zip(run(list(inputs)), map(as_array, outputs), strict=True):
             if (got.dtype, got.shape) != (want.dtype, want.shape):
                 return f"got {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
-            limits = {"rtol": case.rtol, "atol": case.atol} if want.dtype.kind not in "iub" else {}
+            limits = {"rtol": case.rtol, "atol": case.atol} if dtypes.of(want).is_float else {}
             if want.dtype.name == "bfloat16":
                 limits["rtol"] = max(case.rtol, 2**-6)  # as ONNX's own runner has it
             if not (report := wl.diff(got, want, **limits)):

@@ -126,7 +126,7 @@ def test_answer_within_two_ulps(op, x, answer, adapter):
         assert wl.diff(got, np.float32(answer), ulps=2)
 
 
-@pytest.mark.parametrize("dtype", [dtype for dtype in dtypes.ALL if dtype.is_float], ids=str)
+@pytest.mark.parametrize("dtype", [dtype for dtype in dtypes.ALL if dtype.is_float and not dtype.is_small], ids=str)
 def test_a_signalling_nan_does_not_displace_the_leader(dtype, adapter):
     """C's fmax forgets all that came before one, so the reference must not lean on it."""
     x = typed([[1, 9, 0, 2, 3]] * 40, dtype)

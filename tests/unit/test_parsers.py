@@ -19,7 +19,7 @@ from wgpulab.ops import OPS, find_op
 
 SHAPES = st.lists(st.integers(0, 99), max_size=4).map(tuple)
 ARRAYS = arrays.arrays(
-    st.sampled_from([dtype.numpy for dtype in dtypes.ALL if dtype != dtypes.BFLOAT16]),
+    st.sampled_from([dtype.numpy for dtype in dtypes.ALL if dtype != dtypes.BFLOAT16 and not dtype.is_small]),
     arrays.array_shapes(min_dims=0, max_dims=4, min_side=1, max_side=3),
 )
 

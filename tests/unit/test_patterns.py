@@ -10,7 +10,8 @@ from wgpulab.core.dtypes import Special
 from wgpulab.numerics import bits
 from wgpulab.numerics.patterns import PATTERNS, find
 
-FLOATS = [dtype for dtype in dtypes.ALL if dtype.is_float]
+USUAL = [dtype for dtype in dtypes.ALL if not dtype.is_small]
+FLOATS = [dtype for dtype in USUAL if dtype.is_float]
 
 
 def make(name, dtype, shape=(6, 2100), axes=(1,), seed=0):
@@ -49,7 +50,7 @@ def test_patterns_follow_the_ops_axis():
     assert np.isnan(make("nan_row", dtypes.FLOAT32, (2, 5))).all(1).tolist() == [True, False]
 
 
-@pytest.mark.parametrize("dtype", dtypes.ALL, ids=str)
+@pytest.mark.parametrize("dtype", USUAL, ids=str)
 def test_ties_span_lanes_and_workgroups(dtype):
     for row in make("ties", dtype).astype(np.float32):
         positions = np.flatnonzero(row == row.max())

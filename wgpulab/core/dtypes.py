@@ -16,6 +16,7 @@ from . import shapes
 from .errors import InputError, UnsupportedError, brief, unknown
 
 Array: TypeAlias = NDArray[Any]
+_ONNX_NAMES = {"float32": "float", "float64": "double", "float8_e8m0fnu": "float8e8m0", "float4_e2m1fn": "float4e2m1"}
 
 
 class Special(IntEnum):
@@ -35,11 +36,13 @@ class DType:
 
     name: str
     kind: Literal["bool", "int", "uint", "float"]
-    bits: int
+    bits: int  # that an element takes in memory
     fraction_bits: int = 0
     # In WGSL: an element's value from its `bits`, and its bits from a `value`.
     decode: str = "bits"
     encode: str = "value"
+    # For the small types, which ops only convert and move: the low bits of their byte that hold the value.
+    small_bits: int = 0
 
     def __str__(self) -> str:
         return self.name
@@ -61,6 +64,18 @@ class DType:
         return self.kind == "float"
 
     @property
+    def is_small(self) -> bool:
+        return self.small_bits > 0
+
+    @property
+    def value_bits(self) -> int:
+        return self.small_bits or self.bits
+
+    @cached_property
+    def has_nan(self) -> bool:
+        return self.is_float and bool(np.isnan(np.array(np.nan, self.numpy)))
+
+    @property
     def size(self) -> int:
         """The bytes of one element on the host, where none shares a byte."""
         return shapes.ceil_div(self.bits, 8)
@@ -76,7 +91,7 @@ class DType:
 
     @property
     def onnx_name(self) -> str:
-        return {"float32": "float", "float64": "double"}.get(self.name, self.name.replace("_", ""))
+        return _ONNX_NAMES.get(self.name, self.name.replace("_", ""))
 
     @property
     def bits_type(self) -> str:
@@ -92,11 +107,11 @@ class DType:
 
     @property
     def mask(self) -> int:
-        return (1 << self.bits) - 1
+        return (1 << self.value_bits) - 1
 
     @property
     def sign_bit(self) -> int:
-        return 1 << (self.bits - 1)
+        return 1 << (self.value_bits - 1)
 
     @property
     def infinity_bits(self) -> int:
@@ -130,29 +145,30 @@ class DType:
     def limits(self) -> tuple[Any, Any]:
         """The lowest and the highest finite value, as Python numbers."""
         if self.is_float:
-            highest = float(ml_dtypes.finfo(self.numpy).max)
-            return -highest, highest
+            return float(ml_dtypes.finfo(self.numpy).min), float(ml_dtypes.finfo(self.numpy).max)
         if self.kind == "int":
             return -self.sign_bit, self.sign_bit - 1
         return 0, 1 if self.kind == "bool" else self.mask
 
     @property
     def arithmetic(self) -> "DType":
-        """The type that kernels compute in: float32 for the 16-bit floats, else the type itself."""
+        """The type that kernels compute in: float32 for the narrower floats, else the type itself."""
         return FLOAT32 if self.is_float and self.bits < 32 else self
 
 
 def _integer(kind: Literal["int", "uint"], bits: int) -> DType:
-    mask = f" & {(1 << bits) - 1:#x}u" if bits < 32 else ""
+    mask, stored = f" & {(1 << bits) - 1:#x}u" if bits < 32 else "", max(bits, 8)
+    small = bits if bits < 8 else 0
     if kind == "uint" or bits == 64:
-        return DType(f"{kind}{bits}", kind, bits, encode=f"value{mask}")
+        return DType(f"{kind}{bits}", kind, stored, encode=f"value{mask}", small_bits=small)
     extended = f"bitcast<i32>(bits << {32 - bits}u) >> {32 - bits}u" if bits < 32 else "bitcast<i32>(bits)"
-    return DType(f"int{bits}", kind, bits, decode=extended, encode=f"bitcast<u32>(value){mask}")
+    return DType(f"int{bits}", kind, stored, decode=extended, encode=f"bitcast<u32>(value){mask}", small_bits=small)
 
 
 def _float(name: str, bits: int, fraction_bits: int) -> DType:
-    """shaders/lib/floats.wgsl converts it."""
-    return DType(name, "float", bits, fraction_bits, f"decode_{name}(bits)", f"encode_{name}(value)")
+    """shaders/lib/floats.wgsl or small_floats.wgsl converts it."""
+    codec = f"decode_{name}(bits)", f"encode_{name}(value)"
+    return DType(name, "float", max(bits, 8), fraction_bits, *codec, small_bits=bits if bits <= 8 else 0)
 
 
 BOOL = DType("bool", "bool", 8, encode="min(value, 1u)")
@@ -160,8 +176,15 @@ INT8, INT16, INT32, INT64 = (_integer("int", bits) for bits in (8, 16, 32, 64))
 UINT8, UINT16, UINT32, UINT64 = (_integer("uint", bits) for bits in (8, 16, 32, 64))
 FLOAT16, BFLOAT16, FLOAT64 = _float("float16", 16, 10), _float("bfloat16", 16, 7), _float("float64", 64, 52)
 FLOAT32 = DType("float32", "float", 32, 23, "bitcast<f32>(bits)", "bitcast<u32>(value)")
+FLOAT8_E8M0 = _float("float8_e8m0fnu", 8, 0)  # a power of two, with no sign
 
-ALL = (FLOAT32, FLOAT16, BFLOAT16, FLOAT64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, BOOL)
+SMALL = (
+    *(_integer(kind, bits) for bits in (4, 2) for kind in ("int", "uint")),  # type: ignore[arg-type]
+    *(_float(f"float8_{name}", 8, int(name[3])) for name in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")),
+    FLOAT8_E8M0,
+    _float("float4_e2m1fn", 4, 1),
+)
+ALL = (FLOAT32, FLOAT16, BFLOAT16, FLOAT64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, BOOL, *SMALL)
 _BY_NAME = {dtype.name: dtype for dtype in ALL}
 _BY_NUMPY = {dtype.numpy: dtype for dtype in ALL}
 _ALIASES = {
@@ -171,8 +194,9 @@ _ALIASES = {
     "boolean": "bool",
     "double": "float64",
     "bf16": "bfloat16",
+    **{dtype.onnx_name: dtype.name for dtype in SMALL},
     **{f"{prefix}{bits}": f"float{bits}" for prefix in ("f", "fp") for bits in (16, 32, 64)},
-    **{f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
+    **{f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (2, 4, 8, 16, 32, 64)},
 }
 # As NumPy, PyTorch and ONNX print one: np.float16, dtype('float16'), torch.float16, tensor(float16).
 _PRINTED = re.compile(r"""(?:\w+\.)*(?:(?:dtype|tensor)\()?['"]?(\w+?)_?['"]?\)?""")
@@ -227,7 +251,7 @@ def as_array(value: Any, name: str) -> Array:
     """A user's value as a contiguous, native-endian array. Plain Python floats become float32."""
     if type(value) is np.ndarray and value.dtype in _BY_NUMPY and value.dtype.kind != "b" and value.flags.c_contiguous:
         shapes.check_size(value.shape, value.itemsize)
-        return value
+        return _without_spare_bits(value)
     try:
         array = np.asarray(from_torch(value))
     except (TypeError, ValueError, RuntimeError) as error:
@@ -249,4 +273,10 @@ def as_array(value: Any, name: str) -> Array:
     if native == np.bool_:
         # NumPy takes any non-zero byte for True; the shaders expect 1.
         return np.asarray(array.view(np.uint8) != 0, order="C")
-    return np.asarray(array, dtype=native, order="C")
+    return _without_spare_bits(np.asarray(array, dtype=native, order="C"))
+
+
+def _without_spare_bits(array: Array) -> Array:
+    """A view of other bytes may have them set, and results are compared by their bits."""
+    dtype = of(array)
+    return array if dtype.value_bits >= 8 else np.asarray(array.view(np.uint8) & dtype.mask).view(dtype.numpy)

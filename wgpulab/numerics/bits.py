@@ -21,7 +21,8 @@ def unpacked(packed: Array, width: int) -> Array:
 
 
 def magnitude_bits(array: Array) -> Array:
-    return np.asarray(bits_of(array) & (dtypes.of(array).sign_bit - 1))
+    dtype = dtypes.of(array)
+    return np.asarray(bits_of(array) & (dtype.mask if dtype == dtypes.FLOAT8_E8M0 else dtype.sign_bit - 1))
 
 
 def is_nan(array: Array) -> Array:
@@ -74,9 +75,14 @@ def round_to(precise: Array, dtype: DType) -> Array:
     """Round once, to nearest even."""
     precise = np.asarray(precise)
     with np.errstate(over="ignore", invalid="ignore", under="ignore"):
-        if dtype == dtypes.BFLOAT16:
+        if _is_extension(dtype):
             precise = _round_to_odd(precise)
         return precise.astype(dtype.numpy, order="C")
+
+
+def _is_extension(dtype: DType) -> bool:
+    """Whether it is a float that ml_dtypes adds to NumPy."""
+    return dtype == dtypes.BFLOAT16 or (dtype.is_float and dtype.is_small)
 
 
 def _round_to_odd(precise: Array) -> Array:
@@ -87,17 +93,22 @@ def _round_to_odd(precise: Array) -> Array:
     return from_bits(truncated | inexact, dtypes.FLOAT32)
 
 
+def _has_sign(dtype: DType) -> bool:
+    """Whether it is a float with a sign bit."""
+    return dtype.is_float and dtype != dtypes.FLOAT8_E8M0
+
+
 def order_key(array: Array) -> Array:
     """Unsigned integers that sort as the values do, with -0 just below +0."""
     dtype, bits = dtypes.of(array), bits_of(array)
-    if dtype.is_float:
-        return np.where(bits >= dtype.sign_bit, ~bits, bits | dtype.sign_bit)
+    if _has_sign(dtype):
+        return np.where(bits >= dtype.sign_bit, bits ^ dtype.mask, bits | dtype.sign_bit)
     return np.asarray(bits ^ dtype.sign_bit if dtype.kind == "int" else bits)
 
 
 def from_order_key(key: Array, dtype: DType) -> Array:
-    if dtype.is_float:
-        return from_bits(np.where(key >= dtype.sign_bit, key ^ dtype.sign_bit, ~key), dtype)
+    if _has_sign(dtype):
+        return from_bits(np.where(key >= dtype.sign_bit, key ^ dtype.sign_bit, key ^ dtype.mask), dtype)
     return from_bits(key ^ dtype.sign_bit if dtype.kind == "int" else key, dtype)
 
 
@@ -107,16 +118,16 @@ def ulps(a: Array, b: Array) -> Array:
     low, high = np.minimum(*keys), np.maximum(*keys)
     dtype = dtypes.of(a)
     # The two zeros are one value, so a step across them counts once less.
-    across_zero = dtype.is_float & (low < dtype.sign_bit) & (high >= dtype.sign_bit)
+    across_zero = _has_sign(dtype) & (low < dtype.sign_bit) & (high >= dtype.sign_bit)
     return np.asarray(high - low - across_zero)
 
 
 def fields(value: Array) -> dict[str, str]:
     """In binary: a float's sign, exponent and mantissa, or an integer's bits."""
     dtype = dtypes.of(value)
-    digits = f"{int(bits_of(value)):0{dtype.bits}b}"
-    if not dtype.is_float:
-        return {"bits": digits}
+    digits = f"{int(bits_of(value)) & dtype.mask:0{dtype.value_bits}b}"
+    if not _has_sign(dtype):
+        return {"exponent" if dtype.is_float else "bits": digits}
     return {"sign": digits[0], "exponent": digits[1 : -dtype.fraction_bits], "mantissa": digits[-dtype.fraction_bits :]}
 
 
@@ -130,7 +141,7 @@ def to_text(value: Array | np.generic) -> str:
     dtype = dtypes.of(array)
     if not dtype.is_float:
         return str(int(bits_of(array) if dtype.kind == "bool" else array))
-    if dtype != dtypes.BFLOAT16:
+    if not _is_extension(dtype):
         return repr(float(np.format_float_scientific(array.flat[0])))
     number = float(widen(array))
     for digits in range(17):

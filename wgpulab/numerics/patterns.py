@@ -35,7 +35,7 @@ class Pattern:
     needs_indices: bool = False
 
     def fits(self, dtype: DType) -> bool:
-        return dtype.kind in self.kinds
+        return dtype.kind in self.kinds and (not dtype.is_small or self.name in _SMALL_FILLS)
 
     def make(self, rng: Rng, dtype: DType, shape: Shape, row_axes: tuple[int, ...]) -> Array:
         if not self.fits(dtype):
@@ -45,7 +45,9 @@ class Pattern:
             return np.zeros(shape, dtype.numpy)
         order = [axis for axis in range(len(shape)) if axis not in row_axes] + list(row_axes)
         length = math.prod(shape[axis] for axis in row_axes)
-        rows = self.fill(rng, dtype, (math.prod(shape) // length, length))
+        rows = (_SMALL_FILLS[self.name] if dtype.is_small else self.fill)(
+            rng, dtype, (math.prod(shape) // length, length)
+        )
         arranged = rows.reshape([shape[axis] for axis in order]).transpose(np.argsort(order).tolist())
         return np.asarray(arranged, order="C")
 
@@ -265,3 +267,28 @@ def _duplicate_indices(rng: Rng, dtype: DType, size: tuple[int, int]) -> Array:
     if dtype.kind == "bool":
         return _random(rng, dtype, size)
     return np.asarray(_random(rng, dtype, size) | 1)
+
+
+def _every_value(dtype: DType) -> Array:
+    """Those of a small type, in order, with any NaN last."""
+    values = bits.from_bits(np.arange(dtype.mask + 1), dtype)
+    return values[np.argsort(bits.widen(values), kind="stable")]
+
+
+def _finite_values(dtype: DType) -> Array:
+    values = _every_value(dtype)
+    return values[np.isfinite(bits.widen(values))]
+
+
+def _small_specials(rng: Rng, dtype: DType, size: tuple[int, int]) -> Array:
+    values = _every_value(dtype)
+    return _pick(rng, values[(bits.classify(values) > 0) | (bits.magnitude_bits(values) == 0)], size)
+
+
+# A small type has at most 256 values, so a few patterns cover it: `ramp` goes through them all.
+_SMALL_FILLS: dict[str, Fill] = {
+    "random": lambda rng, dtype, size: _pick(rng, _finite_values(dtype), size),
+    "specials": _small_specials,
+    "extremes": lambda rng, dtype, size: _pick(rng, _finite_values(dtype)[[0, 1, -2, -1]], size),
+    "ramp": lambda rng, dtype, size: np.resize(bits.from_bits(np.arange(dtype.mask + 1), dtype), size),
+}

@@ -5,7 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from ...check.checking import check_case
 from ...core.errors import Error, InputError
+from .. import saving
 from . import fixtures, onnx_test_data
 from .suite import Options, Test
 
@@ -32,6 +34,8 @@ def _sources(path: Path) -> Iterator[Path]:
 
 
 def _read(source: Path, options: Options) -> list[Test]:
+    if options.variant is None and (case := saving.case_of_users_code(source)):
+        return [Test(source, source.name, partial(check_case, case, options.adapter))]
     if not source.is_dir():
         return fixtures.read(source, options)
     if not (source / onnx_test_data.MODEL).exists():

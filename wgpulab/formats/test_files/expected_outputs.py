@@ -72,8 +72,5 @@ def _as_in_file(ours: Expected, given: ExpectedOutput) -> Expected:
         # JSON writers drop the sign of a zero.
         value = np.where((value == 0) & (ours.value == 0), ours.value, value)
     if given.atol is not None or given.rtol is not None:
-        tolerated = bounds.tolerating(value, atol=given.atol or 0, rtol=given.rtol or 0)
-        return replace(ours, value=value, accepts=tolerated.accepts)
-    if given.value is None:
-        return ours
-    return replace(ours, value=value, accepts=lambda got: np.asarray(ours.agrees_with(got) & ours.agrees_with(value)))
+        return bounds.stated(ours, value, atol=given.atol or 0, rtol=given.rtol or 0)
+    return ours if given.value is None else bounds.rebased(ours, value)

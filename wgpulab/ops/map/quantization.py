@@ -1,26 +1,32 @@
 """QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ...core import dtypes, shapes
 from ...core.dtypes import FLOAT32, FLOAT64, UINT8, Array, DType
-from ...core.errors import InputError
+from ...core.errors import InputError, UnsupportedError
 from ...core.shapes import Shape
 from ...numerics import bits
 from ...numerics.bounds import Expected
 from ...program import Tensor
+from ..common.precision import cast
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Sampling
 from . import granularity
-from .casts import cast_map, converted
+from .casts import converted
 from .declare import elementwise, formula, sample_operands, within_roundings
 from .kernels import KERNELS, Passes, Problem
 from .problem import Map
+from .small_casts import Narrowing
 
-_CODES = tuple(map(dtypes.parse, ("uint8", "int8", "uint16", "int16")))
+_CODES = (
+    *map(dtypes.parse, ("uint8", "int8", "uint16", "int16")),
+    *(each for each in dtypes.SMALL if each != dtypes.FLOAT8_E8M0),
+)
 _FLOATS = (FLOAT32, dtypes.FLOAT16, dtypes.BFLOAT16)
 
 
@@ -48,24 +54,39 @@ def _code_dtype(node: Node) -> DType:
 def _precision(node: Node) -> DType:
     """The type that QuantizeLinear divides in. For an integer scale it is one that holds every int32."""
     scale = node.tensors[1].dtype
-    return _chosen_dtype(node, "precision", (*_FLOATS, FLOAT64)) or (scale if scale.is_float else FLOAT64)
+    return _chosen_dtype(node, "precision", (*_FLOATS, FLOAT64)) or (
+        FLOAT32 if scale.is_small else scale if scale.is_float else FLOAT64
+    )
+
+
+def _narrowing(node: Node) -> Narrowing:
+    return Narrowing(_code_dtype(node), node.flag("saturate"), node.flag("saturate"))
 
 
 def _lower_quantize(node: Node) -> Problem:
     granularity.check(node)
     codes, precision = _code_dtype(node), _precision(node)
+    if codes.is_float and precision == FLOAT64:
+        raise UnsupportedError(f"wgpulab cannot divide in float64 for {codes}. Set precision to float32.", "precision")
 
     def quantize(passes: Passes) -> Sequence[Tensor]:
         dtype = FLOAT32 if passes.naive and precision == FLOAT64 else precision
-        x, scale = (each if each.dtype == dtype else passes.map(cast_map(each, dtype)) for each in node.tensors[:2])
+        x, scale = (cast(passes, each, dtype) for each in node.tensors[:2])
         inputs = granularity.aligned(passes, node, x, scale, node.optional_tensor(2) or _zero(codes))
-        return [passes.map(_map("quantize", inputs, Tensor(codes, inputs[0].shape), dtype)).reshaped(x.shape)]
+        problem = _map(
+            "quantize_float" if codes.is_float else "quantize", inputs, Tensor(codes, inputs[0].shape), dtype
+        )
+        if codes.is_float:
+            problem = replace(problem, uniforms=_narrowing(node).uniforms)
+        return [passes.map(problem).reshaped(x.shape)]
 
     return quantize
 
 
 def _value_dtype(node: Node) -> DType:
-    return _chosen_dtype(node, "output_dtype", _FLOATS) or node.tensors[1].dtype
+    if (dtype := _chosen_dtype(node, "output_dtype", _FLOATS) or node.tensors[1].dtype).is_small:
+        raise InputError(f"With a scale in {dtype}, output_dtype must say what the result is in.", "output_dtype")
+    return dtype
 
 
 def _lower_dequantize(node: Node) -> Problem:
@@ -74,7 +95,8 @@ def _lower_dequantize(node: Node) -> Problem:
 
     def dequantize(passes: Passes) -> Sequence[Tensor]:
         inputs = granularity.aligned(passes, node, x, scale, node.optional_tensor(2) or _zero(x.dtype))
-        return [passes.map(_map("dequantize", inputs, Tensor(values, inputs[0].shape), FLOAT32)).reshaped(x.shape)]
+        name = "dequantize_float" if x.dtype.is_float else "dequantize"
+        return [passes.map(_map(name, inputs, Tensor(values, inputs[0].shape), FLOAT32)).reshaped(x.shape)]
 
     return dequantize
 
@@ -97,20 +119,28 @@ def _zero_points(node: Node) -> Array:
     return np.zeros(()) if given is None else granularity.spread(node, given).astype(np.float64)
 
 
-def _codes(x: Array, scale: Array, zero_point: Array | int, precision: DType, codes: DType) -> Array:
+def _quotient(x: Array, scale: Array, precision: DType) -> Array:
     x, scale = (converted(each, precision).astype(np.float64) for each in (x, scale))
-    steps = np.rint(bits.round_to(x / scale, precision).astype(np.float64))
+    return bits.round_to(x / scale, precision).astype(np.float64)
+
+
+def _codes(x: Array, scale: Array, zero_point: Array | int, precision: DType, codes: DType) -> Array:
+    steps = np.rint(_quotient(x, scale, precision))
     return np.asarray(np.clip(np.where(np.isnan(steps), -np.inf, steps) + zero_point, *codes.limits), codes.numpy)
 
 
 def _quantize(node: Node) -> Expected:
-    scale = granularity.spread(node, node.inputs[1])
-    return Expected(_codes(node.inputs[0], scale, _zero_points(node), _precision(node), _code_dtype(node)))
+    x, scale, zeros = node.inputs[0], granularity.spread(node, node.inputs[1]), _zero_points(node)
+    if not _code_dtype(node).is_float:
+        return Expected(_codes(x, scale, zeros, _precision(node), _code_dtype(node)))
+    quotient = _quotient(x, scale, _precision(node))
+    shifted = np.where(zeros == 0, quotient, bits.round_to(quotient + zeros, FLOAT32))
+    return Expected(_narrowing(node).on_cpu(shifted))
 
 
 def _dequantize(node: Node) -> Expected:
-    scale = bits.widen(granularity.spread(node, node.inputs[1]))
-    return within_roundings(np.asarray((node.inputs[0] - _zero_points(node)) * scale), _value_dtype(node), 3)
+    steps, scale = bits.widen(node.inputs[0]) - _zero_points(node), bits.widen(granularity.spread(node, node.inputs[1]))
+    return within_roundings(np.asarray(steps * scale), _value_dtype(node), 3)
 
 
 def _dynamic(node: Node) -> Sequence[Expected]:
@@ -148,13 +178,15 @@ def _sample_quantize(sampling: Sampling) -> Sequence[Array]:
     asked = sampling.attrs.get("output_dtype")
     codes = dtypes.parse(str(asked)) if asked else UINT8
     zero_point = sampling.rng.integers(-20, 20, shape) + (128 if codes.kind == "uint" else 0)
+    if codes.is_small:
+        zero_point = np.zeros(shape) if codes.is_float else sampling.rng.integers(*codes.limits, shape, endpoint=True)
     return [x, np.where(scale == 0, bits.from_bits(1, dtype), scale), np.asarray(zero_point).astype(codes.numpy)]
 
 
 def _sample_dequantize(sampling: Sampling) -> Sequence[Array]:
     x, shape = sampling.make(sampling.shapes[0]), _parameter_shape(sampling)
     scale = sampling.make(shape, dtype=FLOAT32)
-    return [x, scale] if sampling.dtype.bits == 32 else [x, scale, sampling.make(shape)]
+    return [x, scale] if sampling.dtype.bits == 32 or sampling.dtype.is_float else [x, scale, sampling.make(shape)]
 
 
 OPS = [
@@ -162,7 +194,7 @@ OPS = [
         "QuantizeLinear",
         _lower_quantize,
         _quantize,
-        nan_rule="A NaN gives the lowest code.",
+        nan_rule="A NaN gives the lowest integer code, and stays a NaN in float8.",
         sample=_sample_quantize,
         split_axes=granularity.split_axes,
         feeds=granularity.feeds,

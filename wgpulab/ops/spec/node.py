@@ -231,6 +231,6 @@ def check_dtype(schema: Schema, formal: Input, dtype: DType) -> None:
     if dtype not in formal.dtypes:
         raise UnsupportedError(
             f"{schema.op} of opset {schema.version} does not take {dtype} for {formal.name!r}. "
-            f"ONNX allows: {', '.join(map(str, formal.dtypes))}.",
+            f"{'It takes' if dtype.is_small else 'ONNX allows'}: {', '.join(map(str, formal.dtypes))}.",
             "dtype",
         )

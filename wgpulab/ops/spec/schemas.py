@@ -24,6 +24,8 @@ OLDEST_OPSET = 7
 OUTPUTS = "outputs"
 # The INT attributes that name an element type.
 _ELEMENT_TYPES = ("to", "dtype", "output_dtype", "output_datatype", "output_type", "precision", "softmax_precision")
+# ONNX lets them compute on float8, which we only convert and move.
+_WITHOUT_SMALL_TYPES = ("Dropout", "IsInf", "IsNaN", "QLinearMatMul")
 _Option = onnx.defs.OpSchema.FormalParameterOption
 
 
@@ -132,7 +134,7 @@ def from_onnx(definition: Any, host_inputs: Mapping[str, str], principal: str | 
         definition.domain or ONNX,
         definition.name,
         definition.since_version,
-        tuple(_input(each, host_inputs) for each in definition.inputs),
+        tuple(_input(each, host_inputs, definition.name not in _WITHOUT_SMALL_TYPES) for each in definition.inputs),
         {name: _attribute(attribute) for name, attribute in sorted(definition.attributes.items())},
         tuple(each.name for each in definition.outputs),
         sum(each.option == _Option.Single for each in definition.outputs),
@@ -141,8 +143,10 @@ def from_onnx(definition: Any, host_inputs: Mapping[str, str], principal: str | 
     )
 
 
-def _input(formal: Any, host_inputs: Mapping[str, str]) -> Input:
-    allowed = tuple(d for d in dtypes.ALL if f"tensor({d.onnx_name})" in formal.types)
+def _input(formal: Any, host_inputs: Mapping[str, str], takes_small: bool) -> Input:
+    allowed = tuple(
+        d for d in dtypes.ALL if f"tensor({d.onnx_name})" in formal.types and (takes_small or not d.is_small)
+    )
     optional, variadic = formal.option == _Option.Optional, formal.option == _Option.Variadic
     kind = host_inputs.get(name := formal.name.lower())
     setting = Attribute(name, kind, None, not optional, " ".join(formal.description.split())) if kind else None
