@@ -10,7 +10,9 @@ import numpy as np
 from ..core.dtypes import Array, DType
 
 # Polynomials for these are fitted for a small absolute error, so near a zero their relative error is large.
-_ABSOLUTE = ("log", "log2", "log10", "sin", "cos", "tanh", "erf", "arcsin", "arccos", "sinh", "expit")
+_ABSOLUTE = {"log", "log2", "log10", "sin", "cos", "tanh", "erf", "arcsin", "arccos"}
+# And these are written with exp, log or erf, and a subtraction.
+_ABSOLUTE |= {"sinh", "arcsinh", "arccosh", "arctanh", "expm1", "log1p", "logaddexp", "erfc", "expit", "ndtr"}
 # A decent range reduction loses digits as the angle grows, and beyond this one no more are excused.
 _WIDEST_ANGLE = 4096
 

@@ -187,7 +187,11 @@ class Honest(Arithmetic):
     def step(self, function: str, operands: Sequence[Any], result: Array) -> Array:
         dtype = self.accuracy.dtype
         if function in _ROUNDED or (function == "power" and np.all(np.asarray(operands[1]) == 2)):
-            size = np.abs(result) * (bits.round_to(result, dtype) != result) * (_RMS_ROUNDING * roundoff(dtype))
+            size = np.abs(result) * (bits.round_to(result, dtype) != result)
+            for constant in (np.asarray(x, np.float64) for x in operands if np.ndim(x) == 0):
+                if bits.round_to(constant, dtype) != constant:  # the shader holds it rounded
+                    size = np.hypot(size, constant if function in ("add", "subtract") else result)
+            size = size * (_RMS_ROUNDING * roundoff(dtype))
         else:
             size = self.accuracy.error(function, np.asarray(operands[0], result.dtype), result) / 3
         return _moved(result, size * self.rng.standard_normal(result.shape, np.float32))

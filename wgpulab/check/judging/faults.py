@@ -154,7 +154,8 @@ class Diagnosis:
         assert usual is not None
         ratio = self._error / (self._distance(usual, stick.want) or np.inf)
         # Only a wider result shows that it held halves, which may then have been added as a tree, or truncated.
-        least, most = (1 / 4, 2) if stick.dtype == FLOAT16 else (1 / 50, np.sqrt(self._longest_sum) / 2)
+        least, most = (1 / 4, 2) if stick.dtype == FLOAT16 else (1 / 50, 2 * np.sqrt(self._longest_sum))
+        are_halves = are_halves and rms(self._got - stick.want) < rms(stick.want) / 4
         return HALF_ACCUMULATOR if self._has_fractions and are_halves and least <= ratio <= most else None
 
     def _fit(self, predict: Callable[[float], Array | None], right: float, other: float) -> float:
@@ -224,14 +225,14 @@ class Diagnosis:
             return
         factor = self._fit(lambda factor: stick.want * factor, 1, 2)
         if abs(factor) > 1e-6:
-            yield f"a constant factor ({factor:.6g})", stick.want * factor
+            yield f"a constant factor ({factor:.7g})", stick.want * factor
         for at in stick.data[:3]:
 
             def scaled(factor: float, at: int = at) -> Array | None:
                 return stick.with_data(lambda x: np.asarray(bits.widen(x) * factor).astype(x.dtype), [at])
 
             if abs(factor := self._fit(scaled, 1, 1.25)) > 1e-6:
-                yield f"a constant factor ({factor:.6g}, on input {stick.node.formals[at].name})", scaled(factor)
+                yield f"a constant factor ({factor:.7g}, on input {stick.node.formals[at].name})", scaled(factor)
 
     def _settings(self) -> Iterator[_Prediction]:
         node = self.yardstick.node
