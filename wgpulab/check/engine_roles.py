@@ -1,7 +1,7 @@
 """Another runtime as the subject of a check, or as its reference."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..core.dtypes import Array
 from ..core.errors import InputError, RunFailedError, SubjectFailedError, UnsupportedError
@@ -11,7 +11,7 @@ from ..numerics.bounds import Expected
 from ..numerics.conversion import in_one_dtype
 from ..ops.spec.node import Node
 from ..ops.spec.op import Op
-from ..program.job import Output
+from ..program.job import Output, Pass
 from ..runtime.executor import Adapter
 from .launch import JobLaunch, Launch
 from .roles import AdapterChoice, Reference, Role, Subject
@@ -58,6 +58,18 @@ class EngineSubject(_OfEngine, Subject):
 class _EngineLaunch(Launch):
     engine: Engine
     node: Node
+    ran: list[Pass] = field(default_factory=list)  # the shaders of its latest run, if the engine shows them
+
+    @property
+    def passes(self) -> Sequence[Pass]:
+        return self.ran
+
+    @property
+    def notes(self) -> Sequence[str]:
+        names = ", ".join(each.name for each in self.ran)
+        return (
+            [f"{self.engine} ran this one {self.node.op} as {len(self.ran)} shaders: {names}."] if self.ran[1:] else []
+        )
 
     @property
     def runs_on(self) -> Adapter | None:
@@ -65,9 +77,11 @@ class _EngineLaunch(Launch):
 
     def run(self) -> list[Output]:
         try:
-            return [Output(array, 0) for array in self.engine.outputs(self.node, self.adapter)]
+            answer = self.engine.answer(self.node, self.adapter)
         except RunFailedError as error:
             raise SubjectFailedError(str(error), error.field) from None
+        self.ran[:] = answer.passes
+        return [Output(array, 0) for array in answer.outputs]
 
     def run_against(self, wanted: Sequence[Array], from_zeros: bool = False) -> list[tuple[Output, Array | None]]:
         outputs = self.run()
@@ -78,7 +92,7 @@ class _EngineLaunch(Launch):
 
     def of_job(self) -> JobLaunch:
         raise UnsupportedError(
-            f"{self.engine} does not show its shaders, so no page can rerun them, and it has no timestamps to time "
+            f"{self.engine} does not show its buffers, so no page can rerun them, and it has no timestamps to time "
             "it by. Save it as .md, or see wgpulab bench --peers.",
             "engine",
         )

@@ -60,8 +60,16 @@ def toward_zero(precise):
 
 @pytest.mark.parametrize(
     ("keywords", "is_ok"),
-    [({}, True), ({"bound": "library"}, False), ({"atol": 1e-6}, True), ({"atol": 1e-9}, False), ({"rtol": 1e-3}, True), ({"ulps": 1}, False), ({"ulps": 5000}, True)],
-)  # fmt: skip
+    [
+        ({}, True),
+        ({"bound": "library"}, False),
+        ({"atol": 1e-6}, True),
+        ({"atol": 1e-9}, False),
+        ({"rtol": 1e-3}, True),
+        ({"ulps": 1}, False),
+        ({"ulps": 5000}, True),
+    ],
+)
 def test_a_bound_or_a_tolerance_decides(keywords, is_ok):
     assert (judged("Sigmoid shape=4096", sigmoid_by_tanh, **keywords)[0] == "close") == is_ok
 
@@ -82,8 +90,16 @@ def test_a_line_keeps_what_the_call_set_and_nothing_else():
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [("atol=-1", "atol must be"), ("rtol=nan", "rtol must be"), ("atol=x", "atol must be"), ("ulps=1.5", "whole number"), ("ulps=inf", "whole number"), ("bound=tight", "library"), ("bound=library atol=1", "cannot go with")],
-)  # fmt: skip
+    [
+        ("atol=-1", "atol must be"),
+        ("rtol=nan", "rtol must be"),
+        ("atol=x", "atol must be"),
+        ("ulps=1.5", "whole number"),
+        ("ulps=inf", "whole number"),
+        ("bound=tight", "library"),
+        ("bound=library atol=1", "cannot go with"),
+    ],
+)
 def test_a_bad_tolerance_is_named(words, message):
     with pytest.raises(wl.Error, match=message):
         make_case(f"Relu {words}", [], {})
@@ -110,7 +126,12 @@ def test_each_freedom_is_named():
     assert judged("Div", lambda a, b: np.nextafter(np.nextafter(a / b, 9), 9), f32([6]), f32([3]))[0] != "wrong"
     assert judged("Div shape=256 dtype=float16", divide_poorly) == built_in
     assert judged("Tan shape=64", lambda x: (np.sin(x) + 2e-4) / np.cos(x))[0] == "permitted"
-    assert judged("Gelu shape=64 approximate=tanh", lambda x: x * (1 + np.tanh(0.7978846 * (x + 0.044715 * x**3)) + 8e-6) / 2) == built_in  # fmt: skip
+    assert (
+        judged(
+            "Gelu shape=64 approximate=tanh", lambda x: x * (1 + np.tanh(0.7978846 * (x + 0.044715 * x**3)) + 8e-6) / 2
+        )
+        == built_in
+    )
     assert judged("Log shape=64", lambda x: np.log(np.abs(x))) == (
         "permitted",
         ["argument outside a built-in's domain"],

@@ -27,7 +27,7 @@ class Criterion:
         """From keywords, whose values may be text. Those that are None, or are not its own, are passed over."""
         limits = {name: _number(given[name]) for name in TOLERANCES if given.get(name) is not None}
         bounds.checked_tolerances(**limits)
-        if limits.get("ulps", 0) % 1:
+        if not float(limits.get("ulps", 0)).is_integer():
             raise InputError(f"ulps must be a whole number, not {limits['ulps']}.", "ulps")
         if (bound := given.get("bound")) is not None:
             if (bound := str(bound).strip().lower()) not in (LIBRARY, ORDINARY):

@@ -41,6 +41,7 @@ class Estimate:
 
     honest: Array
     allowed: Array
+    sums: float = 1  # whose errors are independent of each other
 
 
 @dataclass(eq=False)
@@ -126,8 +127,8 @@ class Yardstick:
         """The part that grows with the length of the sums."""
         arithmetic = stepwise.Honest(Accuracy(self.dtype, driver))
         if (result := self.run(arithmetic)) is not None:
-            error = np.abs(result - self.want)
-            return Estimate(error, error * _margin(2, min(arithmetic.fewest_sums, error.size)))
+            error, sums = np.abs(result - self.want), min(arithmetic.fewest_sums, result.size)
+            return Estimate(error, error * _margin(2, sums), sums)
         narrowing = bounds.unit_roundoff(self.dtype) / roundoff(self.dtype)  # since sums are in float32
         if self.op.longest_sum is None:  # the worst case is a few roundings, so it is near enough
             error = self._worst_case * (narrowing / 18)
@@ -219,7 +220,9 @@ class Yardstick:
 
     def largest_errors(self) -> Array:
         """The largest of these is as large as an honest result's largest error is likely to be."""
-        return self.estimate.allowed
+        chains = self._decent_chains
+        unluckiest = chains.honest * (1 + 1.4 * math.sqrt(2 * math.log(max(chains.sums, 1))))
+        return np.asarray(np.maximum(self.estimate.allowed, unluckiest))
 
     def size(self, got: Array) -> ErrorSize | None:
         error, size = np.abs(bits.widen(got) - self.want), rms(self.want)

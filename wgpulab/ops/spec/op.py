@@ -16,6 +16,7 @@ from ...numerics.bounds import Expected
 from ...numerics.patterns import PATTERNS
 from ...program import Capabilities, Plan, Tensor
 from ...program.tensor import NoValuesYet
+from ...runtime.executor import MissingFeatureError
 from . import slabs
 from .cost import Cost, elementwise_cost
 from .node import Node, Outline, bind, coerce_settings
@@ -175,7 +176,7 @@ class Op:
     def _runnable(self, plan: Plan, capabilities: Capabilities) -> Plan:
         """The plan, unless it needs float64 that the adapter lacks. What it resumes with is checked in turn."""
         if not capabilities.float64 and plan.needs_float64:
-            raise UnsupportedError(
+            raise MissingFeatureError(
                 f"{self.name} needs float64 arithmetic, which this adapter lacks. Use float32 or another adapter.",
                 "dtype",
             )
