@@ -131,7 +131,7 @@ def test_only_a_known_rule_excuses_a_files_values(run_cases):
         ("outputs.y.values", [99], "'values' belongs inside 'data'"),
         ("inputs.x.dtype", 7, "'dtype' must be text"),
         ("inputs", [], "'inputs' must be an object"),
-        ("outputs", {}, "0 outputs are stated"),
+        ("outputs", {}, "'outputs' is empty"),
         ("outputs.y.shape", [2, 1], "but the op gives (2,)"),
         ("outputs.y.dtype", "float16", "but the op gives float32"),
         ("outputs.y.tolerance", -1, "'tolerance' must be"),

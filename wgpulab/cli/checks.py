@@ -14,6 +14,8 @@ from tqdm import tqdm
 from ..check import case_line
 from ..check.checking import check_case
 from ..check.results.report import JSON_VERSION
+from ..check.user.kernel import Kernel
+from ..core import progress
 from ..core.errors import InputError
 from ..debug.probe import probe
 from ..debug.sweep import sweep
@@ -23,7 +25,20 @@ from ..formats.model_files import check_model
 from ..formats.test_files import discovery
 from ..formats.test_files.suite import Options, Outcome
 from ..runtime import adapters
-from .common import BAD_INPUT, MISMATCH, OK, PASS_THROUGH, case_of, line_of, reports, say, takes_case, takes_engines
+from . import kernel_files
+from .common import (
+    BAD_INPUT,
+    MISMATCH,
+    OK,
+    PASS_THROUGH,
+    case_of,
+    line_and_kernel,
+    reports,
+    say,
+    takes_case,
+    takes_engines,
+    takes_tolerances,
+)
 
 
 @click.command("check", context_settings=PASS_THROUGH)
@@ -38,11 +53,16 @@ def check_command(
     \b
     wgpulab check Hardmax shape=4x1025 pattern=subnormal axis=-1
     wgpulab check Softmax --input x.npy --variant naive
+    wgpulab check kernels.py:softmax shape=4x1025 --adapter dawn
 
     OP may be a whole case line, as a Report prints it, or - to read one from standard input.
+    It may also be a wl.Kernel in a Python file, as file.py:name.
     """
-    report = check_case(case_of(words, files, keywords), adapter)
-    say(json.dumps(report.to_json(), indent=2) if as_json else repr(report))
+    case = case_of(words, files, keywords)
+    with progress.shown(f"Checking {case.op}"):
+        report = check_case(case, adapter)
+        text = json.dumps(report.to_json(), indent=2) if as_json else repr(report)
+    say(text)
     return OK if report.ok else MISMATCH
 
 
@@ -79,11 +99,12 @@ def test_command(paths: Sequence[Path], adapter: str | None, as_json: bool, **op
 @click.option("--save", "save_to", type=Path, help="Write the results to a new .json or .csv file.")
 @click.option("--compare", "before", type=Path, help="Also list what changed since this saved sweep.")
 @takes_engines
+@takes_tolerances
 @reports
 def sweep_command(
     words: Sequence[str], save_to: Path | None, before: Path | None, as_json: bool, **options: Any
 ) -> int:
-    """Check an op on every combination of patterns, shapes, dtypes, variants and adapters."""
+    """Check an op, or file.py:name, on every combination of patterns, shapes, dtypes, variants and adapters."""
     for name in ("shapes", "patterns", "dtypes", "variants", "adapters"):
         if options[name] not in (None, "all"):
             options[name] = (
@@ -94,9 +115,14 @@ def sweep_command(
         save_to and (save_to.exists() or save_to.suffix not in (".json", ".csv"))
     ):
         raise InputError("--compare takes a saved sweep, and --save a .json or .csv file that does not exist yet.")
-    op, _, in_line = case_line.from_line(line_of(words))
+    if isinstance(options["variants"], list):
+        options["variants"] = list(map(kernel_files.resolved, options["variants"]))
+    line, options["variant"] = line_and_kernel(words, options["variant"])
+    op, _, in_line = case_line.from_line(line)
     given = in_line | {name: value for name, value in options.items() if value is not None}
-    result = sweep(op, **given | {"progress": sys.stderr.isatty()})
+    kernel = given.get("variant")
+    first = kernel if isinstance(kernel, Kernel) and kernel.op and kernel.op.key == op else op
+    result = sweep(first, **given | {"progress": sys.stderr.isatty()})
     changes = None if earlier is None else earlier.compare(result)
     if as_json:
         compared = {} if changes is None else {"changes": [asdict(each) for each in changes]}
@@ -116,6 +142,7 @@ def sweep_command(
 @click.option("--size", "sizes", multiple=True, metavar="AXIS=LENGTH", help="For generated inputs; repeat it.")
 @click.option("--seed", default="0", help="For generated inputs.")
 @takes_engines
+@takes_tolerances
 @reports
 def model_command(
     model: Path, feeds: Sequence[Path], more_feeds: Sequence[Path], sizes: Sequence[str], as_json: bool, **options: Any

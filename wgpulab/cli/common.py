@@ -16,10 +16,12 @@ from ..check import case_line
 from ..check.arguments import make_case
 from ..check.case import Case
 from ..check.results.report import JSON_VERSION
+from ..check.user.kernel import Kernel
 from ..core import dtypes
 from ..core.errors import Error, InputError
 from ..formats.tensor_files import read_arrays
 from ..ops.spec.schemas import parse_opset
+from . import kernel_files
 
 OK, MISMATCH, BAD_INPUT = 0, 1, 2
 
@@ -36,13 +38,14 @@ def reports(command: Callable[..., int]) -> Callable[..., None]:
     """Add the options that every reporting command has, and turn its result or error into an exit code."""
 
     @click.option("--adapter", help="An adapter's name, or part of it. Default: WGPULAB_ADAPTER, else the best.")
-    @click.option("--variant", help="Force this kernel variant, such as naive.")
+    @click.option("--variant", help="Force this kernel variant, such as naive, or a Kernel as file.py:name.")
     @click.option("--opset", help="ONNX opset. Default: the newest.")
     @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
         try:
             arguments["opset"] = arguments["opset"] and parse_opset(arguments["opset"])
+            arguments["variant"] = kernel_files.resolved(arguments["variant"])
             code = command(**arguments)
         except Error as error:
             if arguments["as_json"]:
@@ -59,8 +62,20 @@ def takes_engines(command: Callable[..., None]) -> Callable[..., None]:
     return click.option("--engine", help=f"Run on this in place of our kernels: {', '.join(engines.NAMED)}.")(command)
 
 
+def takes_tolerances(command: Callable[..., None]) -> Callable[..., None]:
+    for decorate in (
+        click.option("--bound", help="library holds any kernel to the tight bounds of our own; ordinary is the other."),
+        click.option("--ulps", help="Accept this many units in the last place, in place of the bound."),
+        click.option("--rtol", help="Accept this relative error, in place of the bound."),
+        click.option("--atol", help="Accept this absolute error, in place of the bound."),
+    ):
+        command = decorate(command)
+    return command
+
+
 def takes_case(command: Callable[..., None]) -> Callable[..., None]:
     for decorate in (
+        takes_tolerances,
         takes_engines,
         click.option("--input", "files", multiple=True, type=Path, help="A .npy, .npz, .pb or text file; repeat it."),
         click.option("--seed", help="The pattern's seed. Default: 0."),
@@ -89,8 +104,19 @@ def line_of(words: Sequence[str]) -> str:
     return " ".join(tokens)
 
 
+def line_and_kernel(words: Sequence[str], variant: Any) -> tuple[str, Any]:
+    """The case line and the variant, where the first word may be a Kernel's `file.py:name` in the place of an op."""
+    if not isinstance(kernel := kernel_files.resolved(words[0]), Kernel):
+        return line_of(words), variant
+    if kernel.op is None:
+        raise InputError(f"{words[0]} does not say what it computes. Give it .as_op(...) or .against(...).", "op")
+    if variant is not None:
+        raise InputError(f"{words[0]} is the variant that runs, so it cannot go with --variant.", "variant")
+    return line_of([kernel.op.key, *words[1:]]), kernel
+
+
 def case_of(words: Sequence[str], files: Sequence[Path], keywords: dict[str, Any]) -> Case:
-    line = line_of(words)
+    line, variant = line_and_kernel(words, keywords["variant"])
     dtype = keywords["dtype"] or case_line.from_line(line)[2].get("dtype") if files else None
     arrays = [x for path in files for x in read_arrays(path, dtype and dtypes.parse(dtype)).values()]
-    return make_case(line, arrays, keywords)
+    return make_case(line, arrays, keywords | {"variant": variant})

@@ -1,107 +1,76 @@
-const byId = (id) => document.getElementById(id);
-const job = JSON.parse(byId("job").textContent);
-const decode = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
-const editors = job.passes.map(({ source }, at) =>
-  byId("shaders").appendChild(Object.assign(document.createElement("textarea"), { value: source, spellcheck: false, ariaLabel: `pass ${at + 1}` })),
-);
+// A saved page has no Python, so it carries each element's error bound, and compares with that.
+import { Runner, ShaderError } from "../../../runtime/web/runner.js";
 
-function filledBuffer(device, bytes, usage) {
-  const buffer = device.createBuffer({ size: bytes.length, usage: usage | GPUBufferUsage.COPY_DST });
-  device.queue.writeBuffer(buffer, 0, bytes);
-  return buffer;
-}
+/**
+ * @typedef {{ buffer: number, end: number, kind: string, bits: 8 | 16 | 32 | 64, fraction: number }} Layout
+ * @typedef {Layout & { want: string, recorded: string, poison: string, range: string[] }} Output
+ * @typedef {{ exact: number, close: number, wrong: number, asSaved: number, overrun: number }} Tally
+ */
 
-async function bindPass(device, buffers, { entry, grid, slots }, code) {
-  const module = device.createShaderModule({ code });
-  const error = (await module.getCompilationInfo()).messages.find(({ type }) => type === "error");
-  if (error) throw new Error(`The shader does not compile, at line ${error.lineNum}, column ${error.linePos}: ${error.message}`);
-  const groups = Array.from({ length: Math.max(-1, ...slots.map(({ group }) => group)) + 1 }, (_, at) => slots.filter(({ group }) => group === at));
-  const layouts = groups.map((group) =>
-    device.createBindGroupLayout({ entries: group.map(({ binding, kind }) => ({ binding, visibility: GPUShaderStage.COMPUTE, buffer: { type: kind } })) }),
-  );
-  const layout = device.createPipelineLayout({ bindGroupLayouts: layouts });
-  const pipeline = await device.createComputePipelineAsync({ layout, compute: { module, entryPoint: entry } });
-  const bindGroups = groups.map((group, at) => {
-    const entries = group.map(({ binding, bytes, buffer, size }) => ({
-      binding,
-      resource: { buffer: bytes ? filledBuffer(device, decode(bytes), GPUBufferUsage.UNIFORM) : buffers[buffer], size: size ?? undefined },
-    }));
-    return device.createBindGroup({ layout: layouts[at], entries });
-  });
-  return { pipeline, bindGroups, grid };
-}
+const MOST_LINES = 20;
+const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
+const job = JSON.parse(byId("job").textContent ?? "");
+const editors = [...document.querySelectorAll("textarea")];
+const decode = (/** @type {string | number} */ text) => Uint8Array.from(atob(String(text)), (letter) => letter.charCodeAt(0));
 
-async function runJob(device) {
-  device.pushErrorScope("validation");
-  const buffers = job.buffers.map(({ size, head, padding }) => {
-    const bytes = new Uint8Array(size).fill(padding);
-    bytes.set(decode(head));
-    return filledBuffer(device, bytes, GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC);
-  });
-  const passes = [];
-  for (const [at, pass] of job.passes.entries()) passes.push(await bindPass(device, buffers, pass, editors[at].value));
-  const encoder = device.createCommandEncoder();
-  const compute = encoder.beginComputePass();
-  for (const { pipeline, bindGroups, grid } of job.order.map((at) => passes[at])) {
-    compute.setPipeline(pipeline);
-    bindGroups.forEach((bindGroup, at) => compute.setBindGroup(at, bindGroup));
-    compute.dispatchWorkgroups(...grid);
-  }
-  compute.end();
-  const stagings = job.outputs.map(({ buffer }) => {
-    const staging = device.createBuffer({ size: buffers[buffer].size, usage: GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST });
-    encoder.copyBufferToBuffer(buffers[buffer], 0, staging, 0, staging.size);
-    return staging;
-  });
-  device.queue.submit([encoder.finish()]);
-  const error = await device.popErrorScope();
-  if (error) throw new Error(error.message);
-  await Promise.all(stagings.map((staging) => staging.mapAsync(GPUMapMode.READ)));
-  return stagings.map((staging) => new Uint8Array(staging.getMappedRange()));
-}
-
-// Elements are compared as BigInt bit patterns, so that 64-bit values and subnormals stay whole.
+/**
+ * Elements are compared as BigInt bit patterns, so that 64-bit values and subnormals stay whole.
+ * @param {Output} output @param {Uint8Array<ArrayBuffer>} raw @param {Tally} tally @param {string[]} lines
+ */
 function judge(output, raw, tally, lines) {
   const Words = { 8: Uint8Array, 16: Uint16Array, 32: Uint32Array, 64: BigUint64Array }[output.bits];
-  const words = (bytes) => Array.from(new Words(bytes.buffer), BigInt);
-  const [want, recorded, poison, low, high] = [output.want, output.recorded, output.poison, ...output.range].map((text) => words(decode(text)));
+  const words = (/** @type {Uint8Array<ArrayBuffer>} */ bytes) => [...new Words(bytes.buffer)].map(BigInt);
+  const [want, recorded, poison, low, high] = [output.want, output.recorded, output.poison, ...output.range].map(decode).map(words);
   const got = words(raw);
   const sign = 1n << BigInt(output.bits - 1);
-  const isNaN = (bits) => output.kind === "float" && bits % sign > sign - (1n << BigInt(output.fraction));
-  const same = (a, b) => a === b || (isNaN(a) && isNaN(b));
-  const key = (bits) => (bits < sign ? bits : { float: sign - 1n - bits, int: bits - 2n * sign }[output.kind] ?? bits);
-  const hex = (bits) => `0x${bits.toString(16).padStart(output.bits / 4, "0")}`;
-  want.forEach((wanted, at) => {
-    const inBound = !isNaN(got[at]) && !isNaN(wanted) && key(low[at]) <= key(got[at]) && key(got[at]) <= key(high[at]);
-    const verdict = got[at] === poison[at] ? "wrong" : same(got[at], wanted) ? "exact" : inBound ? "close" : "wrong";
+  const isNan = (/** @type {bigint} */ bits) => output.kind === "float" && bits % sign > sign - (1n << BigInt(output.fraction));
+  const same = (/** @type {bigint} */ a, /** @type {bigint} */ b) => a === b || (isNan(a) && isNan(b));
+  const key = (/** @type {bigint} */ bits) => (bits < sign ? bits : ({ float: sign - 1n - bits, int: bits - 2n * sign }[output.kind] ?? bits));
+  const hex = (/** @type {bigint} */ bits) => `0x${bits.toString(16).padStart(output.bits / 4, "0")}`;
+  for (const [at, wanted] of want.entries()) {
+    const inBound = !isNan(got[at]) && !isNan(wanted) && key(low[at]) <= key(got[at]) && key(got[at]) <= key(high[at]);
+    const isUnwritten = got[at] === poison[at];
+    const verdict = isUnwritten ? "wrong" : same(got[at], wanted) ? "exact" : inBound ? "close" : "wrong";
     tally[verdict] += 1;
-    tally.asSaved += same(got[at], recorded[at]);
-    if (verdict === "wrong" && lines.length < 20) lines.push(`element ${at}: expected ${hex(wanted)}, ${got[at] === poison[at] ? "never written" : `got ${hex(got[at])}`}`);
-  });
+    tally.asSaved += Number(same(got[at], recorded[at]));
+    if (verdict === "wrong" && lines.length < MOST_LINES) {
+      lines.push(`element ${at}: expected ${hex(wanted)}, ${isUnwritten ? "never written" : `got ${hex(got[at])}`}`);
+    }
+  }
   tally.overrun += raw.slice(output.end).filter((byte) => byte !== job.guard).length;
+}
+
+/** @param {Uint8Array<ArrayBuffer>[]} outputs */
+function show(outputs) {
+  const tally = { exact: 0, close: 0, wrong: 0, asSaved: 0, overrun: 0 };
+  /** @type {string[]} */
+  const lines = [];
+  for (const [at, raw] of outputs.entries()) judge(job.outputs[at], raw, tally, lines);
+  const verdict = tally.wrong || tally.overrun ? "mismatch" : tally.close ? "close" : "exact";
+  const overrun = tally.overrun ? ` It wrote ${tally.overrun} bytes past the end.` : "";
+  const asSaved = `${tally.asSaved} of ${tally.wrong + tally.close + tally.exact} elements are as they were when saved.`;
+  byId("verdict").textContent = `${verdict}: ${tally.wrong} outside the error bound, ${tally.close} close, ${tally.exact} exact.${overrun}`;
+  byId("details").textContent = [asSaved, ...lines, ...job.caveats].join("\n");
 }
 
 async function run() {
   byId("verdict").textContent = "Running…";
   byId("details").textContent = "";
+  let runner;
   try {
-    const adapter = await navigator.gpu?.requestAdapter();
-    if (!adapter) throw new Error("This browser offers no WebGPU adapter.");
-    const { vendor, architecture, isFallbackAdapter } = adapter.info;
+    runner = await Runner.open(navigator.gpu);
+    const { vendor, architecture, isFallbackAdapter } = runner.description.info;
     byId("adapter").textContent = `On ${vendor} ${architecture}${isFallbackAdapter ? " (software adapter)" : ""}.`;
-    const device = await adapter.requestDevice({ requiredFeatures: ["subgroups", "shader-f16"].filter((name) => adapter.features.has(name)) });
-    const tally = { exact: 0, close: 0, wrong: 0, asSaved: 0, overrun: 0 };
-    const lines = [];
-    (await runJob(device)).forEach((raw, at) => judge(job.outputs[at], raw, tally, lines));
-    device.destroy();
-    const verdict = tally.wrong || tally.overrun ? "mismatch" : tally.close ? "close" : "exact";
-    const overrun = tally.overrun ? ` It wrote ${tally.overrun} bytes past the end.` : "";
-    byId("verdict").textContent = `${verdict}: ${tally.wrong} outside the error bound, ${tally.close} close, ${tally.exact} exact.${overrun}`;
-    byId("details").textContent = [`${tally.asSaved} of ${tally.wrong + tally.close + tally.exact} elements are as they were when saved.`, ...lines].join("\n");
+    show(await runner.run({ ...job, passes: editors.map(({ value }, at) => ({ ...job.passes[at], source: value })) }, decode));
   } catch (error) {
-    byId("verdict").textContent = `Could not run. ${error.message}`;
+    const place = error instanceof ShaderError && error.line ? `, at line ${error.line}, column ${error.column}` : "";
+    const head = error instanceof ShaderError ? `The shader does not compile${place}: ` : "";
+    byId("verdict").textContent = `Could not run. ${head}${/** @type {Error} */ (error).message}`;
+  } finally {
+    runner?.device.destroy();
   }
 }
 
 byId("run").onclick = run;
+byId("run").removeAttribute("disabled");
 run();

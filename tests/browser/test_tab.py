@@ -1,0 +1,50 @@
+"""adapter="browser", in a real JupyterLab."""
+
+import queue
+
+import pytest
+from browser import notebook_in_lab
+from playwright.sync_api import expect
+
+import wgpulab as wl
+from wgpulab.ui.tab import channel
+
+CELLS = [
+    "import wgpulab as wl\nr = wl.check('Softmax', adapter='browser')\nprint(r.verdict, r.ran_on)",
+    "print(wl.check('Neg', shape=2**22, adapter='browser').verdict)",
+    "print(wl.sweep('Hardmax', variant='naive', shape='8x5', pattern='subnormal', dtype='float32', progress=False,"
+    " adapters=['llvmpipe', 'browser']))",
+    "wl.SweepExplorer('Relu', dtypes=['float32'], patterns=['random'], shapes=[3, 4], adapter='browser')",
+    "from wgpulab.runtime.web import tab\ntab.connection.get()[0]._close()\nwl.check('Relu', adapter='browser')",
+]
+
+
+def test_outside_a_notebook_it_says_what_to_do():
+    with pytest.raises(wl.Error, match='open in a tab.*adapter="dawn"'):
+        wl.check("Relu", adapter="browser")
+
+
+@pytest.mark.parametrize("last_words", [[], [{"kind": "bye", "tab": "a"}]])
+def test_a_tab_that_goes_is_an_error_and_no_hang(monkeypatch, last_words):
+    monkeypatch.setattr(channel, "_SILENT_SECONDS", 60 if last_words else 0.3)
+    heard = queue.SimpleQueue()
+    heard.put(({"kind": "hello", "tab": "a", "browser": "Chrome"}, b""))
+    monkeypatch.setattr(channel.queue, "SimpleQueue", lambda: heard)
+    opened = channel.TabChannel()
+    for each in last_words:
+        opened._on_message(None, each, [])
+    with pytest.raises(wl.Error, match="has closed"):
+        opened.exchange(b"", 60)
+    assert not opened.is_open
+
+
+@pytest.mark.slow
+def test_cells_and_widgets_run_on_the_tabs_gpu(tmp_path):
+    expect.set_options(timeout=90_000)
+    with notebook_in_lab(tmp_path, *CELLS, height=2000, arguments=["--enable-unsafe-webgpu"]) as (page, run):
+        expect(run(0)).to_contain_text("this tab's Chrome")
+        expect(run(1)).to_contain_text("exact")
+        expect(run(2)).to_contain_text("exact on llvmpipe, permitted on browser")
+        expect(run(3)).to_contain_text("2 exact")
+        page.evaluate("() => { navigator.gpu.requestAdapter = async () => null; }")
+        expect(run(4)).to_contain_text("This tab cannot run shaders")
