@@ -6,6 +6,7 @@ import sys
 import time
 
 import numpy as np
+import onnx.parser
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from user_kernels import DOUBLE
@@ -44,6 +45,18 @@ def test_a_job_gives_the_same_bits_in_slices(line, software, request):
     request.getfixturevalue("smallest_slices")
     poisoned = launch.run_against([each.array for each in launch.run()])
     assert [each.array.tobytes() for each, _ in poisoned] == whole and device.submissions - before >= 4 * at_once
+
+
+def test_a_model_and_a_timing_run_in_slices(software, smallest_slices):
+    text = "g (float[9000] x) => (float[9000] y) { a = Relu(x) y = Add(a, x) }"
+    model = wl.backend.prepare(
+        onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 20]> {text}'), adapter=software
+    )
+    device = open_device(software)
+    for x in np.linspace(-1, 1, 27000, dtype=np.float32).reshape(3, -1):
+        before = device.submissions
+        assert np.array_equal(model.run([x])[0], np.maximum(x, 0) + x) and device.submissions > before + 2
+    assert software.executor().time(make_case("Relu", [x], {}).launch(software).job, 1)[0] > 0
 
 
 def test_an_interrupt_leaves_the_rest_of_a_pass_unsubmitted(software, smallest_slices, monkeypatch):

@@ -30,7 +30,7 @@ def software_adapters():
 
 @pytest.mark.parametrize("name", software_adapters())
 def test_an_endless_loop_is_an_error(name):
-    with pytest.raises(wl.Error, match="endless loop|never ended"):
+    with pytest.raises(wl.Error, match="(endless loop|never ended).* the loop at line 7"):
         wl.Kernel(ENDLESS)(x=X, y=X, workgroups=1, timeout=3, adapter=name)
     assert_the_next_run_works(name)
 

@@ -50,6 +50,10 @@ class RunFailedError(AdapterError):
     """What ran in a worker crashed, raised an error, or did not finish."""
 
 
+class TimedOutError(RunFailedError):
+    """What ran in a worker was stopped at its time limit."""
+
+
 class SubjectFailedError(RunFailedError):
     """Another runtime failed on a valid node. In a check, that is a `wrong` verdict."""
 

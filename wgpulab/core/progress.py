@@ -65,7 +65,7 @@ def shown(title: str) -> Iterator[None]:
         seconds = QUIET_SECONDS
         with tqdm(desc=title, bar_format="{desc}", leave=False, file=_stream()) as line:
             while not is_over.is_set():
-                line.set_description_str(f"{': '.join(steps)} ({seconds:.0f} s)")
+                line.set_description_str(f"{': '.join(filter(None, steps))} ({seconds:.0f} s)")
                 seconds += 1
                 is_over.wait(1)
 
@@ -88,3 +88,9 @@ def step(text: str) -> Iterator[None]:
         yield
     finally:
         steps.pop()
+
+
+def note(text: str) -> None:
+    """Rename the innermost `step`."""
+    if len(steps := _steps.get([])) > 1:
+        steps[-1] = text

@@ -78,14 +78,18 @@ def _cell(path: Path, number: int, row: Any) -> Cell:
             raise InputError(f"{path}, cell {number}: {column!r} is missing, or is not text.")
     if row["verdict"] not in _VERDICTS:
         raise InputError(f"{path}, cell {number}: {brief(row['verdict'])} is not a verdict.")
-    written = row.get("elements")
-    count = (
-        "" if written is None else re.sub(r"[,.'\s](?=\d{3})|[.,]0{1,2}$", "", str(written))
-    )  # as a spreadsheet shows it
-    if count and not count.isdecimal():
-        raise InputError(f"{path}, cell {number}: {brief(written)} is not a count of elements.")
     try:
         shapes.parse_several(row["shape"])
+        return Cell(**{column: row[column] for column in _TEXT_COLUMNS}, elements=_count(row.get("elements")))
     except InputError as error:
         raise InputError(f"{path}, cell {number}: {error}") from None
-    return Cell(**{column: row[column] for column in _TEXT_COLUMNS}, elements=int(count) if count else None)
+
+
+def _count(written: Any) -> int | None:
+    """In any notation that a spreadsheet may have given it."""
+    if written in (None, ""):
+        return None
+    try:
+        return int(float(re.sub(r"[,.'\s](?=\d{3}\b)", "", str(written)).replace(",", ".")))
+    except (ValueError, OverflowError):
+        raise InputError(f"{brief(written)} is not a count of elements.") from None

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from ..core.errors import AdapterError, DeviceLostError, Error, RunFailedError
+from ..core.errors import AdapterError, DeviceLostError, Error, RunFailedError, TimedOutError
 
 _Result = TypeVar("_Result")
 _START_SECONDS = 120
@@ -78,7 +78,7 @@ class _Worker:
             result, error = reply.result(0)
         except TimeoutError:
             self.stop()
-            raise RunFailedError(
+            raise TimedOutError(
                 f"The kernel did not finish in {timeout:g} s, and was stopped. "
                 "Look for an endless loop, or raise timeout=."
             ) from None

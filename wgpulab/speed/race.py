@@ -15,6 +15,7 @@ from ..check import case_line
 from ..check.arguments import make_case, subject_of
 from ..check.case import Case
 from ..check.checking import check_case
+from ..check.library.subject import DEFAULT
 from ..check.roles import Subject
 from ..core import shapes as all_shapes
 from ..core.drawing import Drawable
@@ -48,7 +49,7 @@ class Race(Drawable):
         self.laps: list[Measurement] = []
         self.warning = ""
         self._waiting: deque[int] = deque()
-        self._expected = lru_cache(1)(lambda at: cases[at].unshared().expected(adapter))
+        self._expected = lru_cache(1)(lambda at: replace(cases[at].unshared(), subject=DEFAULT).expected(adapter))
         self.enter(*kernels)
 
     def enter(self, *kernels: str | Subject) -> None:

@@ -90,6 +90,12 @@ def test_a_kernel_that_cannot_finish_at_one_size_gets_no_rank():
     assert race.ranking == ["default"] and race.unranked["kernel"].startswith("error at 65")
 
 
+def test_a_kernel_with_narrow_indices_races_the_librarys_wide_ones():
+    source = DOUBLE.replace("y: array<f32>", "y: array<u32>").replace("2.0 * x[id.x]", "u32(x[1] < x[0])")
+    race = wl.race(wl.Kernel(source).as_op("ArgMin"), shapes=["2"], variants=["default"], progress=False)
+    assert sorted(race.ranking) == ["default", "kernel"]
+
+
 def test_a_race_has_sizes_of_its_own_and_its_widget_enters_other_knobs():
     explorer = wl.RaceExplorer("MaxPool", variants=["default"])
     for name, value in (("workgroup", "64"), ("enter", None)):

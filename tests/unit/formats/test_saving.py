@@ -81,6 +81,10 @@ def test_a_saved_failure_of_a_users_kernel_runs_the_saved_shader(ending, tmp_pat
     assert (again.verdict, again.variant, again.gpu.tolist()) == ("wrong", "scaled", [3, 6])
     assert wl.check(wl.load(path), variant="default").ok
     assert wl.check(wl.load(path), variant=wl.Kernel(DOUBLE.replace("2.0", "-1.0")).as_op("Neg")).ok
+    if ending in ("", ".json"):
+        assert (
+            invoke_json("test", path)[1]["failed"] == invoke_json("test", path, "--variant=default")[1]["passed"] == 1
+        )
     with pytest.raises(wl.Error, match="for the saved inputs only"):
         wl.check(wl.load(path), np.float32([1, 2, 3]))
 

@@ -44,7 +44,7 @@ def _read(file: Path) -> dict[str, dict[str, str]]:
     try:
         document: Any = json.loads(file.read_bytes())
         if document["format_version"] != FORMAT_VERSION:
-            raise ValueError(f"it has format version {document['format_version']}, not {FORMAT_VERSION}")
+            raise ValueError(f"it has format version {document['format_version']!r}, not {FORMAT_VERSION}")
         return {adapter: {key: str(x) for key, x in best.items()} for adapter, best in document["adapters"].items()}
     except FileNotFoundError:
         return {}

@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 
 from ... import wgsl
 from ...core.dtypes import Array
-from ...core.errors import CompileError, DeviceLostError
+from ...core.errors import CompileError, DeviceLostError, TimedOutError, UnsupportedError
 from ...program import Tensor
 from ...program.job import Job, Output
 from ...program.tensor import Resident
+from ...simulator.simulation import where_it_lingers
 from .. import worker
 from ..executor import Adapter, Executor, Prepared
 from . import dialect, drivers, pacing, timing
 from .device import Device, open_device
 from .execution import loaded, run_job
-from .replay import Replay
 
 _Result = TypeVar("_Result")
 
@@ -65,7 +65,7 @@ class _InProcess(Executor):
         return self._on_device(partial(_run_resident, kept=kept), job)
 
     def prepared(self, job: Job, inputs: Sequence[Tensor], kept: int) -> Prepared:
-        replay_on = lru_cache(1)(lambda device: Replay(device, job, inputs, kept))
+        replay_on = lru_cache(1)(lambda device: pacing.replay_for(device, job, inputs, kept))
         return partial(self._on_device, lambda device, values: replay_on(device).again(values))
 
     def _on_device(self, action: Callable[[Device, Any], _Result], argument: Any) -> _Result:
@@ -122,7 +122,10 @@ class _InWorker(Executor):
         if "llvmpipe" not in self.adapter.device:
             return self._on_job(run_job, job, dialect.translated(job), self.timeout)
         *outputs, flag = self._on_job(run_job, job, dialect.translated(job, watch_loops=True), self.timeout)
-        dialect.check_loops_ended(flag, self.adapter)
+        try:
+            dialect.check_loops_ended(flag, self.adapter)
+        except UnsupportedError as error:
+            raise UnsupportedError(f"{error}{where_it_lingers(job)}") from None
         return outputs
 
     def time(self, job: Job, samples: int) -> list[float]:
@@ -135,6 +138,8 @@ class _InWorker(Executor):
     def _on_job(self, action: Callable[[Device, Job], _Result], job: Job, translated: Job, timeout: float) -> _Result:
         try:
             return self._call(action, translated, timeout)
+        except TimedOutError as error:
+            raise TimedOutError(f"{error}{where_it_lingers(job)}") from None
         except CompileError:
             for each in job.passes:
                 self.compile(each.source)  # for an error in the user's own text

@@ -8,18 +8,22 @@ import os
 import re
 import struct
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ...core import progress
+from ...core.dtypes import Array
 from ...program import Tensor
 from ...program.job import Job, Output, Pass, Slot
+from ...program.tensor import Resident
 from .device import Device
 from .execution import BATCH_COMMANDS, Command, Execution
+from .replay import Replay
 from .transfers import submit_and_wait
 
 SLICE_SECONDS = 0.25
+_REPLAY_SLICES = 4  # a model that takes less than so many is replayed whole, which is quicker
 LARGE_BYTES = 2**19  # a job whose buffers are all smaller is soon over
 _MOST_GROWTH = 16  # from one slice to the next
 _MOST_REMEMBERED = 4096
@@ -31,10 +35,16 @@ struct GridSlice {{ first: vec3<u32>, groups: vec3<u32> }}
 """
 
 
+def _is_large(device: Device, job: Job) -> bool:
+    return device.adapter.software and job.largest_buffer >= LARGE_BYTES
+
+
 def execution_for(device: Device, job: Job) -> Execution:
-    if device.adapter.software and job.largest_buffer >= LARGE_BYTES:
-        return _Paced(device, job)
-    return Execution(device, job)
+    return (_Paced if _is_large(device, job) else Execution)(device, job)
+
+
+def replay_for(device: Device, job: Job, inputs: Sequence[Tensor], kept: int) -> Replay:
+    return (_PacedReplay if _is_large(device, job) else Replay)(device, job, inputs, kept)
 
 
 @lru_cache(maxsize=512)
@@ -65,44 +75,83 @@ class _Paced(Execution):
     def _bind(self, one_pass: Pass) -> Command:
         return super()._bind(_slice_of(one_pass, 0, 0, one_pass.grid[0]) or one_pass)
 
-    def run(self, outputs: Sequence[Tensor]) -> list[Output]:
-        """A pass is timed when it first runs. Those that proved short then go together, as far as a slice holds."""
-        known, passes = self.device.pass_seconds, self._job.passes
+    @cached_property
+    def _keys(self) -> list[Hashable]:
+        """What each pass's time depends on."""
+        return [
+            (each.source, each.grid, *(slot.resource for slot in each.slots if isinstance(slot.resource, bytes)))
+            for each in self._job.passes
+        ]
+
+    def batches(self, runs: int = 1) -> Iterator[list[Command]]:
+        """The caller waits for each before it takes the next, which is how a pass is timed when it first runs.
+
+        Passes that proved short then go together, as far as a slice holds them.
+        """
+        known = self.device.pass_seconds
         if len(known) > _MOST_REMEMBERED:
             known.clear()
-        keys = [(x.source, x.grid, *(s.resource for s in x.slots if isinstance(s.resource, bytes))) for x in passes]
         batch: list[Command] = []
         batch_seconds = 0.0
-        for at in self._job.order():
+        for at in (at for _ in range(runs) for at in self._job.order()):
             if (command := self._commands[at]) is None:
                 continue
-            seconds = known.get(keys[at], SLICE_SECONDS)
+            seconds = known.get(self._keys[at], SLICE_SECONDS)
             if batch and (batch_seconds + seconds >= SLICE_SECONDS or len(batch) == BATCH_COMMANDS):
-                self._wait_for(batch)
+                yield batch
                 batch, batch_seconds = [], 0.0
             if seconds < SLICE_SECONDS:
                 batch.append(command)
                 batch_seconds += seconds
             else:
-                known[keys[at]] = self._in_slices(at, command)
-        return self.read(self.encode(batch), outputs)
+                began = time.perf_counter()
+                yield from self._slices(at, command)
+                known[self._keys[at]] = time.perf_counter() - began
+        if batch:
+            yield batch
 
-    def _in_slices(self, at: int, whole: Command) -> float:
-        """Run one pass, and return the seconds that it took."""
+    def _slices(self, at: int, whole: Command) -> Iterator[list[Command]]:
         one_pass = self._job.passes[at]
         length = max(one_pass.grid)
-        axis, start, count, total = one_pass.grid.index(length), 0, _FIRST_SLICE, 0.0
+        axis, start, count = one_pass.grid.index(length), 0, _FIRST_SLICE
         while start < length:
             count = min(count, length - start)
             if (part := _slice_of(one_pass, axis, start, count)) is None:
-                return self._wait_for([whole])
-            with progress.step(f"pass {at + 1} of {len(self._job.passes)} on the GPU, {start / length:.0%}"):
-                seconds = self._wait_for([super()._bind(part)])
-            start, total = start + count, total + seconds
-            count = max(int(count * min(SLICE_SECONDS / max(seconds, 1e-6), _MOST_GROWTH)), _FIRST_SLICE)
-        return total
+                yield [whole]
+                return
+            progress.note(f"pass {at + 1} of {len(self._job.passes)}, {start / length:.0%}")
+            command, began = super()._bind(part), time.perf_counter()
+            yield [command]
+            growth = min(SLICE_SECONDS / max(time.perf_counter() - began, 1e-6), _MOST_GROWTH)
+            start, count = start + count, max(int(count * growth), _FIRST_SLICE)
 
-    def _wait_for(self, batch: Sequence[Command]) -> float:
-        began = time.perf_counter()
+    def run(self, outputs: Sequence[Tensor]) -> list[Output]:
+        self._run_passes()
+        return self.read(self.device.native.create_command_encoder(), outputs)
+
+    def _run_passes(self) -> None:
+        with progress.step(""):
+            for batch in _Paced.batches(self):
+                self._wait_for(batch)
+
+    def _wait_for(self, batch: Sequence[Command]) -> None:
         submit_and_wait(self.device, self.encode(batch), self._bound[self._job.buffers[0]][0])
-        return time.perf_counter() - began
+
+
+class _PacedReplay(Replay, _Paced):
+    def batches(self, runs: int = 1) -> Iterator[list[Command]]:
+        return Execution.batches(self, runs)  # the whole passes, for a Replay to keep
+
+    def again(self, values: Sequence[Array | Resident]) -> tuple[list[Resident], list[Output]]:
+        device, most = self.device, _REPLAY_SLICES * SLICE_SECONDS
+        if sum(device.pass_seconds.get(self._keys[at], most) for at in self._job.order() if self._commands[at]) < most:
+            return super().again(values)
+        with device.in_use():
+            fed, encoder = self._feed(values), device.native.create_command_encoder()
+            for buffer, original in self._originals.items():
+                block, size = self._bound[buffer]
+                encoder.copy_buffer_to_buffer(original.native, 0, block.native, 0, size)
+            device.native.queue.submit([*fed, encoder.finish()])
+            self._run_passes()
+            encoder = device.native.create_command_encoder()
+            return [self._copy_out(encoder, each) for each in self._staying], self.read(encoder, self._read)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.errors import UnsupportedError
 from ...program.job import Job
-from . import private
+from . import pacing, private
 from .device import Device
 from .execution import Command, Execution, loaded
 from .memory import QUERIES
@@ -20,7 +20,7 @@ def time_job(device: Device, job: Job, samples: int) -> list[float]:
     """The seconds that one run of the job takes, `samples` times over."""
     if "timestamp-query" not in device.adapter.features:
         raise UnsupportedError(f"{device.adapter} has no timestamp queries, so it cannot be timed.", "adapter")
-    with loaded(device, job) as execution:
+    with loaded(device, job, pacing.execution_for) as execution:
         _time_runs(execution, 1)  # some drivers compile at the first dispatch
         runs = int(np.clip(_SAMPLE_SECONDS / max(_time_runs(execution, 1), 1e-9), 1, _MOST_RUNS_PER_SAMPLE))
         return [_time_runs(execution, runs) / runs for _ in range(samples)]
