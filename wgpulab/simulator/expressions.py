@@ -49,7 +49,7 @@ class ExpressionCompiler:
         while pending:
             node, wants_value = pending.pop()
             loads = wants_value and node.is_reference and not is_swizzle(node)
-            apply, operands = (_loading(node), [(node, False)]) if loads else self._rule(node)
+            apply, operands = self._loading(node) if loads else self._rule(node)
             steps += [(apply, len(operands))] if apply else []
             pending += operands
             cost += MEMORY_STEPS if loads and node.root and node.root.space in ("storage", "workgroup") else 1
@@ -71,6 +71,27 @@ class ExpressionCompiler:
             return stack[0]
 
         return evaluate
+
+    def _loading(self, node: Expression) -> _Rule:
+        """The two commonest loads take one step: of a thread's own variable, and of a uniform that never changes."""
+        if isinstance(node.type, types.Opaque):
+            return self._rule(node)
+        fields, whole = fields_of(node.type), node
+        while isinstance(whole, syntax.Member):
+            whole = whole.base
+        variable = whole.declaration if isinstance(whole, syntax.Name) else None
+        if variable and variable.space in ("function", "private") and whole is node:
+            return lambda machine: machine.names[variable].whole(), ()
+        if not variable or variable.space not in ("uniform", "immediate"):
+            return lambda machine, place: place.load(machine, node, fields), [(node, False)]
+        place_of = self.compile(node, False)
+
+        def once(machine: Machine) -> Tree:
+            if node not in machine.uniforms:
+                machine.uniforms[node] = place_of(machine).load(machine, node, fields)
+            return machine.uniforms[node]
+
+        return once, ()
 
     def _rule(self, node: Expression) -> _Rule:
         if node.type is types.UNKNOWN or (isinstance(node.type, types.Opaque) and node.type is not types.NOTHING):
@@ -122,7 +143,7 @@ class ExpressionCompiler:
             return collective(node)
         has_floats = any(each.type.scalar and each.type.scalar.is_float for each in node.arguments)
         operation = Operation(node, compute, node.type.scalar) if has_floats and name != "abs" else None
-        return _computing(compute, not _MIXING_LANES.fullmatch(name), operation)
+        return _computing(compute, not _MIXING_LANES.fullmatch(name), operation, name in ("extractBits", "insertBits"))
 
 
 def _wanted(operands: Sequence[Expression]) -> list[tuple[Expression, bool]]:
@@ -142,16 +163,13 @@ def _whole(node: syntax.Index | syntax.Member) -> Type:
     return node.base.type.target if isinstance(node.base.type, Pointer) else node.base.type
 
 
-def _loading(node: Expression) -> Apply:
-    fields = fields_of(node.type)
-    return lambda machine, place: place.load(machine, node, fields)
-
-
 def _bitcast(given: Any, wanted: Any, x: Data) -> Data:
     return reinterpreted(x.astype(given, copy=False), wanted)  # a rerun in float64 holds wider floats
 
 
-def _computing(compute: Callable[..., Data], by_lane: bool, operation: Operation | None = None) -> Apply:
+def _computing(
+    compute: Callable[..., Data], by_lane: bool, operation: Operation | None = None, drops_bits: bool = False
+) -> Apply:
     def apply(machine: Machine, *operands: Lanes) -> Tree:
         arrays, marks, from_data = [], [], False
         for each in operands:
@@ -162,6 +180,7 @@ def _computing(compute: Callable[..., Data], by_lane: bool, operation: Operation
         data = machine.arithmetic(machine, operation, arrays) if operation and machine.arithmetic else compute(*arrays)
         mark, join = None, machine.watcher.join
         if marks:
+            machine.masks_marks |= drops_bits and any(each.any() for each in marks)
             mark = reduce(join, marks) if by_lane else aligned(reduce(join, [collapsed(x, join) for x in marks]), data)
         if type(data) is tuple:
             return tuple(Lanes(each, mark, from_data) for each in data)
@@ -174,7 +193,8 @@ def binary(node: syntax.Node, operator: str, left: Type, right: Type) -> Apply:
     compute, scalar = operators.binary_function(operator, left, right), left.scalar
     result = types.BOOL if operator in operators.COMPARISONS else scalar
     operation = Operation(node, compute, result) if scalar and scalar.is_float else None
-    general = _computing(compute, not isinstance(left, Matrix) and not isinstance(right, Matrix), operation)
+    by_lane = not isinstance(left, Matrix) and not isinstance(right, Matrix)
+    general = _computing(compute, by_lane, operation, operator in ("&", "<<", ">>") and scalar is not types.BOOL)
 
     def apply(machine: Machine, a: Lanes, b: Lanes) -> Tree:
         if a.mark is None and b.mark is None and not (operation and machine.arithmetic):

@@ -16,7 +16,7 @@ from .values import Active, Data, Lanes, Tree
 
 Triple: TypeAlias = tuple[int, int, int]
 # Python's time for one step, in units of NumPy's time for one thread's part in it.
-_STEP_OVERHEAD = 1000
+_STEP_OVERHEAD = 2000
 _WORK_BETWEEN_CHECKS = 2**22
 
 
@@ -195,11 +195,14 @@ class Machine:
         self.failures = failures  # draws the spurious failures of a compare-exchange
         self.active = Active(np.ones(len(batch.rows), bool), len(batch.rows))
         self.names: dict[syntax.Declaration, Tree] = {}  # WGSL has no recursion, so a declaration has one value
+        self.uniforms: dict[syntax.Node, Tree] = {}  # what each load of one has given
         self.bindings: list[Binding] = []
         self.loops: list[Exits] = []  # and switches, the innermost last
         self.calls: list[Exits] = []
         self.helper_call: syntax.Node | None = None  # the call that led into a generated helper
         self.follows_data = False  # a branch or an address has depended on the contents of a buffer
+        self.masks_marks = False  # bits of a marked value have been masked or shifted away
+        self.junk = 0  # each byte of what a stray read gives
         self.work = 0
         self._step_cost, self._check, self._next_check = len(batch.rows) + _STEP_OVERHEAD, check, 0
 

@@ -46,10 +46,17 @@ class Reference(abc.ABC):
     ) -> "Reference":
         given = machine.steer(node.index, index, "an address")
         count = self.length() if count is None else count
-        position, outside = int(given[0]) if len(given) == 1 else given.astype(np.int64), None
-        if not (0 <= position < count if len(given) == 1 else position.view(np.uint64).max() < count):  # type: ignore[union-attr]
-            outside = (given < 0) | (given >= count)
-            position = 0 if len(given) == 1 else np.where(outside, 0, position)
+        position: Position
+        if len(given) == 1:
+            position = int(given[0])
+            outside = None if 0 <= position < count else np.ones(1, bool)
+            position = position if outside is None else 0
+        else:
+            position = given.astype(np.int64)
+            outside = position.view(np.uint64) >= count  # as a negative index is too
+            position, outside = (
+                (np.where(outside, 0, position), outside) if np.count_nonzero(outside) else (position, None)
+            )
         part = self.item(whole, node.type, position)
         if outside is not None and (mask := outside & machine.active.mask).any():
             part.strays = (*self.strays, Stray(node, np.broadcast_to(given, mask.shape), count, mask))
@@ -69,20 +76,25 @@ class Reference(abc.ABC):
         return active, mark
 
     def load(self, machine: Machine, node: syntax.Node, fields: Tree) -> Tree:
-        """A stray read gives zero."""
         if not self.strays and self.mark is None:
             return self._read(machine, node, fields, machine.active)
         active, mark = self.inside(machine, is_write=False)
         value = self._read(machine, node, fields, active or Active(np.zeros_like(machine.active.mask), 0))
         if active is not machine.active:
             kept = active.mask if active else np.zeros(1, bool)
-            value = each_leaf(lambda x: chosen(kept, x, Lanes(np.zeros_like(x.data[:1]))), value)
+            value = each_leaf(lambda x: chosen(kept, x, _junk(x.data[:1], machine.junk)), value)
         return each_leaf(lambda x: x.also_marked(mark, machine.watcher.join), value)
 
     def store(self, machine: Machine, node: syntax.Node, fields: Tree, value: Tree) -> None:
         """A stray write is dropped."""
         if active := self.inside(machine, is_write=True)[0] if self.strays else machine.active:
             self._write(machine, node, fields, value, active)
+
+
+def _junk(like: Data, byte: int) -> Lanes:
+    if like.dtype == bool:
+        return Lanes(np.full(like.shape, byte != 0))
+    return Lanes(np.full(like.nbytes, byte, np.uint8).view(like.dtype).reshape(like.shape))
 
 
 class Register:
@@ -102,6 +114,10 @@ class Private(Reference):
     def holding(cls, value: Tree, scope: Active) -> "Private":
         return cls(each_leaf(lambda leaf: Register(leaf, scope), value))
 
+    def whole(self) -> Tree:
+        registers = self._registers
+        return _shared(registers) if type(registers) is Register else each_leaf(_shared, registers)
+
     def member(self, whole: types.Struct, name: str) -> Reference:
         return self.leads_to(Private(self._registers[whole.positions[name]], self._path))
 
@@ -110,7 +126,7 @@ class Private(Reference):
 
     def _read(self, machine: Machine, node: syntax.Node, fields: Tree, active: Active) -> Tree:
         if not self._path:
-            return each_leaf(_whole, self._registers)
+            return self.whole()
         varies = any(type(each) is not int for each in self._path)
 
         def pick(data: Data) -> Data:
@@ -147,7 +163,7 @@ class Private(Reference):
         each_leaf(change if self._path else replace, self._registers, value)
 
 
-def _whole(register: Register) -> Lanes:
+def _shared(register: Register) -> Lanes:
     register.is_own = False
     return register.value
 

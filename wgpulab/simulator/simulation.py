@@ -37,7 +37,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Budget:
-    """A unit of work is about one operation of one thread. A step of a batch costs 1,000 more than its threads."""
+    """A unit of work is about one operation of one thread. A step of a batch costs 2,000 more than its threads."""
 
     work: float = math.inf  # past this, or past `threads`, a pass starts no further batch
     threads: float = math.inf
@@ -46,8 +46,8 @@ class Budget:
 
 
 UNLIMITED = Budget()
-SAMPLE = Budget(2**28, 2**19, 2**30)
-_LINGERING, _MANY_TURNS = Budget(2**24, 2**12, 2**28), 256
+SAMPLE = Budget(2**29, 2**19, 2**31)
+_LINGERING, _MANY_TURNS = Budget(2**24, 2**12, 2**29), 256
 
 
 class Unfinished(RunFailedError):
@@ -70,8 +70,10 @@ class Simulation:
         watcher: Watcher | None = None,
         arithmetic: Arithmetic | None = None,
         budget: Budget = UNLIMITED,
+        junk: int | None = None,
     ) -> None:
         self.job, self.options, self.watcher, self.budget = job, options, watcher or Watcher(), budget
+        self._junk = junk  # the byte that stray reads, padding and unwritten buffers give, if not the usual ones
         self._arithmetic = arithmetic or (flushing if options.flush else None)
         self._failures = np.random.default_rng(0) if options.spurious else None
         self.programs = programs_of(job)
@@ -80,6 +82,7 @@ class Simulation:
         self.workgroups_run = 0
         self.workgroups = sum(math.prod(job.passes[at].grid) for at in job.order())
         self.follows_data = False  # a branch or an address depended on the contents of a buffer
+        self.masks_marks = False
         self._deadline = time.thread_time() + budget.seconds
 
     def _slots(self, pass_index: int) -> Iterator[tuple[Declaration, Slot]]:
@@ -103,7 +106,7 @@ class Simulation:
         seen_as = [x.type for at in binding for x, slot in self._slots(at) if slot.resource is buffer]
         allocation = self.job.allocation(buffer, LARGEST_BINDING)
         size = round_up(allocation.size + max((each.size for each in seen_as), default=0), 8)
-        raw = np.full(size, allocation.padding or JUNK_BYTE, np.uint8)
+        raw = np.full(size, (allocation.padding or JUNK_BYTE) if self._junk is None else self._junk, np.uint8)
         raw[: len(allocation.head)] = allocation.head
         return Region(raw, min(map(cell_size, seen_as), default=4), self.job.contents(buffer) is not None)
 
@@ -146,7 +149,7 @@ class Simulation:
 
     def _run_batch(self, shader: Program, machine: Machine, bindings: list[Binding]) -> None:
         batch = machine.batch
-        machine.bindings += bindings
+        machine.bindings, machine.junk = list(bindings), self._junk or 0
         machine.names |= {each.variable: Shared(each, 0) for each in bindings}
         for variable in (each for each in shader.variables if each.space == "workgroup"):
             size, copies = round_up(variable.type.size, 8), len(batch.workgroups)
@@ -161,6 +164,7 @@ class Simulation:
         finally:
             self.work += machine.work
             self.follows_data |= machine.follows_data
+            self.masks_marks |= machine.masks_marks
             machine.names.clear()
 
     def _check(self, machine: Machine) -> None:

@@ -43,6 +43,7 @@ FAULTS = {
     "a write past a tile": ("write out of bounds", (10,), "`tile[64]`", "tile[t + 1u] = 1.0; y[i] = x[i];", "tile[t] = 1.0; y[i] = x[i];"),
     "a write past a thread's array": ("write out of bounds", (10,), "`own[-1]`", *(f"var own: array<f32, 4>; own[i32(t % 2u) - {n}] = 1.0; y[i] = x[i];" for n in (1, 0))),
     "a read before the start, after arithmetic": ("read out of bounds", (10, 11), "(that is -1, wrapped around)", *(f"let v = x[{at}];\ny[i] = x[i] + 0.0 * min(abs(v), 1.0);" for at in ("i - 1u", "max(i, 1u) - 1u"))),
+    "a stray bit that is not masked": ("read out of bounds", (10,), "reaches the output", *(f"let flags = 1u | (u32(x[{at}] > 1e9) << 1u); y[i] = x[i] * f32(flags & 3u);" for at in ("i + n", "i"))),
     "a stray read through a tile": ("read out of bounds", (10, 12), "reaches the output `y`", *(f"tile[t] = x[{at}];\nworkgroupBarrier();\ny[i] = x[i] + 0.0 * min(tile[63], 1.0);" for at in ("i + 1u", "i"))),
     "a stray read in a branch": ("read out of bounds", (10, 11), "decides a branch", *(f"let v = x[{at}];\nif v == 12345.0 {{ return; }} y[i] = x[i];" for at in ("i + 1u", "i"))),
     "an early return": ("divergent barrier", (11,), "only 60 of 64 threads", *(f"y[i] = x[i]; if {who} {{ return; }}\nworkgroupBarrier();" for who in ("t >= 60u", "n == 7u"))),
@@ -97,6 +98,7 @@ def test_what_cannot_change_the_result_only_warns(kind):
     [
         "if i + 1u < n && x[i + 1u] == 12345.0 { return; } y[i] = x[i];",
         "let p = &x[i + n]; y[i] = x[i];",
+        "let flags = 1u | (u32(x[i + n] > 0.0) << 1u); y[i] = x[i] * f32(flags & 1u);",
         "y[i] = vec2(x[i], x[i + n]).x;",
         "y[i] = bitcast<f32>(bitcast<u32>(x[i]) | (bitcast<u32>(x[i + n]) & (n - n)));",
     ],

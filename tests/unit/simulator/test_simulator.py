@@ -138,3 +138,61 @@ def test_a_bad_option_is_named(name):
 def test_it_is_labelled_and_never_the_default():
     assert "simulated" in repr(wl.check("Relu", adapter=simulator()))
     assert not any("simulator" in each.name for each in wl.adapters())
+
+
+_DECLARATIONS = """
+struct Inner { @size(20) a: f32, @align(16) m: mat2x3f, flag: bool }
+struct Outer { items: array<Inner, 2>, v: vec3f }
+const TABLE = array(vec2(1.5, 2), vec2(3, 4.25));
+const FIXED = Outer(array(Inner(), Inner(2.0, mat2x3f(1, 2, 3, 4, 5, 6), true)), vec3(7));
+override gain: f32 = 1.5;
+alias Row = array<f32, 3>;
+var<private> own = Row(1, 2, 3);
+var<workgroup> team: array<Outer, 4>;
+fn bump(p: ptr<private, Row>, at: u32) -> f32 { p[at % 3u] += 1.0; return (*p)[0]; }
+fn made(t: u32) -> Outer { var o = FIXED; o.items[t % 2u].m[1][t % 3u] = 9.0; if t == 1u { return Outer(); } return o; }
+fn halves(p: ptr<function, vec4f>) -> vec2f { return p.wy + (*p).xz; }
+"""
+CORNERS = [
+    "TABLE[t % 2u].y * gain + TABLE[1][t % 2u]",
+    "FIXED.items[t % 2u].m[t / 2u].z + f32(FIXED.items[t % 2u].flag)",
+    "made(t).items[t % 2u].m[1][t % 3u] + made(3u - t).v.z",
+    "bump(&own, t) + bump(&own, 0u) * own[t % 3u]",
+    "team[3u - t].items[1].m[1].y + f32(team[(t + 1u) % 4u].items[1].flag) + workgroupUniformLoad(&team[2]).v.x",
+    "halves(&v).y + v.zyx[t % 3u] + v.wzy.yx.x + vec4(v.xy, v.zw)[t]",
+    "(transpose(m) * m * 2.0 - f * m + mat2x2(v.xy, v.zw))[t % 2u].y + determinant(m)",
+    "frexp(f * 5.0).fract + f32(frexp(v).exp.z) + modf(v * 1.5).whole.y + ldexp(f, i32(t))",
+    "mix(v, v.wzyx, 0.25).x + smoothstep(0.0, 8.0, f) + step(2.0, f) + clamp(v, vec4(1), vec4(2)).y + fma(f, f, f)",
+    "length(v) + distance(v.xy, v.zw) + normalize(v.xyz).y + cross(v.xyz, v.wzy).x + reflect(v.xy, v.zw).y",
+    "f % 0.75 + round(f) + fract(-f) + trunc(-f) + sign(f - 1.5) + saturate(f) + inverseSqrt(f) + pow(f, 1.5)",
+    "unpack2x16float(pack2x16float(v.xy)).y + unpack4x8snorm(pack4x8snorm(v / 9.0)).z + quantizeToF16(f)",
+    "f32(vec2i(-v.xy).y) + f32(all(vec2<bool>(v.xy))) + vec3f(vec3u(t)).z + f32(bitcast<vec2u>(v.xy).y >> 23u)",
+    "f32((1 << t) + 3 / i32(t)) + select(1, 2.5, t > 1u) + array<f32, 4>()[t] + array(f, 2)[t % 2u] + mat2x2f(m)[1].x",
+]
+
+
+def test_the_corners_of_the_language_agree_with_the_driver(adapter):
+    body = "let f = f32(t) + 0.5; var v = vec4(f, 2.0 * f, 3.0, -f); var m = mat2x2(f, 1.0, 2.0, 3.0); m *= m;"
+    body += "team[t] = made(t); workgroupBarrier(); const_assert 1 < 2;"
+    body += "".join(f"y[{4 * at}u + t] = {each};\n" for at, each in enumerate(CORNERS))
+    ours, theirs = (run(body, x, "f32", 4, _DECLARATIONS, 4 * len(CORNERS)) for x in ("simulator", adapter))
+    np.testing.assert_allclose(ours.reshape(-1, 4), theirs.reshape(-1, 4), rtol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [4, 32, 128])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "MatMul shape=70x65;65x67 pattern=extremes",
+        "Softmax shape=5x1025 dtype=float16",
+        "ReduceSum shape=70000",
+        "CumSum shape=9000 axis=0",
+        "LayerNormalization shape=5x771",
+        "NonZero shape=6x45 dtype=bfloat16",
+    ],
+)
+def test_a_real_gpus_plans_are_right_at_any_subgroup_size_with_no_hazard(line, size):
+    gpu = replace(simulator(f"simulator:subgroup_size={size},flush=1,spurious=1"), software=False)
+    report = wl.check(line, adapter=gpu)
+    assert report.ok and not [each for each in wl.trace(report).hazards if each.fails]

@@ -86,7 +86,7 @@ def test_a_variable_is_seen_at_any_line_of_its_scope(row_sum):
     ("ask", "words"),
     [
         (lambda t: t.values("summ"), "Did you mean 'sum'"),
-        (lambda t: t.values("k", 12), "from line 8 to line 9"),
+        (lambda t: t.values("k", 12), r"at lines \[8, 9\]"),
         (lambda t: t.values("sum", 15), "sum.at, sum.pair"),
         (lambda t: t.values("t", workgroup=3), "inside"),
         (lambda t: t.values("t").of(4), "from 0 to 3"),

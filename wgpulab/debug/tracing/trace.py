@@ -159,7 +159,7 @@ class Trace(Drawable):
         if line is not None:
             lines = [self._line_of(pass_index, statement) for statement, _ in places]
             if line not in lines:
-                nearest = f"It can be seen from line {min(lines)} to line {max(lines)}."
+                nearest = f"It can be seen at lines {brief(sorted(set(lines)))}."
                 raise InputError(
                     f"No statement starts at line {brief(line)} with `{first}` in scope. {nearest}", "line"
                 )
@@ -210,7 +210,7 @@ class Trace(Drawable):
         return self._users_line(pass_index, self._program(pass_index).module.source.position(node.start)[0])
 
     def __repr__(self) -> str:
-        lines = [f"Trace, simulated. {self.examined}", *map(str, self.hazards), *map(repr, self.specials)]
+        lines = [f"Trace. {self.examined}", *map(str, self.hazards), *map(repr, self.specials)]
         for at, each in enumerate(self.passes[:MOST_PASSES_SHOWN]):
             lines += [f"Pass {at + 1}: {each.name}"] if len(self.passes) > 1 else []
             lines += [repr(self.accesses(pass_index=at))] if 0 not in each.grid else []

@@ -17,8 +17,8 @@ ROUNDING, LOGIC, DRIVER, FLUSHED = "rounding", "logic error", "driver suspect", 
 UNEXPLAINED = "unexplained"
 # WGSL asks little accuracy of these, and for some arguments none.
 _APPROXIMATE = re.compile(r"a?(cos|sin|tan)h?|atan2|exp2?|log2?|pow")
-_BUDGET = Budget(2**26, 2**17, 2**29)
-_MOST_WORK_TO_FIND_A_LINE = 2**30
+_BUDGET = Budget(2**26, 2**17, 2**30)
+_MOST_WORK_TO_FIND_A_LINE = 2**31
 
 
 @dataclass(frozen=True)

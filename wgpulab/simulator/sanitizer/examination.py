@@ -7,8 +7,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TypeAlias
 
+import numpy as np
+
 from ...core.dtypes import Array
 from ...core.errors import Error
+from ...numerics import bits
 from ...program.job import Job
 from ...program.tensor import Tensor
 from .. import hazards
@@ -34,6 +37,7 @@ Judge: TypeAlias = Callable[[Sequence[Array], Sequence[Array] | None], bool]
 
 _ENDLESS_FACTOR = 64  # a run that needs this many times the work of one at another subgroup size is taken for endless
 _OF_SUBGROUPS, _EXCHANGE = re.compile("(subgroup|quad).*"), re.compile("atomicCompareExchangeWeak")
+_JUNK_BYTES = (0x00, 0xFF, 0x7B, 0xC3)  # as floats: zero, NaN, huge and negative
 _SOME_WORK = 2**23
 
 
@@ -78,7 +82,33 @@ def trial(job: Job, options: Options, budget: Budget = SAMPLE, arithmetic: Arith
     except Unfinished as unfinished:
         stopped = unfinished.with_traceback(None)
     started[0][1].finish()
-    return Trial(findings.hazards(), *started[0], stopped)
+    found, simulation = findings.hazards(), started[0][0]
+    doubtful = [each for each in found if each.fails and each.kind in (hazards.STRAY_READ, hazards.UNWRITTEN)]
+    if doubtful and simulation.masks_marks and not stopped:
+        started[0][1].compared_data = True
+        if _is_the_same_with_any_junk(started[0][1], simulation, budget):
+            note = " But a mask drops its bits on the way, and other junk gave the same result."
+            found = [replace(x, fails=False, message=x.message + note) if x in doubtful else x for x in found]
+    return Trial(sorted(found, key=lambda each: not each.fails), *started[0], stopped)
+
+
+def _is_the_same_with_any_junk(sanitizer: Sanitizer, first: Simulation, budget: Budget) -> bool:
+    """A mark stands for a whole word, so where only some of its bits go on, an experiment decides."""
+
+    def outputs(junk: int) -> list[Array]:
+        run = within_budget(lambda: Simulation(first.job, first.options, budget=budget, junk=junk))
+        return [each.array for each in run.outputs()]
+
+    kept = [first.is_whole or sanitizer.computed(first.regions[each.storage], each) for each in first.job.outputs]
+    try:
+        usual, *others = map(outputs, _JUNK_BYTES)
+    except Unfinished:
+        return False
+    return all(
+        (bits.same_bits(a, b) | ~np.asarray(known)).all()
+        for other in others
+        for a, b, known in zip(usual, other, kept, strict=True)
+    )
 
 
 @lru_cache(maxsize=256)

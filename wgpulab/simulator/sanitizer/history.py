@@ -90,8 +90,8 @@ class History:
         kept = self._table.take(cells, 0)
         others = kept ^ _FLIPS
         differs = others ^ stamps[:, None]
-        found = (differs >= 1 << _LOCAL) & (kept != 0)
-        if not found.any():
+        found = np.logical_and(differs >> _LOCAL, kept)
+        if not np.count_nonzero(found):
             return None
         found &= (differs >= 1 << _GROUP) | (differs < 1 << _EPOCH)
         return others[np.arange(len(cells)), found.argmax(1)] * found.any(1) if found.any() else None

@@ -86,7 +86,7 @@ class Races:
         shadow.writes.add(cells, stamps)
         if access.siblings is not None:
             self._of_lanes(machine, access._replace(addresses=access.siblings), shadow, line)
-        is_spread = len(cells) == 1 or (cells[1:] > cells[:-1]).all()
+        is_spread = not np.count_nonzero(cells[1:] <= cells[:-1])
         at_once = None if is_spread else shadow.writes.unordered(cells, stamps)
         if earlier is None and at_once is None:
             return

@@ -84,7 +84,7 @@ class Sanitizer(Watcher):
     def _unwritten(self, machine: Machine, access: Access) -> Data:
         region, name = access.binding.region, access.binding.variable.name
         written = self._written[region].take(access.addresses >> region.cell // 2)
-        if written.all() or not (where := self._among_running(access, ~written)).any():
+        if np.count_nonzero(written) == written.size or not (where := self._among_running(access, ~written)).any():
             return None
         if region in self._packed and access.scalar.is_integer:
             return None
