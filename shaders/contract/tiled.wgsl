@@ -1,5 +1,5 @@
-#import contract/axes.wgsl
-#import contract/staging.wgsl, contract/numbers.wgsl, contract/finish.wgsl, contract/range.wgsl, lib/grid.wgsl
+#import contract/axes.wgsl, contract/storing.wgsl
+#import contract/staging.wgsl, contract/numbers.wgsl, contract/range.wgsl, lib/grid.wgsl
 // A matrix product in tiles. A workgroup computes ROWS x COLUMNS outputs, {{ tiling.thread_rows }} x {{ tiling.thread_columns }} in each thread's
 // registers. Each step stages DEPTH terms of the sum in workgroup memory, where every thread reads them.
 // The next step's loads are on their way while this step multiplies.
@@ -131,37 +131,4 @@ fn add_term(term: u32, position: vec2<u32>) {
     sums{{ i }}_{{ j }} += a{{ i // 4 }}.{{ "xyzw"[i % 4] }} * b{{ j }};
   {% endfor %}
 {% endfor %}
-}
-
-// Four columns: how many of them exist, and their offsets in y and in the bias.
-struct Columns {
-    count: u32,
-    y: vec4<u32>,
-    c: vec4<u32>,
-}
-
-fn columns_from(first: u32) -> Columns {
-{% for j in range(4) %}
-    let at{{ j }} = columns_offsets(min(first + {{ j }}u * COLUMN_GAP, params.columns - 1u));
-{% endfor %}
-    let count = (params.columns - min(first, params.columns) + COLUMN_GAP - 1u) / COLUMN_GAP;
-    return Columns(count, vec4(at0.z, at1.z, at2.z, at3.z), vec4(at0.w, at1.w, at2.w, at3.w));
-}
-
-fn store_quad(origin: vec4<u32>, row: u32, columns: Columns, sums: Quad) {
-    if row < params.rows && columns.count > 0u {
-        let at = origin + rows_offsets(row);
-        let results = finish_quad(sums, at.w + columns.c);
-{% if "y" in quads %}
-        y_set4((at.z + columns.y.x) / 4u, results);
-{% elif unrolled %}
-  {% for lane in "xyzw" %}
-        if columns.count > {{ loop.index0 }}u { y_set(at.z + columns.y.{{ lane }}, results.{{ lane }}); }
-  {% endfor %}
-{% else %}
-        for (var j = 0u; j < min(columns.count, 4u); j++) {
-            y_set(at.z + columns.y[j], results[j]);
-        }
-{% endif %}
-    }
 }

@@ -24,6 +24,8 @@ class Capabilities:
     float64: bool = False
     software: bool = False
     native_halves: bool = False  # the built-in float16 conversions are known to be exact
+    matrix_side: int = 0  # of subgroup matrices that multiply float16 into float32, if it has any
+    subgroup_size: int = 0  # where it has those
     invocations: int = 256  # in one workgroup
     workgroup_bytes: int = 16384
     largest_binding: int = 2**27

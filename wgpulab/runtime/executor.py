@@ -99,6 +99,8 @@ class Adapter(abc.ABC):
             # Bits reach an f64 through u64: wgpu compiles bitcast<f64>(vec2<u32>) as two f32.
             float64={"shader-f64", "shader-int64"} <= self.features,
             software=self.software,
+            matrix_side=self.limits.get("subgroup-matrix-side", 0),
+            subgroup_size=self.limits.get("subgroup-matrix-threads", 0),
             invocations=self.limits["max-compute-invocations-per-workgroup"],
             workgroup_bytes=self.limits["max-compute-workgroup-storage-size"],
             largest_binding=self.limits["max-storage-buffer-binding-size"],

@@ -14,7 +14,7 @@ from ...runtime.executor import Adapter
 from ...runtime.halves import converts_halves_exactly
 from ..launch import JobLaunch, Launch
 from ..roles import Subject
-from . import tuning_file
+from . import tensor_cores, tuning_file
 from .plans import Planned, plan_for
 
 
@@ -53,7 +53,10 @@ DEFAULT = Library()
 
 
 def _capabilities(node: Node, adapter: Adapter) -> Capabilities:
-    """The adapter's. Its float16 conversions are only tried once a node could gain by them."""
-    if adapter.capabilities.software or all(each.dtype != FLOAT16 for each in node.tensors):
-        return adapter.capabilities
-    return replace(adapter.capabilities, native_halves=converts_halves_exactly(adapter))
+    """The adapter's. Its float16 conversions and its tensor cores are only tried once a node could gain by them."""
+    capabilities = adapter.capabilities
+    if all(each.dtype != FLOAT16 for each in node.tensors):
+        return capabilities
+    if capabilities.matrix_side and not tensor_cores.are_exact(adapter):
+        capabilities = replace(capabilities, matrix_side=0)
+    return replace(capabilities, native_halves=not capabilities.software and converts_halves_exactly(adapter))

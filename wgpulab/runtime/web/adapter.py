@@ -42,7 +42,7 @@ class WebAdapter(Adapter):
         limits["max-storage-buffer-binding-size"] = min(
             limits["max-storage-buffer-binding-size"], limits["max-buffer-size"]
         )
-        return cls(name, device, "", backend, is_software, features, limits)
+        return cls(name, device, "", backend, is_software, features, limits | _matrix_limits(reply.header))
 
     def executor(self) -> Executor:
         return _WebExecutor(self, _LIBRARY_SECONDS)
@@ -100,6 +100,19 @@ class _WebExecutor(Executor):
         if "error" in reply.header:
             raise AdapterError(f"{self.adapter} failed: {reply.header['error']}", "adapter")
         return reply
+
+
+def _matrix_limits(description: Mapping[str, Any]) -> dict[str, int]:
+    """The subgroup matrices that the library can use: square, from float16 to float32, in subgroups of one size."""
+    sizes = {description["info"].get(name) for name in ("subgroupMinSize", "subgroupMaxSize")}
+    sides = [
+        each["M"]
+        for each in description["matrices"]
+        if (each["componentType"], each["resultComponentType"]) == ("f16", "f32")
+        and each["M"] == each["N"] == each["K"] in (8, 16)
+    ]
+    is_usable = sides and len(sizes) == 1 and "shader-f16" in description["features"]
+    return {"subgroup-matrix-side": max(sides), "subgroup-matrix-threads": sizes.pop()} if is_usable else {}
 
 
 @lru_cache(maxsize=1024)

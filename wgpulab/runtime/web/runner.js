@@ -53,7 +53,8 @@ export class Runner {
   /** @param {GPUAdapter} adapter @param {GPUDevice} device */
   constructor(adapter, device) {
     this.device = device;
-    this.description = { info: valuesOf(adapter.info), features: [...device.features], limits: valuesOf(device.limits) };
+    const matrices = Array.from(/** @type {any} */ (adapter.info).subgroupMatrixConfigs ?? [], valuesOf);
+    this.description = { info: valuesOf(adapter.info), features: [...device.features], limits: valuesOf(device.limits), matrices };
     /** @type {Map<string, Compiled>} */
     this.pipelines = new Map();
     this.isLost = false;

@@ -13,7 +13,7 @@ from ...spec.node import Node
 from ...spec.op import Op
 from ...spec.variants import NAIVE, Kernels, Variant
 from ..problem import Problem, Step, count
-from . import dots, tiling
+from . import dots, tensor_cores, tiling
 from .matrices import Matrices
 from .passes import Passes
 from .tiles import tiled
@@ -49,6 +49,8 @@ def _build(variant: str, problem: Problem, capabilities: Capabilities) -> Plan:
     for step in steps:
         if variant == NAIVE:
             plan.add(*dots.naive(passes, step))
+        elif variant == "tensor_cores":
+            plan.add(*tensor_cores.multiply(passes, step))
         elif variant == "tiled" and (step is _heaviest(steps) or Matrices.of(step).suits_tiles):
             plan.add(*tiled(passes, step))
         else:
@@ -73,6 +75,11 @@ def _tiled_refusal(problem: Problem, capabilities: Capabilities) -> str | None:
     return tiling.choose_tiling(matrices, problem.dtype, capabilities).refusal(problem.dtype, capabilities)
 
 
+def _tensor_cores_refusal(problem: Problem, capabilities: Capabilities) -> str | None:
+    passes = Passes(problem.dtype, capabilities, "plain")
+    return tensor_cores.refusal(_steps("tensor_cores", problem, passes), passes)
+
+
 def _wide_refusal(problem: Problem, capabilities: Capabilities) -> str | None:
     return None if problem.dtype.is_float else "integers have no exponent to widen"
 
@@ -80,6 +87,8 @@ def _wide_refusal(problem: Problem, capabilities: Capabilities) -> str | None:
 def _choose(problem: Problem, capabilities: Capabilities) -> str:
     passes = Passes(problem.dtype, capabilities, "plain")
     heaviest = _heaviest(_steps("tiled", problem, passes))
+    if heaviest and not _tensor_cores_refusal(problem, capabilities) and tensor_cores.pays(heaviest):
+        return "tensor_cores"
     return "tiled" if passes.has_vectors and heaviest and Matrices.of(heaviest).suits_tiles else "dot"
 
 
@@ -94,6 +103,13 @@ KERNELS = Kernels[Problem](
             tiling.KNOBS,
         ),
         Variant(
+            "tensor_cores",
+            "float16 tiles multiplied as subgroup matrices, with float32 sums. For Dawn.",
+            partial(_build, "tensor_cores"),
+            _tensor_cores_refusal,
+            tensor_cores.KNOBS,
+        ),
+        Variant(
             "dot",
             "A team of threads for each output. For vectors and thin matrices.",
             partial(_build, "dot"),
@@ -101,7 +117,7 @@ KERNELS = Kernels[Problem](
         ),
         Variant(
             "wide",
-            "Dot products with an unbounded exponent. The other two run it when an operand is tiny or huge.",
+            "Dot products with an unbounded exponent. tiled and dot run it when an operand is tiny or huge.",
             partial(_build, "wide"),
             _wide_refusal,
         ),

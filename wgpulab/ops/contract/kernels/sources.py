@@ -35,6 +35,9 @@ class Source:
 
         return cls(getattr(step, name), own(matrices.batch), own(side), own(step.summed), width, along_terms)
 
+    def spaces(self, name: str) -> dict[str, Axes]:
+        return {f"{name}_batch": self.batch, f"{name}_side": self.side, f"{name}_sum": self.summed}
+
     @property
     def _packed_shape(self) -> tuple[int, ...]:
         return *(x.size if x.a else 1 for x in self.batch), count(self.summed), 4 * ceil_div(count(self.side), 4)

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from ....core.dtypes import FLOAT16
-from ....program import Capabilities, Dispatch, Tensor, u32, vector
+from ....program import Capabilities, Dispatch, Tensor, Uniform, u32, vector
 from ...map.casts import cast_into
 from ..problem import Step
 from .dots import add_chunks
@@ -33,13 +33,30 @@ def _pays_to_store_wide(y: Tensor, capabilities: Capabilities) -> bool:
     return is_narrow and not capabilities.software and _MANY_OUTPUTS <= y.size <= capabilities.largest_binding // 4
 
 
+def storing(passes: Passes, step: Step, chunks: int, in_quads: bool) -> tuple[Step, list[Dispatch]]:
+    """The step with the buffer that its tiles store to, and the passes that make y of that."""
+    if chunks > 1:
+        step, total = passes.split(step, chunks)
+        return step, add_chunks(passes, total)
+    if isinstance(y := step.y, Tensor) and not in_quads and _pays_to_store_wide(y, passes.capabilities):
+        sums = Tensor(y.dtype.arithmetic, (y.size,))
+        return replace(step, y=sums), cast_into(sums, y, passes.capabilities)
+    return step, []
+
+
+def tile_uniforms(matrices: Matrices, tiles: tuple[int, int], chunks: int, depth: int) -> dict[str, Uniform]:
+    batches, rows, columns, terms = matrices.sizes
+    sizes = {"tiles": vector("u32", tiles), "batches": u32(batches), "rows": u32(rows), "columns": u32(columns)}
+    return sizes | chunking(terms, chunks, depth)
+
+
 def tiled(passes: Passes, step: Step) -> list[Dispatch]:
     matrices, capabilities = Matrices.of(step), passes.capabilities
-    step, (batches, rows, columns, terms) = matrices.step, matrices.sizes
+    step, (_, rows, columns, _) = matrices.step, matrices.sizes
     tiling = choose_tiling(matrices, passes.dtype, capabilities)
     chunks = tiling.chunks(matrices, capabilities)
 
-    before, after, sources, feeds = [], [], {}, {}
+    before, sources, feeds = [], {}, {}
     spaces = {"batch": matrices.batch, "rows": matrices.rows, "columns": matrices.columns}
     quads = ["y"] if (step.moves_quads("y", matrices.columns)) else []
     for name, side, uses in (("a", tiling.tile_rows, columns), ("b", tiling.tile_columns, rows)):
@@ -52,23 +69,12 @@ def tiled(passes: Passes, step: Step) -> list[Dispatch]:
             side, tiling.depth, tiling.threads, source.width, source.along_terms, passes.dtype.value_type, halves
         )
         sources[name], feeds[f"{name}_feed"] = source.tensor, feed
-        spaces |= {f"{name}_batch": source.batch, f"{name}_side": source.side, f"{name}_sum": source.summed}
+        spaces |= source.spaces(name)
         quads += [name] if (source.width == 4) else []
     step = replace(step, a=sources["a"], b=sources["b"])
-    if chunks > 1:
-        step, total = passes.split(step, chunks)
-        after = add_chunks(passes, total)
-    elif isinstance(y := step.y, Tensor) and "y" not in quads and _pays_to_store_wide(y, capabilities):
-        sums = Tensor(y.dtype.arithmetic, (y.size,))
-        step, after = replace(step, y=sums), cast_into(sums, y, capabilities)
+    step, after = storing(passes, step, chunks, "y" in quads)
 
-    uniforms = {
-        "tiles": vector("u32", tiling.tiles(matrices)),
-        "batches": u32(batches),
-        "rows": u32(rows),
-        "columns": u32(columns),
-        **chunking(terms, chunks, tiling.depth),
-    }
+    uniforms = tile_uniforms(matrices, tiling.tiles(matrices), chunks, tiling.depth)
     spread = spreads_columns(matrices, capabilities)
     options = {"tiling": tiling, "unrolled": not capabilities.software, "spread": spread, **feeds}
     workgroups = tiling.workgroups(matrices) * chunks
