@@ -55,6 +55,9 @@ fn main(thread: Thread) {
             }
         }
         workgroupBarrier();
+  {% if keeps_sound %}
+        storageBarrier();  // every lane has read the output that the first now replaces
+  {% endif %}
 {% endif %}
         if live && lane == 0u {
             store(slot, origin, sum);
