@@ -35,7 +35,7 @@ class Tiling:
     down: int = 2  # the subgroups along each side of the tile
     across: int = 2
     depth: int = 32
-    stages: int = 2
+    stages: int = 1
 
     @property
     def threads(self) -> int:
