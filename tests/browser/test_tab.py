@@ -32,7 +32,7 @@ def test_a_tab_that_goes_is_an_error_and_no_hang(monkeypatch, last_words):
     monkeypatch.setattr(channel.queue, "SimpleQueue", lambda: heard)
     opened = channel.TabChannel()
     for each in last_words:
-        opened._on_message(None, each, [])
+        opened._on_message({"content": {"data": each}})
     with pytest.raises(wl.Error, match="has closed"):
         opened.exchange(b"", 60)
     assert not opened.is_open

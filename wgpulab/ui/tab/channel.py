@@ -1,7 +1,8 @@
 """A widget that is never shown, and carries requests to runner.js in the tab.
 
 A cell or a widget's callback that waits for the tab keeps the kernel from hearing it. So tab.js answers on a
-subshell of its own, which is another thread.
+subshell of its own, which is another thread. It opens a comm for that, since ipykernel hands the messages on a
+widget's comm to the thread that last sent on it, which is the one that waits.
 """
 
 import queue
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import anywidget
+import comm
 import ipywidgets
 import traitlets
 
@@ -41,7 +43,8 @@ class TabChannel:
         self._heard: queue.SimpleQueue[tuple[dict[str, Any], bytes]] = queue.SimpleQueue()
         self._tab, self._request, self.is_open = "", 0, True
         self._pipe = ipywidgets.Widget()
-        self._pipe.on_msg(self._on_message)
+        self._target = self._pipe.model_id
+        comm.get_comm_manager().register_target(self._target, lambda opened, _: opened.on_msg(self._on_message))
         self._script = _Script(pipe=self._pipe)
         # Several tabs may show the notebook. The first to answer is the one.
         hello = next(message for message, _ in self._listen(float("inf"), 0) if message["kind"] == "hello")
@@ -84,12 +87,15 @@ class TabChannel:
     def _send(self, kind: str, *buffers: bytes) -> None:
         self._pipe.send({"kind": kind, "tab": self._tab, "request": self._request}, list(buffers))
 
-    def _on_message(self, _widget: Any, message: dict[str, Any], buffers: list[Any]) -> None:
-        if self._tab in ("", message["tab"]):
-            self.is_open &= message["kind"] != "bye" or not self._tab
-            self._heard.put((message, b"".join(buffers)))
+    def _on_message(self, whole: dict[str, Any]) -> None:
+        message = whole["content"]["data"]
+        if message["kind"] == "bye" and message["tab"] == self._tab:
+            self._close()
+        elif self._tab in ("", message["tab"]):
+            self._heard.put((message, b"".join(whole.get("buffers") or ())))
 
     def _close(self) -> None:
         self.is_open = False
         self._script.close()
         self._pipe.close()
+        comm.get_comm_manager().targets.pop(self._target, None)

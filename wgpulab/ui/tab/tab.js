@@ -19,15 +19,17 @@ async function initialize({ model }) {
   let responder = new Responder(navigator.gpu);
   let sent = 0;
 
-  /** As `pipe.send`, but to our own subshell. @param {object} content @param {ArrayBuffer[]} buffers */
-  function send(content, buffers = []) {
+  /** @param {string} type @param {object} content @param {ArrayBuffer[]} buffers */
+  function toSubshell(type, content, buffers = []) {
     sent += 1;
     const sender = { session: kernel.clientId, username: kernel.username, date: new Date().toISOString(), version: "5.3" };
-    const header = { ...sender, msg_id: `${tab}-${sent}`, msg_type: "comm_msg", subshell_id };
-    const data = { method: "custom", content: { ...content, tab } };
+    const header = { ...sender, msg_id: `${tab}-${sent}`, msg_type: type, subshell_id };
     const message = { channel: "shell", header, parent_header: {}, metadata: {}, buffers };
-    kernel.sendShellMessage({ ...message, content: { comm_id: pipe.model_id, data } }, false, true);
+    kernel.sendShellMessage({ ...message, content: { comm_id: tab, ...content } }, false, true);
   }
+
+  /** @param {object} data @param {ArrayBuffer[]} buffers */
+  const send = (data, buffers = []) => toSubshell("comm_msg", { data: { ...data, tab } }, buffers);
 
   function stop() {
     responder.runner?.device.destroy();
@@ -51,10 +53,12 @@ async function initialize({ model }) {
   const leave = () => send({ kind: "bye" });
   pipe.on("msg:custom", onMessage);
   window.addEventListener("pagehide", leave);
+  toSubshell("comm_open", { target_name: pipe.model_id, data: {} });
   send({ kind: "hello", browser: Object.entries(BROWSERS).find(([, mark]) => navigator.userAgent.includes(mark))?.[0] ?? "browser" });
   return () => {
     window.removeEventListener("pagehide", leave);
     stop();
+    toSubshell("comm_close", { data: {} });
     kernel.requestDeleteSubshell({ subshell_id });
   };
 }
