@@ -1,7 +1,7 @@
 // Asks dawn.py for one request after another, from Node or from a page in a headless browser.
 import { Responder } from "./runner.js";
 
-const inNode = /** @type {any} */ (globalThis).process;
+const inNode = globalThis.process;
 
 /** @param {GPU | undefined} gpu @param {string} address */
 async function serve(gpu, address) {

@@ -45,7 +45,9 @@ export class Runner {
     const adapter = await gpu?.requestAdapter({ powerPreference: "high-performance" });
     if (!adapter) throw new Error(gpu ? "WebGPU offers no adapter here." : "WebGPU is not available here.");
     const requiredFeatures = /** @type {GPUFeatureName[]} */ ([...adapter.features].filter((x) => FEATURES.test(x)));
-    const limits = Object.entries(valuesOf(adapter.limits)).filter(([name]) => /^max(Comp|Stor|Unif|Buf|Bind|Imm)/.test(name));
+    const limits = Object.entries(valuesOf(adapter.limits)).filter(([name]) =>
+      /^max(Comp|Stor|Unif|Buf|Bind|Imm)/.test(name),
+    );
     const device = await adapter.requestDevice({ requiredFeatures, requiredLimits: Object.fromEntries(limits) });
     return new Runner(adapter, device);
   }
@@ -54,7 +56,12 @@ export class Runner {
   constructor(adapter, device) {
     this.device = device;
     const matrices = Array.from(/** @type {any} */ (adapter.info).subgroupMatrixConfigs ?? [], valuesOf);
-    this.description = { info: valuesOf(adapter.info), features: [...device.features], limits: valuesOf(device.limits), matrices };
+    this.description = {
+      info: valuesOf(adapter.info),
+      features: [...device.features],
+      limits: valuesOf(device.limits),
+      matrices,
+    };
     /** @type {Map<string, Compiled>} */
     this.pipelines = new Map();
     this.isLost = false;
@@ -174,16 +181,25 @@ export class Runner {
     // Explicit layouts, since "auto" rejects a binding that the shader does not use.
     const layouts = Array.from({ length: Math.max(-1, ...slots.map(({ group }) => group)) + 1 }, (_, group) => {
       const entries = inGroup(slots, group).map(({ binding, kind }) => {
-        return { binding, visibility: GPUShaderStage.COMPUTE, buffer: { type: /** @type {GPUBufferBindingType} */ (kind) } };
+        return {
+          binding,
+          visibility: GPUShaderStage.COMPUTE,
+          buffer: { type: /** @type {GPUBufferBindingType} */ (kind) },
+        };
       });
       return device.createBindGroupLayout({ entries });
     });
-    const layout = device.createPipelineLayout({ bindGroupLayouts: layouts, ...(immediateSize ? { immediateSize } : {}) });
+    const layout = device.createPipelineLayout({
+      bindGroupLayouts: layouts,
+      ...(immediateSize ? { immediateSize } : {}),
+    });
     const refusal = await device.popErrorScope();
     if (refusal) throw new ShaderError(refusal.message, source);
-    const pipeline = await device.createComputePipelineAsync({ layout, compute: { module, entryPoint: entry } }).catch((error) => {
-      throw this.isLost ? error : new ShaderError(messageOf(error), source);
-    });
+    const pipeline = await device
+      .createComputePipelineAsync({ layout, compute: { module, entryPoint: entry } })
+      .catch((error) => {
+        throw this.isLost ? error : new ShaderError(messageOf(error), source);
+      });
     if (this.pipelines.size >= CACHED_PIPELINES) this.pipelines.delete([...this.pipelines.keys()][0]);
     this.pipelines.set(key, { pipeline, layouts });
     return { pipeline, layouts };
@@ -228,7 +244,8 @@ function immediatesOf(slots, decode) {
 
 /** A driver holds each command until it has run, so a long loop goes in parts. @param {Command[]} commands */
 function* batches(commands) {
-  for (let start = 0; start < commands.length; start += BATCH_COMMANDS) yield commands.slice(start, start + BATCH_COMMANDS);
+  for (let start = 0; start < commands.length; start += BATCH_COMMANDS)
+    yield commands.slice(start, start + BATCH_COMMANDS);
 }
 
 /** Answers the requests of messages.py. It opens a device at the first, and another if that one is lost. */
@@ -243,7 +260,9 @@ export class Responder {
   /** @param {Uint8Array<ArrayBuffer>} message */
   async answer(message) {
     const length = new DataView(message.buffer, message.byteOffset).getUint32(0, true);
-    const { action, source, job, samples, sizes } = JSON.parse(new TextDecoder().decode(message.subarray(4, 4 + length)));
+    const { action, source, job, samples, sizes } = JSON.parse(
+      new TextDecoder().decode(message.subarray(4, 4 + length)),
+    );
     let end = 4 + length;
     const blobs = sizes.map((/** @type {number} */ size) => {
       end += size;
@@ -258,7 +277,8 @@ export class Responder {
       if (action === "compile") await this.runner.compile(source);
       return framed(action === "describe" ? this.runner.description : {});
     } catch (error) {
-      const place = error instanceof ShaderError ? { source: error.source, line: error.line, column: error.column } : {};
+      const place =
+        error instanceof ShaderError ? { source: error.source, line: error.line, column: error.column } : {};
       return framed({ error: messageOf(error), ...place });
     }
   }

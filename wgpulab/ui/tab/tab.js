@@ -22,7 +22,12 @@ async function initialize({ model }) {
   /** @param {string} type @param {object} content @param {ArrayBuffer[]} buffers */
   function toSubshell(type, content, buffers = []) {
     sent += 1;
-    const sender = { session: kernel.clientId, username: kernel.username, date: new Date().toISOString(), version: "5.3" };
+    const sender = {
+      session: kernel.clientId,
+      username: kernel.username,
+      date: new Date().toISOString(),
+      version: "5.3",
+    };
     const header = { ...sender, msg_id: `${tab}-${sent}`, msg_type: type, subshell_id };
     const message = { channel: "shell", header, parent_header: {}, metadata: {}, buffers };
     kernel.sendShellMessage({ ...message, content: { comm_id: tab, ...content } }, false, true);
@@ -43,7 +48,9 @@ async function initialize({ model }) {
     if (kind === "stop") stop();
     if (kind !== "request") return;
     send({ kind: "started", request });
-    const reply = await (await responder.answer(new Uint8Array(view.buffer, view.byteOffset, view.byteLength))).arrayBuffer();
+    const reply = await (
+      await responder.answer(new Uint8Array(view.buffer, view.byteOffset, view.byteLength))
+    ).arrayBuffer();
     for (let start = 0; start < reply.byteLength; start += PIECE_BYTES) {
       const end = start + PIECE_BYTES;
       send({ kind: "reply", request, is_last: end >= reply.byteLength }, [reply.slice(start, end)]);
@@ -54,7 +61,10 @@ async function initialize({ model }) {
   pipe.on("msg:custom", onMessage);
   window.addEventListener("pagehide", leave);
   toSubshell("comm_open", { target_name: pipe.model_id, data: {} });
-  send({ kind: "hello", browser: Object.entries(BROWSERS).find(([, mark]) => navigator.userAgent.includes(mark))?.[0] ?? "browser" });
+  send({
+    kind: "hello",
+    browser: Object.entries(BROWSERS).find(([, mark]) => navigator.userAgent.includes(mark))?.[0] ?? "browser",
+  });
   return () => {
     window.removeEventListener("pagehide", leave);
     stop();

@@ -11,7 +11,8 @@ const MOST_LINES = 20;
 const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const job = JSON.parse(byId("job").textContent ?? "");
 const editors = [...document.querySelectorAll("textarea")];
-const decode = (/** @type {string | number} */ text) => Uint8Array.from(atob(String(text)), (letter) => letter.charCodeAt(0));
+const decode = (/** @type {string | number} */ text) =>
+  Uint8Array.from(atob(String(text)), (letter) => letter.charCodeAt(0));
 
 /**
  * Elements are compared as BigInt bit patterns, so that 64-bit values and subnormals stay whole.
@@ -20,12 +21,16 @@ const decode = (/** @type {string | number} */ text) => Uint8Array.from(atob(Str
 function judge(output, raw, tally, lines) {
   const Words = { 8: Uint8Array, 16: Uint16Array, 32: Uint32Array, 64: BigUint64Array }[output.bits];
   const words = (/** @type {Uint8Array<ArrayBuffer>} */ bytes) => [...new Words(bytes.buffer)].map(BigInt);
-  const [want, recorded, poison, low, high] = [output.want, output.recorded, output.poison, ...output.range].map(decode).map(words);
+  const [want, recorded, poison, low, high] = [output.want, output.recorded, output.poison, ...output.range]
+    .map(decode)
+    .map(words);
   const got = words(raw);
   const sign = 1n << BigInt(output.bits - 1);
-  const isNan = (/** @type {bigint} */ bits) => output.kind === "float" && bits % sign > sign - (1n << BigInt(output.fraction));
+  const isNan = (/** @type {bigint} */ bits) =>
+    output.kind === "float" && bits % sign > sign - (1n << BigInt(output.fraction));
   const same = (/** @type {bigint} */ a, /** @type {bigint} */ b) => a === b || (isNan(a) && isNan(b));
-  const key = (/** @type {bigint} */ bits) => (bits < sign ? bits : ({ float: sign - 1n - bits, int: bits - 2n * sign }[output.kind] ?? bits));
+  const key = (/** @type {bigint} */ bits) =>
+    bits < sign ? bits : ({ float: sign - 1n - bits, int: bits - 2n * sign }[output.kind] ?? bits);
   const hex = (/** @type {bigint} */ bits) => `0x${bits.toString(16).padStart(output.bits / 4, "0")}`;
   for (const [at, wanted] of want.entries()) {
     const inBound = !isNan(got[at]) && !isNan(wanted) && key(low[at]) <= key(got[at]) && key(got[at]) <= key(high[at]);
@@ -49,7 +54,8 @@ function show(outputs) {
   const verdict = tally.wrong || tally.overrun ? "mismatch" : tally.close ? "close" : "exact";
   const overrun = tally.overrun ? ` It wrote ${tally.overrun} bytes past the end.` : "";
   const asSaved = `${tally.asSaved} of ${tally.wrong + tally.close + tally.exact} elements are as they were when saved.`;
-  byId("verdict").textContent = `${verdict}: ${tally.wrong} outside the error bound, ${tally.close} close, ${tally.exact} exact.${overrun}`;
+  byId("verdict").textContent =
+    `${verdict}: ${tally.wrong} outside the error bound, ${tally.close} close, ${tally.exact} exact.${overrun}`;
   byId("details").textContent = [asSaved, ...lines, ...job.caveats].join("\n");
 }
 
@@ -61,7 +67,12 @@ async function run() {
     runner = await Runner.open(navigator.gpu);
     const { vendor, architecture, isFallbackAdapter } = runner.description.info;
     byId("adapter").textContent = `On ${vendor} ${architecture}${isFallbackAdapter ? " (software adapter)" : ""}.`;
-    show(await runner.run({ ...job, passes: editors.map(({ value }, at) => ({ ...job.passes[at], source: value })) }, decode));
+    show(
+      await runner.run(
+        { ...job, passes: editors.map(({ value }, at) => ({ ...job.passes[at], source: value })) },
+        decode,
+      ),
+    );
   } catch (error) {
     const place = error instanceof ShaderError && error.line ? `, at line ${error.line}, column ${error.column}` : "";
     const head = error instanceof ShaderError ? `The shader does not compile${place}: ` : "";
