@@ -1,5 +1,6 @@
 """Interrupts, forks, lost devices and broken clocks leave the lab working, or say what happened."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -14,7 +15,9 @@ from user_kernels import DOUBLE
 import wgpulab as wl
 from wgpulab.check.arguments import make_case
 from wgpulab.core import progress
+from wgpulab.core.errors import UnsupportedError
 from wgpulab.numerics.patterns import Pattern
+from wgpulab.ops import OPS
 from wgpulab.runtime import ceilings
 from wgpulab.runtime.native import pacing, timing
 from wgpulab.runtime.native.device import open_device
@@ -45,6 +48,18 @@ def test_a_job_gives_the_same_bits_in_slices(line, software, request):
     request.getfixturevalue("smallest_slices")
     poisoned = launch.run_against([each.array for each in launch.run()])
     assert [each.array.tobytes() for each, _ in poisoned] == whole and device.submissions - before >= 4 * at_once
+
+
+@pytest.mark.slow
+def test_every_ops_shaders_can_be_sliced(software):
+    sources = {}
+    for op in OPS.values():
+        with contextlib.suppress(UnsupportedError):
+            for each in make_case(op.key, [], {}).launch(software).passes:
+                sources[each.name] = pacing._slice_of(each, 0, 0, 1), each
+    for name, (part, whole) in sources.items():
+        assert part or "fn main()" in whole.source, name
+        software.executor().compile((part or whole).source)
 
 
 def test_a_model_and_a_timing_run_in_slices(software, smallest_slices):
@@ -113,6 +128,7 @@ def test_timestamps_that_do_not_advance_give_a_message(stamps, monkeypatch):
     for call in (wl.bench, wl.race, wl.tune):
         with pytest.raises(wl.Error, match="timestamps .* cannot be timed"):
             call("Relu")
+    assert stamps != (0, 0) or wl.probe()[0].copy_bytes_per_second is None
 
 
 @pytest.mark.parametrize("line", ["MatMul 'shape=64x16384;16384x16384'", "Conv 'shape=1x64x99x99;65536x64x3x3'"])

@@ -11,6 +11,7 @@ from ..check.results.report import JSON_VERSION
 from ..core import dtypes
 from ..core.drawing import Drawable
 from ..core.dtypes import Array
+from ..core.errors import UnsupportedError
 from ..numerics import bits
 from ..program import Tensor
 from ..program.job import Job
@@ -105,7 +106,10 @@ def probe(adapter: Any = None) -> Probe:
 
 def _measure(adapter: Adapter) -> Findings:
     curves = {name: _curve(adapter, *spec) for name, spec in _BUILT_INS.items()}
-    rate = copy_rate(adapter) if "timestamp-query" in adapter.features else None
+    try:
+        rate = copy_rate(adapter)
+    except UnsupportedError:  # it has no timestamps, or they do not work
+        rate = None
     return Findings(adapter, _arithmetic(adapter) | _bounds(adapter), curves, adapter.limits, rate)
 
 

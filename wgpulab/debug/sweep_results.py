@@ -206,7 +206,7 @@ def verdict_of(error: Error, case: Case) -> str:
 def _is_valid(case: Case) -> bool:
     try:
         return bool(case.cpu_answer)
-    except InputError:
+    except Error:
         return False
 
 

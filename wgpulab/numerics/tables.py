@@ -1,8 +1,9 @@
 """Rows of numbers, as spreadsheets, pandas and people write them. What could be read in two ways is refused."""
 
 import csv
+import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
 from ..core.errors import InputError, brief
@@ -24,11 +25,9 @@ def _notation(decimal: str, thousands: str) -> Callable[[str], str | None]:
     table = str.maketrans(decimal, ".", thousands + _GROUP_MARKS)
 
     def plain(cell: str) -> str | None:
-        if number.fullmatch(cell):
-            cell = cell.translate(table)
-        elif decimal == "," and "." in cell:
-            return None
-        return cell if values.is_number(cell) else None
+        if values.is_number(cell) and (decimal == "." or "." not in cell):
+            return cell
+        return cell.translate(table) if number.fullmatch(cell) and re.search(r"\d", cell) else None
 
     return plain
 
@@ -63,7 +62,9 @@ def read(text: str, is_file: bool = False) -> list[list[str]]:
     if is_file and not headings and not comments:
         _refuse_default_labels(rows)
     if delimiter == ",":
-        _refuse_split_numbers(rows, list(kept.values()))
+        _refuse_split_numbers(rows, list(kept.values()), headings)
+    if len(rows[0].cells) == 1:
+        _refuse_gaps(rows, comments)
     return _numbers(rows)
 
 
@@ -82,11 +83,13 @@ def _delimiter(lines: Sequence[str]) -> str | None:
 
 def _cells(number: int, line: str, delimiter: str | None) -> list[str]:
     if delimiter is None:
-        line = line.strip()
+        line = re.sub(
+            r"\s(?!\d{3}\b)|\t", " ", line.strip()
+        )  # a web page has other spaces, which may also group digits
     elif delimiter == "|":
         line = "" if re.fullmatch(r"[|\s:-]+", line) else line.strip().removeprefix("|")  # a Markdown table
     try:
-        cells = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True))
+        cells = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True, strict=True))
     except csv.Error as error:
         raise InputError(f"line {number} is not valid CSV: {error}") from None
     return [cell.strip().strip("'") for cell in cells] or [""]
@@ -167,8 +170,19 @@ def _refuse_default_labels(rows: Sequence[_Row]) -> None:
         raise InputError(f"column 1 counts the rows, so it may be pandas' index. {advice}")
 
 
-def _refuse_split_numbers(rows: Sequence[_Row], lines: Sequence[str]) -> None:
-    """No number starts with 05 or 000, but the end of 1,05 or 2,000 does."""
+def _refuse_gaps(rows: Sequence[_Row], comments: Set[int]) -> None:
+    """In a single column an empty cell is an empty line, unless every line is followed by one."""
+    gaps = [{*range(above.line, below.line - 1)} - comments for above, below in itertools.pairwise(rows)]
+    if any(gaps) and not (all(gaps) and len(gaps) > 1):
+        line = min(set().union(*gaps)) + 1
+        raise InputError(f"line {line} is empty, and may be a cell. Delete it, or write nan for a missing value")
+
+
+def _refuse_split_numbers(rows: Sequence[_Row], lines: Sequence[str], headings: Sequence[_Row]) -> None:
+    """Commas within numbers may have split them. Then one heading is over two columns, or a cell starts as 05 does."""
+    has_one_heading = bool(headings) and len(headings[-1].cells) == 1 and len(rows[0].cells) == 2
+    if has_one_heading and all(re.fullmatch(r"-?\d+,\d+", line.strip()) for line in lines[-len(rows) :]):
+        raise rows[0].fault(1, "may be the end of a number with a decimal comma. Put such numbers in quotes")
     if any(re.search(r"\d,0\d", _QUOTED.sub("", line)) for line in lines):
         for row in rows:
             for at, cell in enumerate(row.cells):

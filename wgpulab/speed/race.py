@@ -117,10 +117,11 @@ class Race(Drawable):
 
     @property
     def ranked_shapes(self) -> list[str]:
-        """Those that the ranks rest on. A shape counts once every correct kernel has had its turn at it."""
+        """Those that the ranks rest on: not empty, and every correct kernel has had its turn at them."""
         contending = self._contending()
         unfinished = {each.shape for each in contending if each.verdict == PENDING}
-        return list(dict.fromkeys(each.shape for each in contending if each.timing and each.shape not in unfinished))
+        timed = (each.shape for each in contending if each.timing and any(map(math.prod, each.case.shapes)))
+        return [shape for shape in dict.fromkeys(timed) if shape not in unfinished]
 
     @property
     def means(self) -> dict[str, float]:
@@ -149,7 +150,7 @@ class Race(Drawable):
             if failure := failures.get(each.kernel):
                 reasons[each.kernel] = f"{failure.verdict} at {failure.shape}. {failure.summary}"
             elif each.kernel not in ranked:
-                reasons[each.kernel] = "It has no finished shape yet." if each.kernel in pending else each.summary
+                reasons[each.kernel] = "No shape with elements is finished." if each.kernel in pending else each.summary
         return reasons
 
     @property
@@ -160,6 +161,8 @@ class Race(Drawable):
             shapes = ", ".join(self.ranked_shapes)
             ranks = f"The ranks rest on {shapes} alone." if shapes else "No shape was finished, so there are no ranks."
             lines.append(f"It stopped after {done:,} of {total:,} runs. {ranks}")
+        if any(not any(map(math.prod, case.shapes)) for case in self.cases):
+            lines.append("Empty shapes check nothing, so they count for no rank.")
         unranked, failures = self.unranked, self._failures()
         lines += [f"{kernel} has no rank: {why}" for kernel, why in unranked.items() if kernel in failures]
         skips: dict[str, Measurement] = {}

@@ -117,7 +117,7 @@ def test_long_sums_and_empty_inputs(line, adapter):
 def test_spans_of_time_and_batches_of_commands_change_no_bit(line, variant, adapter, monkeypatch):
     case = make_case(line, [], {"shape": (7, 7, 3), "direction": "bidirectional", "hidden_size": 3, "variant": variant})
     whole = wl.check(case, adapter=adapter)
-    monkeypatch.setattr(execution, "_BATCH_COMMANDS", 5)
+    monkeypatch.setattr(execution, "BATCH_COMMANDS", 5)
     for sums in (1, 3 * 2 * 7 * case.inputs[1].shape[1]):
         monkeypatch.setattr(kernels, "_SPAN_SUMS", sums)
         plans.forget()

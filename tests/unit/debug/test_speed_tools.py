@@ -96,6 +96,11 @@ def test_a_kernel_with_narrow_indices_races_the_librarys_wide_ones():
     assert sorted(race.ranking) == ["default", "kernel"]
 
 
+def test_an_empty_shape_earns_no_rank():
+    race = wl.race("Abs", shapes=["0x4"], variants=["default"], progress=False)
+    assert race.best is None and "Empty shapes check nothing" in repr(race)
+
+
 def test_a_race_has_sizes_of_its_own_and_its_widget_enters_other_knobs():
     explorer = wl.RaceExplorer("MaxPool", variants=["default"])
     for name, value in (("workgroup", "64"), ("enter", None)):
