@@ -179,7 +179,7 @@ FLOAT32 = DType("float32", "float", 32, 23, "bitcast<f32>(bits)", "bitcast<u32>(
 FLOAT8_E8M0 = _float("float8_e8m0fnu", 8, 0)  # a power of two, with no sign
 
 SMALL = (
-    *(_integer(kind, bits) for bits in (4, 2) for kind in ("int", "uint")),  # type: ignore[arg-type]
+    *(_integer(kind, bits) for bits in (4, 2) for kind in ("int", "uint")),
     *(_float(f"float8_{name}", 8, int(name[3])) for name in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")),
     FLOAT8_E8M0,
     _float("float4_e2m1fn", 4, 1),

@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..check.library.subject import DEFAULT
 from ..core.errors import InputError, brief, unknown
 from ..core.progress import run_to_end
 from ..models import feeds as model_feeds
+from ..models import fusion
 from ..models.checking import ModelCheck
 from ..models.graph import Graph
 from ..models.judging import Judge
@@ -65,6 +67,7 @@ def plan_model_check(
     feeds: Any = None,
     *,
     float16: bool = False,
+    optimized: bool = False,
     sizes: Mapping[str, int] | None = None,
     seed: int = 0,
     opset: int | None = None,
@@ -80,7 +83,7 @@ def plan_model_check(
 ) -> ModelReport:
     for name in others:
         raise unknown("argument", name, list(inspect.signature(plan_model_check).parameters)[:-1], name)
-    graph = Graph(as_model(model), opset, strict=False)
+    graph = Graph(model := as_model(model), opset, strict=False)
     if sizes is not None and (feeds is not None or not isinstance(sizes, Mapping)):
         raise InputError("sizes is a dict of axis lengths for generated inputs, and cannot go with feeds.", "sizes")
     given = model_feeds.generated(graph, sizes or {}, parse_seed(seed)) if feeds is None else _read_feeds(feeds, graph)
@@ -93,7 +96,13 @@ def plan_model_check(
     second = engines.find(getattr(reference, "engine", reference), "reference") if trusted.text else None
     both = (other.engine, second) if other and second else None
     judge = Judge(Variants(variant, graph, other), other or DEFAULT, trusted, both, tolerances, bool(float16), chosen)
-    return ModelCheck(graph, arrays, judge).start()
+    if not optimized:
+        return ModelCheck(graph, arrays, judge).start()
+    if not (other and other.engine.optimizer) or float16:
+        raise InputError(
+            'optimized=True needs engine="ort-webgpu" or "ort-cpu", and cannot go with float16.', "optimized"
+        )
+    return ModelCheck(graph, arrays, judge, partial(fusion.faults, other.engine, model, graph, arrays, chosen)).start()
 
 
 def check_model(model: Any, feeds: Any = None, *, progress: bool = True, **options: Any) -> ModelReport:
@@ -103,6 +112,7 @@ def check_model(model: Any, feeds: Any = None, *, progress: bool = True, **optio
     with `sizes` for named axes. `float16=True` runs a float32 model in float16. `variant` may be a dict, by node name
     or op. `engine`, `reference`, `adapter`, `opset`, `atol`, `rtol`, `ulps` and `bound` are as in `wl.check`.
     A node that we cannot run is "not checked", and the check goes on. An interrupt keeps what has run.
+    `optimized=True` also runs ONNX Runtime with its graph optimisations on, and names the first value that differs.
     """
     report = plan_model_check(model, feeds, **options)
     run_to_end(report, "node", progress)

@@ -1,7 +1,7 @@
 """Checks each node of a graph twice: alone on the reference's inputs, and on what the running graph gives it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +20,8 @@ class ModelCheck:
     graph: Graph
     feeds: Mapping[str, Any]
     judge: Judge
+    # What else is asked of the graph as a whole, once its nodes' results are known.
+    last_check: Callable[[Mapping[int, NodeResult]], Iterable[Fault]] = lambda results: ()
 
     def start(self) -> ModelReport:
         total = sum(not step.bodies for step in self.graph.all_steps())
@@ -58,6 +60,7 @@ class ModelCheck:
             fresh.clear()
             yield Progress(new, [each.name for each in inside if each.index not in results])
         yield Progress(faults=list(self._faults(*both(self.graph, self.graph.output_names, wanted, running), results)))
+        yield Progress(faults=list(self.last_check(results)))
 
     def _faults(self, want: Sequence[Any], got: Sequence[Any], results: Mapping[int, NodeResult]) -> Iterator[Fault]:
         for declared, own, running in zip(self.graph.outputs, want, got, strict=True):

@@ -19,7 +19,7 @@ from ..core.errors import Error, InputError, UnsupportedError
 from ..ops import OPS
 from ..ops.spec import schemas
 from ..ops.spec.op import Op
-from ..ops.spec.schemas import OUTPUTS
+from ..ops.spec.schemas import OUTPUTS, RARE_OUTPUTS
 from . import functions, protos
 
 
@@ -184,6 +184,9 @@ def _step(index: int, node: onnx.NodeProto, scope: _Scope) -> Step:
                 attrs[OUTPUTS] = len(outputs)
         except UnsupportedError as error:
             return replace(step, refusal=str(error))
+        if (rare := step.schema.rare_outputs) and not any(name for at, name in enumerate(outputs) if at in rare):
+            attrs[RARE_OUTPUTS] = 0
+            return replace(step, outputs=tuple(name for at, name in enumerate(outputs) if at not in rare))
     return step
 
 

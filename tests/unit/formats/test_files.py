@@ -199,3 +199,74 @@ def test_a_users_words_stay_text_in_every_export(tmp_path):
     page, test = (wl.save(report, tmp_path / name).read_text(encoding="utf-8") for name in ("x.html", "x.py"))
     assert "<img" not in page + report._repr_html_()
     assert source in [node.value for node in ast.walk(ast.parse(test)) if isinstance(node, ast.Constant)]
+
+
+def outcome_of(tmp_path, adapter, op, case, manifest=None):
+    (folder := tmp_path / op).mkdir()
+    (folder / "test.json").write_text(json.dumps({"cases": [case]}))
+    if manifest:
+        (folder / "manifest.json").write_text(json.dumps(manifest))
+    (test,) = discovery.collect([folder], Options(adapter))
+    return test.run()
+
+
+def listed(*values, dtype="float32", shape=None):
+    return {
+        "dtype": dtype,
+        "shape": [len(values)] if shape is None else shape,
+        "data": {"kind": "values", "values": values},
+    }
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "outputs", "attrs", "manifest"),
+    [
+        ("ai.onnx.Sub", {"B": listed(1), "A": listed(5)}, {"c": listed(4)}, {}, None),
+        (
+            "ai.onnx.Pad",
+            {"data": listed(1), "constant_value": listed(7, shape=[])},
+            {"y": listed(7, 1)},
+            {"pads": [1, 0]},
+            None,
+        ),
+        ("ai.onnx.Split", {"input": listed(1, 2, 3, 4)}, {"y0": listed(1), "y1": listed(2, 3, 4)}, {}, None),
+        (
+            "ai.onnx.Clip",
+            {"x": listed(1, 9), "top": listed(5, shape=[])},
+            {"y": listed(1, 5)},
+            {},
+            {"inputs": {"top": {"onnx": "max"}}},
+        ),
+        (
+            "ai.onnx.Gemm",
+            {"x": listed(2, shape=[1, 1]), "w": listed(3, shape=[1, 1]), "b": listed(1)},
+            {"y": listed(7, shape=[1, 1])},
+            {},
+            None,
+        ),
+        (
+            "com.microsoft.SkipLayerNormalization",
+            {
+                "inputT": listed(1, 3, shape=[1, 2]),
+                "skipT": listed(1, 1, shape=[1, 2]),
+                "gammaT": listed(1, 1),
+                "biasT": listed(2, 2),
+            },
+            {"outputT": listed(-1, 1, shape=[1, 2]), "inputSkipBiasSumT": listed(4, 6, shape=[1, 2])},
+            {},
+            None,
+        ),
+    ],
+    ids=["by name", "past a setting", "sizes from outputs", "by manifest", "misleading names", "camel case and gaps"],
+)
+def test_tensors_are_matched_by_their_names(op, inputs, outputs, attrs, manifest, tmp_path, adapter):
+    outcome = outcome_of(tmp_path, adapter, op, {"inputs": inputs, "outputs": outputs, "attrs": attrs}, manifest)
+    assert outcome.ok, outcome.summary
+
+
+@pytest.mark.parametrize("place", ["tensor", "case"])
+def test_a_misspelt_key_that_holds_expected_values_is_an_error(place, tmp_path, adapter):
+    y, wrong = {"dtype": "float32", "shape": [1]}, {"dtaa": listed(99)["data"]}
+    case = {"inputs": {"x": listed(1)}, "outputs": {"y": y | wrong if place == "tensor" else y}}
+    outcome = outcome_of(tmp_path, adapter, "ai.onnx.Relu", case | wrong if place == "case" else case)
+    assert outcome.verdict == "error" and "'dtaa'" in outcome.summary

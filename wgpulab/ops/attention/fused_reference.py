@@ -1,7 +1,9 @@
 """What the references of ONNX Runtime's attention ops share. Their Q, K and V may carry errors already."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,10 +11,14 @@ from ...core.dtypes import Array, DType
 from ...numerics import balls
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
+from ...numerics.stepwise import Arithmetic
 from ..common.precision import allow_non_finite, attribute, smallest_step
 from ..spec import slabs
 from ..spec.node import Node
 from .dot_product import softmax
+
+# Q, K and V by head, as an arithmetic makes them.
+Projection: TypeAlias = Callable[[Arithmetic], Sequence[Array]]
 
 
 def by_head(x: Ball, heads: int) -> Ball:
@@ -28,7 +34,9 @@ def cache(x: Ball, dtype: DType) -> Expected:
     return x.moved(np.ascontiguousarray).expected(dtype)
 
 
-def attend(node: Node, q: Ball, k: Ball, v: Ball, is_open: Array, biases: Sequence[Array]) -> Expected:
+def attend(
+    node: Node, q: Ball, k: Ball, v: Ball, is_open: Array, biases: Sequence[Array], project: Projection | None = None
+) -> Expected:
     """The output, as batch x tokens x (heads * size). `is_open` and `biases` broadcast to the scores."""
     (batch, heads, tokens, size), keys = q.shape, k.shape[2]
     scale, cap = attribute(node, "scale") or 1 / math.sqrt(max(size, 1)), attribute(node, "softcap")
@@ -53,10 +61,18 @@ def attend(node: Node, q: Ball, k: Ball, v: Ball, is_open: Array, biases: Sequen
             by_token = y.reshape(*split[:3], v.shape[3]).swapaxes(1, 2)
             return by_token.reshape(split[0], length, heads * v.shape[3])
 
+        def steps(arithmetic: Arithmetic) -> Array:
+            held = project(arithmetic) if project else [arithmetic.hold(each.value) for each in (q, k, v)]
+            rows = held[0][batches, :, queries].reshape(*grouped, size)
+            scores = (rows @ held[1][batches].swapaxes(2, 3)).reshape(split) * scale
+            scores = (np.tanh(scores / cap) * cap if cap > 0 else scores) + bias.value
+            terms = np.exp(scores - scores.max(-1, keepdims=True, initial=-np.inf))
+            return packed((terms / terms.sum(-1, keepdims=True)).reshape(*grouped, keys) @ held[2][batches])
+
         y = weights.moved(lambda x: x.reshape(*grouped, keys)) @ v[batches]
         infinite = np.isinf(v.value[batches])
         uncertain = packed(may_vanish.reshape(*grouped, keys) @ infinite) if infinite.any() else np.asarray(False)
-        return [allow_non_finite(y.moved(packed).expected(node.dtype), uncertain)]
+        return [allow_non_finite(replace(y.moved(packed).expected(node.dtype), steps=steps), uncertain)]
 
     elements = batch * heads * tokens * (keys + size + v.shape[3])
     return slabs.tiled(compute, (batch, tokens), elements, shared=math.prod(k.shape[1:]))[0]

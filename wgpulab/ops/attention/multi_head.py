@@ -13,6 +13,7 @@ from ...core.shapes import Shape
 from ...numerics import balls, bits
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
+from ...numerics.stepwise import Arithmetic
 from ...program import Tensor
 from ..common.composing import add_in_order, require_shape, stored, sum_in_order
 from ..common.copy import copy
@@ -78,7 +79,9 @@ def _is_causal(node: Node, queries: int) -> bool:
     return node.flag("unidirectional") and queries > 1
 
 
-def _expect(node: Node, q: Ball, k: Ball, v: Ball, past: int) -> Expected:
+def _expect(
+    node: Node, q: Ball, k: Ball, v: Ball, past: int, project: fused_reference.Projection | None = None
+) -> Expected:
     (batch, _, tokens, _), keys = q.shape, np.arange(k.shape[2])
     mask, bias = node.optional_input(_MASK[node.op]), node.optional_input(_BIAS)
     biases = [] if bias is None else [bias]
@@ -89,7 +92,7 @@ def _expect(node: Node, q: Ball, k: Ball, v: Ball, past: int) -> Expected:
         rows = mask[:, None, None] if mask.ndim == 2 else mask[:, None]
         biases.append(np.where(rows > 0, 0, attribute(node, "mask_filter_value")))
     is_open = keys <= np.arange(tokens)[:, None] + past if _is_causal(node, tokens) else np.asarray(True)
-    return fused_reference.attend(node, q, k, v, is_open, biases)
+    return fused_reference.attend(node, q, k, v, is_open, biases, project)
 
 
 def _layouts(node: Node) -> list[Heads]:
@@ -198,7 +201,17 @@ def _projecting_reference(node: Node) -> Sequence[Expected]:
     )
     if past is not None:
         k, v = fused_reference.after(past[0], k), fused_reference.after(past[1], v)
-    y = _expect(node, q, k, v, k.shape[2] - q.shape[2])
+
+    def project(arithmetic: Arithmetic) -> list[Array]:
+        parts = np.split(arithmetic.load(x) @ arithmetic.load(weights), ends[:2], 2)
+        own = [each.reshape(*x.shape[:2], q.shape[1], each.shape[2] // q.shape[1]).swapaxes(1, 2) for each in parts]
+        return (
+            own
+            if past is None
+            else [own[0], *(np.concatenate([arithmetic.load(past[at]), own[at + 1]], 2) for at in (0, 1))]
+        )
+
+    y = _expect(node, q, k, v, k.shape[2] - q.shape[2], project)
     return [y, fused_reference.cache(balls.joined(np.stack, [k, v]), node.dtype)] if node.output_count > 1 else [y]
 
 
@@ -274,6 +287,7 @@ OPS = [
         ),
         lower=_lower_projecting,
         reference=_projecting_reference,
+        longest_sum=lambda node: node.tensors[1].shape[0],
         sample=_sample_projecting,
         cost=multiply_adds(lambda node, y: math.prod(y.shape[:2]) * node.tensors[1].size + 2 * y.size * y.shape[1]),
         test_cases=["shape=2x3x8 unidirectional=1 outputs=2"],

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...core.dtypes import FLOAT32, UINT8, Array
+from ...core.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT8, UINT8, Array
 from ...core.errors import InputError
 from ...core.shapes import ceil_div
 from ...numerics import bits
@@ -21,6 +22,8 @@ from ..spec.sampling import Example, Sampling
 from .kernels.low_bit import KERNELS, LowBitProduct
 from .references import sum_of_products
 
+_NARROWED_BY_LEVEL = {2: FLOAT16, 3: BFLOAT16, 4: INT8}
+_LONGEST_INT8_BLOCK = 128  # ONNX Runtime's WebGPU provider takes this many, whatever block_size is
 _SMALLEST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 
 
@@ -66,6 +69,17 @@ def _weights(node: Node, chosen: slice = slice(None)) -> Array:
     return np.where(np.isinf(held) | (np.abs(held) < _SMALLEST_NORMAL), held, values)
 
 
+def _narrowed(node: Node) -> Array:
+    """A as its accuracy_level lets a kernel hold it. In int8, each block has a scale of its own."""
+    a, dtype = bits.widen(node.inputs[0]), _NARROWED_BY_LEVEL[node.attrs["accuracy_level"]]
+    if dtype.is_float:
+        return bits.round_to(a, dtype)
+    block = max(node.attrs["block_size"], _LONGEST_INT8_BLOCK)
+    largest = np.maximum.reduceat(np.abs(a), np.arange(0, a.shape[-1], block), -1) if a.size else a
+    step = np.repeat(np.where(largest > 0, largest / 127, 1), block, -1)[..., : a.shape[-1]]
+    return np.asarray(np.rint(a / step) * step)
+
+
 def _reference(node: Node) -> Sequence[Expected]:
     a, bias, (columns, terms) = node.inputs[0], node.optional_input(5), (node.attrs[name] for name in "NK")
     shape = (*a.shape[:-1], columns)
@@ -76,7 +90,13 @@ def _reference(node: Node) -> Sequence[Expected]:
     def compute(tile: slabs.Tile) -> Sequence[Expected]:
         # In float32, as every kernel holds them: that is one of the two roundings allowed for.
         operands = [a, bits.round_to(_weights(node, tile[-1]), FLOAT32).T, *([] if bias is None else [bias[tile[-1]]])]
-        return [sum_of_products(node.dtype, formula, operands, terms, 3)]
+        expected = sum_of_products(node.dtype, formula, operands, terms, 3)
+        if node.attrs["accuracy_level"] not in _NARROWED_BY_LEVEL:
+            return [expected]
+        # The node lets a kernel narrow A, so one that does is honest. Ours are still held to the tight bound.
+        return [
+            replace(expected, steps=sum_of_products(node.dtype, formula, [_narrowed(node), *operands[1:]], terms).steps)
+        ]
 
     return slabs.tiled(compute, shape, max(columns * terms, math.prod(shape)), [len(shape) - 1], shared=a.size)
 
@@ -129,6 +149,7 @@ OP = Op(
     example_attrs=_example,
     neutral_values=lambda node: [0],
     axis_labels=_axis_labels,
+    unpacked=lambda node: {1: bits.round_to(_weights(node), FLOAT32)},
     cost=multiply_adds(lambda node, y: y.size * node.attrs["K"]),
     test_cases=["shape=6x96 N=7", "shape=2x3x37 bits=2 block_size=16", "shape=6x32 bits=8 N=9"],
 )

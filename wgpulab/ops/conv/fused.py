@@ -1,6 +1,7 @@
 """ONNX Runtime's FusedConv: a Conv, a residual and an activation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ from ...core.dtypes import FLOAT16, FLOAT32, Array
 from ...core.errors import InputError
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
+from ...numerics.stepwise import Arithmetic
 from ...program import Tensor
 from ..common.composing import require_shape, stored
 from ..common.precision import cast
@@ -91,7 +93,16 @@ def _reference(node: Node) -> Sequence[Expected]:
     if residual is not None:
         y = stored(y + Ball.of(residual), FLOAT32)
     y = _activated(node.attrs["activation"], y, list(_parameters(node).values()))
-    return [stored(y, FLOAT32).expected(node.dtype)]
+
+    def steps(arithmetic: Arithmetic) -> Array:
+        arithmetic.chain = geometry.terms
+        total = arithmetic.hold(
+            references.convolve(geometry, *(arithmetic.load(each) for each in (x, w, bias) if each is not None))
+        )
+        total = total if residual is None else total + arithmetic.load(residual)
+        return _activated(node.attrs["activation"], y.like(total), list(_parameters(node).values())).value
+
+    return [replace(stored(y, FLOAT32).expected(node.dtype), steps=steps)]
 
 
 def _sample(given: Sampling) -> Sequence[Array]:

@@ -1,7 +1,10 @@
 """ONNX Runtime's forms of Gelu, most of which add a bias first, and its BiasAdd."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from ...core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array
 from ...core.errors import InputError
@@ -9,6 +12,7 @@ from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
 from ...program import Tensor
 from ..common.composing import add_in_order, renamed, require_shape, stored, sum_in_order
+from ..common.formulas import BuiltIns, textbook_formula
 from ..common.precision import cast
 from ..common.steps import COMPOSITE, Recipe, Steps
 from ..spec import slabs
@@ -16,7 +20,7 @@ from ..spec.microsoft import FLOATS, setting, signature
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Sampling
-from . import activations, precise
+from . import activations, precise, textbook
 
 _GELU_ULPS = 8
 
@@ -56,6 +60,16 @@ def _reference(node: Node) -> Sequence[Expected]:
     return [total.expected(node.dtype)]
 
 
+def _formula(f: BuiltIns, *terms: Ball) -> Ball:
+    """The textbook's steps, for the ordinary bound."""
+    node, total = f.node, sum(terms[1:], terms[0])
+    if node.op == "BiasAdd":  # in any order
+        return total.rounded(total.value, total.error + sum(np.abs(each.value) for each in terms) * total.roundoff, 0)
+    attrs = {"approximate": "tanh" if node.op == "FastGelu" else "none"}
+    gelu, half = partial(textbook.gelu, BuiltIns(replace(node, attrs=attrs), f.accuracy)), total.shape[-1] // 2
+    return total[..., :half] * gelu(total[..., half:]) if node.op == "BiasSplitGelu" else gelu(total)
+
+
 def _sample(sampling: Sampling) -> Sequence[Array]:
     sampling.allow_shapes(1, "one")
     shape = sampling.shapes[0]
@@ -69,6 +83,7 @@ _biased = partial(
     lower=_lower,
     reference=_reference,
     sample=_sample,
+    formula=textbook_formula(_formula),
     bound="short formula",
     nan_rule="A NaN gives a NaN, and so does -inf at a Gelu.",
     example_shape="1x8x6",

@@ -34,7 +34,7 @@ def _elu(f: BuiltIns, x: Ball, exponent: Ball) -> Ball:
     return (f.setting("alpha") * (f.exp(exponent) - 1)).where(x.value < 0, x)
 
 
-def _gelu(f: BuiltIns, x: Ball) -> Ball:
+def gelu(f: BuiltIns, x: Ball) -> Ball:
     if f.node.attrs["approximate"] == "tanh":
         return x * 0.5 * (1 + f.tanh(f.number(np.sqrt(2 / np.pi)) * (x + f.number(0.044715) * x * x * x)))
     return x * 0.5 * (1 + _erf(f, x * f.number(np.sqrt(0.5))))
@@ -74,9 +74,9 @@ _FORMULAS: dict[str, Steps] = {
     "Celu": lambda f, x: _elu(f, x, x / f.setting("alpha")),
     "Swish": _swish,
     "Mish": lambda f, x: x * f.tanh(_softplus(f, x)),
-    "Gelu": _gelu,
+    "Gelu": gelu,
     "SwiGLU": lambda f, a, b: _swish(f, a) * b,
-    "GeGLU": lambda f, a, b: _gelu(f, a) * b,
+    "GeGLU": lambda f, a, b: gelu(f, a) * b,
     "Pow": _power,
 }
 

@@ -108,6 +108,13 @@ def _reference(node: Node) -> Sequence[Expected]:
     return [within_roundings(np.where(is_inside, values, 0), node.dtype, 1)]
 
 
+def _table(node: Node) -> Mapping[int, Array]:
+    """The data as the values that it stands for."""
+    data, _, *others = node.inputs
+    rows = np.arange(data.shape[node.attrs["gather_axis"]])
+    return {0: _reference(node.with_inputs([data, rows, *others]))[0].value}
+
+
 def _sample(sampling: Sampling) -> Sequence[Array]:
     sampling.allow_shapes(2, "that of the table's bytes, and optionally the indices'")
     shape, attrs = sampling.shapes[0], sampling.attrs
@@ -143,5 +150,6 @@ OP = Op(
     axis_labels=lambda node: [range(x.ndim) if at == 1 else [None] * x.ndim for at, x in enumerate(node.inputs)],
     table_axis=lambda attrs: attrs.get("gather_axis", 0),
     cost=picking_cost,
+    unpacked=_table,
     test_cases=["shape=7x20"],
 )

@@ -177,7 +177,7 @@ def _sample_quantize(sampling: Sampling) -> Sequence[Array]:
     scale = converted(np.asarray(typical * sampling.rng.choice([0.5, 0.125, 0.03, 0.01], shape)), dtype)
     asked = sampling.attrs.get("output_dtype")
     codes = dtypes.parse(str(asked)) if asked else UINT8
-    zero_point = sampling.rng.integers(-20, 20, shape) + (128 if codes.kind == "uint" else 0)
+    zero_point: Array = sampling.rng.integers(-20, 20, shape) + (128 if codes.kind == "uint" else 0)
     if codes.is_small:
         zero_point = np.zeros(shape) if codes.is_float else sampling.rng.integers(*codes.limits, shape, endpoint=True)
     return [x, np.where(scale == 0, bits.from_bits(1, dtype), scale), np.asarray(zero_point).astype(codes.numpy)]

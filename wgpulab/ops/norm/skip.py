@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from ...core.dtypes import FLOAT16, FLOAT32, FLOAT64, INT32, Array
 from ...core.errors import InputError
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
+from ...numerics.stepwise import Arithmetic
 from ...program import Tensor
 from ..common.composing import add_in_order, renamed, require_shape, sum_in_order
 from ..common.precision import attribute, cast
@@ -49,15 +51,35 @@ def _normalise(
     return steps.include(variant.build(problem, steps.capabilities))
 
 
-def _normalised(node: Node, total: Ball, gamma: Array, beta: Array | None) -> tuple[Ball, Ball, Ball]:
-    """The result, the mean, and the inverse of the deviation."""
+def _expect(node: Node, terms: Sequence[Array], gamma: Array, beta: Array | None) -> list[Expected]:
+    """The result, the mean, the inverse of the deviation, and the sum of the terms."""
+    total, epsilon = sum_in_order(terms), attribute(node, "epsilon")
     count = total.shape[-1]
     mean = total.sum(-1, keepdims=True) / count if _centres(node) else total.like(np.zeros((*total.shape[:-1], 1)))
     centred = total - mean
     variance = (centred * centred).sum(-1, keepdims=True) / count
-    deviation = variance.through(lambda each: np.sqrt(each + attribute(node, "epsilon")), 3, lowest=0)
+    deviation = variance.through(lambda each: np.sqrt(each + epsilon), 3, lowest=0)
     y = centred / deviation * Ball.of(gamma)
-    return y if beta is None else y + Ball.of(beta), mean, 1 / deviation
+    y = y if beta is None else y + Ball.of(beta)
+
+    def steps(output: int, arithmetic: Arithmetic) -> Array:
+        first, *others = map(arithmetic.load, terms)
+        x = whole = sum(others, first)
+        middle = x.sum(-1, keepdims=True) / count if _centres(node) else np.zeros(mean.shape)
+        x = x - middle if _centres(node) else x
+        spread = np.sqrt((x * x).sum(-1, keepdims=True) / count + epsilon)
+        scaled = x / spread * arithmetic.load(gamma)
+        return np.asarray(
+            (scaled if beta is None else scaled + arithmetic.load(beta), middle, 1 / spread, whole)[output]
+        )
+
+    outputs = [
+        y.expected(node.dtype),
+        mean.expected(FLOAT32),
+        (1 / deviation).expected(FLOAT32),
+        total.expected(node.dtype),
+    ]
+    return [replace(each, steps=partial(steps, at)) for at, each in enumerate(outputs)]
 
 
 def _skip_operands(node: Node) -> tuple[list[int], int | None]:
@@ -79,19 +101,18 @@ def _lower_skip(node: Node) -> Recipe:
         terms = [each for at in places if (each := node.operands[at])]
         total, *narrowed = add_in_order(steps, terms, *dict.fromkeys([FLOAT32, x.dtype][: 1 + node.output_count // 4]))
         row = Tensor(FLOAT32, (*x.shape[:-1], 1))
-        statistics = dict.fromkeys(("mean", "inverse")[: node.output_count - 1], row)
+        statistics = dict.fromkeys(("mean", "inverse")[: 0 if node.omitted_outputs else node.output_count - 1], row)
         outputs = _normalise(steps, node, total, gamma, node.operands[beta] if beta else None, statistics)
-        return [*outputs, *(narrowed or [total])][: node.output_count]
+        return [*outputs, *(narrowed or [total])] if node.output_count > 3 else outputs
 
     return recipe
 
 
 def _skip_reference(node: Node) -> Sequence[Expected]:
     places, beta = _skip_operands(node)
-    total = sum_in_order([each for at in places if (each := node.optional_input(at)) is not None])
-    y, mean, inverse = _normalised(node, total, node.inputs[2], node.optional_input(beta) if beta else None)
-    outputs = [(y, node.dtype), (mean, FLOAT32), (inverse, FLOAT32), (total, node.dtype)]
-    return [ball.expected(dtype) for ball, dtype in outputs[: node.output_count]]
+    terms = [each for at in places if (each := node.optional_input(at)) is not None]
+    outputs = _expect(node, terms, node.inputs[2], node.optional_input(beta) if beta else None)
+    return [outputs[at] for at in range(node.output_count) if at not in node.omitted_outputs]
 
 
 def _sample_skip(sampling: Sampling) -> Sequence[Array]:
@@ -138,12 +159,12 @@ def _lower_embed(node: Node) -> Recipe:
 
 def _embed_reference(node: Node) -> Sequence[Expected]:
     gather, mask = REGISTERED["Gather"], node.optional_input(7)
-    total = sum_in_order([gather.expect(gather.bind(each, {}))[0].value for each in _lookups(node)])
+    terms = [gather.expect(gather.bind(each, {}))[0].value for each in _lookups(node)]
     gamma, beta = node.optional_input(5), node.optional_input(6)
     assert gamma is not None
-    counts = np.zeros(total.shape[0]) if mask is None else (mask == 1).sum(1)
-    y = _normalised(node, total, gamma, beta)[0].expected(node.dtype)
-    return [y, Expected(counts.astype(np.int32)), total.expected(node.dtype)][: node.output_count]
+    counts = np.zeros(len(terms[0])) if mask is None else (mask == 1).sum(1)
+    y, *_, total = _expect(node, terms, gamma, beta)
+    return [y, Expected(counts.astype(np.int32)), total][: node.output_count]
 
 
 def _sample_embed(sampling: Sampling) -> Sequence[Array]:
@@ -175,7 +196,11 @@ _declare = partial(
     example_shape="2x4x6",
 )
 _skip = partial(
-    _declare, lower=_lower_skip, reference=_skip_reference, sample=_sample_skip, test_cases=["shape=2x3x20 outputs=4"]
+    _declare,
+    lower=_lower_skip,
+    reference=_skip_reference,
+    sample=_sample_skip,
+    test_cases=["shape=2x3x20 outputs=4", "shape=2x3x8 outputs=4 rare_outputs=0"],
 )
 _SKIP_OUTPUTS = "output mean? inv_std_var? input_skip_bias_sum?"
 
@@ -195,8 +220,16 @@ OPS = [
         ),
         lambda node: refuse(node, "inv_std_var"),
     ),
-    _skip(**signature("SkipLayerNormalization", "input skip gamma beta? bias?", _SKIP_OUTPUTS, _EPSILON)),
-    _skip(**signature("SkipSimplifiedLayerNormalization", "input skip gamma bias?", _SKIP_OUTPUTS, _EPSILON)),
+    _skip(
+        **signature(
+            "SkipLayerNormalization", "input skip gamma beta? bias?", _SKIP_OUTPUTS, _EPSILON, rare_outputs=(1, 2)
+        )
+    ),
+    _skip(
+        **signature(
+            "SkipSimplifiedLayerNormalization", "input skip gamma bias?", _SKIP_OUTPUTS, _EPSILON, rare_outputs=(1, 2)
+        )
+    ),
     _declare(
         **signature(
             "EmbedLayerNormalization",

@@ -28,6 +28,7 @@ def signature(
     types: Mapping[str, Sequence[DType]] | None = None,
     principal: str | None = None,
     domain: str = MICROSOFT,
+    rare_outputs: tuple[int, ...] = (),
 ) -> dict[str, Any]:
     """An Op's `name`, `domain` and `schemas`.
 
@@ -41,7 +42,9 @@ def signature(
         formals.append(Input(own, tuple(allowed[variable]), variable, is_optional, False, by_name.pop(own, None)))
     results = outputs.split()
     names, required = tuple(each.rstrip("?") for each in results), sum("?" not in each for each in results)
-    schema = Schema(domain, name, 1, tuple(formals), by_name, names, required, principal_name=principal)
+    schema = Schema(
+        domain, name, 1, tuple(formals), by_name, names, required, principal_name=principal, rare_outputs=rare_outputs
+    )
     return {"name": name, "domain": domain, "schemas": [schema]}
 
 

@@ -16,7 +16,7 @@ from ...numerics import values as written
 from ...program import Tensor
 from ...program.tensor import Resident
 from . import pasted_inputs
-from .schemas import OUTPUTS, History, Input, Schema
+from .schemas import OUTPUTS, RARE_OUTPUTS, History, Input, Schema
 
 _PLAIN = (bool, int, float, list, tuple)
 # All of a node but its values: its schema, each operand's dtype and shape, the settings, and those
@@ -83,6 +83,11 @@ class Node:
     def output_count(self) -> int:
         """How many outputs are wanted. An op with any number of them reads `attrs["outputs"]`, which may be None."""
         return int(self.attrs.get(OUTPUTS) or len(self.schema.outputs))
+
+    @property
+    def omitted_outputs(self) -> tuple[int, ...]:
+        """Positions below `output_count` that are left out all the same."""
+        return () if self.attrs.get(RARE_OUTPUTS, 1) else self.schema.rare_outputs
 
     def with_inputs(self, inputs: Sequence[Array]) -> "Node":
         given = iter(inputs)

@@ -25,7 +25,7 @@ def to_model(node: Node, outputs: int | None = None) -> tuple[onnx.ModelProto, d
     while not names[-1]:
         names.pop()
     count = outputs or len(node.attrs.get("split") or ()) or node.attrs.get("num_outputs") or node.output_count
-    results = [f"output_{position}" for position in range(count)]
+    results = ["" if position in node.omitted_outputs else f"output_{position}" for position in range(count)]
 
     proto = onnx.helper.make_node(
         node.op, names, results, domain=None if node.schema.domain == ONNX else node.schema.domain
@@ -39,7 +39,7 @@ def to_model(node: Node, outputs: int | None = None) -> tuple[onnx.ModelProto, d
         [proto],
         node.op,
         [value_info(name, x) for name, x in feeds.items()],
-        [onnx.helper.make_empty_tensor_value_info(name) for name in results],
+        [onnx.helper.make_empty_tensor_value_info(name) for name in results if name],
     )
     # Runtimes refuse models before opset 7, and no version that we have ends before it.
     opsets = {"": max(node.version, 7)} if node.schema.domain == ONNX else {"": 21, node.schema.domain: node.version}

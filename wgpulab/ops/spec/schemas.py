@@ -22,6 +22,8 @@ ONNX, MICROSOFT, USER = "ai.onnx", "com.microsoft", "user"  # domains
 OLDEST_OPSET = 7
 # The setting for how many outputs to give, of an op that has optional ones.
 OUTPUTS = "outputs"
+# And the one that leaves out those among them that only training needs, as a model does by giving them no name.
+RARE_OUTPUTS = "rare_outputs"
 # The INT attributes that name an element type.
 _ELEMENT_TYPES = ("to", "dtype", "output_dtype", "output_datatype", "output_type", "precision", "softmax_precision")
 # ONNX lets them compute on float8, which we only convert and move.
@@ -60,6 +62,7 @@ class Schema:
     variadic_outputs: bool = False
     principal_name: str | None = None
     takes_any_attribute: bool = False  # as it is given
+    rare_outputs: tuple[int, ...] = ()
 
     @cached_property
     def settings(self) -> dict[str, Attribute]:
@@ -69,6 +72,9 @@ class Schema:
             default = None if self.variadic_outputs else self.required_outputs or len(self.outputs)
             hint = f"How many outputs to give, of: {', '.join(self.outputs)}."
             found[OUTPUTS] = Attribute(OUTPUTS, "INT", default, False, hint)
+        if self.rare_outputs:
+            hint = f"0 leaves out {' and '.join(self.outputs[at] for at in self.rare_outputs)}."
+            found[RARE_OUTPUTS] = Attribute(RARE_OUTPUTS, "INT", 1, False, hint)
         return found
 
     @cached_property
