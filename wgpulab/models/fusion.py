@@ -36,8 +36,8 @@ def faults(
         makers = {name: node for node in optimized.graph.node for name in node.output}
         names = [name for step in graph.steps for name in step.outputs if name and name in makers]
         got, want = (_values(engine, each, names, feeds, adapter) for each in (optimized, model))
-    except Error as error:
-        yield Fault("The optimised graph could not be checked:", None, str(error))
+    except Error as failure:
+        yield Fault("The optimised graph could not be checked:", None, str(failure))
         return
     inherited: dict[str, float] = {}
     for step in graph.steps:
