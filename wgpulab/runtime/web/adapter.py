@@ -28,6 +28,10 @@ class WebAdapter(Adapter):
     def exchange(self, request: bytes, timeout: float) -> bytes:
         """Raises TimeoutError once it has stopped what was running."""
 
+    def exchange_trusted(self, request: bytes, timeout: float) -> bytes:
+        """For a job whose shaders guard their own indices, and may run without runtime checks."""
+        return self.exchange(request, timeout)
+
     @classmethod
     def described(cls, name: str, backend: str, reply: Message) -> Self:
         """From the reply to "describe", in wgpu's words."""
@@ -85,11 +89,14 @@ class _WebExecutor(Executor):
 
         translated = replace(job, passes=[replace(each, source=_in_dialect(each.source)) for each in job.passes])
         data = translated.to_json(self.adapter.capabilities.largest_binding, as_blob)
-        return self._ask(Message({**header, "job": data}, blobs), [each.source for each in job.passes], timeout)
+        return self._ask(
+            Message({**header, "job": data}, blobs), [each.source for each in job.passes], timeout, job.trusted
+        )
 
-    def _ask(self, request: Message, sources: list[str], timeout: float) -> Message:
+    def _ask(self, request: Message, sources: list[str], timeout: float, trusted: bool = False) -> Message:
+        exchange = self.adapter.exchange_trusted if trusted else self.adapter.exchange
         try:
-            reply = Message.read(self.adapter.exchange(request.framed(), timeout))
+            reply = Message.read(exchange(request.framed(), timeout))
         except TimeoutError:
             raise RunFailedError(
                 f"The kernel did not finish in {timeout:g} s, and was stopped. "

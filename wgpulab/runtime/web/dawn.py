@@ -25,6 +25,13 @@ class DawnAdapter(WebAdapter):
         with _lock:
             return _started(_opened(self.name)[0]).exchange(request, timeout)
 
+    def exchange_trusted(self, request: bytes, timeout: float) -> bytes:
+        """Dawn drops its checks for a whole process, so this is a second one. They halve tensor cores' speed."""
+        if {"0": False, "1": True}.get(os.environ.get("WGPULAB_SHADER_CHECKS", ""), self.software):
+            return self.exchange(request, timeout)
+        with _lock:
+            return _started(hosts.without_checks(_opened(self.name)[0])).exchange(request, timeout)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return dawn_adapter, (self.name,)  # another process starts its own
 

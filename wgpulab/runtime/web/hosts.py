@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...core.errors import AdapterError
@@ -32,6 +32,7 @@ KINDS = tuple(_ADVICE)
 class Node:
     program: str
     package: Path
+    toggles: str = _TOGGLES
     title = "Node"
 
     def command(self, address: str, scratch: Path) -> list[str]:
@@ -40,7 +41,7 @@ class Node:
             str(FOLDER / "headless.js"),
             f"{address}next",
             (self.package / "index.js").as_uri(),
-            _TOGGLES,
+            self.toggles,
         ]
 
     def environment(self) -> Mapping[str, str]:
@@ -54,6 +55,7 @@ class Node:
 class Chrome:
     program: str
     title: str = field(default="Chrome")
+    toggles: str = _TOGGLES
 
     def command(self, address: str, scratch: Path) -> list[str]:
         flags = [
@@ -67,7 +69,12 @@ class Chrome:
             *("--disable-dev-shm-usage", "--password-store=basic", "--disable-breakpad"),
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # it has no business elsewhere
             "--no-proxy-server",
-            *("--enable-unsafe-webgpu", "--enable-gpu", "--ignore-gpu-blocklist", f"--enable-dawn-features={_TOGGLES}"),
+            *(
+                "--enable-unsafe-webgpu",
+                "--enable-gpu",
+                "--ignore-gpu-blocklist",
+                f"--enable-dawn-features={self.toggles}",
+            ),
             "--enable-webgpu-developer-features",  # the device's name, and exact timestamps
             "--disable-gpu-watchdog",  # the time limit is ours
         ]
@@ -95,6 +102,10 @@ class Chrome:
 
 
 Host = Node | Chrome
+
+
+def without_checks(host: Host) -> Host:
+    return replace(host, toggles=f"{host.toggles},disable_robustness,disable_workgroup_init")
 
 
 def installed(kind: str = "") -> list[Host]:
