@@ -2,13 +2,19 @@
 # ruff: noqa: E501 (a table of WGSL reads best with a case to a line)
 
 import json
+import re
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import wgpulab as wl
+from wgpulab.check.arguments import make_case
+from wgpulab.check.user.edits import Edit, Edited
 from wgpulab.runtime.simulated import simulator
 from wgpulab.simulator.sanitizer import examination
+from wgpulab.simulator.simulation import Budget
 from wgpulab.tutorial import grade
 
 HEAD = """enable subgroups;
@@ -164,6 +170,62 @@ def test_a_helpers_fault_is_put_down_to_its_call():
     )
     report = wl.check(wl.Kernel(source).as_op("Identity"), shape=8, adapter=simulator())
     assert report.hazards[0].lines == (3,)
+
+
+def test_a_hazard_has_the_lines_of_the_files_that_were_written(tmp_path):
+    (tmp_path / "swap.wgsl").write_text("\n\nfn put(t: u32, v: f32) { tile[t] = v; }\n")
+    body = "put(t, x[i ^ 1u]);\n#ifdef SAFE\nworkgroupBarrier();\n#endif\ny[i] = tile[t ^ 1u];"
+    (tmp_path / "main.wgsl").write_text(f'{HEAD}{body}\n}}\n#include "swap.wgsl"\n')
+    faulty, safe = (
+        wl.check(wl.Kernel(tmp_path / "main.wgsl", defines=each).as_op("Identity"), shape=64, adapter=simulator())
+        for each in ({}, {"SAFE": 1})
+    )
+    (race,) = faulty.hazards
+    assert safe.ok and race.lines == (14, 3) and [Path(each).name for each in race.files] == ["main.wgsl", "swap.wgsl"]
+    assert re.search(r"line 3 of \S*swap.wgsl", race.message)
+    assert wl.trace(faulty).origin(0).line == 14
+
+
+def test_scratch_that_an_earlier_pass_left_unwritten_is_found():
+    head = "@group(0) @binding(0) var<storage, read> x: array<f32>; @group(0) @binding(1) var<storage, read_write> y: array<f32>;\n"
+    head += "@compute @workgroup_size(1) fn main(@builtin(workgroup_id) g: vec3u) {\n"
+    sources = [head + "y[g.x] = x[g.x]; }", head + "y[g.x] = x[g.x] + 0.0 * min(x[4], 1.0); }"]
+
+    def checked(items):
+        passes = [{"y": "kept", "workgroups": 4}, {"x": "kept", "workgroups": 4}]
+        kernel = wl.Kernel(sources).as_op(
+            "Identity", lambda x: {"kept": items, "passes": passes}, inputs=["x"], outputs=["y"]
+        )
+        return wl.check(kernel, shape=4, adapter=simulator())
+
+    assert [(each.kind, each.pass_index, each.lines) for each in checked(5).hazards] == [("read before write", 1, (3,))]
+    assert checked(4).hazards[0].kind == "read out of bounds"
+
+
+def test_an_edit_of_the_librarys_shader_is_examined():
+    case = make_case("ReduceSum", [], {"shape": (2, 1025), "axes": [1], "variant": "workgroup"})
+    one_pass = wl.check(case, adapter=simulator()).launch.passes[0]
+
+    def edited(text):
+        subject = Edited("workgroup", [Edit(one_pass.name, 0, one_pass.source, text)])
+        return wl.check(replace(case, subject=subject), adapter=simulator())
+
+    assert edited(one_pass.source + "\n// A remark.").ok
+    assert edited(one_pass.source.replace("workgroupBarrier();", "")).causes == ["race"]
+
+
+def test_a_kernel_that_writes_a_wider_dtype_is_judged_at_each_subgroup_size_as_on_the_gpu():
+    source = f"{HEAD}y[i] = f32(x[i]) * subgroupAdd(1.0) / 32.0; }}".replace("x: array<f32>", "x: array<f16>")
+    report = wl.check(
+        wl.Kernel("enable f16;" + source).as_op("Identity"), shape=64, dtype="float16", adapter=simulator()
+    )
+    assert "right at 32, and wrong at 4" in report.summary
+
+
+def test_what_the_simulator_cannot_finish_is_said(monkeypatch):
+    monkeypatch.setattr(examination, "SAMPLE", Budget(2**20, 2**20, 2**20))
+    report = check("for (var k = 0u; k < 999u; k++) {} y[i] = x[i];", 64)
+    assert report.examined in report.notes and re.search("Only partly .* of the loop at line 10", report.examined)
 
 
 def test_a_large_dispatch_is_sampled_with_both_ends(adapter):

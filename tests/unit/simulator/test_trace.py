@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import wgpulab as wl
-from wgpulab.debug.tracing.trace import trace
+from wgpulab import trace
 from wgpulab.runtime.simulated import simulator
-from wgpulab.ui.display.trace_page import DRAWINGS
 
 ROW_SUM = """struct Best { at: u32, pair: vec2f }
 @group(0) @binding(0) var<storage, read> x: array<f32>;
@@ -93,6 +92,8 @@ def test_a_variable_is_seen_at_any_line_of_its_scope(row_sum):
         (lambda t: t.origin((3, 0)), "inside"),
         (lambda t: t.origin("first"), "inside"),
         (lambda t: t.accesses(pass_index=1), "pass_index"),
+        (lambda t: trace(wl.check("Reshape")), "No shader runs"),
+        (lambda t: trace(wl.check("Relu", engine="onnx-reference")), "cannot be traced"),
         (lambda t: trace(wl.diff([1.0], [1.0])), "has a shader"),
     ],
 )
@@ -125,6 +126,6 @@ def test_every_answer_draws_itself_as_simulated_and_keeps_the_shaders_text_as_te
     found = traced("var b = t; y[u32(t <b|| b> t) + t] = x[t];", range(32))
     answers = [found, found.accesses(), found.accesses()[0], found.values("b"), row_sum, row_sum.origin(0)]
     for answer in [*answers, row_sum.values("parts"), row_sum.values("sum.pair", 15)]:
-        html = DRAWINGS[type(answer)](answer)
+        html = answer._repr_html_()
         assert "simulated" in html and "<b||" not in html and repr(answer)
-    assert "x[0, 0:9]" in DRAWINGS[type(row_sum)](row_sum)
+    assert "x[0, 0:9]" in row_sum._repr_html_()

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from ...core import dtypes
 from ...core.dtypes import UINT32, Array
 from ...core.errors import Error
 from ...numerics import bits, verdicts
@@ -15,6 +16,7 @@ from ...numerics.verdicts import Comparison, Verdict
 from ...program import Tensor
 from ...program.job import Job, Pass, Slot
 from ...program.templates import expand
+from ...runtime import simulated
 from ...runtime.executor import Adapter
 from ...simulator.sanitizer.diagnosis import Diagnosis, diagnose
 from ...simulator.sanitizer.examination import Examination, Judge, examine
@@ -55,6 +57,8 @@ class Simulated:
             for at, (got, ran) in enumerate(zip(outputs, self.comparisons, strict=True)):
                 if got.shape != ran.want.shape:
                     return False
+                if got.dtype != ran.want.dtype:  # a kernel of mixed precision writes a wider one
+                    got = bits.round_to(bits.widen(got), dtypes.of(ran.want))
                 got = got if computed is None else np.where(computed[at], got, ran.want)
                 if bits.same_bits(got, ran.want).all():
                     continue
@@ -81,7 +85,7 @@ class Simulated:
 @cache
 def _subgroup_size(adapter: Adapter) -> int | None:
     """None if it has no subgroups, or follows the size that a kernel declares."""
-    if adapter.name == "simulator" or not adapter.capabilities.subgroups:
+    if adapter.name == simulated.NAME or not adapter.capabilities.subgroups:
         return None
     size = Tensor(UINT32, ())
     probe = Pass("probe", expand("probe/subgroup_size.wgsl"), (Slot(0, 0, "storage", size),), (1, 1, 1))

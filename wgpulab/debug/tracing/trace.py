@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from ...check.launch import JobLaunch
 from ...check.results.report import Report
 from ...core.drawing import Drawable
 from ...core.dtypes import Array
 from ...core.errors import InputError, UnsupportedError, brief, unknown
 from ...program import Tensor
+from ...runtime.simulated import SimulatedAdapter
 from ...simulator.arithmetic import Special, Specials
 from ...simulator.hazards import Hazard
 from ...simulator.lines import line_in_words, users_line
@@ -45,6 +47,10 @@ def trace(report: Report) -> "Trace":
     """
     if not isinstance(report, Report) or report.launch is None:
         raise InputError(f"wl.trace takes a Report from wl.check, which has a shader to run; got {brief(report)}.")
+    if not isinstance(report.launch, JobLaunch):
+        raise UnsupportedError(f"{report.variant} keeps its buffers to itself, so it cannot be traced.", "engine")
+    if not report.launch.passes:
+        raise UnsupportedError("No shader runs in this case, so there is nothing to trace.")
     return Trace(report)
 
 
@@ -55,7 +61,8 @@ class Trace(Drawable):
         assert report.launch
         self.report, self._job = report, report.launch.of_job().job
         self.passes = self._job.passes
-        self._options: Options = getattr(report.launch.adapter, "options", Options())
+        adapter = report.launch.adapter
+        self._options = adapter.options if isinstance(adapter, SimulatedAdapter) else Options()
 
     @cached_property
     def _overview(self) -> tuple[list[Special], list[Hazard], str, bool]:
@@ -226,8 +233,7 @@ def _finished(run: Callable[[], object]) -> None:
 
 def _position(given: Any, count: int, name: str) -> int:
     if not isinstance(given, int | np.integer) or not 0 <= given < count:
-        allowed = f"a number from 0 to {count - 1}" if count else "one of none"
-        raise InputError(f"{name} must be {allowed}, not {brief(given)}.", name)
+        raise InputError(f"{name} must be a number from 0 to {count - 1}, not {brief(given)}.", name)
     return int(given)
 
 

@@ -151,6 +151,8 @@ def extent(run: Trial, at_every_size: bool = False) -> str:
     sizes = ", at each subgroup size from 4 to 128" if at_every_size else ""
     if run.stopped:
         return f"Only partly examined for hazards. {run.stopped} A smaller shape can be examined whole."
+    if not total:
+        return "No workgroup runs, so there is nothing to simulate."
     if ran < total:
         return f"Simulated {ran:,} of {total:,} workgroups for hazards, the first and the last among them{sizes}."
     return f"Simulated {'the one workgroup' if total == 1 else f'all {total:,} workgroups'} for hazards{sizes}."
