@@ -139,6 +139,7 @@ def sweep_command(
 @click.argument("feeds", nargs=-1, type=Path)
 @click.option("--feeds", "more_feeds", multiple=True, type=Path, help="The same as a FEEDS argument.")
 @click.option("--float16", is_flag=True, help="Run a float32 model in float16, to see where it overflows.")
+@click.option("--optimized", is_flag=True, help="Also run ONNX Runtime with its graph optimisations on.")
 @click.option("--size", "sizes", multiple=True, metavar="AXIS=LENGTH", help="For generated inputs; repeat it.")
 @click.option("--seed", default="0", help="For generated inputs.")
 @takes_engines

@@ -1,5 +1,7 @@
 """A case as one page, which shows what happened and reruns its job in a browser's WebGPU."""
 
+from pathlib import Path
+
 from ... import wgsl
 from ...check.results import wording
 from ...check.results.report import Report
@@ -24,6 +26,8 @@ def browser_page(report: Report) -> str:
         raise UnsupportedError("This shader uses 64-bit types, which browsers' WebGPU does not have.")
     if any(tensor.dtype.numpy != fill.dtype for tensor, fill in zip(job.outputs, poison, strict=True)):
         raise UnsupportedError("A page cannot judge an output that is wider than the op's. Save it as .md or .py.")
+    if any(each.dtype.is_small and each.dtype.is_float for each in job.outputs):
+        raise UnsupportedError("A page cannot judge floats of 8 bits or fewer. Save it as .md or .py.")
     data = job.to_json(launch.adapter.capabilities.largest_binding)
     data["caveats"] = [] if report.ok else [_ONLY_ELEMENTS]
     # The page's text areas hold the shaders, where they can be read without scripts.
@@ -49,5 +53,6 @@ def browser_page(report: Report) -> str:
         shaders=shaders,
         inputs=[(x, values.to_texts(x.reshape(-1)[:_MOST_VALUES_SHOWN])) for x in case.inputs],
         causes=wording.causes(report.causes),
+        script=(Path(__file__).with_name("templates") / "page.js").read_text(encoding="utf-8"),
         runner=in_base64((FOLDER / "runner.js").read_bytes()),
     )
