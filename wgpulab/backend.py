@@ -17,7 +17,7 @@ from .models.running import Runner
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
 _OPTIONS = ("adapter", "variant", "opset")
-_ONLY_FOR_CHECKS = ("engine", "reference", "float16")
+_ONLY_FOR_CHECKS = ("engine", "reference", "float16", "optimized")
 
 
 class _Refused(UnsupportedError, unittest.SkipTest):

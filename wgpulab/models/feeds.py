@@ -19,6 +19,7 @@ from .protos import to_array
 
 _FIRST_SIZE, _OTHER_SIZE = 1, 16  # for axes that the model leaves open; the first is usually the batch
 _MOST_GENERATED_ID = 1000
+_FACTORS = ("speed", "scales", "temperature")  # which make no sense below 0, and near it a speech model talks for hours
 
 
 def by_name(graph: Graph, given: Any) -> dict[str, Any]:
@@ -84,14 +85,18 @@ def generated(graph: Graph, sizes: Mapping[str, Any], seed: int) -> dict[str, Ar
                 for at, size in enumerate(own)
             ]
         )
-        dtype = dtypes.of_numpy(onnx.helper.tensor_dtype_to_np_dtype(element_type))
+        dtype = dtypes.parse(onnx.helper.tensor_dtype_to_np_dtype(element_type))
         shapes.check_size(shape, dtype.size)
         if (agreeing := decoder_feeds.value(name, shape, lengths)) is not None:
             feeds[name] = agreeing.astype(dtype.numpy)
+        elif dtype.is_float and name.lower() in _FACTORS:
+            feeds[name] = np.ones(shape, dtype.numpy)
         elif dtype.is_float:
             feeds[name] = bits.round_to(rng.standard_normal(shape), dtype)
         elif "mask" in name.lower():
             feeds[name] = np.ones(shape, dtype.numpy)
+        elif name.lower().endswith("lengths") and (rows := [x.shape[1] for x in feeds.values() if x.ndim > 1]):
+            feeds[name] = np.full(shape, rows[0], dtype.numpy)
         else:
             feeds[name] = np.asarray(rng.integers(_id_count(graph, name, dtype), size=shape), dtype.numpy)
     return feeds
@@ -111,5 +116,9 @@ def _id_count(graph: Graph, name: str, dtype: dtypes.DType) -> int:
         elif step.op == "com.microsoft.EmbedLayerNormalization" and step.inputs[0] == name:
             lengths += graph.value(step.inputs[2], {}).shape[:1] if graph.is_constant(step.inputs[2]) else ()
     return (
-        max(min(*lengths, _MOST_GENERATED_ID), 1) if lengths else 128 if dtype.bits == 8 and dtype.kind != "bool" else 2
+        max(min(*lengths, _MOST_GENERATED_ID), 1)
+        if lengths
+        else 128
+        if dtype.value_bits == 8 and dtype.kind != "bool"
+        else 2
     )

@@ -27,7 +27,7 @@ def halved_arguments(step: Step, arguments: Sequence[Any], originals: Sequence[A
     schema, results = step.schema, []
     for position, (value, original) in enumerate(zip(arguments, originals, strict=True)):
         formal = schema.formal(position)
-        if original is None or dtypes.of(original) != FLOAT32:
+        if getattr(original, "dtype", None) != np.float32:  # nor is an input that is left out, or a sequence
             results.append(value)
         else:
             results.append(original if formal.setting else _as(value, FLOAT16 if FLOAT16 in formal.dtypes else FLOAT32))

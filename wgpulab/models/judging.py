@@ -1,7 +1,7 @@
 """One node of a model: its verdict, and its values on both sides."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..check.results.report import Report
 from ..check.roles import Reference, Subject
 from ..core import dtypes
 from ..core.dtypes import Array
-from ..core.errors import Error, InputError, NoKernelError, RunFailedError, UnsupportedError
+from ..core.errors import Error, NoKernelError, RunFailedError, UnsupportedError
 from ..debug.sweep_results import ERROR, NO_KERNEL
 from ..engines import Engine
 from ..numerics import bits, bounds, verdicts
@@ -27,6 +27,17 @@ from .walking import Missing, Pair, first_missing
 
 # For an op that we have no bound for: roundings of the output's largest value, in float32 and in a narrower type.
 _FOREIGN_ROUNDINGS, _NARROW_FOREIGN_ROUNDINGS = 256, 8
+
+
+@contextmanager
+def _contained() -> Iterator[None]:
+    """Whatever goes wrong in one node, such as a lack of memory, is that node's error and not the whole check's."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        raise Error(f"It failed with {type(error).__name__}: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,7 @@ class Judge:
             report = self.report(step, clean, clean)
             result = _judged(result, report)
         except Error as error:
+            report = None
             result = replace(
                 result, verdict=NO_KERNEL if isinstance(error, NoKernelError) else ERROR, summary=str(error)
             )
@@ -90,12 +102,15 @@ class Judge:
                 return want, self._running(step, actual or (), clean, on_cpu)
         return want, want
 
+    @_contained()
     def report(self, step: Step, arguments: Sequence[Any], clean: Sequence[Any]) -> Report:
         return check_case(self._tested(step, arguments, clean), self.adapter)
 
+    @_contained()
     def _wanted(self, step: Step, arguments: Sequence[Any]) -> list[Array]:
         return [each.value for each in step.case(arguments, reference=self.reference).expected(self.adapter)]
 
+    @_contained()
     def _running(self, step: Step, actual: Sequence[Any], clean: Sequence[Any], on_cpu: bool) -> list[Array]:
         case = self._tested(step, actual, clean)
         if on_cpu:  # as a runtime's fall-back would
@@ -122,7 +137,7 @@ class Judge:
             try:
                 engine, want = foreign.stand_in(step, clean, self.adapter)
             except Error as error:
-                verdict = ERROR if isinstance(refusal, InputError) else NOT_CHECKED
+                verdict = NOT_CHECKED if isinstance(refusal, UnsupportedError) else ERROR
                 failed = replace(result, verdict=verdict, summary=f"{refusal} {error}", stops=True)
                 return failed, _absent(step, Missing(step.name))
             result = replace(result, summary=f"{refusal} Its values come from {engine}.")
@@ -187,6 +202,7 @@ class Judge:
         )
 
 
+@_contained()
 def _judged(result: NodeResult, report: Report) -> NodeResult:
     return replace(
         result,

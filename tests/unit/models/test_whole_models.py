@@ -7,7 +7,10 @@ import pytest
 
 import wgpulab as wl
 from wgpulab.formats.model_files import plan_model_check
+from wgpulab.models.feeds import generated
+from wgpulab.models.graph import Graph
 from wgpulab.models.judging import Judge
+from wgpulab.ops.spec.op import Op
 
 f32 = np.float32
 
@@ -166,3 +169,22 @@ def test_control_flow_runs_as_in_onnx_runtime(text, feeds):
     wanted = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
     for got, want in zip(wl.backend.prepare(model).run(feeds), wanted, strict=True):
         assert wl.diff(got, want, rtol=1e-6)
+
+
+def test_a_node_that_runs_out_of_memory_does_not_end_the_check(monkeypatch):
+    real = Op.expect
+
+    def expect(op, node):
+        if op.name == "Neg":
+            raise MemoryError
+        return real(op, node)
+
+    monkeypatch.setattr(Op, "expect", expect)
+    report = check(model_of("g (float[2] x) => (float[2] y) { [a] a = Neg(x) [b] y = Abs(a) }"))
+    assert verdicts(report) == {"a": "not checked", "b": "exact"} and "MemoryError" in repr(report)
+
+
+def test_generated_lengths_and_speeds_make_sense():
+    text = "g (int64[1, n] ids, int64[1] ids_lengths, float[1] speed) => (float[1] y) { y = Neg(speed) }"
+    made = generated(Graph(model_of(text)), {"n": 5}, 0)
+    assert made["ids_lengths"].tolist() == [5] and made["speed"].tolist() == [1]

@@ -112,10 +112,10 @@ def _sample(sampling: Sampling) -> Sequence[Array | None]:
 
 
 def _example(example: Example) -> Mapping[str, Any]:
-    """ONNX Runtime takes several tokens after a cache only in a batch of one."""
+    """ONNX Runtime takes several tokens after a cache only in a batch of one, and reads a cache only to return it."""
     batch, tokens, width = (*example.shapes[0], 1, 1, 1)[:3]
     total = tokens + (_CACHED_IN_EXAMPLES if 1 in (batch, tokens) else 0)
-    return {"num_heads": 1 if width % 16 else 2, "kv_num_heads": 1, "total_sequence_length": total}
+    return {"num_heads": 1 if width % 16 else 2, "kv_num_heads": 1, "total_sequence_length": total, "outputs": 3}
 
 
 def _axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
