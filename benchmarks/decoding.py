@@ -43,5 +43,5 @@ if __name__ == "__main__":
     devices = [each for each in onnxruntime.get_ep_devices() if each.ep_name == onnxruntime_ep_webgpu.get_ep_name()]
     options.add_provider_for_devices(devices[:1], {})
     session = onnxruntime.InferenceSession(sys.argv[1], options)
-    print(f"wgpulab: {tokens_a_second(wl.backend.prepare(sys.argv[1]).run, session):.1f} tokens a second")
+    print(f"wgpulab: {tokens_a_second(wl.backend.prepare(sys.argv[1]).run, session):.1f} tokens a second", flush=True)
     print(f"ONNX Runtime: {tokens_a_second(partial(session.run, None), session):.1f} tokens a second")

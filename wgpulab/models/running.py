@@ -4,12 +4,13 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..check.launch import JobLaunch, Launch
 from ..core.dtypes import Array
+from ..core.shapes import Shape
 from ..program.tensor import Resident
 from ..runtime import adapters
 from ..runtime.executor import Adapter
@@ -17,6 +18,8 @@ from . import control, feeds
 from .graph import Graph, Step, freeing
 from .stretches import Stretch
 from .variants import Variants
+
+_Shapes: TypeAlias = frozenset[tuple[str, Any, Shape]]  # with each value's name and dtype
 
 _MOST_STRETCHES = 256
 _KEPT_BYTES = 2**30  # a quarter of it on a software adapter, where it is the host's memory
@@ -27,6 +30,7 @@ class Runner:
 
     Inputs of new shapes go through the graph step by step. When those shapes come again, the steps are planned as
     stretches, which later runs replay. A step whose plan depends on values runs by itself, between two stretches.
+    So does one that reads an input whose shape keeps changing, as a decoder's cache does.
     """
 
     def __init__(self, graph: Graph, variant: Any = None, adapter: str | int | Adapter | None = None) -> None:
@@ -34,6 +38,8 @@ class Runner:
         self._weights: dict[tuple[Graph, str], Resident] = {}
         # By what came before, and the shapes that it gave. None marks what was met once. The latest used is last.
         self._stretches: OrderedDict[Hashable, Stretch | None] = OrderedDict()
+        self._last_shapes: _Shapes = frozenset()
+        self._read = {name for step in graph.steps for name in step.reads}
         self._lock = threading.Lock()
 
     def run(self, inputs: Any) -> list[Array]:
@@ -44,13 +50,13 @@ class Runner:
 
     def _run_stretches(self, values: dict[str, Any], adapter: Adapter) -> dict[str, Any]:
         graph, start, fixed, is_planning = self._graph, 0, list[str](), False
-        key: Hashable = adapter, _shapes(values)
+        key, changing = self._first_key(values, adapter)
         while start < len(graph.steps):
             if key not in self._stretches and not is_planning:
                 self._keep(key, None, adapter)
                 break
             if (stretch := self._stretches.get(key)) is None:
-                stretch = Stretch(graph, start, values, fixed, partial(self._joinable, adapter), adapter)
+                stretch = Stretch(graph, start, values, fixed, partial(self._joinable, adapter, changing), adapter)
                 is_planning = True
             self._keep(key, stretch, adapter)
             if (after := stretch.run(values)) is None:
@@ -58,8 +64,18 @@ class Runner:
             values, start, fixed = after, stretch.end + 1, list(stretch.constants)
             if stretch.end < len(graph.steps):
                 values.update(results := self._run_step(graph, graph.steps[stretch.end], values, adapter))
-                key = stretch, _shapes(results)
+                key = stretch, _shapes({name: each for name, each in results.items() if name in self._read})
         return self._run_steps(graph, graph.steps[start:], values, adapter)
+
+    def _first_key(self, values: Mapping[str, Any], adapter: Adapter) -> tuple[Hashable, frozenset[str]]:
+        """With the inputs that no stretch may read. Shapes that are new leave out those that differ from the last."""
+        before, shapes = self._last_shapes, _shapes(values)
+        self._last_shapes, exact = shapes, (adapter, shapes)
+        if exact in self._stretches or not shapes & before:
+            return exact, frozenset()
+        changing = frozenset(name for name, _, _ in shapes - before)
+        self._keep(exact, None, adapter)
+        return (adapter, shapes & before, changing), changing
 
     def _keep(self, key: Hashable, stretch: Stretch | None, adapter: Adapter) -> None:
         is_new = self._stretches.get(key) is None
@@ -72,8 +88,10 @@ class Runner:
                 break
             self._stretches.popitem(last=False)
 
-    def _joinable(self, adapter: Adapter, step: Step, values: dict[str, Any]) -> JobLaunch | None:
-        if step.bodies or self._variants.of(step).is_users_code:
+    def _joinable(
+        self, adapter: Adapter, changing: frozenset[str], step: Step, values: dict[str, Any]
+    ) -> JobLaunch | None:
+        if step.bodies or changing.intersection(step.reads) or self._variants.of(step).is_users_code:
             return None
         return self._launch(self._graph, step, values, adapter).of_job()
 
@@ -102,6 +120,8 @@ class Runner:
     def _argument(self, graph: Graph, step: Step, position: int, values: dict[str, Any], adapter: Adapter) -> Any:
         name = step.inputs[position]
         if not name or step.schema.formal(position).setting:
+            if isinstance(values.get(name), Resident):
+                values[name] = values[name].read()  # once, however many steps take it
             return graph.value(name, values)
         if name in values:
             if not isinstance(values[name], Resident):
@@ -112,5 +132,5 @@ class Runner:
         return self._weights[graph, name]
 
 
-def _shapes(values: Mapping[str, Any]) -> Hashable:
+def _shapes(values: Mapping[str, Any]) -> _Shapes:
     return frozenset((name, each.dtype, each.shape) for name, each in values.items())

@@ -75,6 +75,21 @@ def test_only_the_step_that_depends_on_data_is_planned_again(planned, adapter):
     assert planned == ["NonZero"]
 
 
+def test_only_the_steps_that_read_a_growing_cache_are_planned_again(planned, adapter):
+    graph = model(
+        "(float[1, 4] x, float[n, 4] past) => (float[1, 4] y, float[?, 4] present)",
+        """a = Neg(x)  present = Concat<axis = 0>(past, a)  b = ReduceMax(past)  size = Size(past)
+           c = Cast<to = 1>(size)  d = Add(a, b)  y = Mul(d, c)""",
+    )
+    runs = [[normal(1, 4), normal(n, 4)] for n in (1, 2, 3, 4, 5, 5, 2, 6)]
+    assert_replays_right(graph, runs, adapter)
+    prepared = wl.backend.prepare(graph, adapter=adapter)
+    for inputs in runs[:4]:
+        planned.clear()
+        prepared.run(inputs)
+    assert planned == ["Concat", "ReduceMax", "Size"]
+
+
 def test_a_shape_that_is_an_input_is_read_in_each_run(adapter):
     graph = model("(float[6] x, int64[2] s) => (float[?, ?] y)", "a = Neg(x)  b = Reshape(a, s)  y = Softmax(b)")
     shapes = [(2, 3)] * 3 + [(3, 2)] * 3 + [(2, 3)]
