@@ -15,6 +15,11 @@ var<workgroup> scales: array<atomic<u32>, SIGNALS>;
 // With a gap after each 16, so that strided writes spread over the memory banks.
 fn slot(i: u32) -> u32 { return i + i / 16u; }
 
+// With a power of two, the two parts share no bits, and the constant one folds into the address.
+fn slot_after(first: u32, offset: u32) -> u32 {
+    return select(slot(first + offset), slot(first) + slot(offset), (POINTS & (POINTS - 1u)) == 0u);
+}
+
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
     // A team past the last signal repeats it. It cannot return: a barrier needs everyone.
@@ -32,7 +37,7 @@ fn main(thread: Thread) {
     let sample{{ turn }} = watched_sample(signal, min(lane + {{ turn }}u * LANES, POINTS - 1u));
 {% endfor %}
 {% for turn in each %}
-    if lane + {{ turn }}u * LANES < POINTS { held[slot(team * POINTS + lane + {{ turn }}u * LANES)] = sample{{ turn }}; }
+    if lane + {{ turn }}u * LANES < POINTS { held[slot_after(team * POINTS + lane, {{ turn }}u * LANES)] = sample{{ turn }}; }
 {% endfor %}
     if saw_field_below(BIAS - 40) || saw_field_from(BIAS + 40) {
         atomicStore(&extreme[team], 1u);
@@ -56,12 +61,13 @@ fn main(thread: Thread) {
 {% endfor %}
 
     let bins = select(0u, y_shape(2u), flat_group(thread) * SIGNALS + team < params.signals);
-    for (var k = lane; k < bins; k += LANES) {
-        var bin = finished(held[slot(team * POINTS + k)]);
-        if !is_plain {
-            bin = Complex(scaled_back(bin.x, scale), scaled_back(bin.y, scale));
-        }
-        set_bin(signal, k, bin);
+    for (var k = select(lane, bins, is_plain); k < bins; k += LANES) {
+        let bin = finished(held[slot(team * POINTS + k)]);
+        set_bin(signal, k, Complex(scaled_back(bin.x, scale), scaled_back(bin.y, scale)));
+    }
+    let first = bin_offset(signal, 0u);
+    for (var k = select(bins, lane, is_plain); k < bins; k += LANES) {
+        set_parts(first + k * y_stride(2u), finished(held[slot(team * POINTS + k)]));
     }
 }
 
@@ -94,7 +100,7 @@ fn join_{{ number }}(butterfly: u32) -> array<Complex, {{ radix }}> {
     let first = butterfly / {{ gap }}u * POINTS + butterfly % {{ gap }}u;
     return transform_{{ radix }}(array(
   {% for t in range(radix) %}
-    {% set point = "held[slot(first + %du)]" % (t * gap) %}
+    {% set point = "held[slot_after(first, %du)]" % (t * gap) %}
         {{ "times(%s, root(%du + butterfly %% %du))" % (point, t * done, done) if t and done > 1 else point }},
   {% endfor %}
     ));
@@ -104,7 +110,7 @@ fn keep_{{ number }}(butterfly: u32, bins: array<Complex, {{ radix }}>) {
     if butterfly < {{ signals * gap }}u {
         let first = butterfly / {{ done }}u * {{ done * radix }}u + butterfly % {{ done }}u;
   {% for k in range(radix) %}
-        held[slot(first + {{ k * done }}u)] = bins[{{ k }}];
+        held[slot_after(first, {{ k * done }}u)] = bins[{{ k }}];
   {% endfor %}
     }
 }

@@ -60,9 +60,8 @@ fn finished(sum: Complex) -> Complex {
     return sum;
 }
 
-fn set_bin(signal: u32, k: u32, bin: Complex) {
-    set_parts(y_offset(y_Indices(signal / y_shape(1u), signal % y_shape(1u), k, 0u)), bin);
-}
+fn bin_offset(signal: u32, k: u32) -> u32 { return y_offset(y_Indices(signal / y_shape(1u), signal % y_shape(1u), k, 0u)); }
+fn set_bin(signal: u32, k: u32, bin: Complex) { set_parts(bin_offset(signal, k), bin); }
 
 fn set_parts(at: u32, bin: Complex) {
     y_set(at, bin.x);

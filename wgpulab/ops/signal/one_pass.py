@@ -15,7 +15,7 @@ from .problem import Transform, radices_of
 
 _RADICES = (8, 4, 2, 3, 5, 7, 11, 13)
 _POINT_BYTES = 9  # with the gaps between them
-_POINTS_FOR_A_THREAD = 8
+_LONG = 1024  # from here on, more threads with fewer points each hide the barriers better
 _USUAL_WORKGROUP = 128
 
 
@@ -38,7 +38,9 @@ def _in_pairs(tensor: Tensor) -> Tensor:
 def _build(transform: Transform, capabilities: Capabilities) -> Plan:
     points, radices = transform.length, radices_of(transform.length, _RADICES) or []
     stages = tuple(zip(radices, itertools.accumulate(radices, operator.mul, initial=1), strict=False))
-    lanes = min(power_of_two_above(ceil_div(points, capabilities.knob("points", _POINTS_FOR_A_THREAD))), WORKGROUP)
+    lanes = min(
+        power_of_two_above(ceil_div(points, capabilities.knob("points", 4 if points >= _LONG else 8))), WORKGROUP
+    )
     workgroup = max(lanes, capabilities.knob("workgroup", _USUAL_WORKGROUP))
     signals = workgroup // lanes
     while signals * (points * _POINT_BYTES + 8) > capabilities.workgroup_bytes:
