@@ -70,6 +70,8 @@ def test_they_are_right_with_and_without_runtime_checks(line, checks, adapter, m
         "LogSoftmax shape=3x40001",
         "LogSoftmax shape=70x300",
         "MatMul 'shape=260x257;257x7'",
+        "MatMulNBits shape=7x320 N=37",
+        "MatMulNBits shape=1x330 N=9 dtype=float16",
         "QuantizeLinear shape=127x5 dtype=float16",
         "ReduceL2 shape=3x40001 axes=1 dtype=float16",
         "ReduceMax shape=70x129 axes=1 dtype=int8",

@@ -1,74 +1,82 @@
 #import contract/low_bit/weights.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/wide.wgsl
-// MatMulNBits on the weights as they are stored. A team of LANES threads makes four neighbouring outputs of one row.
-// Each thread takes a span of terms at a time: it reads their weights in one access for each column, reads A once
-// for all four, and applies the scale once for the span.
-{% set quads = 8 // width %}
+// MatMulNBits on the weights as they are stored. A team of LANES threads makes four neighbouring outputs of ROWS rows.
+// Each thread takes a span of terms at a time: it reads their weights in one access for each column, unpacks them
+// once for all rows, reads A once for all columns, and applies the scale once for the span.
+{% set quads, rows = 8 // width, range(block_rows) %}
 
 const WORKGROUP = {{ workgroup }}u;
 const LANES = {{ lanes }}u;
+const TEAMS = WORKGROUP / LANES;
+const ROWS = {{ block_rows }}u;
 const SPAN = {{ words }}u * PER_WORD;
-{% if lanes > 1 %}
+// So many of a team's threads are neighbours. The next ones are another team's, and read the same terms of A.
+const RUN = min(LANES, {{ 4 if block_rows == 1 else 2 }}u);
 
-var<workgroup> parts: array<vec4<f32>, WORKGROUP>;
-{% endif %}
+alias Sums = array<vec4<f32>, ROWS>;
+var<workgroup> parts: array<vec4<f32>, ROWS * WORKGROUP>;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
-    let team = flat_group(thread) * (WORKGROUP / LANES) + thread.local / LANES;
-    let lane = thread.local % LANES;
-    // Teams that read the same weights are neighbours, so all but the first find them in the cache.
-    let row = team % params.rows;
-    let first = team / params.rows * 4u;
+    let team = thread.local / RUN % TEAMS;
+    let lane = thread.local / (RUN * TEAMS) * RUN + thread.local % RUN;
+    // Workgroups that read the same weights are neighbours, so all but the first find them in the cache.
+    let blocks = (params.rows + ROWS - 1u) / ROWS;
+    let row = flat_group(thread) % blocks * ROWS;
+    let first = (flat_group(thread) / blocks * TEAMS + team) * 4u;
     let columns = min(first + vec4(0u, 1u, 2u, 3u), vec4(params.columns - 1u));
     let spans = select(0u, (params.terms + SPAN - 1u) / SPAN, first < params.columns);
 
-    var sums = vec4<f32>();
+    var sums = Sums();
     for (var span = lane; span < spans; span += LANES) {
-        sums += span_sums(row, columns, span);
+        sums = with_span(sums, row, columns, span);
     }
+{% for i in rows %}
+    parts[{{ i }}u * WORKGROUP + thread.local] = sums[{{ i }}];
+{% endfor %}
 {% if lanes > 1 %}
-    for (var gap = LANES / 2u; gap > 0u; gap /= 2u) {
-        if lane >= gap && lane < 2u * gap {
-            parts[thread.local] = sums;
-        }
-        workgroupBarrier();
-        if lane < gap {
-            sums += parts[thread.local + gap];
-        }
-    }
+    workgroupBarrier();
 {% endif %}
-    if lane == 0u && first < params.columns {
-        finish(row, first, columns, sums);
+    for (var i = lane; i < min(ROWS, params.rows - row) && first < params.columns; i += LANES) {
+        var total = vec4<f32>();
+        for (var other = 0u; other < LANES; other++) {
+            total += parts[i * WORKGROUP + (other / RUN * TEAMS + team) * RUN + other % RUN];
+        }
+        finish(row + i, first, columns, total);
     }
 }
 
-fn span_sums(row: u32, columns: vec4<u32>, span: u32) -> vec4<f32> {
+fn with_span(before: Sums, row: u32, columns: vec4<u32>, span: u32) -> Sums {
     let block = span * SPAN / BLOCK;
     let at = columns * (params.blocks * (BLOCK / SPAN)) + span;
 {% for c in "xyzw" %}
     let codes_{{ c }} = b_get{{ "4" if words == 4 }}(at.{{ c }});
 {% endfor %}
-    let scale = vec4({% for c in "xyzw" %}scale_of(columns.{{ c }}, block){{ ", " if not loop.last }}{% endfor %});
+    var scale = vec4({% for c in "xyzw" %}scale_of(columns.{{ c }}, block){{ ", " if not loop.last }}{% endfor %});
     let zero = vec4({% for c in "xyzw" %}zero_of(columns.{{ c }}, block){{ ", " if not loop.last }}{% endfor %});
-    var sums = vec4<f32>();
+    var sums = Sums();
 {% for word in range(words) %}
   {% for quad in range(quads) %}
     {
-        let inputs = a_quad(row, span * SPAN + {{ 4 * (word * quads + quad) }}u);
-        sums += vec4(
+        let weights = transpose(mat4x4(
     {% for c in "xyzw" %}
-            dot(inputs, steps(codes_{{ c }}{{ "[%d]" % word if words == 4 }}{{ " >> %du" % (4 * width * quad) if quad }}, zero.{{ c }})),
+            steps(codes_{{ c }}{{ "[%d]" % word if words == 4 }}{{ " >> %du" % (4 * width * quad) if quad }}, zero.{{ c }}),
     {% endfor %}
-        );
+        ));
+    {% for i in rows %}
+        sums[{{ i }}] = add_product(sums[{{ i }}], weights, a_quad(min(row + {{ i }}u, params.rows - 1u), span * SPAN + {{ 4 * (word * quads + quad) }}u));
+    {% endfor %}
     }
   {% endfor %}
 {% endfor %}
 {% if watches %}
     // A NaN sends the output down the careful path.
-    return select(sums * scale, vec4(not_a_number()), is_extreme(scale){{ " | is_extreme(zero)" if zeros == "floats" }});
-{% else %}
-    return sums * scale;
+    scale = select(scale, vec4(not_a_number()), is_extreme(scale){{ " | is_extreme(zero)" if zeros == "floats" }});
 {% endif %}
+    return Sums({% for i in rows %}fma(sums[{{ i }}], scale, before[{{ i }}]), {% endfor %});
+}
+
+fn add_product(sum: vec4<f32>, block: mat4x4<f32>, by: vec4<f32>) -> vec4<f32> {
+    return fma(block[3], by.wwww, fma(block[2], by.zzzz, fma(block[1], by.yyyy, fma(block[0], by.xxxx, sum))));
 }
 
 // The four lowest codes, less the zero point.
@@ -85,7 +93,7 @@ fn steps(codes: u32, zero: f32) -> vec4<f32> {
 }
 
 {% if is_whole %}
-fn a_quad(row: u32, k: u32) -> vec4<f32> { return a_get4((row * params.terms + k) / 4u); }
+fn a_quad(row: u32, k: u32) -> vec4<f32> { return a_get4(row * (params.terms / 4u) + k / 4u); }
 fn a_term(row: u32, k: u32) -> f32 { return a_quad(row, k)[k % 4u]; }
 {% else %}
 fn a_quad(row: u32, k: u32) -> vec4<f32> {

@@ -1,4 +1,4 @@
-#import contract/low_bit/weights.wgsl, lib/grid.wgsl
+#import contract/low_bit/weights.wgsl, lib/grid.wgsl, lib/real.wgsl
 // Writes each weight as a float32, with a row for each column of the product.
 
 const WORKGROUP = {{ workgroup }}u;
@@ -7,6 +7,17 @@ const WORKGROUP = {{ workgroup }}u;
 fn main(thread: Thread) {
     let i = flat_thread(thread);
     if i < values_size() {
-        values_set(i, weight_of(i / params.terms, i % params.terms));
+        values_set(i, weight_at(i / params.terms, i % params.terms));
     }
+}
+
+fn weight_at(column: u32, k: u32) -> f32 {
+{% if zeros != "floats" %}
+    // A whole number times a normal scale cannot be flushed.
+    let scale = scale_of(column, k / BLOCK);
+    if exponent_field(scale) != 0 {
+        return (f32(code_of(column, k)) - zero_of(column, k / BLOCK)) * scale;
+    }
+{% endif %}
+    return weight_of(column, k);
 }

@@ -9,12 +9,15 @@ from ....core.shapes import MAX_BYTES, ceil_div
 from ....program import Binding, Capabilities, Dispatch, Plan, Tensor, Uniform, View, read, u32, write
 from ...common.precision import cast
 from ...common.steps import Steps
-from ...spec.variants import NAIVE, WORKGROUP, Kernels, Variant, per_thread
+from ...spec.variants import NAIVE, Kernels, Variant, per_thread
 
 _COLUMNS = 4  # for each thread, which then reads A once for all of them
 _LANES = (1, 2, 4, 8, 16, 32, 64, 128)
 # Unpacking moves 8 bytes for each weight. Reading the packed ones again moves half a byte for each row.
-_MOST_PACKED_ROWS = 16
+_MOST_PACKED_ROWS, _MOST_SOFTWARE_ROWS = 64, 16
+_BLOCK_ROWS = 4  # that share one unpacking
+_WORKGROUP = 128
+_BUSY_THREADS = 2**17
 _LOOP_BUDGET = 60_000  # Mesa 22 ends an invocation's loops after 65,535 turns
 
 
@@ -62,16 +65,23 @@ def _packed(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
     words = 4 if problem.block_size * problem.bits >= 128 else 1
     span, y = words * 32 // problem.bits, problem.output()
     bindings, uniforms, options = problem.weights(words)
-    spans, teams = ceil_div(problem.terms, span), problem.rows * ceil_div(problem.columns, _COLUMNS)
+    rows = min(capabilities.knob("rows", 1 if capabilities.software else _BLOCK_ROWS), max(problem.rows, 1))
+    spans, blocks, teams = (
+        ceil_div(problem.terms, span),
+        ceil_div(problem.rows, rows),
+        ceil_div(problem.columns, _COLUMNS),
+    )
     # A CPU gains nothing from sharing a sum, and pays for each barrier.
-    usual = 1 if capabilities.software else max(each for each in _LANES if each <= max(spans, 1))
-    lanes, is_whole = capabilities.knob("lanes", usual), problem.terms % span == 0
-    options |= {"workgroup": WORKGROUP, "lanes": lanes, "is_whole": is_whole, "has_bias": bool(problem.bias)}
+    wanted = 1 if capabilities.software else min(spans, max(_BUSY_THREADS // max(blocks * teams, 1), 2))
+    lanes = capabilities.knob("lanes", max(each for each in _LANES if each <= max(wanted, 1)))
+    is_whole = problem.terms % span == 0
+    options |= {"workgroup": _WORKGROUP, "lanes": lanes, "block_rows": rows}
+    options |= {"is_whole": is_whole, "has_bias": bool(problem.bias)}
     # Products of float16 values are always well inside float32's range.
     options["watches"] = any(each and each.dtype not in (FLOAT16, UINT8) for each in (problem.a, problem.zeros))
     bindings |= problem.operands(y, 4 if is_whole else 1)
     uniforms |= {"rows": u32(problem.rows)}
-    workgroups = ceil_div(teams * lanes, WORKGROUP)
+    workgroups = blocks * ceil_div(teams * lanes, _WORKGROUP)
     return Plan([Dispatch("contract/low_bit/packed.wgsl", workgroups, bindings, uniforms, FLOAT32, options)], [y])
 
 
@@ -104,7 +114,8 @@ def _naive(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
 
 
 def _choose(problem: LowBitProduct, capabilities: Capabilities) -> str:
-    is_thin = problem.rows <= _MOST_PACKED_ROWS and not _packed_refusal(problem, capabilities)
+    most = _MOST_SOFTWARE_ROWS if capabilities.software else _MOST_PACKED_ROWS
+    is_thin = problem.rows <= most and not _packed_refusal(problem, capabilities)
     return "packed" if is_thin or _unpacked_refusal(problem, capabilities) else "unpacked"
 
 
@@ -113,10 +124,10 @@ KERNELS = Kernels[LowBitProduct](
     [
         Variant(
             "packed",
-            "A team of threads for four outputs, which reads the weights as they are stored. For a few rows.",
+            "A team of threads for four columns, which reads the weights as they are stored. For a few rows.",
             _packed,
             _packed_refusal,
-            {"lanes": _LANES},
+            {"lanes": _LANES, "rows": (1, 2, 4, 8)},
         ),
         Variant(
             "unpacked", "The weights become float32 first, and Gemm's kernels follow.", _unpacked, _unpacked_refusal
