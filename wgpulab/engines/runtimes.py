@@ -8,14 +8,16 @@ import tempfile
 import unittest
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import onnx
 
+from ..core import dtypes
 from ..core.dtypes import Array
 from ..core.errors import Error, NoKernelError, RunFailedError, UnsupportedError, unknown
 from ..program.job import Pass
@@ -48,7 +50,7 @@ def run(name: str, runtime: bytes, request: Request) -> Answer:
             results = pickle.loads(runtime)(request)
         results = list(results.values()) if isinstance(results, Mapping) else results
         outputs = list(results) if isinstance(results, list | tuple) else [results]
-        return Answer(outputs if request.raw else [np.asarray(each) for each in outputs], passes)
+        return Answer(outputs if request.raw else [np.asarray(dtypes.from_torch(each)) for each in outputs], passes)
     except Error:
         raise
     except (NotImplementedError, unittest.SkipTest) as error:
@@ -138,16 +140,34 @@ def ort_session(
 
 
 def on_onnxruntime(webgpu: Mapping[str, str] | None, request: Request) -> Any:
+    request = _with_small_types_inside(request)
     session = ort_session(request.model, webgpu, request.whole)
     if any(isinstance(x, np.ndarray) and x.dtype.name == "bfloat16" for x in request.feeds.values()):
         raise UnsupportedError("ONNX Runtime's Python interface takes no bfloat16 arrays.", "dtype")
     try:
-        return session.run(None, dict(request.feeds))
+        results = session.run(None, dict(request.feeds))
     except Exception as error:
+        if "No corresponding Numpy type" in str(error):
+            raise UnsupportedError("ONNX Runtime's Python interface gives no arrays of this type.", "dtype") from None
         if lacking := re.search(_ORT_LACKS_FEATURE, str(error)):
             what = f"no GPU kernel for this {request.model.graph.name} on an adapter without {lacking[1]}"
             raise NoKernelError(f"ONNX Runtime has {what}.", "engine") from None
         raise
+    return [
+        x.view(ml_dtypes.float8_e4m3fn) if output.type == "tensor(float8e4m3fn)" else x  # which comes as bytes
+        for x, output in zip(results, session.get_outputs(), strict=True)
+    ]
+
+
+def _with_small_types_inside(request: Request) -> Request:
+    """ONNX Runtime's Python interface takes no arrays of int4 or float8, but it reads them from a model."""
+    arrays = {name: x for name, x in request.feeds.items() if isinstance(x, np.ndarray) and dtypes.is_known(x)}
+    if not (small := {name: x for name, x in arrays.items() if dtypes.of(x).is_small}):
+        return request
+    model = onnx.ModelProto()
+    model.CopyFrom(request.model)
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(x, name) for name, x in small.items())
+    return replace(request, model=model, feeds={name: x for name, x in request.feeds.items() if name not in small})
 
 
 def optimized_by_onnxruntime(webgpu: Mapping[str, str] | None, model: onnx.ModelProto) -> onnx.ModelProto:
