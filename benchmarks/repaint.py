@@ -21,6 +21,7 @@ CASES = (
 # Resolves in the frame after the one that draws the answer.
 _TIME_ONE_CHANGE = """async (root, seed) => {
     const input = root.querySelector('[aria-label=seed]');
+    await new Promise((done) => setTimeout(done, 700));  // a user's pause, in which the saved copy is updated
     const start = performance.now();
     input.value = seed;
     input.dispatchEvent(new Event('change'));
@@ -31,7 +32,7 @@ _TIME_ONE_CHANGE = """async (root, seed) => {
 
 
 def main() -> None:
-    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "helpers"))
     notebook_in_lab = importlib.import_module("browser").notebook_in_lab
     cells = [f"import wgpulab as wl\nwl.Explorer({case!r})" for case in CASES]
     print("| case | median, ms |\n| --- | ---: |")

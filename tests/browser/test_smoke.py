@@ -1,7 +1,6 @@
 """The first notebook and the Explorer, in a real JupyterLab."""
 
 import json
-import re
 
 from browser import chromium_page, jupyter_lab, status_of
 from playwright.sync_api import expect
@@ -21,7 +20,7 @@ def test_the_explorer_in_jupyterlab(tmp_path):
         page.locator(".jp-CodeCell .cm-content").first.click()
         page.keyboard.press("Control+Enter")
         explorer = page.locator(".wl-explorer")
-        verdict, context = explorer.locator(".wl-verdict"), explorer.locator(".wl-context")
+        verdict, context = explorer.locator(".wl-verdict"), explorer.locator(".wl-head")
         expect(verdict).to_contain_text("exact")
 
         def control(name):
@@ -30,11 +29,14 @@ def test_the_explorer_in_jupyterlab(tmp_path):
         explorer.locator("[data-variant=naive]").click()
         expect(verdict).to_contain_text("wrong")
         expect(explorer.locator(".wl-mismatches")).to_contain_text("0x3f800000")
-        explorer.get_by_text("The WGSL that ran").click()
-        expect(control("WGSL")).to_have_value(re.compile("if value > best"))
+        explorer.get_by_role("button", name="Shader").click()
+        expect(control("WGSL")).to_contain_text("if value > best")
 
         explorer.locator("[data-variant=default]").click()
-        control("op").select_option("ArgMin")
+        control("op").click()
+        page.keyboard.type("position smallest")
+        expect(explorer.get_by_role("listbox").get_by_role("option").first).to_contain_text("ArgMin")
+        page.keyboard.press("Enter")
         control("dtype").select_option("int8")
         explorer.get_by_role("button", name="1025").click()
         expect(context).to_contain_text("ArgMin of int8 (4, 1025)")

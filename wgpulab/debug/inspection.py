@@ -165,6 +165,11 @@ class Inspection:
             self._feeds(index, simulate),
         )
 
+    @cached_property
+    def _unpacked(self) -> Mapping[int, Array]:
+        case = self.report.case
+        return case.declaration.unpacked(case.node) if case else {}
+
     def _feeds(self, index: _Index, simulate: bool) -> list[Feed]:
         if (case := self.report.case) is None:
             return []
@@ -173,8 +178,9 @@ class Inspection:
             fed = case.declaration.feeds(case.node, index)
         elif simulate and self.is_traceable:
             with suppress(Error):  # too large to simulate, so nothing is claimed
-                fed = self.origin(index).offsets
-        return [_feed(position, case.inputs[position], offsets) for position, offsets in fed.items()]
+                # The trace counts in a packed input's bytes, which are not what is shown.
+                fed = {at: x for at, x in self.origin(index).offsets.items() if at not in self._unpacked}
+        return [_feed(at, self._unpacked.get(at, case.inputs[at]), offsets) for at, offsets in fed.items()]
 
 
 def _feed(position: int, x: Array, offsets: Array) -> Feed:

@@ -186,3 +186,71 @@ def test_a_mismatch_says_which_output_it_is_in():
     report = wl.check("TopK", np.float32([1, 2]), k=1, engine=lambda x: (x[:1], np.int64([0])))
     assert "\n  [0]: expected 2.0" in repr(report) and "\n  output 1 [0]: expected 1 " in repr(report)
     assert "<tr><td>Indices</td><td>[0]</td>" in wl.Explorer(report)._state.html
+
+
+def test_an_error_outlasts_clicks_and_the_earlier_case_is_not_saved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    explorer = wl.Explorer()
+    error = change(explorer, shape="4y5")
+    assert act(explorer, "select", [0, [0, 1]]) == act(explorer, "save", ".md") == error
+    assert explorer._state.panel["is_stale"] and not list(tmp_path.iterdir())
+    assert "Out of date" in explorer.static_html()
+
+
+def test_a_reset_goes_back_to_the_librarys_choice():
+    explorer = wl.Explorer("Relu")
+    edit(explorer, "fn main", "// mine\nfn main")
+    assert "// mine" in explorer.static_html()
+    assert act(explorer, "edit", [0, None]) is None and controls(explorer)["variant"]["value"] == "default"
+
+
+def test_the_chosen_output_and_the_tolerances_outlast_a_change():
+    explorer = wl.Explorer("TopK", atol=0.5)
+    act(explorer, "output", "1")
+    assert change(explorer, k="1") is None and "int64" in explorer._state.html
+    assert "atol=0.5" in str(explorer.report.case)
+
+
+def test_a_click_on_a_lone_nan_in_an_overview_finds_it():
+    x = np.ones((300, 400), np.float32)
+    x[211, 137] = np.nan
+    explorer = wl.Explorer("Neg", x)
+    for sheet in (1, 3):
+        act(explorer, "select", [sheet, [0, 0]])
+        block = re.search(r'data-block="\[(\d+), (\d+)\]">N', explorer._state.html)
+        act(explorer, "block", [int(block[1]), int(block[2]), sheet])
+        assert ("Input " if sheet == 3 else "<b>") + "[211, 137]</b> is" in explorer._state.html
+
+
+def test_cells_tell_the_two_sides_apart_and_show_integers_whole():
+    assert cell_texts(wl.diff(np.float32([1.0000001]), np.float32([1]))._repr_html_())[1:3] == ["1", "1.0000001"]
+    assert cell_texts(wl.diff([2**53 + 1], [2**53 + 1])._repr_html_())[1] == "9007199254740993"
+
+
+def test_rounding_is_not_counted_among_the_mismatches():
+    html = wl.diff([1.001, 5, 1.001], [1.0, 1, 1], atol=0.01)._repr_html_()
+    assert "Mismatches: 1<" in html and "<td>close</td>" not in html
+
+
+def test_other_references_are_an_aside_while_the_check_passes():
+    notes = [re.findall('wl-note">(.*)', wl.Explorer(variant=each)._state.html) for each in ("default", "naive")]
+    assert notes[0] == [] and "References disagree" in notes[1][0]
+
+
+def test_fed_by_is_traced_where_the_op_does_not_say():
+    (feed,) = wl.inspect(wl.check("LRN", shape=(1, 5, 1, 2), size=3)).element((0, 2, 0, 1)).feeds
+    assert list(feed.values) == [(0, 1, 0, 1), (0, 2, 0, 1), (0, 3, 0, 1)]
+
+
+def test_the_picker_says_what_every_op_computes():
+    options = controls(wl.Explorer())["op"]["options"]
+    assert sorted(each["value"] for each in options if each["hint"]) == sorted(wl.ops())
+
+
+def test_reading_a_widgets_result_waits_for_it_unless_it_was_cancelled():
+    keywords = {"variants": ["naive"], "dtypes": ["float32"], "patterns": ["specials"], "shapes": [(8, 5)]}
+    widget = wl.SweepExplorer("Hardmax", **keywords)
+    widget._on_message(None, {"name": "cancel"}, None)
+    assert widget.sweep.counts == {"pending": 1}
+    widget._on_message(None, {"name": "resume"}, None)
+    assert len(widget.sweep.failures) == 1

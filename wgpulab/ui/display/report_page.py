@@ -72,7 +72,8 @@ class Page:
             name: x[self.output :][:1] if isinstance(x, tuple) else [x] for name, x in report.other_answers.items()
         }
         self._others = [Values(name, x) for name, listed in answers.items() for x in listed if dtypes.is_known(x)]
-        self._inputs = [Values(name, x) for name, x in _named_inputs(case)[:_INPUTS_SHOWN]] if case else []
+        inputs = _named_inputs(case) if case else []
+        self._inputs = [Values(name, x) for name, x in inputs[:_INPUTS_SHOWN]]
         self.sheets: list[Sheet] = [Difference(comparison), want, got, *self._inputs]
 
         # Beside failures, differences that are only rounding would mislead.
@@ -98,7 +99,7 @@ class Page:
             "mismatch_count": mismatch_count,
             "failing": failing,
             "first_input": FIRST_INPUT,
-            "input_titles": [name for name, _ in _named_inputs(case)] if case else [],
+            "input_titles": [name for name, _ in inputs],
         }
 
     @cached_property
@@ -112,7 +113,7 @@ class Page:
             # The hazard that it would quote is listed below.
             "summary": report.summary.removesuffix(f" {report.hazards[0]}") if report.hazards else report.summary,
             "causes": report.causes and wording.causes(report.causes),
-            "reasons": report.reasons,
+            "reasons": report.reasons if report.examined else [],  # too slow to run for the library's known faults
             "hazards": [(each, self._quotes(each)) for each in report.hazards],
             "examined": "" if report.examined in report.notes else report.examined,
             "notes": [note for note in report.notes if note not in asides],
@@ -169,4 +170,8 @@ def _named_inputs(case: Case) -> list[tuple[str, Array]]:
     if node.schema.inputs[0].variadic:
         return [(f"Input {position}", x) for position, x in enumerate(node.inputs)]
     names = ["Input"] if len(node.inputs) == 1 else [f"Input {each.name}" for each in node.formals]
-    return list(zip(names, node.inputs, strict=True))
+    unpacked = case.declaration.unpacked(node)
+    return [
+        (f"{name}, unpacked", unpacked[at]) if at in unpacked else (name, x)
+        for at, (name, x) in enumerate(zip(names, node.inputs, strict=True))
+    ]

@@ -77,9 +77,12 @@ export default widget<Panel>((session) => {
       openings = panel.opened?.count;
       nameOpened();
       // The Explorer below takes a moment to appear, and until then there may be no room to scroll.
-      const watcher = new ResizeObserver(() => opened.scrollIntoView({ block: "center" }));
-      watcher.observe(session.root.closest(".widget-vbox") ?? opened);
-      setTimeout(() => watcher.disconnect(), 1500);
+      const whole = session.root.closest(".widget-vbox") ?? opened;
+      const watcher = new ResizeObserver(() => {
+        opened.scrollIntoView({ block: "start" });
+        if (whole.children[1]?.querySelector(".wl-head")) watcher.disconnect();
+      });
+      watcher.observe(whole);
     }
     clearTimeout(stepping);
     if (panel.running) stepping = window.setTimeout(() => session.post("step"), STEP_PAUSE_MS);

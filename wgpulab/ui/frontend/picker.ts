@@ -62,22 +62,25 @@ export class Picker {
   private show(text: string) {
     const query = text.trim().toLowerCase();
     const words = query.split(/\s+/);
-    const rank = ({ value }: Option) => {
-      const name = value.toLowerCase();
-      return [name === query, name.startsWith(query), name.includes(query), true].indexOf(true);
+    const rank = ({ value, hint }: Option) => {
+      const whole = value.toLowerCase();
+      const name = whole.replace(/.*\./, ""); // without its domain
+      const isDescribed = words.every((word) => `${name} ${hint.toLowerCase()}`.includes(word));
+      return [
+        name === query,
+        name.startsWith(query),
+        name.includes(query),
+        whole.startsWith(query),
+        isDescribed,
+      ].indexOf(true);
     };
-    const found = this.options.filter(({ value, hint, group }) =>
-      words.every((word) => `${value} ${hint} ${group}`.toLowerCase().includes(word)),
-    );
-    // The best match leads, and brings its group along.
-    found.sort((a, b) => rank(a) - rank(b));
-    this.rows = [];
-    this.list.replaceChildren(...(found.length ? [] : [box("wl-group", "Nothing matches.")]));
-    for (const group of new Set(found.map((each) => each.group))) {
-      const rows = found.filter((each) => each.group === group).map(rowOf);
-      this.list.append(box("wl-group", group), ...rows);
-      this.rows.push(...rows);
-    }
+    const found = this.options.filter((each) => rank(each) >= 0).sort((a, b) => rank(a) - rank(b));
+    this.rows = found.map(rowOf);
+    const headed = found.flatMap(({ group }, at) => [
+      ...(group === found[at - 1]?.group ? [] : [box("wl-group", group)]),
+      this.rows[at],
+    ]);
+    this.list.replaceChildren(...(found.length ? headed : [box("wl-group", "Nothing matches")]));
     this.list.hidden = false;
     this.input.ariaExpanded = "true";
     this.activate(query ? 0 : this.rows.findIndex((row) => row.dataset.value === this.chosen));

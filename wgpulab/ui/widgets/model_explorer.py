@@ -43,7 +43,8 @@ class ModelExplorer(Overview):
     def _explorer_for(self, cell: int) -> tuple[Explorer, str]:
         report = self._report.open(cell, self._inputs)
         node = next(each for each in self._report.nodes if each.index == cell)
-        return Explorer(report), f"{node}, on {_INPUTS[self._inputs]}"
+        fault = f", where it makes {node.makes}" if node.makes and self._inputs == "running" else ""
+        return Explorer(report), f"{node}, on {_INPUTS[self._inputs]}{fault}"
 
     def _alternative(self) -> str:
         return f"Open it on {_INPUTS[self._other_inputs]}"

@@ -1,5 +1,6 @@
 """Many results that fill in as they run, with progress, cancel and resume. One of them opens in an Explorer below."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
@@ -17,6 +18,7 @@ class Resumable(Stepwise, Protocol):
     def resume(self) -> None: ...
 
 
+_SECONDS_BETWEEN_COPIES = 15
 _Work = TypeVar("_Work", bound=Stepwise)
 
 
@@ -39,7 +41,7 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
     _commands: Mapping[str, str] = {}  # a button's label, by its message
 
     def __init__(self, work: Resumable) -> None:
-        self._work, self._error = work, ""
+        self._work, self._error, self._kept_at = work, "", time.monotonic()
         self._opened: dict[str, Any] | None = None
         self._saved_copy = SavedCopy(self._static_html, self.__repr__)
         self._page = Scripted("overview", self._saved_copy)
@@ -94,7 +96,7 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
                     case "open":
                         self._open(int(value or 0))
                     case "keep" | "step":
-                        self._saved_copy.update()
+                        self._keep()
                     case _:
                         self._change(name, str(value))
             except Error as error:
@@ -105,6 +107,12 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
                 self._publish(
                     self._page._state.html if name in ("open", "keep") else self._html(), message.get("stamp")
                 )
+
+    def _keep(self) -> None:
+        """Only now and then while it runs, since the page draws the hidden copy too."""
+        if not self._work.is_running or time.monotonic() > self._kept_at + _SECONDS_BETWEEN_COPIES:
+            self._saved_copy.update()
+            self._kept_at = time.monotonic()
 
     def _open(self, cell: int) -> None:
         (explorer, name), previous = self._explorer_for(cell), self.children[1:]

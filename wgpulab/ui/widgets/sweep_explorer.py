@@ -34,5 +34,5 @@ class SweepExplorer(Overview):
 
     def _explorer_for(self, cell: int) -> tuple[Explorer, str]:
         each = self._sweep.cells[cell]
-        name = f"{each.dtype} {each.shape}, pattern {each.pattern}, variant {each.variant}"
+        name = f"{each.dtype}, shape {each.shape}, pattern {each.pattern}, variant {each.variant}"
         return Explorer(self._sweep.case_of(cell), adapter=each.adapter or None), name

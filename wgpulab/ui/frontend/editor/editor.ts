@@ -157,7 +157,6 @@ export class Editor {
       indentOnInput(),
       indentUnit.of("    "),
       highlightSelectionMatches(),
-      EditorView.lineWrapping,
       keymap.of([...run, ...defaultKeymap, ...historyKeymap, ...searchKeymap, indentWithTab]),
       EditorView.contentAttributes.of({ "aria-label": "WGSL" }),
       EditorView.domEventHandlers({ click: (event, view) => this.onClick(event, view.posAtCoords(event)) }),

@@ -39,7 +39,14 @@ export class Form {
     const about = ["op", "pattern"].flatMap((name) => {
       const input = this.fields.get(name)?.input;
       return input?.title
-        ? [element("span", {}, element("b", {}, rows[0].find((x) => x.name === name)?.value ?? ""), ` ${input.title} `)]
+        ? [
+            element(
+              "span",
+              {},
+              element("b", {}, rows[0].find((x) => x.name === name)?.value ?? ""),
+              `: ${input.title} `,
+            ),
+          ]
         : [];
     });
     this.hint.replaceChildren(...about);
