@@ -214,8 +214,8 @@ def test_the_chosen_output_and_the_tolerances_outlast_a_change():
 def test_a_click_on_a_lone_nan_in_an_overview_finds_it():
     x = np.ones((300, 400), np.float32)
     x[211, 137] = np.nan
-    explorer = wl.Explorer("Neg", x)
     for sheet in (1, 3):
+        explorer = wl.Explorer("Neg", x)
         act(explorer, "select", [sheet, [0, 0]])
         block = re.search(r'data-block="\[(\d+), (\d+)\]">N', explorer._state.html)
         act(explorer, "block", [int(block[1]), int(block[2]), sheet])
