@@ -14,7 +14,7 @@ from wgpulab.program import Capabilities
 # Each case, and bytes of scratch that split it unevenly.
 SPLIT = [
     ("Attention shape=2x2x7x3 is_causal=1", 90),
-    ("Attention shape=1x5x3x4 left_window_size=1 softcap=2", 80),
+    ("Attention shape=1x5x3x4 left_window_size=1 softcap=2 variant=steps", 80),
     ("Attention 'shape=2x4x5x3;2x2x4x3;2x2x4x2;2x4x5x6;2x2x2x3;2x2x2x2' is_causal=1 outputs=3", 72),
     ("Attention 'shape=3x5x8;3x4x4;3x4x6;4x5x3' q_num_heads=4 kv_num_heads=2 dtype=float16", 1),
     ("Attention shape=1x2x5x3 dtype=float64", 90),
@@ -35,7 +35,7 @@ def scratch(monkeypatch):
 
 
 def has_a_loop(case, capabilities):
-    return any(each.repeat for each in OPS[case.op].plan(case.node, capabilities)[1].dispatches)
+    return any(each.repeat for each in OPS[case.op].plan(case.node, capabilities, case.subject.text)[1].dispatches)
 
 
 @pytest.mark.parametrize(

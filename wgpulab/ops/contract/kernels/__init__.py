@@ -127,11 +127,12 @@ KERNELS = Kernels[Problem](
 )
 
 
-def declare(name: str, lower: Callable[[Node], Any], kernels: Kernels[Any] = KERNELS, **declaration: Any) -> Op:
+def declare(name: str, lower: Callable[[Node], Any], **declaration: Any) -> Op:
     """An op of this family. Unless it says otherwise, it is a plain sum of products."""
     usual: dict[str, Any] = {
+        "kernels": KERNELS,
         "bound": "chained sum",
         "nan_rule": "A NaN propagates, and inf × 0 is NaN.",
         "neutral_values": lambda node: [0],
     }
-    return Op(name, kernels, lower, **(usual | declaration))
+    return Op(name, lower=lower, **(usual | declaration))
