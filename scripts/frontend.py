@@ -3,6 +3,7 @@
 It is the wheel's build hook too. Node comes from PyPI.
 """
 
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -38,4 +39,7 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
 
 
 if __name__ == "__main__":
-    check() if sys.argv[1:] == ["check"] else build()
+    try:
+        check() if sys.argv[1:] == ["check"] else build()
+    except subprocess.CalledProcessError as error:
+        sys.exit(error.returncode)  # the tool has said why

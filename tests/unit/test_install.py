@@ -40,9 +40,15 @@ def install(source, folder):
     venv.create(folder, symlinks=True)
     paths = sysconfig.get_paths("venv", {"base": folder, "platbase": folder})
     Path(paths["purelib"], "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    (folder / "share").symlink_to(Path(sys.prefix, "share"))  # JupyterLab's pages and extensions
+    # JupyterLab's pages and other extensions. Ours must come with the wheel.
+    borrowed, shared = Path(sys.prefix, "share/jupyter"), folder / "share/jupyter"
+    (shared / "labextensions").mkdir(parents=True)
+    for path in (*borrowed.iterdir(), *(borrowed / "labextensions").iterdir()):
+        if path.name not in ("labextensions", "wgpulab"):
+            (shared / path.relative_to(borrowed)).symlink_to(path)
     pip = [Path(paths["scripts"], "python"), "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation"]
     subprocess.run([*pip, "--ignore-installed", "--no-compile", source], cwd=folder, check=True)
+    assert (shared / "labextensions/wgpulab/package.json").exists()
     return Path(paths["scripts"])
 
 

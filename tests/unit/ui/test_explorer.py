@@ -136,7 +136,7 @@ def test_a_users_kernel_is_edited_shrunk_and_saved(tmp_path, monkeypatch):
     explorer = wl.Explorer(wl.Kernel(DOUBLE).against(lambda x: 2 * x), shape=(4, 9))
     assert change(explorer, pattern="ramp") is None and explorer.report.ok
     assert edit(explorer, "2.0 *", "3.0 *") is None and act(explorer, "shrink") is None
-    assert explorer.report.case.inputs[0].tolist() == [[1]]
+    assert explorer.report.case.inputs[0].size == 4  # the fewest that still show "a constant factor"
     assert act(explorer, "save", ".md") is None and act(explorer, "save", ".md") is None
     assert sorted(path.name for path in tmp_path.iterdir()) == ["kernel_wrong_1.md", "kernel_wrong_2.md"]
     assert "not an ONNX op" in act(explorer, "save", ".json")["message"]

@@ -28,7 +28,10 @@ export default widget<Panel>((session) => {
     session.send(name, value, isAction);
   };
   const form = new Form((name, value) => withEdit(name, value, false));
-  session.flush = () => editor.sendDraft();
+  session.flush = (isSaving) => {
+    if (isSaving) form.fields.flush();
+    editor.sendDraft();
+  };
 
   const message = element("div", { className: "wl-error", role: "alert" });
   const remark = element("span", { className: "wl-remark", role: "status" });

@@ -23,7 +23,7 @@ const LONGEST_WAIT_TO_SAVE_MS = 3000;
 export class Session<Panel> {
   readonly root = box("wl-explorer");
   /** Sends what Python does not know yet, such as text that is being typed. */
-  flush = () => {};
+  flush = (_isSaving: boolean) => {};
   private readonly id = Math.random();
   private sent = 0;
   private slow?: number;
@@ -115,8 +115,8 @@ export class Session<Panel> {
     this.state.off(null, null, this);
   }
 
-  private keep() {
-    this.flush();
+  private keep(isSaving = false) {
+    this.flush(isSaving);
     return this.post("keep");
   }
 
@@ -127,7 +127,7 @@ export class Session<Panel> {
       this.whenAnswered = undefined;
       outside.dispatchEvent(new KeyboardEvent("keydown", event));
     };
-    const patience = setTimeout(save, this.keep() ? LONGEST_WAIT_TO_SAVE_MS : 0);
+    const patience = setTimeout(save, this.keep(true) ? LONGEST_WAIT_TO_SAVE_MS : 0);
     this.whenAnswered = save;
   }
 }

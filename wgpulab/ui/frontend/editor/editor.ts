@@ -71,8 +71,13 @@ export class Editor {
 
   update({ shaders, draft, spotlight, error }: Panel) {
     this.shaders = shaders;
-    const isTyping = this.text !== this.ran;
     if (!shaders.length) return;
+    if (draft && !this.identity) {
+      // The page was reloaded, or this is a second view.
+      this.show(draft.position);
+      this.view.dispatch({ changes: { from: 0, to: this.view.state.doc.length, insert: draft.text } });
+    }
+    const isTyping = this.text !== this.ran;
     const decorated = JSON.stringify([shaders, draft, spotlight, error]);
     if (decorated === this.decorated) return;
     const hasMoved = JSON.stringify(JSON.parse(this.decorated || "[]")[2]) !== JSON.stringify(spotlight);
