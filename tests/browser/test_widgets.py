@@ -132,7 +132,8 @@ def test_write_explore_shrink_save_and_fix_a_kernel(lab):
     text = explorer.get_by_label("WGSL")
     type_after(explorer, "min(x", "y[id.x] = 2.0 * x[id.x];")  # not run: the change of pattern must bring it along
     explorer.get_by_label("pattern", exact=True).select_option("ramp")
-    expect(verdict).to_contain_text("exact")
+    explorer.get_by_role("button", name="1025").click()
+    expect(verdict).to_contain_text("All 4,100 elements match")
     explorer.get_by_role("button", name="Reset").click()
     expect(verdict).to_contain_text("wrong")
     expect(text).not_to_contain_text("2.0 * x[id.x]")
