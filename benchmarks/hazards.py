@@ -74,7 +74,7 @@ def main() -> None:
         "Softmax 4x1025, 64 threads to a row": _softmax(TEAM_SOFTMAX, (4, 1025)),
         "Softmax 4x1025, one thread to a row": _softmax(SERIAL_SOFTMAX, (4, 1025)),
         "Softmax 512x1025, 64 threads to a row": _softmax(TEAM_SOFTMAX, (512, 1025)),
-        **{f"MatMul {size}x{size}, tiled": _matmul(size) for size in (64, 128, 256, 512)},
+        **{f"MatMul {size}x{size}, tiled": _matmul(size) for size in (64, 128, 256)},
     }
     for name, report in reports.items():
         start = time.process_time()
