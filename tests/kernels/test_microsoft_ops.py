@@ -26,6 +26,7 @@ def test_codes_and_zero_points_are_read_from_the_low_bits_up_and_a_ragged_block_
     assert_all_are(results_of_every_variant("MatMulNBits", adapter, *inputs, **attrs), f32([[17 * 0.5 - 8 + 100]]))
     case = make_case("MatMulNBits", inputs, attrs)
     assert case.declaration.unpacked(case.node)[1].tolist() == [[0, 0.5] * 8 + [-8]]
+    assert [len(each) for each in case.declaration.feeds(case.node, (0, 0)).values()] == [17, 17, 2, 1, 1]
 
 
 @pytest.mark.parametrize(

@@ -77,8 +77,9 @@ def test_an_unclear_dtype_is_refused(spec):
 
 @given(name=st.sampled_from(list(OPS)), prefix=st.sampled_from(["", "ai.onnx.", " "]), data=st.data())
 def test_an_op_is_found_in_any_case(name, prefix, data):
+    prefix = "" if "." in name else prefix  # it has its domain already
     typed = "".join(data.draw(st.sampled_from([letter.lower(), letter.upper()])) for letter in prefix + name)
-    assert find_op(typed).name == name
+    assert find_op(typed).key == name
 
 
 @given(x=ARRAYS, show=st.sampled_from([repr, str, lambda x: repr(x.tolist()), lambda x: json.dumps(x.tolist())]))

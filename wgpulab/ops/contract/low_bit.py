@@ -19,6 +19,7 @@ from ..spec.microsoft import FLOATS, refuse, setting, signature
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Example, Sampling
+from .broadcasting import offsets_at
 from .kernels.low_bit import KERNELS, LowBitProduct
 from .references import sum_of_products
 
@@ -126,6 +127,18 @@ def _axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
     return [[*range(node.inputs[0].ndim - 1), None], *([None] * x.ndim for x in node.inputs[1:])]
 
 
+def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
+    """A row of A, a column's weights as their values, and that column's share of each other input."""
+    (*row, column), columns = index, node.attrs["N"]
+    fed = {
+        0: offsets_at(node.tensors[0].shape, [*row, None]),
+        1: offsets_at((columns, node.attrs["K"]), [column, None]),
+    }
+    return fed | {
+        at: offsets_at((columns, x.size // columns), [column, None]) for at, x in enumerate(node.tensors[2:], 2)
+    }
+
+
 OP = Op(
     **signature(
         "MatMulNBits",
@@ -149,6 +162,7 @@ OP = Op(
     example_attrs=_example,
     neutral_values=lambda node: [0],
     axis_labels=_axis_labels,
+    feeds=_feeds,
     unpacked=lambda node: {1: bits.round_to(_weights(node), FLOAT32)},
     cost=multiply_adds(lambda node, y: y.size * node.attrs["K"]),
     test_cases=["shape=6x96 N=7", "shape=2x3x37 bits=2 block_size=16", "shape=6x32 bits=8 N=9"],

@@ -91,7 +91,8 @@ def _reference(node: Node) -> Sequence[Expected]:
     is_inside = (indices >= -size) & (indices < size)
     rows, blocks = np.where(is_inside, indices % max(size, 1), 0), np.arange(length) // node.attrs["block_size"]
     if not size:
-        return [Expected(np.zeros(replaced(data.shape, gathered, *indices.shape), scales.dtype))]
+        shape = replaced(replaced(data.shape, quantized, length), gathered, *indices.shape)
+        return [Expected(np.zeros(shape, scales.dtype))]
 
     def taken(x: Array, is_by_block: bool) -> Array:
         # The rows are picked first where they can be, since the table is large.
