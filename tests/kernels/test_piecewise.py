@@ -18,7 +18,7 @@ SPLIT = [
     ("Attention 'shape=2x4x5x3;2x2x4x3;2x2x4x2;2x4x5x6;2x2x2x3;2x2x2x2' is_causal=1 outputs=3", 72),
     ("Attention 'shape=3x5x8;3x4x4;3x4x6;4x5x3' q_num_heads=4 kv_num_heads=2 dtype=float16", 1),
     ("Attention shape=1x2x5x3 dtype=float64", 90),
-    ("DFT shape=7x12x2 inverse=1", 300),
+    ("DFT shape=7x12x2 inverse=1 variant=stockham", 300),
     ("DFT shape=3x17x5x1 axis=1 onesided=1 dtype=float16", 2100),
     ("DFT shape=5x8x1 dtype=float64", 1),
     ("STFT 'shape=2x41x1;17' frame_step=4", 1600),
