@@ -13,7 +13,7 @@ from wgpulab.check.results import causes
 from wgpulab.numerics import verdicts
 
 f16, f32 = np.float16, np.float32
-SEEDS = (0, 1, 2)
+RUNS = [(512, 0), (512, 1), (512, 2), (4096, 1), (4096, 2), (16384, 0), (16384, 1)]  # lengths and seeds
 
 
 @dataclass(frozen=True)

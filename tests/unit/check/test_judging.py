@@ -217,3 +217,20 @@ def test_a_saved_test_tells_honest_from_faulty(length):
         passes = np.allclose(got, want, **case.saved_tolerances()), bool(((low <= got) & (got <= high)).all())
         misjudged += [] if passes == (trial.cause is None,) * 2 else [f"{trial}: {passes}"]
     assert misjudged == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["Tanh pattern=nan", "Transpose pattern=nan_middle", "MatMul pattern=subnormal", "Add pattern=constant"],
+)
+def test_zeros_everywhere_are_not_given_a_cause_that_matches_by_chance(line):
+    shape = make_case(line, [], {}).cpu_answer[0].value.shape
+    assert set(judged(line, lambda *inputs: np.zeros(shape))[1]) <= {"unexplained", "subnormals flushed"}
+
+
+def test_one_rows_rounding_is_not_taken_for_a_small_epsilon():
+    def backwards(x, scale):
+        return x / np.sqrt(one_by_one(np.square(x[:, ::-1])) / f32(2048) + f32(1e-6)) * scale
+
+    line = "RMSNormalization shape=1x2048 epsilon=1e-6"
+    assert {judged(line, backwards, seed=seed)[0] for seed in range(20)} == {"close"}

@@ -4,11 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
-from mutants import SEEDS, trials
+from mutants import RUNS, trials
 
 from wgpulab.ops import FAMILY_OF, find_op
-
-LENGTHS = (512, 4096, 16384)
 
 
 def misjudged(length, seed):
@@ -24,17 +22,17 @@ def misjudged(length, seed):
 
 
 def test_every_family_at_one_size():
-    assert misjudged(LENGTHS[0], SEEDS[0]) == []
+    assert misjudged(*RUNS[0]) == []
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("length", "seed"), [(length, seed) for length in LENGTHS for seed in SEEDS][1:])
+@pytest.mark.parametrize(("length", "seed"), RUNS[1:])
 def test_every_family_at_every_size_and_seed(length, seed):
     assert misjudged(length, seed) == []
 
 
 def test_the_docs_count_these_trials():
-    every = [trial for length in LENGTHS for trial in trials(length)] * len(SEEDS)
+    every = [trial for length, _ in RUNS for trial in trials(length)]
     faults = sum(trial.cause is not None for trial in every)
     page = (Path(__file__).parents[3] / "docs/verdicts.md").read_text(encoding="utf-8")
     assert re.findall(r"\| ([\d,]+) of \1 \|", page) == [f"{len(every) - faults:,}", f"{faults:,}"]

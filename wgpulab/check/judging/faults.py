@@ -18,6 +18,7 @@ _Prediction: TypeAlias = tuple[str, Array | None]
 _BLOCKS = (4, 8, 16, 32, 64, 128, 256)  # that a loop may take, and then forget what is left over
 _FEWEST_ELEMENTS = 4  # some factor fits any fewer
 _SHORTEST_LONG_SUM = 128  # a shorter one may be added in float16
+_BEYOND_DOUBT = 0.01  # a prediction that leaves so small a share of the error ends the search
 _MOST_SUMS = 3  # of a formula, that are tried one at a time
 
 
@@ -63,6 +64,8 @@ class Diagnosis:
         if predicted is None:
             return np.inf, np.inf
         rounded = bits.widen(bits.round_to(predicted, self.yardstick.dtype))
+        if (np.isinf(rounded) & np.isfinite(self._got)).any():
+            return np.inf, np.inf
         before = self._distance(np.where(np.isfinite(rounded), self._got, np.nan), self.yardstick.want)
         left = self._distance(self._got, rounded)
         return (left, left / before) if before else (np.inf, np.inf)
@@ -74,19 +77,22 @@ class Diagnosis:
             left, share = self._left(predicted)
             if share <= most_share and left <= most_left and share < 0.8 * least:
                 best, least = name, share
+            if least < _BEYOND_DOUBT:
+                break
         return best
 
     def cause(self) -> str | None:
         """Of a result that has failed."""
-        if not self._error:
+        if not (self._error and rms(self._got)):  # too many faults give zeros
             return None
-        narrowed = list(self._narrowed())
+        is_gross = rms(self._got - self.yardstick.want) > rms(self.yardstick.want) / 4
+        narrowed, again = itertools.tee(() if is_gross else self._narrowed())
         others = itertools.chain(self._epsilons(), self._missing_terms(), self._factors(), self._settings())
         found = self._best(narrowed) or self._best(others) or self._half_accumulator()
         if found or self._got.size < 8:
             return found
         # Rounding errors are as good as random, so a large part of them is not matched by chance.
-        return self._best(narrowed, 0.8 if self._got.size >= 64 else 0.5, np.inf)
+        return self._best(again, 0.8 if self._got.size >= 64 else 0.5, np.inf)
 
     def has_hidden_fault(self, used: float) -> bool:
         """Of a result that uses this share of the error allowed: it might be honest, were it not so like a fault's."""
@@ -97,7 +103,8 @@ class Diagnosis:
         for _, kept, narrow in NARROW_FORMATS:
             if kept < stick.dtype.fraction_bits and error > size * 2.0 ** -(kept + 3.5):
                 suspects.append(stick.with_data(narrow))
-        if used > 0.25 and error > 1.2 * rms(stick.estimate.honest):
+        # One row's honest rounding is a factor too, and so can match a small epsilon by chance.
+        if used > 0.25 and error > (1.1 + 1.7 / np.sqrt(stick.independent_sums)) * rms(stick.estimate.honest):
             suspects += map(self._with_epsilon, self._usual_epsilons)
             if stick.dtype == FLOAT16 and self._longest_sum >= _SHORTEST_LONG_SUM:
                 suspects.append(stick.run(stepwise.Accumulating.in_dtype(FLOAT16)))
@@ -139,6 +146,8 @@ class Diagnosis:
                 yield f"operands narrowed to {name}", stick.run(stepwise.Narrowing(narrow))
         for name, narrow in formats[:2] if self._has_fractions else ():
             yield f"result narrowed to {name.split()[0]}", narrow(stick.want)
+            if (narrowed := stick.with_data(narrow)) is not None:
+                yield f"operands narrowed to {name.split()[0]}, and the result too", narrow(narrowed)
 
     def _half_accumulator(self) -> str | None:
         """Adding in float16 one by one gives this result; or in another order, by the size of the error."""
@@ -209,11 +218,11 @@ class Diagnosis:
         for at in stick.data[1:]:
             if np.any(zeroed := stick.with_data(np.zeros_like, [at])):
                 yield f"a missing term (input {stick.node.formals[at].name})", zeroed
-        for at in stick.data[:1] if self._lengths or stick.op.longest_sum else ():
+        for at in stick.data[:2] if self._lengths or stick.op.longest_sum else ():
             for axis, size in enumerate(stick.node.tensors[at].shape):
                 for which, place in (("last", -1), ("first", 0)) if size > 1 else ():
                     zeroed = stick.with_data(partial(_zeroed, axis, place), [at])
-                    yield f"a missing term (the {which} along axis {axis})", zeroed
+                    yield f"a missing term (the {which} along axis {axis} of {stick.node.formals[at].name})", zeroed
 
     def _factors(self) -> Iterator[_Prediction]:
         stick = self.yardstick
@@ -221,7 +230,7 @@ class Diagnosis:
             for name, power in (("n − 1", 1), ("n + 1", -1)):
                 predicted = stick.run(stepwise.Reweighted(partial(_over_fewer, power), only))
                 yield f"a constant factor (a mean over {name})", predicted
-        if self._got.size < _FEWEST_ELEMENTS:
+        if np.unique(stick.want[np.isfinite(stick.want)]).size < _FEWEST_ELEMENTS:
             return
         factor = self._fit(lambda factor: stick.want * factor, 1, 2)
         if abs(factor) > 1e-6:

@@ -137,7 +137,7 @@ class Yardstick:
             repeats = any(stepwise.has_few_values(self.node.inputs[at]) for at in self.data[:1])
             growth = max(math.sqrt(length) / 4, length / 16 if repeats else 0)
             error = np.hypot(self._sensitivity, self._ulp) * (growth * narrowing)
-        return Estimate(error, error * _margin(3, error.size))
+        return Estimate(error, error * _margin(3, error.size), error.size)
 
     def _estimate(self, chains: Estimate | None = None, sensitivity: Array | float = 0) -> Estimate:
         # The 16-bit floats have no digits to spare, and their kernels take few steps in them.
@@ -155,6 +155,10 @@ class Yardstick:
     @cached_property
     def estimate(self) -> Estimate:
         return self._estimate(self._decent_chains, self._sensitivity)
+
+    @property
+    def independent_sums(self) -> float:
+        return self._decent_chains.sums
 
     def _estimates(self) -> Iterator[Estimate]:
         """Each allows more and costs more than the one before, so a good result is spared the later ones."""
@@ -249,6 +253,10 @@ class Elementwise(Yardstick):
     @cached_property
     def estimate(self) -> Estimate:
         return Estimate(np.maximum(self._worst_case / 8, self._ulp / 3), self._worst_case / 2)
+
+    @property
+    def independent_sums(self) -> float:
+        return self.want.size
 
     def judge(self, got: Array) -> tuple[Array, float]:
         if (tight := self.expected.agrees_with(got)).all() or self.op.bound == "exact":

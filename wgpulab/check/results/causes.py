@@ -193,6 +193,9 @@ class _Hypotheses:
             return np.zeros(self._got.shape, bool)
         met = self._whole_rows(predicted.agrees_with(self._got))
         foreseen = ~self._whole_rows(self._expected.agrees_with(predicted.value))
+        # A kernel that is wrong everywhere else too has some other fault, which matches here by chance.
+        elsewhere = self.comparison.verdicts[~foreseen & ~self.comparison.unwritten] == Verdict.WRONG.value
+        met = met & (4 * np.count_nonzero(elsewhere) <= 3 * elsewhere.size)
         return met & foreseen & (3 * np.count_nonzero(met & foreseen) >= np.count_nonzero(foreseen))
 
     def _with_nan_as(self, value: float) -> Iterator[Expected]:
@@ -230,8 +233,8 @@ class _Hypotheses:
 
     def _narrowed(self, format_name: str) -> Iterator[Expected]:
         for name, kept, narrow in NARROW_FORMATS:
-            # One value may match by chance, as a flushed one does.
-            fits = name == format_name and kept < self.node.dtype.fraction_bits and self._got.size > 1
+            # Few values may match by chance, as flushed ones do.
+            fits = name == format_name and kept < self.node.dtype.fraction_bits and np.unique(self._got).size > 2
             for predicted in self._on_each(fits, narrow):
                 if predicted.value.shape == self._got.shape and predicted.agrees_with(self._got).all():
                     yield predicted
