@@ -87,8 +87,10 @@ class Diagnosis:
             return None
         is_gross = rms(self._got - self.yardstick.want) > rms(self.yardstick.want) / 4
         narrowed, again = itertools.tee(() if is_gross else self._narrowed())
-        others = itertools.chain(self._epsilons(), self._missing_terms(), self._factors(), self._settings())
-        found = self._best(narrowed) or self._best(others) or self._half_accumulator()
+        # Where two fit to within honest rounding, the one with less to choose is the likelier.
+        sums = itertools.chain(self._miscounted(), self._missing_terms())
+        searches = narrowed, sums, self._settings(), self._epsilons(), self._factors()
+        found = next(filter(None, map(self._best, searches)), None) or self._half_accumulator()
         if found or self._got.size < 8:
             return found
         # Rounding errors are as good as random, so a large part of them is not matched by chance.
@@ -103,6 +105,8 @@ class Diagnosis:
         for _, kept, narrow in NARROW_FORMATS:
             if kept < stick.dtype.fraction_bits and error > size * 2.0 ** -(kept + 3.5):
                 suspects.append(stick.with_data(narrow))
+        if stick.dtype.bits >= 32 and error > size * 2.0**-12:  # as a long DFT is allowed
+            suspects += (predicted for _, predicted in self._missing_terms())
         # One row's honest rounding is a factor too, and so can match a small epsilon by chance.
         if used > 0.25 and error > (1.1 + 1.7 / np.sqrt(stick.independent_sums)) * rms(stick.estimate.honest):
             suspects += map(self._with_epsilon, self._usual_epsilons)
@@ -224,12 +228,15 @@ class Diagnosis:
                     zeroed = stick.with_data(partial(_zeroed, axis, place), [at])
                     yield f"a missing term (the {which} along axis {axis} of {stick.node.formals[at].name})", zeroed
 
-    def _factors(self) -> Iterator[_Prediction]:
+    def _miscounted(self) -> Iterator[_Prediction]:
         stick = self.yardstick
         for only in self._each_sum():
             for name, power in (("n − 1", 1), ("n + 1", -1)):
                 predicted = stick.run(stepwise.Reweighted(partial(_over_fewer, power), only))
                 yield f"a constant factor (a mean over {name})", predicted
+
+    def _factors(self) -> Iterator[_Prediction]:
+        stick = self.yardstick
         if np.unique(stick.want[np.isfinite(stick.want)]).size < _FEWEST_ELEMENTS:
             return
         factor = self._fit(lambda factor: stick.want * factor, 1, 2)

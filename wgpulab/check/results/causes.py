@@ -140,7 +140,8 @@ class _Hypotheses:
             "int64 cut to 32 bits": self._low_word_only,
             "sign not extended": self._unsigned,
         }
-        if self._expected.accepts is None:  # or else the size of the error must be weighed too
+        # Under a bound, the size of the error must be weighed too. And narrowing also flushes subnormals.
+        if self._expected.accepts is None and self.comparison.counts[Verdict.WRONG]:
             for format_name in dict.fromkeys(each[0] for each in NARROW_FORMATS[:2]):
                 hypotheses[f"operands narrowed to {format_name}"] = partial(self._narrowed, format_name)
         found = []
