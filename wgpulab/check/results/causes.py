@@ -197,7 +197,7 @@ class _Hypotheses:
         # A kernel that is wrong everywhere else too has some other fault, which matches here by chance.
         elsewhere = self.comparison.verdicts[~foreseen & ~self.comparison.unwritten] == Verdict.WRONG.value
         met = met & (4 * np.count_nonzero(elsewhere) <= 3 * elsewhere.size)
-        return met & foreseen & (3 * np.count_nonzero(met & foreseen) >= np.count_nonzero(foreseen))
+        return np.asarray(met & foreseen & (3 * np.count_nonzero(met & foreseen) >= np.count_nonzero(foreseen)))
 
     def _with_nan_as(self, value: float) -> Iterator[Expected]:
         has_nan = any(bits.is_nan(x).any() for x in self.node.inputs)
