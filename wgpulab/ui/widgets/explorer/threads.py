@@ -48,7 +48,7 @@ class Threads:
 def threads_at(trace: Trace, line: Line) -> Threads:
     """The variables that the line sets, then those that it reads, then its accesses to memory."""
     where = {"workgroup": line.workgroup, "pass_index": line.pass_index}
-    tables = []
+    tables: list[tuple[str, str, Array, Array]] = []
     assigned = [name for name, number in trace.variables(line.pass_index) if number == line.number]
     for name in dict.fromkeys([*assigned, *_NAME.findall(line.text.partition("//")[0])]):
         with suppress(InputError):  # most words on a line are no variable
