@@ -39,6 +39,8 @@ class ModelCheck:
                 return self.judge.values(step, clean, actual)
             result, pair = self.judge.check(step, clean, actual)
             result = replace(result, turn=turns[step.index])
+            if result.makes == "infinity" and self._only_makes_an_angle(step):
+                result = replace(result, makes="", reference_makes_it_too=False)
             turns[step.index] += 1
             fresh[step.index] = max(fresh.get(step.index, result), result, key=_gravity)
             return pair
@@ -61,6 +63,11 @@ class ModelCheck:
             yield Progress(new, [each.name for each in inside if each.index not in results])
         yield Progress(faults=list(self._faults(*both(self.graph, self.graph.output_names, wanted, running), results)))
         yield Progress(faults=list(self.last_check(results)))
+
+    def _only_makes_an_angle(self, step: Step) -> bool:
+        """Exporters write atan2 as Atan(y / x), where an x that rounds to 0 gives an infinity and the right angle."""
+        readers = {each.op for each in self.graph.all_steps() if step.outputs[0] in each.reads}
+        return step.op == "Div" and readers == {"Atan"} and step.outputs[0] not in self.graph.output_names
 
     def _faults(self, want: Sequence[Any], got: Sequence[Any], results: Mapping[int, NodeResult]) -> Iterator[Fault]:
         for declared, own, running in zip(self.graph.outputs, want, got, strict=True):

@@ -227,13 +227,17 @@ class ModelReport(Drawable):
         if last := self.nodes[-1:] and self.nodes[-1].error_in_graph:
             how = f"is off by {last:.2g} of its largest value" if last < float("inf") else _BEYOND_MEASURE
             lines.append(f"In the running graph, the last node {how}.")
-        failing = [node for node in self.nodes if not node.ok]
-        lines += [
-            f"  {node.verdict:<15}{node}{node.makes and f', makes {node.makes}'}" for node in failing[:_MOST_LISTED]
-        ]
-        return "\n".join(
-            lines + ([f"  and {len(failing) - _MOST_LISTED:,} more"] if (len(failing) > _MOST_LISTED) else [])
-        )
+        # Nodes of one op that fail alike share a line, and those that are wrong come first.
+        alike: dict[tuple[str, ...], list[NodeResult]] = {}
+        for node in sorted((each for each in self.nodes if not each.ok), key=lambda each: each.verdict != "wrong"):
+            alike.setdefault((node.verdict, node.op, node.causes, node.makes), []).append(node)
+        groups = list(alike.values())
+        for node, *others in groups[:_MOST_LISTED]:
+            more = f" and {len(others):,} more like it" if others else ""
+            makes, causes = node.makes and f", makes {node.makes}", node.causes and f": {node.causes}"
+            lines.append(f"  {node.verdict:<15}{node}{more}{makes}{causes}")
+        rest = sum(map(len, groups[_MOST_LISTED:]))
+        return "\n".join([*lines, f"  and {rest:,} more"] if rest else lines)
 
 
 def _sentence(lead: str, node: NodeResult | None, rest: str) -> str:

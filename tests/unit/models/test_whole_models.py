@@ -188,3 +188,14 @@ def test_generated_lengths_and_speeds_make_sense():
     text = "g (int64[1, n] ids, int64[1] ids_lengths, float[1] speed) => (float[1] y) { y = Neg(speed) }"
     made = generated(Graph(model_of(text)), {"n": 5}, 0)
     assert made["ids_lengths"].tolist() == [5] and made["speed"].tolist() == [1]
+
+
+@pytest.mark.parametrize(("last", "ok"), [("Atan", True), ("Neg", False)])
+def test_an_infinity_on_the_way_to_an_angle_is_no_fault(last, ok):
+    model = model_of(f"g (float[1] x, float[1] z) => (float[1] y) {{ q = Div(x, z) y = {last}(q) }}")
+    assert check(model, f32([100]), f32([1e-3]), float16=True).ok == ok
+
+
+def test_nodes_that_fail_alike_share_a_line():
+    model = model_of("g (float[2] x) => (float[2] y) { [a] a = Neg(x) [b] b = Neg(a) [c] y = Neg(b) }")
+    assert "a (Neg, node 0) and 2 more like it" in repr(check(model, engine=lambda x: x)).splitlines()[-1]
