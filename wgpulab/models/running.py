@@ -10,6 +10,7 @@ import numpy as np
 
 from ..check.launch import JobLaunch, Launch
 from ..core.dtypes import Array
+from ..core.errors import AdapterError
 from ..core.shapes import Shape
 from ..program.tensor import Resident
 from ..runtime import adapters
@@ -45,7 +46,12 @@ class Runner:
     def run(self, inputs: Any) -> list[Array]:
         graph, values = self._graph, feeds.by_name(self._graph, inputs)
         with self._lock:
-            values = self._run_stretches(values, adapters.choose(self._adapter))
+            try:
+                values = self._run_stretches(values, adapters.choose(self._adapter))
+            except AdapterError:  # the device may be lost, with all that it held
+                self._weights.clear()
+                self._stretches.clear()
+                raise
         return [np.array(graph.value(name, values)) for name in graph.output_names]
 
     def _run_stretches(self, values: dict[str, Any], adapter: Adapter) -> dict[str, Any]:

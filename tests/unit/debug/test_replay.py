@@ -115,6 +115,15 @@ def test_inputs_may_be_on_the_device(adapter):
     assert_replays_right(BLOCK, [[wl.to_device(normal(3, 4), adapter=adapter)] for _ in range(3)], adapter)
 
 
+def test_a_model_runs_again_after_its_device_was_lost(adapter, device):
+    prepared, inputs = wl.backend.prepare(BLOCK, adapter=adapter), [normal(3, 4)]
+    before = [prepared.run(inputs).y for _ in range(3)]
+    device.native.destroy()
+    with pytest.raises(wl.Error, match="lost"):
+        prepared.run(inputs)
+    np.testing.assert_array_equal([prepared.run(inputs).y for _ in range(3)], before)
+
+
 def test_a_bad_index_is_named_in_a_replay_and_the_next_run_is_right(planned, adapter):
     graph = model("(float[3] x, int64[1] i) => (float[1] y)", "a = Neg(x)  y = Gather(a, i)")
     prepared, x = wl.backend.prepare(graph, adapter=adapter), np.float32([1, 2, 3])
