@@ -43,6 +43,12 @@ def test_its_compile_errors_are_at_their_lines(on_dawn):
         wl.Kernel(DOUBLE.replace("(64)", "(4096)"))(x=X, y=X, workgroups=1, adapter=on_dawn)
 
 
+def test_subgroups_get_their_directive_and_later_groups_are_bound(on_dawn):
+    kernel = wl.Kernel("""@group(2) @binding(5) var<storage, read_write> y: array<f32>;
+        @compute @workgroup_size(4) fn main() { y[0] = subgroupAdd(1.0); }""")
+    assert kernel(y=[0], workgroups=1, adapter=on_dawn)["y"].tolist() == [4]
+
+
 @pytest.mark.slow
 def test_a_hang_is_stopped_and_the_next_run_works(on_dawn):
     if not on_dawn.software:

@@ -15,6 +15,7 @@ CELLS = [
     "print(wl.sweep('Hardmax', variant='naive', shape='8x5', pattern='subnormal', dtype='float32', progress=False,"
     " adapters=['llvmpipe', 'browser']))",
     "wl.SweepExplorer('Relu', dtypes=['float32'], patterns=['random'], shapes=[3, 4], adapter='browser')",
+    "wl.Explorer('Hardmax shape=8x5 pattern=subnormal variant=naive', adapter='llvmpipe')",
     "from wgpulab.runtime.web import tab\ntab.connection.get()[0]._close()\nwl.check('Relu', adapter='browser')",
 ]
 
@@ -41,10 +42,13 @@ def test_a_tab_that_goes_is_an_error_and_no_hang(monkeypatch, last_words):
 @pytest.mark.slow
 def test_cells_and_widgets_run_on_the_tabs_gpu(tmp_path):
     expect.set_options(timeout=90_000)
-    with notebook_in_lab(tmp_path, *CELLS, height=2000, arguments=["--enable-unsafe-webgpu"]) as (page, run):
+    with notebook_in_lab(tmp_path, *CELLS, height=3000, arguments=["--enable-unsafe-webgpu"]) as (page, run):
         expect(run(0)).to_contain_text("this tab's Chrome")
         expect(run(1)).to_contain_text("exact")
         expect(run(2)).to_contain_text("exact on llvmpipe, permitted on browser")
         expect(run(3)).to_contain_text("2 exact")
+        explorer = run(4)
+        explorer.get_by_label("adapter", exact=True).select_option("browser", force=True)  # it is folded away
+        expect(explorer.locator(".wl-verdict").first).to_contain_text("permitted")
         page.evaluate("() => { navigator.gpu.requestAdapter = async () => null; }")
-        expect(run(4)).to_contain_text("This tab cannot run shaders")
+        expect(run(5)).to_contain_text("This tab cannot run shaders")

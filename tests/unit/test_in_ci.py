@@ -81,6 +81,7 @@ def test_what_a_file_prints_stays_out_of_the_json(project):
     assert json.loads(CliRunner().invoke(main, ["check", "kernels.py:double", "--json"]).stdout)["ok"]
 
 
+@pytest.mark.slow
 def test_the_plugin_shortens_failures_skips_missing_features_and_lists_edge_cases(project):
     (project / "test_kernels.py").write_text(TESTS)
     options = ["-p", "wgpulab.cli.pytest_plugin", "-rA", "--wgpu-adapter=swiftshader", "--wgpu-adapter=simulator"]

@@ -10,6 +10,7 @@ from wgpulab.core.errors import NoKernelError
 pytest.importorskip("onnxruntime_ep_webgpu")
 
 
+@pytest.mark.slow
 def test_the_report_has_each_shader_and_says_when_there_were_several():
     for _ in range(2):  # the second session compiles them again
         single = wl.check("Relu", engine="ort-webgpu", adapter="swiftshader")
