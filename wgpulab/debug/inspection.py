@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..check.launch import JobLaunch
 from ..check.results.report import Mismatch, Report, describe_element
 from ..core import dtypes
 from ..core.dtypes import Array
@@ -145,7 +146,8 @@ class Inspection:
 
     @property
     def is_traceable(self) -> bool:
-        return bool(self.report.launch and self.report.launch.passes and self.report.adapter)
+        """An engine's buffers are not ours to see."""
+        return isinstance(self.report.launch, JobLaunch) and bool(self.report.launch.passes)
 
     def origin(self, index: Any) -> Origin:
         """The thread and line that wrote an element, in the simulator."""

@@ -254,3 +254,11 @@ def test_reading_a_widgets_result_waits_for_it_unless_it_was_cancelled():
     assert widget.sweep.counts == {"pending": 1}
     widget._on_message(None, {"name": "resume"}, None)
     assert len(widget.sweep.failures) == 1
+
+
+def test_the_values_come_before_the_hazards_and_without_a_verdict():
+    explorer, verdicts = wl.Explorer(wl.Kernel(DOUBLE).against(lambda x: 2 * x), shape=9), []
+    explorer._state.observe(lambda html: verdicts.append(re.search('data-verdict="(.*?)"', html.new)[1]), "html")
+    assert edit(explorer, "y[id.x] = ", "y[0] = x[id.x]; y[id.x] = ") is None
+    assert verdicts == ["examining", "wrong"]
+    assert {mark["line"] for mark in explorer._state.panel["shaders"][0]["marks"]} == {7}

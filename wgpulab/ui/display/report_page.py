@@ -146,8 +146,9 @@ class Page:
             each.panel(viewport if each.array.shape == viewport.shape else Viewport.at(each.array.shape, 0))
             for each in self._others
         ]
-        # With tools, the shaders are in the editor instead.
-        passes = self.report.launch.passes if self.report.launch and not tools else []
+        # With tools, those shaders that can be edited are in the editor instead.
+        is_in_editor = tools and tools["inspection"].is_traceable
+        passes = self.report.launch.passes if self.report.launch and not is_in_editor else []
         return render(
             "report.html",
             **self._context,
