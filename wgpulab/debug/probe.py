@@ -52,7 +52,7 @@ class Curve:
 
     def __str__(self) -> str:
         worst = max((each for each in self.ulps if each is not None), default=0)
-        return f"{worst:,} ULP" + (", and NaN or infinite in places" if (None in self.ulps) else "")
+        return f"{worst:,} ULP" + (", and NaN or infinite in places" if None in self.ulps else "")
 
 
 @dataclass(frozen=True)

@@ -177,7 +177,7 @@ class Sweep(Drawable):
     def summary(self) -> str:
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
         adapters = "; ".join(dict.fromkeys(cell.ran_on for cell in self.cells if cell.ran_on))
-        return f"{len(self.cells):,} cases: {counts}" + (f", on {adapters}" if (adapters) else "")
+        return f"{len(self.cells):,} cases: {counts}" + (f", on {adapters}" if adapters else "")
 
     def __bool__(self) -> bool:
         return self.ok

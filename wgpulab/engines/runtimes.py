@@ -84,7 +84,7 @@ def on_function(function: Callable[..., Any], request: Request) -> Any:
         return function(request.model, dict(request.feeds))
     takes_all = any(each.kind == each.VAR_KEYWORD for each in parameters) and not isinstance(function, np.ufunc)
     named = {name: x for name, x in request.settings.items() if takes_all or name in (p.name for p in parameters)}
-    op = [request.model.graph.node[0].op_type] if (first in ("op", "op_type")) else []
+    op = [request.model.graph.node[0].op_type] if first in ("op", "op_type") else []
     return function(*op, *request.operands, **named)
 
 

@@ -25,7 +25,7 @@ _FACTORS = ("speed", "scales", "temperature")  # which make no sense below 0, an
 def by_name(graph: Graph, given: Any) -> dict[str, Any]:
     """`given` maps names to arrays, or lists the arrays in the graph's order."""
     if not isinstance(given, Mapping):
-        listed = list(given) if isinstance(given, list | tuple) else ([given] if (given is not None) else [])
+        listed = list(given) if isinstance(given, list | tuple) else ([given] if given is not None else [])
         if len(listed) != len(graph.input_names):
             raise InputError(f"The model takes inputs {graph.input_names}, but got a list of {len(listed)}.", "inputs")
         given = dict(zip(graph.input_names, listed, strict=True))

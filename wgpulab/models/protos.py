@@ -93,7 +93,7 @@ def unsupported(graph: onnx.GraphProto) -> list[str]:
 
 def _some(names: list[str]) -> str:
     rest = len(names) - _MOST_NODES_NAMED
-    return ", ".join(names[:_MOST_NODES_NAMED]) + (f" and {rest:,} more" if (rest > 0) else "")
+    return ", ".join(names[:_MOST_NODES_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:

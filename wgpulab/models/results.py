@@ -178,8 +178,8 @@ class ModelReport(Drawable):
         if node := self.first_wrong:
             found.append(("First wrong node:", node, f"{node.summary} Why: {node.causes}."))
         else:
-            which = (" that ran" if (self.counts.keys() & {NO_KERNEL, ERROR, NOT_CHECKED}) else "") + (
-                " so far" if (len(self.nodes) < self.total) else ""
+            which = (" that ran" if self.counts.keys() & {NO_KERNEL, ERROR, NOT_CHECKED} else "") + (
+                " so far" if len(self.nodes) < self.total else ""
             )
             found.append((f"No node{which} is wrong on its own.", None, ""))
         if node := self.first_nonfinite:

@@ -154,7 +154,7 @@ class _Hypotheses:
             with suppress(Error):
                 # On sizes too: another order of adding may meet the terms of one sign first.
                 sizes = [np.abs(x) if self.op.is_data(self.node, at) else x for at, x in enumerate(self.node.inputs)]
-                nodes = [self.node, *([self.node.with_inputs(sizes)] if (self.op.bound.endswith("sum")) else [])]
+                nodes = [self.node, *([self.node.with_inputs(sizes)] if self.op.bound.endswith("sum") else [])]
                 overflow = np.any([self._overflow(self.op.textbook(n, self.node.dtype.arithmetic)) for n in nodes], 0)
                 found.append(("intermediate overflow", overflow))
         left = (self.comparison.verdicts == Verdict.WRONG.value) & ~self.comparison.unwritten

@@ -54,7 +54,7 @@ class Mismatch:
 
     def __str__(self) -> str:
         got = "never written" if self.unwritten else f"got {self.gpu} ({self.gpu_bits})"
-        place = (f"output {self.output} " if (self.output) else "") + str(list(self.index))
+        place = (f"output {self.output} " if self.output else "") + str(list(self.index))
         return f"{place}: expected {self.cpu} ({self.cpu_bits}), {got}"
 
 
@@ -80,6 +80,7 @@ class Report(Drawable):
         self._failure = failure  # how an engine crashed
         self._remarks = tuple(remarks)
         self._simulated = Simulated(case, launch, self.comparisons) if case and launch else None
+        self._examined: Examination | None = None
 
     @property
     def verdict(self) -> str:
@@ -96,14 +97,16 @@ class Report(Drawable):
     def _has_right_values(self) -> bool:
         return self.verdict_of_values in ("exact", "close")
 
-    @cached_property
+    @property
     def _examination(self) -> Examination:
-        return self._simulated.examination() if self._simulated else NOT_APPLICABLE
+        if self._examined is None:
+            self._examined = self._simulated.examination() if self._simulated else NOT_APPLICABLE
+        return self._examined
 
     @property
     def awaits_hazards(self) -> bool:
         """Whether asking for the verdict or the hazards will run the simulator first."""
-        return "_examination" not in vars(self) and self._simulated is not None and self._simulated.needs_examining
+        return self._examined is None and self._simulated is not None and self._simulated.needs_examining
 
     @property
     def hazards(self) -> list[Hazard]:
@@ -173,19 +176,16 @@ class Report(Drawable):
     def summary_of_values(self) -> str:
         return self._failure or wording.sentence(self.comparisons, self.reference_name)
 
-    @cached_property
+    @property
     def notes(self) -> list[str]:
         """What else a reader should know, such as references that disagree on this input."""
         disagreements = [each.sentence for each in self._disagreements]
-        all_nan = self.ok and all(each.want.size > 1 and bits.is_nan(each.want).all() for each in self.comparisons)
-        weak = [*([_ZEROS_PASS] if (self._zeros_would_pass()) else []), *([_ALL_NAN] if (all_nan) else [])]
         of_launch = self.launch.notes if self.launch else ()
         unexamined = [] if self._examination.is_whole else [self.examined]
-        return list(dict.fromkeys([*self._remarks, *of_launch, *unexamined, *disagreements, *weak]))
+        return list(dict.fromkeys([*self._remarks, *of_launch, *unexamined, *disagreements, *self._weaknesses]))
 
     def add_note(self, note: str) -> None:
         self._remarks = (*self._remarks, note)
-        vars(self).pop("notes", None)
 
     @cached_property
     def _disagreements(self) -> list[second_opinions.Disagreement]:
@@ -205,8 +205,12 @@ class Report(Drawable):
         """The adapter and the engine, in words."""
         return self.case.subject.ran_on(self.adapter) if self.case else str(self.adapter or "")
 
-    def _zeros_would_pass(self) -> bool:
-        return self.ok and all(each.zeros_would_pass for each in self.comparisons)
+    @cached_property
+    def _weaknesses(self) -> list[str]:
+        """Why a pass says little."""
+        zeros_pass = self.ok and all(each.zeros_would_pass for each in self.comparisons)
+        all_nan = self.ok and all(each.want.size > 1 and bits.is_nan(each.want).all() for each in self.comparisons)
+        return [_ZEROS_PASS] * zeros_pass + [_ALL_NAN] * all_nan
 
     @cached_property
     def causes(self) -> list[Cause]:

@@ -30,7 +30,7 @@ def sentence(comparisons: Sequence[Comparison], reference: str) -> str:
 
     for each in comparisons:
         if each.misshapen is not None and each.verdict == verdict:
-            but = f", but matches it with {FLUSHED}, which WGSL permits" if (verdict == Verdict.PERMITTED) else ""
+            but = f", but matches it with {FLUSHED}, which WGSL permits" if verdict == Verdict.PERMITTED else ""
             return f"The output has shape {each.misshapen.shape}, where {reference} has {each.want.shape}{but}."
     if overrun := sum(each.overrun_bytes for each in comparisons):
         also = f", and {count:,} of {total:,} elements are wrong" if count else ""

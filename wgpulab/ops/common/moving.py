@@ -73,7 +73,7 @@ class Items:
             {**bindings, "y": write(self._cast(y), 1 if self.naive else 4)},
             {"count": u32(count), "columns": u32(self.count(columns)), **uniforms},
             self._stored,
-            {"workgroup": WORKGROUP, "items": per_thread, "quad": ("4" if (self._is_quad) else ""), **options},
+            {"workgroup": WORKGROUP, "items": per_thread, "quad": ("4" if self._is_quad else ""), **options},
             (source,),
         )
 

@@ -56,7 +56,7 @@ def matmul_equation(a: Shape, b: Shape, op: str = "MatMul") -> Equation:
         raise InputError(f"{op} cannot multiply shapes {a} and {b}: the inner sizes differ.", "shape")
     if any(p != q and 1 not in (p, q) for p, q in zip(a[-3::-1], b[-3::-1], strict=False)):
         raise InputError(f"{op} cannot broadcast the batch axes of shapes {a} and {b}.", "shape")
-    row, column = ("i" if (len(a) > 1) else ""), ("j" if (len(b) > 1) else "")
+    row, column = ("i" if len(a) > 1 else ""), ("j" if len(b) > 1 else "")
     return Equation((f"...{row}k", f"...k{column}"), f"...{row}{column}")
 
 

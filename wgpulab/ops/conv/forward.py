@@ -83,7 +83,7 @@ def _quantized_arguments(node: Node) -> dict[str, Tensor]:
         elif name[0] == "w" and x.shape == (channels,):
             given[name] = x.reshaped((channels, *[1] * (rank - (2 if name == "w_scale" else 1))))
         else:
-            each = f", or one for each of the {channels} output channels" if (name[0] == "w") else ""
+            each = f", or one for each of the {channels} output channels" if name[0] == "w" else ""
             raise InputError(f"{name} has shape {x.shape}, but must hold one value{each}.", "shape")
     return given
 

@@ -201,7 +201,7 @@ def _image_split_axes(node: Node) -> list[slabs.SplitAxis]:
     has_channels = len(node.tensors[0].shape) > 1 and "num_groups" not in node.attrs
     channels = slabs.SplitAxis({0: 1} | dict.fromkeys(range(1, len(node.tensors)), 0), [1, 0])
     joins_images = node.op == "BatchNormalization" and references.trains(node)
-    return ([] if joins_images else slabs.images(node)) + ([channels] if (has_channels) else [])
+    return ([] if joins_images else slabs.images(node)) + ([channels] if has_channels else [])
 
 
 def _declare(

@@ -47,7 +47,7 @@ def _lower_arg(node: Node) -> Reduction:
     x, (axis,) = node.tensors[0], _axes_of(node)
     if x.shape[axis] == 0:
         raise InputError(f"{node.op} has no answer along axis {axis} of shape {x.shape}: it is empty.", "shape")
-    shape = x.shape[:axis] + ((1,) if (node.flag("keepdims")) else ()) + x.shape[axis + 1 :]
+    shape = x.shape[:axis] + ((1,) if node.flag("keepdims") else ()) + x.shape[axis + 1 :]
     reducer = reducers.leader(x.dtype, node.op == "ArgMax", node.flag("select_last_index"))
     return Reduction(node.op, x, Tensor(INT64, shape), (axis,), reducer)
 

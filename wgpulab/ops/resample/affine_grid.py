@@ -70,7 +70,7 @@ def _sample(sampling: Sampling) -> Sequence[Array]:
 
 def _example(example: Example) -> Mapping[str, Any]:
     shape = example.shapes[0]
-    return {"size": [*shape[:1], 1, *([3] if (shape[1:2] == (3,)) else []), 4, 5]}
+    return {"size": [*shape[:1], 1, *([3] if shape[1:2] == (3,) else []), 4, 5]}
 
 
 OPS = [

@@ -37,7 +37,7 @@ def _merged(axes: Sequence[Axis], kind: Filter) -> tuple[list[Axis], tuple[int, 
     merged, resized = list[Axis](), list[int]()
     for changes, run in itertools.groupby(axes, kind.changes):
         for axis in run if changes else [Axis.kept(math.prod(each.old for each in run))]:
-            resized += [len(merged)] if (changes) else []
+            resized += [len(merged)] if changes else []
             merged.append(axis)
     if not resized:
         return [*merged, Axis.kept(1)], (len(merged),)

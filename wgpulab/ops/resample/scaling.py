@@ -24,8 +24,8 @@ def transformations(version: int) -> Sequence[str]:
     usual = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", CROP]
     return (
         usual
-        + (["tf_half_pixel_for_nn"] if (version == 11) else [])
-        + (["half_pixel_symmetric"] if (version >= 19) else [])
+        + (["tf_half_pixel_for_nn"] if version == 11 else [])
+        + (["half_pixel_symmetric"] if version >= 19 else [])
     )
 
 

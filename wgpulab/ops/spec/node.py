@@ -219,7 +219,7 @@ def _check_count(schema: Schema, values: Sequence[Any]) -> None:
     given = itertools.zip_longest(schema.inputs, values, fillvalue=None)
     lacks = any(x is None and not ((own := each or schema.inputs[-1]).optional or own.setting) for each, x in given)
     if lacks or (len(values) > len(schema.inputs) and not schema.inputs[-1].variadic):
-        names = ", ".join(formal.name + (" (optional)" if (formal.optional) else "") for formal in schema.inputs)
+        names = ", ".join(formal.name + (" (optional)" if formal.optional else "") for formal in schema.inputs)
         count = sum(value is not None for value in values)
         raise InputError(
             f"{schema.op} of opset {schema.version} takes these inputs: {names}. It got {count}.", "inputs"

@@ -21,7 +21,7 @@ def to_model(node: Node, outputs: int | None = None) -> tuple[onnx.ModelProto, d
         if formal.setting and (value := node.attrs[formal.setting.name]) is not None:
             arguments[position] = _as_input(node, formal, value)
     feeds = {f"input_{position}": x for position, x in enumerate(arguments) if x is not None}
-    names = [(f"input_{position}" if (x is not None) else "") for position, x in enumerate(arguments)]
+    names = [(f"input_{position}" if x is not None else "") for position, x in enumerate(arguments)]
     while not names[-1]:
         names.pop()
     count = outputs or len(node.attrs.get("split") or ()) or node.attrs.get("num_outputs") or node.output_count

@@ -132,6 +132,6 @@ def difference_cell(got: Array, want: Array, index: tuple[int, ...], verdict: Ve
         steps = int(bits.ulps(got, want))
         gap = float(got) - float(want) if dtypes.of(got).is_float else int(got) - int(want)
         title += f", {gap:+.3g} ({steps:,} ULP)"
-        amount = short(steps) if verdict == Verdict.CLOSE else ("+" if (gap > 0) else "") + short(gap)
+        amount = short(steps) if verdict == Verdict.CLOSE else ("+" if gap > 0 else "") + short(gap)
         text += amount if np.isfinite(float(gap)) and len(amount) < _WIDEST_LABEL else ""
     return Cell(text, mark.colour, title, marked=verdict > Verdict.CLOSE)

@@ -23,7 +23,7 @@ def _plot(probe: Probe) -> str:
     for axes, name in zip(plots, probe[0].built_ins, strict=True):
         for number, findings in enumerate(probe):
             curve = findings.built_ins[name]
-            label = findings.adapter.device + (" (software)" if (findings.adapter.software) else "")
+            label = findings.adapter.device + (" (software)" if findings.adapter.software else "")
             errors = [float("nan") if each is None else each for each in curve.ulps]
             axes.plot(curve.x, errors, _LINE_STYLES[number % 4], color=f"C{number}", label=label)
             broken = [x for x, each in zip(curve.x, curve.ulps, strict=True) if each is None]

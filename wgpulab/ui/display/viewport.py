@@ -76,9 +76,7 @@ class Viewport:
     @property
     def column_labels(self) -> list[str]:
         return (
-            [f"{'+' if len(self.shape) == 1 else ''}{column}" for column in self._window_columns]
-            if (self.shape)
-            else []
+            [f"{'+' if len(self.shape) == 1 else ''}{column}" for column in self._window_columns] if self.shape else []
         )
 
     def window(self) -> list[tuple[str, list[tuple[int, ...]]]]:
@@ -90,7 +88,7 @@ class Viewport:
             leading = [first[axis] for axis in self.order[:-1] or self.order]
             rows.append(
                 (
-                    ("…" if (len(leading) > 3) else "")
+                    ("…" if len(leading) > 3 else "")
                     + ",".join(map(str, leading[-2:] if len(leading) > 3 else leading)),
                     indices,
                 )

@@ -58,7 +58,7 @@ def tiled(passes: Passes, step: Step) -> list[Dispatch]:
 
     before, sources, feeds = [], {}, {}
     spaces = {"batch": matrices.batch, "rows": matrices.rows, "columns": matrices.columns}
-    quads = ["y"] if (step.moves_quads("y", matrices.columns)) else []
+    quads = ["y"] if step.moves_quads("y", matrices.columns) else []
     for name, side, uses in (("a", tiling.tile_rows, columns), ("b", tiling.tile_columns, rows)):
         source = Source.of(matrices, name)
         if _pays_to_pack(source, uses, matrices, capabilities):
@@ -70,7 +70,7 @@ def tiled(passes: Passes, step: Step) -> list[Dispatch]:
         )
         sources[name], feeds[f"{name}_feed"] = source.tensor, feed
         spaces |= source.spaces(name)
-        quads += [name] if (source.width == 4) else []
+        quads += [name] if source.width == 4 else []
     step = replace(step, a=sources["a"], b=sources["b"])
     step, after = storing(passes, step, chunks, "y" in quads)
 
