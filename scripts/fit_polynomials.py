@@ -19,6 +19,7 @@ from mpmath import mp  # type: ignore[import-not-found]
 LIBRARY = Path(__file__).parents[1] / "shaders" / "lib"
 HEADER = """\
 {# Written by scripts/fit_polynomials.py. Coefficients are for float32, then for float64, highest power first. #}
+#import lib/real.wgsl
 {% macro polynomial(name, single, double) %}
 {% set coefficients = double if T.name == "float64" else single %}
 fn {{ name }}(z: Real) -> Real {
@@ -164,7 +165,8 @@ def constants() -> str:
         "LOG_STEP_WORDS", "ln(1 + 2^-k) from k = 0, in four words each, with 112 bits after the point", steps, 4
     )
     return (
-        '{# Written by scripts/fit_polynomials.py. #}\n{% if T.name == "float64" %}\n'
+        "{# Written by scripts/fit_polynomials.py. #}\n#import lib/real.wgsl, lib/split.wgsl\n"
+        '{% if T.name == "float64" %}\n'
         f"{for_type(53, 40)}\n{{% else %}}\n{for_type(24, 10)}\n{{% endif %}}\n\n{log_steps}\n"
     )
 
