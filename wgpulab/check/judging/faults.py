@@ -88,7 +88,7 @@ class Diagnosis:
         is_gross = rms(self._got - self.yardstick.want) > rms(self.yardstick.want) / 4
         narrowed, again = itertools.tee(() if is_gross else self._narrowed())
         # Where two fit to within honest rounding, the one with less to choose is the likelier.
-        sums = itertools.chain(self._miscounted(), self._missing_terms())
+        sums = itertools.chain(self._missing_terms(), self._miscounted())
         searches = narrowed, sums, self._settings(), self._epsilons(), self._factors()
         found = next(filter(None, map(self._best, searches)), None) or self._half_accumulator()
         if found or self._got.size < 8:
