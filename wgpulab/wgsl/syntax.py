@@ -126,6 +126,11 @@ class Statement(Node):
     def children(self) -> "Sequence[Statement | None]":
         return ()
 
+    @property
+    def expressions(self) -> Sequence[Expression | None]:
+        """Those that it evaluates when it runs, its children's aside."""
+        return ()
+
     def walk(self) -> "Iterator[Statement]":
         """Itself, and every statement inside it."""
         pending: list[Statement] = [self]
@@ -150,6 +155,10 @@ class Declaration(Statement):
     root: "Declaration | None" = None  # where a pointer leads
     fields: "Sequence[Declaration]" = ()  # a struct's members, or a function's parameters
     uses: "set[Declaration]" = field(default_factory=set)  # the module's declarations that this one of them names
+
+    @property
+    def expressions(self) -> Sequence[Expression | None]:
+        return (self.initializer,)
 
     def attribute(self, name: str) -> Attribute | None:
         return next((each for each in self.attributes if each.name == name), None)
@@ -189,6 +198,10 @@ class Assignment(Statement):
     target: Expression
     value: Expression
 
+    @property
+    def expressions(self) -> Sequence[Expression | None]:
+        return self.target, self.value
+
 
 @dataclass(eq=False, repr=False, slots=True)
 class Evaluation(Statement):
@@ -196,10 +209,18 @@ class Evaluation(Statement):
 
     expression: Expression
 
+    @property
+    def expressions(self) -> Sequence[Expression | None]:
+        return (self.expression,)
+
 
 @dataclass(eq=False, repr=False, slots=True)
 class Return(Statement):
     value: Expression | None
+
+    @property
+    def expressions(self) -> Sequence[Expression | None]:
+        return (self.value,)
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -213,6 +234,10 @@ class If(Statement):
     otherwise: Block | None
 
     @property
+    def expressions(self) -> Sequence[Expression | None]:
+        return [condition for condition, _ in self.branches]
+
+    @property
     def children(self) -> Sequence[Statement | None]:
         return [*(body for _, body in self.branches), self.otherwise]
 
@@ -221,6 +246,10 @@ class If(Statement):
 class Switch(Statement):
     selector: Expression
     clauses: Sequence[tuple[Sequence[Expression | None], Block]]  # None stands for `default`
+
+    @property
+    def expressions(self) -> Sequence[Expression | None]:
+        return (self.selector,)
 
     @property
     def children(self) -> Sequence[Statement]:
@@ -237,6 +266,10 @@ class Loop(Statement):
     condition: Expression | None = None
     continuing: Block | None = None
     break_if: Expression | None = None
+
+    @property
+    def expressions(self) -> Sequence[Expression | None]:
+        return self.condition, self.break_if
 
     @property
     def children(self) -> Sequence[Statement | None]:

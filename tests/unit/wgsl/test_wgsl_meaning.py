@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import wgpulab as wl
+from wgpulab import wgsl
+from wgpulab.wgsl.remainders import signed_remainders
 
 f32 = np.float32
 Y = "@group(0) @binding(0) var<storage, read_write> y: array<f32>;\n"
@@ -193,3 +195,38 @@ def test_onnxs_indices_reach_a_shader_that_declares_them_as_i32():
     assert wl.run(
         wl.Kernel(Y + inputs + main("y[g.x] = x[k[g.x]];")).as_op("Gather"), f32([5, 6, 7]), np.array([2, 0])
     ).tolist() == [7, 5]
+
+
+REMAINDERS = """
+    @group(0) @binding(0) var<storage, read> x: array<i32>;
+    @group(0) @binding(1) var<storage, read_write> y: array<i32>;
+    const EIGHT = 17 % 9;
+    @compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) {
+        let a = x[id.x]; var v = vec2(a, -a); var r = a; let zero = x[0]; let eight = EIGHT;
+        BODY
+        y[id.x] = r;
+    }"""
+
+
+@pytest.mark.parametrize(
+    ("body", "formula"),
+    [
+        ("r = a % 8;", lambda a: np.fmod(a, 8)),
+        ("r = 1 + (a - 2) /* 5 % */ % // %\n (eight) * 3;", lambda a: 1 + np.fmod(a - 2, 8) * 3),
+        ("r = ((a % 16 % vec2(5, 3)) + a * 2 % 4).y;", lambda a: np.fmod(np.fmod(a, 16), 3) + np.fmod(a * 2, 4)),
+        ("r = -7 % (a % 2 + 4);", lambda a: np.fmod(-7, np.fmod(a, 2) + 4)),
+        ("r = a % zero + a % (zero - 1);", lambda a: 0 * a),
+        ("r %= a % 2 + EIGHT;", lambda a: np.fmod(a, np.fmod(a, 2) + 8)),
+        ("v %= 16; v[id.x % 1u + 1u] %= 4; r = v.x + v.y;", lambda a: np.fmod(a, 16) + np.fmod(-a, 4)),
+        ("for (; r % 4 < 0; r %= 2) { if r % 2 == -1 { break; } }", lambda a: np.where(np.fmod(a, 4) == -2, 0, a)),
+    ],
+)
+def test_a_signed_remainder_has_the_dividends_sign(body, formula, adapter):
+    x = np.int32([0, 1, -1, -2, -13, 13, -(2**31), 2**31 - 1])
+    source = REMAINDERS.replace("BODY", body)
+    got = wl.Kernel(source)(x=x, y=np.zeros_like(x), workgroups=x.size, adapter=adapter)["y"]
+    assert got.tolist() == formula(x).tolist()
+    # Software drivers get these right unaided.
+    module = wgsl.read(source)
+    rewritten = wgsl.read(module.source.edited(signed_remainders(module)))
+    assert rewritten.source.text != source and not list(signed_remainders(rewritten))

@@ -10,6 +10,7 @@ from ...program import Tensor
 from ...program.job import Job, Output, Pass, Slot
 from ...wgsl import rewrites, syntax
 from ...wgsl.pointers import with_passable_pointers
+from ...wgsl.remainders import signed_remainders
 from ...wgsl.source import Edit
 from ..executor import Adapter
 
@@ -46,7 +47,7 @@ def for_wgpu(source: str) -> str:
 def _rewritten(source: str, entry_point: str, flag_binding: int | None) -> tuple[str, str]:
     module = with_passable_pointers(wgsl.read(source))
     entry = module.entry_point(entry_point)
-    edits = [*_for_any_entry_point(module), *rewrites.zeroed_variables(module)]
+    edits = [*_for_any_entry_point(module), *rewrites.zeroed_variables(module), *signed_remainders(module)]
     before = rewrites.clearing_workgroup_memory(module, entry)
     loops = any(isinstance(x, syntax.Loop) for each in module.reached_from(entry) for x in each.walk())
     after = _LOOP_WATCH if loops and flag_binding is not None else ()
