@@ -1,14 +1,12 @@
 """Draws a Trace and its answers: values by thread and turn, maps of threads to addresses, and an element's sources."""
 
 import colorsys
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup, escape
 
 from ...core.dtypes import Array
 from ...core.errors import Error
@@ -33,13 +31,8 @@ class _Grid:
     rows: Sequence[tuple[str, Sequence[Cell]]]
 
 
-def _with_code(text: object) -> Markup:
-    """Escaped, with what stands between backticks as code."""
-    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", str(escape(text))))
-
-
 def _draw(part: str, **context: Any) -> str:
-    return render("trace.html", part=part, with_code=_with_code, **context)
+    return render("trace.html", part=part, **context)
 
 
 def _strip(access: Access) -> list[Cell]:
