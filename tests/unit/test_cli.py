@@ -111,6 +111,15 @@ def test_stated_values_and_tolerances_decide(run_cases):
     assert (result["total"], result["passed"], result["failed"]) == (4, 2, 2)
 
 
+def test_the_commands_tolerances_replace_a_files(tmp_path):
+    off = tensor("float32", [2], "values", values=[1.25, 1e-40])
+    for stated, options, code in [(0, ["--atol", "0.3"], 0), (1, ["--atol", "0.2"], 1), (1, ["--bound=library"], 1)]:
+        path = tmp_path / "ai.onnx.ReduceMax.test.json"
+        path.write_text(json.dumps({"cases": [altered("outputs.y", off | {"tolerance": stated})]}))
+        assert invoke_json("test", path)[0] == 1 - code
+        assert invoke_json("test", path, *options)[0] == code
+
+
 def test_only_a_known_rule_excuses_a_files_values(run_cases):
     ignoring = altered("inputs.x.data.values", [1, "NaN", 1e-40, 0])
     nonsense = copy.deepcopy(ignoring)
@@ -202,6 +211,7 @@ def test_onnx_test_data_folders(tmp_path):
     assert invoke_json("test", tmp_path)[1]["verdicts"] == {"exact": 1, "close": 1, "wrong": 1}
     (tmp_path / "data.json").write_text('{"rtol": 0, "atol": 0}')
     assert invoke_json("test", tmp_path)[1]["verdicts"] == {"exact": 1, "wrong": 2}
+    assert invoke_json("test", tmp_path, "--atol", "1")[1]["verdicts"] == {"exact": 1, "close": 2}
     (tmp_path / "model.onnx").write_bytes(b"\xff\xff")
     assert invoke_json("test", tmp_path)[1]["verdicts"] == {"error": 3}
 

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from ..check import case_line
 from ..check.checking import check_case
+from ..check.judging.criterion import KEYWORDS, Criterion
 from ..check.results.report import JSON_VERSION
 from ..check.user.kernel import Kernel
 from ..core import progress
@@ -69,11 +70,13 @@ def check_command(
 @click.command("test")
 @click.argument("paths", nargs=-1, required=True, type=Path)
 @click.option("--op", help="The op, for a fixture file that does not name it.")
+@takes_tolerances
 @reports
 def test_command(paths: Sequence[Path], adapter: str | None, as_json: bool, **options: Any) -> int:
     """Run fixture files, ONNX test-data folders, or the folders that hold them."""
     chosen = adapters.choose(adapter)
-    tests = discovery.collect(paths, Options(chosen, **options))
+    criterion = Criterion.parse({name: options.pop(name) for name in KEYWORDS})
+    tests = discovery.collect(paths, Options(chosen, criterion=criterion, **options))
     outcomes = [test.run() for test in tqdm(tests, unit="case", leave=False, disable=None)]
     passed, not_run = sum(each.ok for each in outcomes), sum(not each.ran for each in outcomes)
     totals = {"total": len(outcomes), "passed": passed, "failed": len(outcomes) - passed - not_run, "not_run": not_run}

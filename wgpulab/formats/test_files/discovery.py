@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from ...check.arguments import make_case
 from ...check.checking import check_case
 from ...core.errors import Error, InputError
 from .. import saving
@@ -35,6 +36,7 @@ def _sources(path: Path) -> Iterator[Path]:
 
 def _read(source: Path, options: Options) -> list[Test]:
     if options.variant is None and (case := saving.case_of_users_code(source)):
+        case = make_case(case, [], options.criterion.keywords())
         return [Test(source, source.name, partial(check_case, case, options.adapter))]
     if not source.is_dir():
         return fixtures.read(source, options)

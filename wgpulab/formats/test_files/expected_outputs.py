@@ -40,6 +40,8 @@ def check_against_outputs(
         given or ExpectedOutput(dtypes.of(each.value), each.value.shape)
         for each, given in zip(ours, stated, strict=True)
     ]
+    if case.criterion.keywords():
+        outputs = [replace(each, atol=None, rtol=None) for each in outputs]
     theirs = [_as_in_file(each, given) for each, given in zip(ours, outputs, strict=True)]
     if count := differences([each.value for each in ours], theirs):
         with np.errstate(all="ignore"):

@@ -112,7 +112,8 @@ def _run(op_name: str, spec: Any, named_arrays: dict[str, Any], renamed: Mapping
 
     attrs = _implied_by_outputs(schema, attrs, inputs, outputs) | attrs
     listed = [inputs.get(at) for at in range(max(inputs) + 1)]
-    case = make_case(op.key, listed, {"attrs": attrs, "opset": options.opset, "variant": options.variant})
+    keywords = {"attrs": attrs, "opset": options.opset, "variant": options.variant, **options.criterion.keywords()}
+    case = make_case(op.key, listed, keywords)
     return check_against_outputs(case, [outputs.get(at) for at in range(max(outputs) + 1)], options.adapter, notes)
 
 

@@ -33,6 +33,8 @@ def read(folder: Path, options: Options) -> list[Test]:
 
 
 def _run(data_set: Path, options: Options) -> Report:
+    if options.criterion.bound:
+        raise InputError("A model's stored outputs have no bound. Use --atol, --rtol or --ulps.", "bound")
     model = read_model(data_set.parent / MODEL)
     runner = Runner(Graph(model, options.opset), options.variant, options.adapter)
     settings = data_set.parent / "data.json"
@@ -45,9 +47,9 @@ def _run(data_set: Path, options: Options) -> Report:
     if not wanted or [(x.dtype, x.shape) for x in wanted] != [(x.dtype, x.shape) for x in outputs]:
         found, given = ([f"{x.dtype.name} {x.shape}" for x in side] for side in (wanted, outputs))
         raise InputError(f"{data_set.name} holds outputs {found}, but the model gives {given}.")
+    limits = options.criterion.tolerances or {"atol": atol, "rtol": rtol}
     expected = [
-        bounds.tolerating(want, atol=atol, rtol=rtol) if dtypes.of(want).is_float else bounds.Expected(want)
-        for want in wanted
+        bounds.tolerating(want, **limits) if dtypes.of(want).is_float else bounds.Expected(want) for want in wanted
     ]
     return Report(list(map(verdicts.compare, outputs, expected)), adapter=options.adapter)
 

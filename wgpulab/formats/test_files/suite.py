@@ -1,9 +1,10 @@
 """What the readers of test files produce, and what running that gives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...check.judging.criterion import Criterion
 from ...check.results.report import Mismatch, Report
 from ...core.errors import Error, UnsupportedError
 from ...runtime.executor import Adapter
@@ -15,6 +16,7 @@ class Options:
     op: str | None = None
     opset: int | None = None
     variant: str | None = None
+    criterion: Criterion = field(default_factory=Criterion)  # what it sets takes the place of a file's tolerances
 
 
 @dataclass(frozen=True)
