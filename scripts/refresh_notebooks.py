@@ -1,5 +1,6 @@
 """Runs the notebooks, or those whose names start with the arguments, and stores what they show."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -17,7 +18,9 @@ def refresh(path: Path) -> None:
     notebook.metadata.language_info = {"name": "python"}
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]  # progress bars
+            for stream in (output for output in cell.outputs if "text" in output):
+                stream.text = re.sub(r".*\r", "", stream.text)  # progress bars
+            cell.outputs = [each for each in cell.outputs if each.get("name") != "stderr" and each.get("text") != ""]
             # A widget's saved copy is an output of its own, and stays.
             cell.outputs = [output for output in cell.outputs if _LIVE_WIDGET not in output.get("data", {})]
     nbformat.write(notebook, path)

@@ -57,7 +57,7 @@ def run():
 
         reply = client.execute_interactive(source, output_hook=keep, timeout=300, stop_on_error=False)["content"]
         assert reply["status"] == "ok", f"{source}\n{reply['evalue']}"
-        return "".join(shown)
+        return re.sub(r"\r.*\r", "", "".join(shown))  # a slow machine shows progress, and then wipes it
 
     yield run_cell
     client.stop_channels()
