@@ -56,8 +56,9 @@ def outcome(case, adapter):
 
 def fails_on_onnxs_evaluator(case):
     evaluator = ReferenceEvaluator(case.model)
+    names = evaluator.input_names
     with np.errstate(all="ignore"):
-        return mismatch(case, lambda xs: evaluator.run(None, dict(zip(evaluator.input_names, xs, strict=True))))
+        return mismatch(case, lambda xs: evaluator.run(None, dict(zip(names, map(as_array, xs), strict=True))))
 
 
 @pytest.mark.slow
@@ -86,7 +87,8 @@ def test_a_case_with_rounding_baked_in_fails_in_exact_arithmetic_too(name, adapt
     assert wl.check_model(case.model, list(case.data_sets[0][0]), adapter=adapter).ok
 
 
-def test_the_float16_attention_case_expects_a_softmax_that_is_wrong():
+def test_the_float16_attention_case_expects_a_softmax_that_rounds_at_each_step():
     case = next(each for each in node_cases() if each.name == "test_attention_4d_causal_fp16_expanded")
-    report = wl.check_model(case.model, list(case.data_sets[0][0]), engine="onnx-reference", progress=False)
-    assert [node.op for node in report.nodes if not node.ok] == ["Softmax"]
+    check = functools.partial(wl.check_model, case.model, list(case.data_sets[0][0]), engine="onnx-reference")
+    assert check(progress=False).ok
+    assert [node.op for node in check(bound="library", progress=False).nodes if not node.ok] == ["Softmax"]
