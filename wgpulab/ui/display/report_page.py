@@ -171,7 +171,8 @@ def _named_inputs(case: Case) -> list[tuple[str, Array]]:
     if node.schema.inputs[0].variadic:
         return [(f"Input {position}", x) for position, x in enumerate(node.inputs)]
     names = ["Input"] if len(node.inputs) == 1 else [f"Input {each.name}" for each in node.formals]
-    unpacked = case.declaration.unpacked(node)
+    with np.errstate(all="ignore"):  # a scale may be infinite
+        unpacked = case.declaration.unpacked(node)
     return [
         (f"{name}, unpacked", unpacked[at]) if at in unpacked else (name, x)
         for at, (name, x) in enumerate(zip(names, node.inputs, strict=True))
