@@ -73,7 +73,7 @@ assert wgpulab.core.resources.SHADERS.is_relative_to(sys.prefix)
     with jupyter_lab(tmp_path, [scripts / "wgpulab"]) as (address, token), chromium_page() as page:
         page.route(lambda url: urlsplit(url).hostname != "localhost", refuse)
         page.set_default_timeout(120_000)
-        page.goto(f"{address}/?token={token}")
+        page.goto(f"{address}/lab/tree/01_start_here.ipynb?token={token}")
         page.get_by_text("| Idle").wait_for()
         page.locator(".jp-CodeCell .cm-content").first.click()
         page.keyboard.press("Control+Enter")

@@ -13,7 +13,7 @@ from ..core import resources
 from ..core.errors import AdapterError, InputError
 from ..runtime import adapters
 
-FIRST_NOTEBOOK = "01_start_here.ipynb"
+FIRST_NOTEBOOK = "00_primer.ipynb"
 WORK_FOLDER = "wgpulab-notebooks"
 
 
