@@ -101,7 +101,7 @@ def test_an_unwritten_element_is_wrong_whatever_it_should_be(x, adapter, sabotag
     sabotage("slot < params.slots", "slot + 1u < params.slots")
     report = wl.check("ReduceMax", x, axes=[1], adapter=adapter)
     assert report.counts == {"exact": 2, "close": 0, "permitted": 0, "wrong": 1}
-    assert "never wrote 1" in report.summary
+    assert "never wrote it" in report.summary
     assert report.mismatches()[0].unwritten
     assert "never written" in report._repr_html_()
 

@@ -1,6 +1,7 @@
 """A shader, parsed and resolved, and what the host must know of it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -37,7 +38,19 @@ class Module:
         self.declarations = resolver.scopes[0]
         self.undeclared = sorted(resolver.undeclared, key=lambda name: name.start)
         self.undeclared_members = frozenset(resolver.undeclared_members)
-        self._problems = sorted(resolver.problems)
+        self._problems = sorted([*resolver.problems, *self._entry_point_problems()])
+
+    def _entry_point_problems(self) -> Iterator[tuple[int, str]]:
+        for function in self.functions:
+            if [each.name for each in function.attributes] == ["workgroup_size"]:
+                yield function.start, f"`{function.name}` has a @workgroup_size, so it needs @compute too"
+            # Variables may share a binding, unless one entry point uses both.
+            holders: dict[tuple[int | None, int | None], str] = {}
+            for each in self.reached_from(function) if function.attribute("compute") else ():
+                with suppress(types.Mismatch):
+                    group, binding = place = number_of(each, "group"), number_of(each, "binding")
+                    if None not in place and (first := holders.setdefault(place, each.name)) != each.name:
+                        yield each.start, f"`{first}` and `{each.name}` both have @group({group}) @binding({binding})"
 
     def problems(self) -> Iterator[CompileError]:
         return (self.source.error(offset, reason) for offset, reason in self._problems)
@@ -55,7 +68,9 @@ class Module:
         entries = {each.name: each for each in self.functions if each.attribute("compute")}
         if name is not None and name not in entries:
             raise unknown("entry point", name, entries, "entry_point")
-        if len(entries) != 1 and (name or "main") not in entries:
+        if not entries:
+            raise ProgramError("The shader has no function to run. Write `@compute @workgroup_size(64) fn main() {}`.")
+        if len(entries) > 1 and (name or "main") not in entries:
             raise ProgramError(
                 f"The shader has {len(entries)} @compute functions. Name one main, or pass entry_point=."
             )

@@ -115,7 +115,7 @@ def test_a_kernel_is_checked_against_a_function_with_guards(adapter):
 
     assert "bit for bit" in verdict(DOUBLE)
     assert "past the end" in verdict(DOUBLE.replace("arrayLength(&y)", "22u"))
-    assert "never wrote 1" in verdict(DOUBLE.replace("arrayLength(&y)", "20u"))
+    assert "never wrote it" in verdict(DOUBLE.replace("arrayLength(&y)", "20u"))
     assert "more than is allowed" in verdict(DOUBLE, lambda x: 2.001 * x)
     assert "inside the error bound" in verdict(DOUBLE, lambda x: 2.001 * x, rtol=1e-3)
     with pytest.raises(wl.Error, match="reference function failed on float64 .*ZeroDivisionError"):

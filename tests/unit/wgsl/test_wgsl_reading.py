@@ -189,6 +189,17 @@ def test_a_type_error_is_put_in_plain_words(body, message):
     assert message in str(next(wgsl.Module(f"fn f() {{ {body} }}").problems()))
 
 
+def test_a_first_kernels_slips_are_put_in_plain_words(adapter):
+    buffers = "@group(0) @binding(1) var<storage> x: f32; @group(0) @binding(1) var<storage, read_write> y: f32;"
+    with pytest.raises(wl.Error, match=r"`x` and `y` both have @group\(0\) @binding\(1\)"):
+        wl.Kernel(buffers + "@compute @workgroup_size(1) fn main() { y = x; }").compile(adapter)
+    assert not list(wgsl.Module(buffers + "@compute @workgroup_size(1) fn main() { y = 1; }").problems())
+    with pytest.raises(wl.Error, match="needs @compute too"):
+        wl.Kernel("@workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) {}").compile(adapter)
+    with pytest.raises(wl.Error, match="no function to run"):
+        wl.Kernel("// nothing yet")(workgroups=1, adapter=adapter)
+
+
 def test_every_ops_shader_is_read_and_typed():
     for op in OPS.values():
         node = make_case(op.test_lines(op.usual_dtype())[0], [], {}).node

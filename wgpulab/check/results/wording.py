@@ -48,7 +48,8 @@ def sentence(comparisons: Sequence[Comparison], reference: str) -> str:
         match = "matches" if count == 1 else "match"
         return f"{differ}, but {match} it with {freedoms}, which WGSL permits.{_size(comparisons)}"
     if unwritten := sum(int(np.count_nonzero(each.unwritten)) for each in comparisons):
-        return f"{some('is', 'are')} wrong; the kernel never wrote {unwritten:,} of them."
+        which = "it" if count == 1 else f"{unwritten:,} of them"
+        return f"{some('is', 'are')} wrong; the kernel never wrote {which}."
     return f"{differ} by more than is allowed.{_size(comparisons)}"
 
 
