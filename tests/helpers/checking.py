@@ -10,6 +10,7 @@ from wgpulab.numerics import bits
 from wgpulab.numerics.patterns import PATTERNS
 from wgpulab.ops import OPS
 from wgpulab.ops.spec.onnx_model import to_model
+from wgpulab.ops.spec.variants import TEXTBOOK
 
 INFO = {op: op for op in wl.ops()}
 SIZES = st.sampled_from([1, 1, 2, 3, 4, 5, 8])
@@ -32,9 +33,9 @@ def patterns_for(op, dtype):
 
 
 def legal_variants(case, adapter):
-    """Those that must be right: every one that can run the case, but naive."""
+    """Those that must be right: every one that can run the case, but naive and plain."""
     refusals = OPS[case.op].refusals(case.node, adapter.capabilities)
-    return [variant for variant, reason in refusals.items() if reason is None and variant != "naive"]
+    return [variant for variant, reason in refusals.items() if reason is None and variant not in TEXTBOOK]
 
 
 def computes_in_float64(case):

@@ -52,7 +52,7 @@ def test_every_legal_variant_is_right(op, dtype, adapter, folded_grid):
         for pattern in patterns:
             ran.update(assert_every_variant_right(layout, adapter, pattern=pattern, seed=1))
     if dtype == "float32":
-        assert ran == set(INFO[op].variants) - {"naive", "tensor_cores"}
+        assert ran == set(INFO[op].variants) - {"naive", "plain", "tensor_cores"}
 
 
 # The built-ins of the elementary functions are only near; test_functions.py holds them to that.
@@ -114,7 +114,7 @@ def test_the_variants_of_a_family_are_different_shaders(adapter):
         for layout in layouts(op, "float32"):
             for variant in assert_every_variant_right(layout, adapter):
                 sources.setdefault(variant, wl.check(layout, variant=variant, adapter=adapter).wgsl)
-        assert len(set(sources.values())) == len(set(INFO[op].variants) - {"naive", "tensor_cores"})
+        assert len(set(sources.values())) == len(set(INFO[op].variants) - {"naive", "plain", "tensor_cores"})
 
 
 @pytest.mark.parametrize(

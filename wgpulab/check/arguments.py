@@ -13,7 +13,7 @@ from ..ops.spec import schemas
 from ..ops.spec.node import check_dtype, coerce_settings
 from ..ops.spec.op import Op
 from ..ops.spec.sampling import Example
-from ..ops.spec.variants import variant_spec
+from ..ops.spec.variants import find_variant, variant_spec
 from . import case_line
 from .case import Case
 from .engine_roles import EngineReference, EngineSubject
@@ -104,7 +104,7 @@ def _library(op: Op, variant: Any) -> Subject:
         )
     if name in ("default", "auto"):
         return DEFAULT
-    found, knobs = op.kernels.variant(name)
+    found, knobs = find_variant(op.variants, name)
     return Library(variant_spec(found.name, knobs))
 
 

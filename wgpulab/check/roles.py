@@ -10,12 +10,12 @@ from ..numerics.bounds import Expected
 from ..ops import find_op
 from ..ops.spec.node import Node
 from ..ops.spec.op import Op
+from ..ops.spec.variants import TEXTBOOK
 from ..runtime import adapters
 from ..runtime.executor import Adapter
 from .launch import Launch
 
 AdapterChoice: TypeAlias = str | int | Adapter | None
-_TEXTBOOK_VARIANTS = ("naive", "plain")
 
 
 class Role:
@@ -51,7 +51,7 @@ class Subject(Role, abc.ABC):
     @property
     def is_hardened(self) -> bool:
         """Whether it is held to the library's tight bounds, unless a call says."""
-        return not self.is_users_code and self.name.partition(":")[0] not in _TEXTBOOK_VARIANTS
+        return not self.is_users_code and self.name.partition(":")[0] not in TEXTBOOK
 
     def op_named(self, name: str) -> Op:
         return find_op(name)
@@ -62,7 +62,7 @@ class Subject(Role, abc.ABC):
 
     def peers(self, op: Op) -> list[str]:
         """The library's variants that it can be compared with."""
-        return [each.name for each in op.kernels.variants]
+        return [each.name for each in op.variants]
 
     def as_declared(self, expected: Sequence[Expected], node: Node) -> Sequence[Expected]:
         """The reference's answer, in the dtypes in which this gives it."""

@@ -27,7 +27,7 @@ class OpInfo(str):
 
     @property
     def variants(self) -> list[str]:
-        return [variant.name for variant in self._op.kernels.variants]
+        return [variant.name for variant in self._op.variants]
 
     @property
     def patterns(self) -> list[str]:

@@ -13,7 +13,7 @@ from ..check.library.subject import Library
 from ..core.errors import Error, InputError
 from ..core.progress import check_time_limit, run_to_end
 from ..debug.sweep_results import PENDING
-from ..ops.spec.variants import variant_spec
+from ..ops.spec.variants import TEXTBOOK, variant_spec
 from ..runtime import adapters
 from ..runtime.executor import Adapter
 from .race import Measurement, Race
@@ -22,7 +22,7 @@ from .race import Measurement, Race
 def candidates(case: Case, adapter: Adapter) -> Iterator[str]:
     """Each different plan that can run the case. Those nearest to a variant's own sizes come first."""
     only = case.subject.text and case.subject.text.partition(":")[0]
-    tunable = [each for each in case.declaration.kernels.variants if each.name not in tuning_file.NEVER_CHOSEN]
+    tunable = [each for each in case.declaration.kernels.variants if each.name not in TEXTBOOK]
     variants = [each for each in tunable if only in (None, each.name)]
     seen = set()
     for count in range(max((len(each.knobs) for each in variants), default=0) + 1):

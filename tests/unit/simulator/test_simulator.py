@@ -53,7 +53,7 @@ def test_a_random_program_gives_the_drivers_bits(seed, adapter):
 )
 def test_each_hardened_kernel_passes_on_the_simulator_with_no_hazard(op):
     case = make_case(op, [], {})
-    for variant in set(legal_variants(case, simulator())) - {"plain"}:
+    for variant in legal_variants(case, simulator()):
         report = wl.check(case, adapter=simulator(), variant=variant)
         assert report.ok, report
         assert [each for each in trial(report.launch.job, Options()).hazards if each.fails] == []

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from ...core.errors import Error
 from ...ops.spec.node import Node, Outline
 from ...ops.spec.op import Op, lowered_from_shapes
-from ...ops.spec.variants import NAIVE
+from ...ops.spec.variants import TEXTBOOK
 from ...program import Capabilities, Fault, Plan, Tensor
 from ...program.job import Job
 from ...program.tensor import NoValuesYet
@@ -22,7 +22,7 @@ class Planned:
 
     @classmethod
     def of(cls, variant: str, plan: Plan) -> "Planned":
-        return cls(variant, plan, plan.job(trusted=variant != NAIVE), plan.faults)
+        return cls(variant, plan, plan.job(trusted=variant not in TEXTBOOK), plan.faults)
 
 
 def plan_for(op: Op, node: Node, capabilities: Capabilities, variant: str | None) -> Planned:

@@ -13,11 +13,10 @@ from ...core import atomic_files, shapes
 from ...core.errors import InputError
 from ...ops.spec.node import Node
 from ...ops.spec.schemas import key_of
-from ...ops.spec.variants import NAIVE
+from ...ops.spec.variants import TEXTBOOK
 from ...runtime.executor import Adapter
 
 FORMAT_VERSION = 1
-NEVER_CHOSEN = (NAIVE, "plain")  # textbook kernels, which are not right on every input
 
 
 def path() -> Path:
@@ -64,7 +63,7 @@ def _known(file: Path) -> dict[str, dict[str, str]]:
 def remembered(node: Node, adapter: Adapter) -> str | None:
     known = _known(path())
     best = known.get(str(adapter), {}).get(_key(node)) if known else None
-    if best and best.replace(" ", "").partition(":")[0] in NEVER_CHOSEN:
+    if best and best.replace(" ", "").partition(":")[0] in TEXTBOOK:
         warnings.warn(f"The tuning file {path()} names {best!r}, which runs only when a call asks.", stacklevel=1)
         return None
     return best

@@ -20,7 +20,7 @@ from ..spec.cost import multiply_adds
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Example, Sampling
-from . import kernels
+from . import kernels, plain
 from .heads import Heads
 from .problem import Attention
 
@@ -168,6 +168,7 @@ OP = Op(
     Attention.of,
     _reference,
     _sample,
+    plain=plain.attention,
     bound="attention",
     longest_sum=lambda node: max(node.tensors[1].shape[-2:]),
     nan_rule="A NaN or +inf among a query's logits, masked or not, makes its row NaN. A fully masked row is zeros.",

@@ -19,6 +19,7 @@ from ..spec.cost import multiply_adds
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Example, Sampling
+from . import plain
 from .equation import ELLIPSIS, Equation
 from .kernels import declare
 from .ordering import Contraction
@@ -175,6 +176,7 @@ def _declare(name: str, **declaration: Any) -> Op:
 OPS = [
     _declare(
         "MatMul",
+        plain=plain.mat_mul,
         reference=_matmul,
         sample=sample_matmul,
         example_shape="8x4; 4x5",
@@ -183,6 +185,7 @@ OPS = [
     ),
     _declare(
         "Einsum",
+        plain=plain.einsum,
         reference=_einsum,
         sample=_sample_einsum,
         example_attrs=_example_equation,

@@ -19,6 +19,7 @@ from ..spec.microsoft import FLOATS, refuse, setting, signature
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Example, Sampling
+from . import plain
 from .broadcasting import offsets_at
 from .kernels.low_bit import KERNELS, LowBitProduct
 from .references import sum_of_products
@@ -153,6 +154,7 @@ OP = Op(
         types={"uint8": (UINT8,), "Z": (UINT8, *FLOATS)},
     ),
     kernels=KERNELS,
+    plain=plain.mat_mul_n_bits,
     lower=_lower,
     reference=_reference,
     sample=_sample,

@@ -12,6 +12,7 @@ from ...numerics.bounds import Expected
 from ..common.formulas import BuiltIns, textbook_formula
 from ..spec.node import Node
 from ..spec.op import Op
+from . import plain
 from .declare import elementwise, exactly, formula, on_bits, plain_inputs, to_map, within_roundings
 from .kernels import IEEE_KERNELS
 from .problem import Map
@@ -77,7 +78,7 @@ def _textbook_mod(f: BuiltIns, x: Ball, y: Ball) -> Ball:
 _TEST_CASES = ["shape=12x9"]  # twelve rows give each of a pattern's forms to both operands
 
 OPS = [
-    _declare("Add", "add", np.add, kernels=IEEE_KERNELS, test_cases=_TEST_CASES),
+    _declare("Add", "add", np.add, kernels=IEEE_KERNELS, plain=plain.add, test_cases=_TEST_CASES),
     _declare("Sub", "subtract", np.subtract, kernels=IEEE_KERNELS, test_cases=_TEST_CASES),
     _declare("Mul", "multiply", np.multiply, kernels=IEEE_KERNELS, test_cases=_TEST_CASES),
     _declare("Div", "divide", _divide, "quotient", kernels=IEEE_KERNELS, test_cases=_TEST_CASES),

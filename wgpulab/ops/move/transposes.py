@@ -8,6 +8,7 @@ import numpy as np
 from ...core.dtypes import Array
 from ...core.errors import InputError
 from ..spec.node import Node
+from . import plain
 from .kernels import moving_op
 from .turning import KERNELS, Permutation
 
@@ -94,6 +95,7 @@ OPS = [
         _lower_transpose,
         lambda node: node.inputs[0].transpose(node.attrs["perm"]),
         kernels=KERNELS,
+        plain=plain.transpose,
         test_cases=["shape=12x20"],
     ),
     moving_op(

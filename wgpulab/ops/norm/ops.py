@@ -18,7 +18,7 @@ from ..spec import slabs
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Example, Sampling
-from . import references, textbook
+from . import plain, references, textbook
 from .kernels import KERNELS
 from .problem import STANDARD, Formula, Normalisation
 
@@ -240,6 +240,7 @@ OPS = [
         references.layer,
         lambda sampling: _sample_layer(sampling, 2),
         split_axes=_layer_split_axes,
+        plain=plain.layer,
         textbook=textbook.one_pass_layer,
         hypotheses=textbook.layer_hypotheses,
         test_cases=["shape=6x20 outputs=3"],
@@ -251,6 +252,7 @@ OPS = [
         lambda sampling: _sample_layer(sampling, 1),
         _UNCENTRED_RULE,
         split_axes=_layer_split_axes,
+        plain=plain.root_mean_square,
         test_cases=["shape=6x7"],
     ),
     _declare(

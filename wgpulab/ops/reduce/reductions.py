@@ -20,7 +20,7 @@ from ..spec import slabs
 from ..spec.node import Node
 from ..spec.op import Alternative, Op
 from ..spec.sampling import Sampling
-from . import references
+from . import plain, references
 from .kernels import KERNELS
 from .problem import Reduction
 from .row_ops import losing_value, row_offsets
@@ -139,6 +139,7 @@ OPS = [
         _sample,
         kind.bound,
         "A NaN propagates.",
+        plain=plain.BY_OP.get(name),
         alternative=_onnx_runtime,
         split_axes=lambda node: slabs.across(node, _axes_of(node), drops=not node.flag("keepdims")),
         neutral_values=_neutral_values,

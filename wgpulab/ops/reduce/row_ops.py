@@ -20,7 +20,7 @@ from ..spec import slabs
 from ..spec.node import Node
 from ..spec.op import Alternative, Op
 from ..spec.sampling import Sampling
-from . import kernels, softmax
+from . import kernels, plain, softmax
 from .problem import Reduction
 
 # Before this version, Hardmax and the softmaxes treat every axis from `axis` on as one row.
@@ -189,6 +189,7 @@ def _declare(name: str, **declaration: Any) -> Op:
     return Op(
         name,
         own,
+        plain=plain.BY_OP.get(name),
         sample=sample,
         split_axes=_split_axes,
         feeds=_feeds,

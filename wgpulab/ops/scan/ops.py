@@ -13,7 +13,7 @@ from ...program import Tensor
 from ..common import reducers, rows
 from ..spec.node import Node
 from ..spec.op import Op
-from . import references
+from . import plain, references
 from .kernels import KERNELS, Scan
 
 
@@ -78,6 +78,7 @@ def _declare(name: str, kind: _Kind, bound: str, *test_cases: str) -> Op:
         rows.sample_along_axis,
         bound,
         nan_rule="A NaN reaches every total that includes it.",
+        plain=plain.cum_sum if name == "CumSum" else None,
         example_attrs=lambda example: {"axis": -1},
         split_axes=rows.split_axes,
         longest_sum=lambda node: node.tensors[0].shape[rows.axis_of(node)],

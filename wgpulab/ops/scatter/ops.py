@@ -16,7 +16,7 @@ from ..common.indices import bad_index, elements_axis, out_of_range
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Sampling
-from . import references
+from . import plain, references
 from .kernels import KERNELS, REPLACING
 from .problem import Scatter
 
@@ -200,6 +200,7 @@ OPS = [
         sample,
         "exact" if name == "Scatter" else "exact; add and mean: chained sum; mul: product",
         "A NaN keeps its bits." if name == "Scatter" else "A NaN propagates through every reduction.",
+        plain=plain.scatter_nd if name == "ScatterND" else None,
         choices={"reduction": _reductions},
         axis_labels=_axis_labels,
         feeds=_feeds,

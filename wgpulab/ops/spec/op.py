@@ -22,7 +22,7 @@ from .cost import Cost, elementwise_cost
 from .node import Node, Outline, bind, coerce_settings
 from .sampling import Example, Sampling
 from .schemas import ONNX, USER, History, Schema, from_onnx, key_of, onnx_definitions
-from .variants import NAIVE, Kernels, Variant, variant_spec
+from .variants import NAIVE, Kernels, Variant, find_variant, variant_spec
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Op:
     sample: Callable[[Sampling], Sequence[Array | None]]  # the operands; None leaves an optional one out
     bound: str
     nan_rule: str
+    # The op's own short kernel, beside those that it shares. It is given the node with its lowered problem.
+    plain: Variant[tuple[Node, Any]] | None = field(default=None, kw_only=True)
     example_shape: str = "8x5"
     # Settings that a generated case gets unless they are given. Those that its opset lacks are dropped.
     example_attrs: Callable[[Example], Mapping[str, Any]] = lambda example: {}
@@ -92,6 +94,10 @@ class Op:
     def history(self) -> History:
         definitions = onnx_definitions().get(self.key, ())
         return History(tuple(self.schemas or (from_onnx(x, self.host_inputs, self.principal) for x in definitions)))
+
+    @property
+    def variants(self) -> list[Variant[Any]]:
+        return [*self.kernels.variants, *([self.plain] if self.plain else [])]
 
     @property
     def opsets(self) -> list[int]:
@@ -158,7 +164,7 @@ class Op:
     def refusals(self, node: Node, capabilities: Capabilities) -> dict[str, str | None]:
         """For each variant, why it cannot run this node, or None if it can."""
         problem = self.lower(node)
-        return {v.name: self._refusal(v, node, problem, capabilities) for v in self.kernels.variants}
+        return {v.name: self._refusal(v, node, problem, capabilities) for v in self.variants}
 
     def plan(self, node: Node, capabilities: Capabilities, forced: str | None = None) -> tuple[str, Plan]:
         """The name of the variant that runs, and its plan."""
@@ -167,11 +173,12 @@ class Op:
     def plan_lowered(
         self, node: Node, problem: Any, capabilities: Capabilities, forced: str | None
     ) -> tuple[str, Plan]:
-        variant, knobs = self.kernels.variant(forced or self.kernels.choose(problem, capabilities))
+        variant, knobs = find_variant(self.variants, forced or self.kernels.choose(problem, capabilities))
         capabilities = replace(capabilities, knobs=knobs)
         if reason := self._refusal(variant, node, problem, capabilities):
             raise UnsupportedError(f"Variant {variant.name!r} cannot run this {self.name}: {reason}.", "variant")
-        return variant_spec(variant.name, knobs), self._runnable(variant.build(problem, capabilities), capabilities)
+        plan = variant.build((node, problem) if variant is self.plain else problem, capabilities)
+        return variant_spec(variant.name, knobs), self._runnable(plan, capabilities)
 
     def _runnable(self, plan: Plan, capabilities: Capabilities) -> Plan:
         """The plan, unless it needs float64 that the adapter lacks. What it resumes with is checked in turn."""
@@ -189,7 +196,7 @@ class Op:
     def _refusal(self, variant: Variant[Any], node: Node, problem: Any, capabilities: Capabilities) -> str | None:
         if variant.name == NAIVE and any(tensor.dtype == FLOAT64 for tensor in node.tensors):
             return "textbook WGSL has no float64"
-        return variant.refusal(problem, capabilities)
+        return variant.refusal((node, problem) if variant is self.plain else problem, capabilities)
 
 
 @lru_cache(maxsize=1024)

@@ -12,6 +12,8 @@ from ...program import Binding, Capabilities, Dispatch, Plan, Uniform
 Problem = TypeVar("Problem")
 
 NAIVE = "naive"
+PLAIN = "plain"
+TEXTBOOK = (NAIVE, PLAIN)  # these are not right on every input, so they run only when a call asks for them
 WORKGROUP = 256  # the most that WebGPU's baseline limits allow
 
 
@@ -49,21 +51,24 @@ class Kernels(Generic[Problem]):
     choose: Callable[[Problem, Capabilities], str]
     takes_indices: bool = False
 
-    def variant(self, spec: str) -> tuple[Variant[Problem], tuple[tuple[str, int], ...]]:
-        """The variant that `tiled` or `tiled:tile=64,depth=8` names, and its knobs."""
-        name, _, listed = spec.replace(" ", "").partition(":")
-        by_name = {variant.name: variant for variant in self.variants}
-        if name not in by_name:
-            raise InputError(f"Unknown variant {brief(name)}. This op has: {', '.join(by_name)}.", "variant")
-        variant, knobs = by_name[name], {}
-        for knob, _, value in (each.partition("=") for each in listed.split(",") if each):
-            if value not in map(str, variant.knobs.get(knob, ())):
-                offered = "; ".join(f"{own} is one of {list(values)}" for own, values in variant.knobs.items())
-                raise InputError(
-                    f"{name} cannot have {brief(f'{knob}={value}')}: {offered or 'it has no knobs'}.", "variant"
-                )
-            knobs[knob] = int(value)
-        return variant, tuple(sorted(knobs.items()))
+
+def find_variant(
+    variants: Sequence[Variant[Problem]], spec: str
+) -> tuple[Variant[Problem], tuple[tuple[str, int], ...]]:
+    """The variant that `tiled` or `tiled:tile=64,depth=8` names, and its knobs."""
+    name, _, listed = spec.replace(" ", "").partition(":")
+    by_name = {variant.name: variant for variant in variants}
+    if name not in by_name:
+        raise InputError(f"Unknown variant {brief(name)}. This op has: {', '.join(by_name)}.", "variant")
+    variant, knobs = by_name[name], {}
+    for knob, _, value in (each.partition("=") for each in listed.split(",") if each):
+        if value not in map(str, variant.knobs.get(knob, ())):
+            offered = "; ".join(f"{own} is one of {list(values)}" for own, values in variant.knobs.items())
+            raise InputError(
+                f"{name} cannot have {brief(f'{knob}={value}')}: {offered or 'it has no knobs'}.", "variant"
+            )
+        knobs[knob] = int(value)
+    return variant, tuple(sorted(knobs.items()))
 
 
 def variant_spec(name: str, knobs: Iterable[tuple[str, object]]) -> str:

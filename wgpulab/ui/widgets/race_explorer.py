@@ -27,7 +27,7 @@ class RaceExplorer(Overview):
 
     def __init__(self, op: str | Case | Subject | Race, /, **keywords: Any) -> None:
         self._race = work_for(op, Race, plan_race, keywords)
-        variants = self._race.cases[0].declaration.kernels.variants
+        variants = self._race.cases[0].declaration.variants
         self._knobs = {each.name: each.knobs for each in variants if each.knobs}
         self._variant = next(iter(self._knobs), "")
         self._sizes: Mapping[str, str] = {}

@@ -89,7 +89,7 @@ def _engines(form: Form, ours: str) -> list[Option]:
 
 def _variants(form: Form, refusals: Mapping[str, str | None]) -> list[Option]:
     options = [Option(DEFAULT, hint=f"The library's choice for this shape and adapter; never {NAIVE}.")]
-    for variant in form.declaration.kernels.variants:
+    for variant in form.declaration.variants:
         reason = refusals.get(variant.name)
         label = f"{variant.name} (cannot run)" if reason else ""
         options.append(Option(variant.name, label, f"Cannot run: {reason}." if reason else variant.summary))
