@@ -22,7 +22,7 @@ from ..spec.op import Op
 from ..spec.registry import OPS as REGISTERED
 from ..spec.sampling import Sampling
 from ..spec.schemas import ONNX
-from ..spec.variants import NAIVE
+from ..spec.variants import NAIVE, find_variant
 from . import ops
 from .kernels import KERNELS
 from .problem import STANDARD, Formula, Normalisation
@@ -47,7 +47,7 @@ def _normalise(
         {"scale": gamma} | ({"bias": beta} if beta else {}),
         statistics=statistics,
     )
-    variant, _ = KERNELS.variant(NAIVE if steps.naive else KERNELS.choose(problem, steps.capabilities))
+    variant, _ = find_variant(KERNELS.variants, NAIVE if steps.naive else KERNELS.choose(problem, steps.capabilities))
     return steps.include(variant.build(problem, steps.capabilities))
 
 
