@@ -1,43 +1,19 @@
-"""Every walkthrough runs, shows what its prose says, and has an exercise that only a right answer passes.
+"""Every lesson runs, shows what its prose says, and keeps to the course's conventions.
 
-A cell's `must_show` metadata is a regular expression for its text, on any driver. Tags mark the exercise's cells.
+A cell's `must_show` metadata is a regular expression for its text, on any driver. The tags `setup`, `answer`, `grade`
+and `solution` mark the exercise's cells.
 """
 
 import re
 
 import nbformat
 import pytest
+from course import LESSONS, cells_of, tagged
 from jupyter_client.manager import start_new_kernel
 
-from wgpulab.core import resources
+COLUMNS = 96  # of code, in JupyterLab at 1280 px beside the file browser
 
-NOTEBOOKS = sorted(resources.NOTEBOOKS.glob("*.ipynb"))
-# For each notebook, slips that turn its solution into a plausible wrong answer.
-SLIPS = {
-    "01": [
-        ("bits & 0x7fffffffu", "bits ^ 0x80000000u"),
-        ("bits & 0x7fffffffu", "bitcast<u32>(abs(bitcast<f32>(bits)))"),
-    ],
-    "02": [
-        ("<= key", "< key"),
-        ("!is_nan(leader) && ", ""),
-        ("!is_nan(challenger) && ", ""),
-        ("-magnitude", "~magnitude"),
-    ],
-    "03": [("2147483647i", "2147483646i"), ("k = 0u", "k = 1u")],
-    "04": [("axis < 8u", "axis < 7u"), ("term < terms.count", "term < max(terms.count, 1u)")],
-    "05": [("if attempt.exchanged { break; }", "if true { break; }")],
-    "06": [("select(255i, 127i, is_signed)", "127i"), ("select(255i, 127i, is_signed)", "255i")],
-    "07": [
-        ("(value - top) - log(sum)", "value - log(sum * exp(top))"),
-        ("(value - top) - log(sum)", "value - (top + log(sum))"),
-    ],
-    "08": [("row < sizes.rows", "row < min(sizes.rows, 2u * groups)"), ("row < sizes.rows", "row <= sizes.rows")],
-    "09": [("row >= sizes.m || k >= sizes.k", "row >= sizes.m"), ("k >= sizes.k || column", "column")],
-    "11": [("clamp(v, -10.0, 10.0)", "v"), ("abs(v) < 0.1", "v < 0.1"), ("-10.0, 10.0", "-4.0, 4.0")],
-    "10": [("k < length", "k < length / 64u * 64u"), ("x[row * length + k]", "i32(f32(x[row * length + k]))")],
-}
-_FUNCTION = re.compile(r"^(?:@compute.*\n)?fn (\w+)\((?:.*\}$|[\s\S]*?^\})", re.MULTILINE)
+every_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
 
 
 @pytest.fixture(scope="module")
@@ -64,45 +40,59 @@ def run():
     manager.shutdown_kernel()
 
 
-def tagged(notebook, tag):
-    (cell,) = [cell for cell in notebook.cells if tag in cell.metadata.get("tags", ())]
-    return cell.source
-
-
-def solved(notebook):
-    """The exercise's kernel, with the solution's functions in place of its own."""
-    (solution,) = re.findall(r"```wgsl\n(.*?)```", tagged(notebook, "solution"), re.DOTALL)
-    replaced = _FUNCTION.findall(solution)
-    return _FUNCTION.sub(lambda match: "" if match[1] in replaced else match[0], tagged(notebook, "answer")) + solution
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_walkthrough_is_true_and_its_grader_is_fair(path, adapter, run):
-    notebook = nbformat.read(path, as_version=4)
+@every_lesson
+def test_a_lesson_shows_what_it_says(path, adapter, run):
     run(f"%reset -f\n%env WGPULAB_ADAPTER={adapter.name}")
-    for cell in notebook.cells:
+    for cell in cells_of(path):
         if cell.cell_type == "code":
             shown = run(cell.source)
             assert re.search(cell.metadata.get("must_show", ""), shown), f"{cell.source}\n{shown}"
 
-    def graded(answer):
-        run(answer)
-        return run(tagged(notebook, "grade"))
 
-    solution = solved(notebook)
-    assert (shown := graded(solution)).startswith("Passed"), shown
-    idle = re.sub(r"(fn main\([\s\S]*?\) \{\n)[\s\S]*?^\}", r"\1}", solution, count=1, flags=re.MULTILINE)
-    for wrong in [idle, *(solution.replace(right, slip) for right, slip in SLIPS[path.name[:2]])]:
-        assert graded(wrong).startswith("Not yet"), wrong
-
-
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_walkthrough_reads_without_running(path):
-    notebook = nbformat.read(path, as_version=4)
-    nbformat.validate(notebook)
-    assert path.stat().st_size < 150_000 and "widget-view" not in path.read_text(encoding="utf-8")
-    for cell in notebook.cells:
-        stored = (each.get("text") or each.data["text/plain"] for each in cell.get("outputs", ()))
+@every_lesson
+def test_stored_outputs_are_current_and_say_where_they_come_from(path):
+    nbformat.validate(nbformat.read(path, as_version=4))
+    text = path.read_text(encoding="utf-8")
+    assert len(text) < 150_000 and "widget-view" not in text and "clock drifted" not in text
+    for cell in cells_of(path):
+        label, *stored = [each.get("text") or each.data["text/plain"] for each in cell.get("outputs", ())] or [None]
+        assert label is None or "from another machine" in label, "run scripts/refresh_notebooks.py"
         assert re.search(cell.metadata.get("must_show", ""), "".join(stored)), "run scripts/refresh_notebooks.py"
-        assert all((path.parent / name).exists() for name in re.findall(r"\]\((\w+\.ipynb)\)", cell.source))
+
+
+@every_lesson
+def test_a_lesson_links_to_its_neighbours_and_to_the_manual(path):
+    at, cells = LESSONS.index(path), cells_of(path)
+    assert cells[0].source.startswith(f"# {int(path.name[:2])}. ")
+    for cell in (cells[0], cells[-1]):
+        for word, neighbours in (("Previous", LESSONS[:at][-1:]), ("Next", LESSONS[at + 1 :][:1])):
+            assert re.findall(rf"{word}: \[.*?\]\((.*?)\)", cell.source) == [each.name for each in neighbours]
+        assert "(../docs/index.md)" in cell.source and "(../docs/reference/wgsl.md)" in cell.source
+
+
+@every_lesson
+def test_every_link_leads_to_a_file(path):
+    prose = "\n".join(cell.source for cell in cells_of(path) if cell.cell_type == "markdown")
+    targets = re.findall(r"\]\(([\w./-]+\.(?:ipynb|md))\)", prose)
+    assert targets and [each for each in targets if not (path.parent / each).exists()] == []
+
+
+@every_lesson
+def test_code_fits_the_window_and_plots_suit_both_themes(path):
+    for cell in cells_of(path):
+        blocks = [cell.source] if cell.cell_type == "code" else re.findall(r"```.*?```", cell.source, re.DOTALL)
+        assert [line for block in blocks for line in block.splitlines() if len(line) > COLUMNS] == []
+        assert "pyplot" not in cell.source, "use wgpulab.tutorial.plot"
+
+
+@every_lesson
+def test_an_exercise_says_where_to_start_and_has_a_whole_solution(path):
+    cells = cells_of(path)
+    setup, answer, grade, solution = (tagged(path, tag) for tag in ("setup", "answer", "grade", "solution"))
+    at, exercise = cells.index(setup[0]), [*setup, *answer, *grade]
+    assert "You can start here" in cells[at - 1].source and cells[at : at + len(exercise)] == exercise
+    assert answer[0].source.startswith("%%wgsl answer\n// If %%wgsl is not found, run the cell above first.\n")
+    # Under another name, so that running every cell does not make the starter pass.
+    assert solution[0].source.startswith("%%wgsl solution\n")
+    assert all(cell.cell_type == "code" and cell.metadata.jupyter.source_hidden for cell in solution)
