@@ -1,4 +1,4 @@
-"""What examining a user's kernel for hazards adds to a check, for docs/hazards.md. Run it on an idle machine."""
+"""What examining a user's kernel for hazards adds to a check. Run it on an idle machine."""
 
 import time
 from typing import Any

@@ -1,4 +1,4 @@
-"""What wgpulab costs on the host, for docs/speed.md. Run it on an idle machine."""
+"""What wgpulab costs on the host, for docs/reference/speed.md. Run it on an idle machine."""
 
 import statistics
 import time

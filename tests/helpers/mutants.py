@@ -1,4 +1,4 @@
-"""Honest implementations of every family, each with the faults that it could have. docs/verdicts.md counts them."""
+"""Honest implementations of every family, each with the faults that it could have. The manual counts them."""
 
 from dataclasses import dataclass, replace
 from functools import partial

@@ -21,6 +21,11 @@ MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in PACKAGE.rglob("*.py")
 }
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
+
+
+def examples(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
 
 
 def imports_of(path):
@@ -52,7 +57,8 @@ def test_no_modules_import_each_other():
 
 def test_a_family_has_one_name_in_the_code_the_shaders_the_tests_and_the_docs():
     for family in set(FAMILY_OF.values()):
-        for path in (f"shaders/{family}", f"tests/kernels/families/test_{family}.py", f"docs/families/{family}.md"):
+        page = f"docs/reference/families/{family}.md"
+        for path in (f"shaders/{family}", f"tests/kernels/families/test_{family}.py", page):
             assert (ROOT / path).exists(), path
 
 
@@ -93,12 +99,16 @@ def test_requirements_are_plain_pins(name):
     assert lines and all(re.fullmatch(r"[\w.-]+==[\w.]+( ; [^:/]+)?", line) for line in lines)
 
 
-def test_the_docs_examples_run():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    examples = [(page, code) for page in pages for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.S)]
-    assert len(examples) >= 3
-    for page, code in examples:
-        exec(compile(code, page, "exec"), {})
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
+def test_the_docs_examples_run(page):
+    """A page's examples build on each other. One that is fenced as `py` is a fragment."""
+    exec(compile("\n".join(examples(page)), page, "exec"), {})
+
+
+def test_the_wgsl_references_shader_is_right():
+    (source,) = examples(ROOT / "docs/reference/wgsl.md", "wgsl")
+    kernel = wl.Kernel(source).against(lambda x: 3 * x, lambda x: {"count": x.size, "scale": 3.0})
+    assert wl.check(kernel, shape=70).ok
 
 
 def test_the_table_of_operators_is_current(monkeypatch):
@@ -109,8 +119,8 @@ def test_the_table_of_operators_is_current(monkeypatch):
 
 
 def test_the_docs_link_to_pages_and_headings_that_exist():
-    for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")):
-        for target, heading in re.findall(r"\]\((?!http)([\w./]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+    for page in PAGES:
+        for target, heading in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), (page, target)
             if heading:
                 titles = re.findall(r"(?m)^#+ (.*)", (page.parent / (target or page.name)).read_text(encoding="utf-8"))

@@ -34,7 +34,7 @@ def test_every_family_at_every_size_and_seed(length, seed):
 def test_the_docs_count_these_trials():
     every = [trial for length, _ in RUNS for trial in trials(length)]
     faults = sum(trial.cause is not None for trial in every)
-    page = (Path(__file__).parents[3] / "docs/verdicts.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/reference/verdicts.md").read_text(encoding="utf-8")
     assert re.findall(r"\| ([\d,]+) of \1 \|", page) == [f"{len(every) - faults:,}", f"{faults:,}"]
 
 

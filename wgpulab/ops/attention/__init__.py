@@ -1,4 +1,11 @@
-"""Attention, its linear form, and the rotary embedding."""
+"""Attention, its linear form, and the rotary embedding.
+
+Grouped heads share their keys and values without copies. In `steps`, logits have an unbounded exponent, so huge inputs
+give finite weights, and many scores are worked out in pieces.
+
+In LinearAttention each column of a head's state evolves by itself. Under the delta rule a column's error grows by at
+most the norm of I − β k kᵀ in a step, which gives its bound.
+"""
 
 from . import dot_product, grouped_query, linear, multi_head, rotary, rotary_offsets
 

@@ -1,4 +1,7 @@
-"""TopK, which also sorts for the ops that need an order."""
+"""TopK, which also sorts for the ops that need an order.
+
+Each element is ordered by an integer key made from its bits, and then by its index, so no two compare equal.
+"""
 
 from .top_k import OPS
 
