@@ -172,6 +172,34 @@ def test_an_error_is_marked_and_stays_until_it_is_undone(lab):
     expect(explorer.locator(".wl-head")).to_contain_text("variant naive ·")
 
 
+def test_three_kernels_are_side_by_side_and_an_edit_starts_from_plain(lab):
+    explorer = lab.widget("opening")
+    sides, head, text = (
+        explorer.locator(".wl-switch button"),
+        explorer.locator(".wl-head"),
+        explorer.get_by_label("WGSL"),
+    )
+    expect(sides).to_have_text([re.compile(x) for x in ("^naive✗ wrong", "^plain✓ exact", "^default✓ exact")])
+    explorer.get_by_role("button", name="Shader").click()
+    expect(head).to_contain_text("variant plain ·")
+    expect(explorer.get_by_text("Edits start from plain")).to_be_visible()
+
+    type_after(explorer, "let magnitude", "if index == 0u { return Candidate(-HIGHEST, 0u); }")
+    lab.page.keyboard.press("Control+Enter")
+    expect(sides.last).to_contain_text("plain_edited✗ wrong")
+    for variant, words in (("naive", "as a textbook has it"), ("plain", "Not handled")):
+        explorer.locator(f"[data-variant={variant}]").click()
+        expect(head).to_contain_text(f"variant {variant} ·")
+        expect(text).to_contain_text(words)
+    sides.last.click()
+    expect(text).to_contain_text("if index == 0u")
+
+    explorer.locator("[data-variant=default]").click()
+    explorer.get_by_label("dtype").select_option("float16")
+    expect(explorer.locator("[data-variant=plain]")).to_contain_text("cannot run")
+    expect(explorer.locator(".wl-verdict")).to_contain_text("exact")
+
+
 def test_a_race_shows_its_two_accesses_and_an_element_its_thread(lab):
     lab.run("racy")
     explorer = lab.widget("threads")
@@ -273,6 +301,7 @@ def test_what_was_typed_survives_a_reload_a_save_and_a_new_kernel(lab):
 
     page.reload()  # the kernel lives on, and so does the widget
     explorer.get_by_role("button", name="Shader").click()
+    expect(explorer.get_by_text("Edits start from plain")).to_be_visible()
     type_after(explorer, "//", "// not run yet")
     page.keyboard.press("Control+s")
     lab.wait_until_saved("opening", "// not run yet")

@@ -63,13 +63,19 @@ class ProgramError(Error):
 
 
 class CompileError(ProgramError):
-    """The WGSL is not valid. `line` and `column` count from 1."""
+    """The WGSL is not valid. `line` and `column` count from 1, in `file` if the line came from one."""
 
     def __init__(
-        self, message: str, field: str | None = "shader", line: int | None = None, column: int | None = None
+        self,
+        message: str,
+        field: str | None = "shader",
+        line: int | None = None,
+        column: int | None = None,
+        file: str = "",
     ) -> None:
         super().__init__(message, field)
         self.line, self.column = line, column
+        self.file = file
 
     @classmethod
     def at(cls, source: str, line: int, column: int, reason: str) -> "CompileError":

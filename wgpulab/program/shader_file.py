@@ -50,4 +50,4 @@ class ShaderFile:
             file, line = origins[error.line - 1] if error.line <= len(origins) else ("", error.line)
             where = preprocessor.place(file or self.label, line)
             message = re.sub(r"(?<=at )line \d+", lambda _: where, str(error), count=1)
-            raise CompileError(message, line=line, column=error.column) from None
+            raise CompileError(message, line=line, column=error.column, file=file) from None

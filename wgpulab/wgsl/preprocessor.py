@@ -74,7 +74,8 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def on_error(self, file: str, line: int, reason: str) -> None:
         name = self.name_of(file)
-        raise CompileError(f"The shader cannot be preprocessed, at {place(name, line)}: {reason}", line=line, column=1)
+        message = f"The shader cannot be preprocessed, at {place(name, line)}: {reason}"
+        raise CompileError(message, line=line, column=1, file=name)
 
     def on_comment(self, token: Any) -> bool:
         return True  # keep it

@@ -8,6 +8,7 @@ from faces import act
 from user_kernels import DOUBLE
 
 import wgpulab as wl
+from wgpulab.core.resources import SHADERS
 
 
 def change(explorer, **values):
@@ -23,8 +24,9 @@ def controls(explorer):
 def test_it_opens_on_a_case_that_naive_gets_wrong(adapter):
     explorer = wl.Explorer(adapter=adapter)
     assert [(side["variant"], side["verdict"]) for side in explorer._state.panel["switch"]] == [
-        ("default", "exact"),
         ("naive", "wrong"),
+        ("plain", "exact"),
+        ("default", "exact"),
     ]
     assert "wl-verdict" in explorer.static_html()
 
@@ -262,3 +264,89 @@ def test_the_values_come_before_the_hazards_and_without_a_verdict():
     assert edit(explorer, "y[id.x] = ", "y[0] = x[id.x]; y[id.x] = ") is None
     assert verdicts == ["examining", "wrong"]
     assert {mark["line"] for mark in explorer._state.panel["shaders"][0]["marks"]} == {7}
+
+
+def sides(explorer):
+    return {side["variant"]: side for side in explorer._state.panel["switch"]}
+
+
+def test_each_side_gives_its_result_or_why_it_cannot_run():
+    explorer = wl.Explorer()
+    naive = wl.check(explorer.report.case, variant="naive")
+    assert sides(explorer)["naive"]["result"].startswith(f"{40 - naive.counts['exact']} of 40 off")
+    lines = len((SHADERS / "plain/hardmax.wgsl").read_text().splitlines())
+    assert sides(explorer)["plain"]["result"] == f"40 right · {lines} lines"
+    change(explorer, dtype="float16")
+    assert not sides(explorer)["plain"]["can_run"] and "float32, not float16" in sides(explorer)["plain"]["result"]
+    change(explorer, op="Relu")
+    assert list(sides(explorer)) == ["naive", "default"]
+
+
+def test_edits_start_from_plain_wherever_it_can_run():
+    explorer = wl.Explorer("Softmax")
+    assert explorer.report.variant != "plain"
+    assert act(explorer, "open_editor") is None and explorer._state.panel["starts_from_plain"]
+    assert [each["text"] for each in explorer._state.panel["shaders"]] == [(SHADERS / "plain/softmax.wgsl").read_text()]
+    for values, variant in [
+        ({"dtype": "float16"}, "default"),
+        ({"dtype": "float32", "op": "Relu"}, "default"),
+        ({"op": "ReduceSum"}, "plain"),
+    ]:
+        assert change(explorer, **values) is None and controls(explorer)["variant"]["value"] == variant
+    assert edit(explorer, "partial[t] = sum;\n    workgroupBarrier();", "partial[t] = sum;") is None
+    assert change(explorer, shape="2x300") is None and explorer.report.variant == "plain_edited"
+    assert explorer.report.hazards[0].kind == "race"
+    assert act(explorer, "edit", [0, None]) is None and explorer.report.variant == "plain"
+
+
+def test_a_variant_that_was_picked_or_that_fails_is_the_one_to_edit():
+    picked, given = wl.Explorer("Softmax"), wl.Explorer("Softmax", variant="naive")
+    change(picked, variant="default")
+    failing = wl.Explorer("Softmax", ulps=0)
+    assert not failing.report.ok
+    for explorer in (picked, given, failing):
+        before = explorer.report
+        assert act(explorer, "open_editor") is None and explorer.report is before
+
+
+def test_a_file_with_two_entry_points_is_one_text():
+    explorer = wl.Explorer("ScatterND", variant="plain")
+    (text,) = (each["text"] for each in explorer._state.panel["shaders"])
+    assert explorer.report.wgsl == text == (SHADERS / "plain/scatter_nd.wgsl").read_text()
+    act(explorer, "line", [0, text[: text.index("let update = ")].count("\n") + 1])
+    act(explorer, "keep")
+    assert "<b>update</b>" in explorer._state.html
+    assert edit(explorer, "== update {", "!= update {") is None and explorer.report.verdict == "wrong"
+
+
+INCLUDING = """\
+@group(0) @binding(0) var<storage, read> x: array<f32>;
+
+@group(0) @binding(1) var<storage, read_write> y: array<f32>;
+#include "store.wgsl"
+@compute @workgroup_size(2)
+fn main(@builtin(local_invocation_index) t: u32) {
+    store(t);
+}
+"""
+
+
+def test_a_fault_in_an_included_file_marks_the_include(tmp_path):
+    def marks():
+        return [(each["line"], each["message"]) for each in explorer._state.panel["shaders"][0]["marks"]]
+
+    (tmp_path / "main.wgsl").write_text(INCLUDING)
+    (tmp_path / "store.wgsl").write_text("fn store(t: u32) {\n    y[0] = x[t];\n}\n")
+    explorer = wl.Explorer(wl.Kernel(tmp_path / "main.wgsl").against(lambda x: x), np.float32([1, 2]))
+    assert {line for line, _ in marks()} == {4} and "line 2 of store.wgsl</button>" in explorer._state.html
+    act(explorer, "hazard", [0, explorer.report.hazards[0].source_lines[0]])
+    assert explorer._state.panel["spotlight"] == (0, 4)
+    act(explorer, "close_threads")
+    act(explorer, "select", [0, [0]])
+    act(explorer, "keep")
+    assert explorer._state.panel["spotlight"] == (0, 4)
+
+    assert edit(explorer, "> x:", "> z:")["line"] == 4
+    ((line, message),) = marks()
+    assert line == 4 and re.match(r"At line 2 of .*store.wgsl: .*`x`", message)
+    assert edit(explorer, "store(t);", "store(t;")["line"] == 7 and marks()[0][0] == 7

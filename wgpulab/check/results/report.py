@@ -153,7 +153,8 @@ class Report(Drawable):
     def wgsl(self) -> str:
         """The shader that ran, or each pass's under a heading."""
         passes = self.launch.passes if self.launch else ()
-        if len(passes) == 1:
+        # One text may hold an entry point for each pass.
+        if len({each.source for each in passes}) == 1 and len({each.entry_point for each in passes}) == len(passes):
             return passes[0].source
         return "\n".join(
             f"// ======== Pass {number} of {len(passes)}: {each.name} ========\n\n{each.source}"

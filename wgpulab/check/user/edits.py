@@ -1,6 +1,8 @@
 """A user's edits to the library's shaders, which follow the shader when a change of shape renders it anew."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from diff_match_patch import diff_match_patch
@@ -9,6 +11,7 @@ from ...core.errors import UnsupportedError
 from ...numerics.bounds import Expected
 from ...ops.spec.node import Node
 from ...ops.spec.op import Op
+from ...program.job import Pass
 from ...runtime.executor import Adapter
 from ..launch import Launch
 from ..library.subject import Library
@@ -18,7 +21,7 @@ from .wgsl_subject import DEFAULT_TIMEOUT, UsersWgsl
 @dataclass(frozen=True)
 class Edit:
     template: str
-    occurrence: int  # among the passes made from that template
+    occurrence: int  # among the passes made from that template. It covers each of a file's entry points
     original: str
     edited: str
 
@@ -42,6 +45,12 @@ class Edit:
         return "\n".join(map(lines.__getitem__, merged)) if all(applied) else None
 
 
+def keys_of(passes: Sequence[Pass]) -> list[tuple[str, int]]:
+    """For each pass, the template and the occurrence by which an Edit names it."""
+    counts: defaultdict[tuple[str, str], Iterator[int]] = defaultdict(itertools.count)
+    return [(each.name, next(counts[each.name, each.entry_point])) for each in passes]
+
+
 class Edited(UsersWgsl):
     def __init__(self, variant: str, edits: Sequence[Edit]) -> None:
         self.variant, self.edits = variant, tuple(edits)
@@ -51,12 +60,13 @@ class Edited(UsersWgsl):
         launch = Library(self.variant).launch(op, node, adapter)
         passes = list(launch.job.passes)
         for edit in self.edits:
-            places = [index for index, each in enumerate(passes) if each.name == edit.template][edit.occurrence :]
+            places = [at for at, key in enumerate(keys_of(passes)) if key == (edit.template, edit.occurrence)]
             if not places or (source := edit.applied_to(passes[places[0]].source)) is None:
                 raise UnsupportedError(
                     f"Your edit of {edit.template} does not fit the shader that this case needs. "
                     "It is kept: go back to a case that it fits, or reset the shader."
                 )
-            passes[places[0]] = replace(passes[places[0]], source=source)
+            for at in places:
+                passes[at] = replace(passes[at], source=source)
         job = replace(launch.job, passes=passes, trusted=False)
         return replace(launch, variant=self.name, job=job, executor=adapter.sandbox(DEFAULT_TIMEOUT))

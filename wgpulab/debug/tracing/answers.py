@@ -34,6 +34,7 @@ class Origin(Drawable):
     offsets: Mapping[int, Array]
     shapes: Mapping[str, tuple[int, ...]]
     written: str  # who wrote it and where, in words
+    file: str = ""  # that `line` is in, if it came from one
 
     @property
     def summary(self) -> str:

@@ -122,6 +122,7 @@ class Trace(Drawable):
             {at: offsets for each, offsets in sources.items() for at in self._positions_in_case(each)},
             {names[each]: each.shape for each in sources},
             f"{times} by {write.thread} at {place}",
+            users_line(self.passes[write.pass_index], write.line)[0],
         )
 
     def _sources(self, write: Write, output: Tensor, cells: slice, decisions: bool) -> dict[Tensor, Array]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from ...core.dtypes import Array
 from ...numerics import bits
 from ...numerics.verdicts import Verdict
 from ...simulator.hazards import Hazard
+from ...wgsl.preprocessor import place
 from . import cells
 from .panels import Difference, Sheet, Values
 from .rendering import render
@@ -120,11 +122,16 @@ class Page:
             "asides": asides,
         }
 
-    def _quotes(self, hazard: Hazard) -> list[tuple[int, str]]:
+    def _quotes(self, hazard: Hazard) -> list[tuple[int, str, str]]:
+        """Each line's number in the pass's source, its place as its author knows it, and its text."""
         assert self.report.launch
-        source = self.report.launch.passes[hazard.pass_index].source.split("\n")
-        lines = dict.fromkeys(zip(hazard.lines, hazard.source_lines, strict=True))
-        return [(line, source[at - 1].strip()) for line, at in lines]
+        one_pass = self.report.launch.passes[hazard.pass_index]
+        source, has_one_file = one_pass.source.split("\n"), len({file for file, _ in one_pass.origins}) < 2
+        lines = dict.fromkeys(zip(hazard.source_lines, hazard.files, hazard.lines, strict=True))
+        return [
+            (at, place("" if has_one_file else PurePath(file).name, line), source[at - 1].strip())
+            for at, file, line in lines
+        ]
 
     def describe(self, sheet: int, index: tuple[int, ...]) -> dict[str, Any]:
         """One element of an input."""

@@ -45,9 +45,9 @@ export default widget<Panel>((session) => {
   );
   const save = button("Save as", () => withEdit("save", format.value));
   const handOn = box("wl-toolbar", shrink, save, format, remark);
-  const toggle = button("Shader", () => showEditor(editor.node.hidden), {
+  const toggle = button("Shader", () => onToggle(), {
     className: "wl-toggle",
-    title: "Read and edit the WGSL that ran",
+    title: "Read and edit the WGSL",
   });
   const stale = box("wl-outdated", "Out of date. This is the last result that ran; fix the error to run again.");
   const { head, body, threads, foot } = viewer.parts;
@@ -62,6 +62,10 @@ export default widget<Panel>((session) => {
     editor.node.hidden = !isWanted || toggle.hidden;
     toggle.ariaPressed = String(isWanted);
     bench.classList.toggle("wl-split", !editor.node.hidden);
+  }
+  function onToggle() {
+    showEditor(editor.node.hidden);
+    if (wantsEditor) session.send("open_editor");
   }
   // A link to a line of the shader needs the shader on show.
   root.addEventListener(

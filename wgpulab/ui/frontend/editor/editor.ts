@@ -47,6 +47,7 @@ export class Editor {
   private ran = ""; // the text that was last sent to run, or received
   private drafted = ""; // the text that Python last heard of
   private decorated = "";
+  private note = "";
 
   constructor(
     private readonly act: Act,
@@ -69,7 +70,8 @@ export class Editor {
     this.post("draft", [this.shown, this.text]);
   }
 
-  update({ shaders, draft, spotlight, error }: Panel) {
+  update({ shaders, draft, spotlight, error, starts_from_plain }: Panel) {
+    this.note = starts_from_plain ? "Edits start from plain" : "";
     this.shaders = shaders;
     if (!shaders.length) return;
     if (draft && !this.identity) {
@@ -78,7 +80,7 @@ export class Editor {
       this.view.dispatch({ changes: { from: 0, to: this.view.state.doc.length, insert: draft.text } });
     }
     const isTyping = this.text !== this.ran;
-    const decorated = JSON.stringify([shaders, draft, spotlight, error]);
+    const decorated = JSON.stringify([shaders, draft, spotlight, error, this.note]);
     if (decorated === this.decorated) return;
     const hasMoved = JSON.stringify(JSON.parse(this.decorated || "[]")[2]) !== JSON.stringify(spotlight);
     this.decorated = decorated;
@@ -137,7 +139,7 @@ export class Editor {
 
   private showStatus() {
     const isTyping = this.text !== this.ran;
-    this.status.textContent = isTyping ? "Not run yet: Ctrl+Enter" : "";
+    this.status.textContent = isTyping ? "Not run yet: Ctrl+Enter" : this.note;
     this.node.classList.toggle("wl-unrun", isTyping);
     this.reset.disabled = !isTyping && !this.shaders[this.shown]?.is_edited;
   }

@@ -1,4 +1,4 @@
-// The controls above the result, and the switch between default and naive.
+// The controls above the result, and the switch between naive, plain and default.
 
 import { arrange, box, button, element } from "../dom";
 import { Fields } from "../fields";
@@ -8,7 +8,7 @@ const GLYPHS: Record<string, string> = { exact: "✓", close: "≈", permitted: 
 
 export class Form {
   readonly fields: Fields;
-  readonly sides = element("div", { className: "wl-switch", role: "group", ariaLabel: "default against naive" });
+  readonly sides = element("div", { className: "wl-switch", role: "group", ariaLabel: "kernels to compare" });
   private readonly first = box("wl-row");
   private readonly settings = box("wl-row");
   private readonly folded = box("wl-row");
@@ -56,12 +56,17 @@ export class Form {
     if (this.more.contains(this.fields.get(error?.control ?? "")?.node ?? null)) this.more.open = true;
   }
 
-  private buttonFor({ variant, verdict, hint }: Side, isStale: boolean) {
+  private buttonFor({ variant, nature, hint, verdict, result, can_run }: Side, isStale: boolean) {
     const side = this.buttons.get(variant) ?? button("", () => this.fields.get("variant")?.choose(variant));
     this.buttons.set(variant, side);
-    const badge =
-      verdict && !isStale ? [element("b", { className: `wl-${verdict}` }, `${GLYPHS[verdict]} ${verdict}`)] : [];
-    side.replaceChildren(variant.replace(/^your /, ""), ...badge);
+    const badge = verdict
+      ? element("b", { className: `wl-${verdict}` }, `${GLYPHS[verdict]} ${verdict}`)
+      : element("b", { className: "wl-declined", hidden: can_run }, "cannot run");
+    side.replaceChildren(
+      element("span", {}, element("strong", {}, variant.replace(/^your /, "")), ...(isStale ? [] : [badge])),
+      element("small", {}, nature),
+      element("small", {}, isStale ? "" : result),
+    );
     side.title = isStale ? "" : hint;
     side.dataset.variant = variant;
     side.ariaPressed = String(this.fields.get("variant")?.input.value === variant);

@@ -5,8 +5,11 @@ import type { Control } from "../fields";
 
 export interface Side {
   variant: string;
-  verdict: string;
+  nature: string;
   hint: string;
+  verdict: string;
+  result: string;
+  can_run: boolean;
 }
 
 export interface Shader {
@@ -30,4 +33,6 @@ export interface Panel {
   /** The pass and the line that the selection is about. */
   spotlight: [number, number] | null;
   opens_editor: boolean;
+  /** Whether plain is on show because the editor was opened, and not because it was picked. */
+  starts_from_plain: boolean;
 }

@@ -25,7 +25,7 @@ from ....ops.catalog import OpInfo
 from ....ops.spec import pasted_inputs, schemas
 from ....ops.spec.op import Op
 from ....ops.spec.sampling import Example
-from ....ops.spec.variants import variant_spec
+from ....ops.spec.variants import PLAIN, variant_spec
 from ....runtime import adapters
 
 DEFAULT = "default"
@@ -144,6 +144,17 @@ class Form:
         if form.schema.takes_any_attribute:
             return form
         return replace(form, attrs={key: text for key, text in form.attrs.items() if key in form.schema.settings})
+
+    def on_plain_if_it_runs(self) -> "Form":
+        """With plain where that can run the case, and the default elsewhere. Any other variant stays."""
+        if self.variant not in (DEFAULT, PLAIN):
+            return self
+        form = replace(self, variant=DEFAULT)
+        if self.engine != engines.OURS or not self.declaration.plain:
+            return form
+        adapter = adapters.choose(self.adapter)
+        node = form.case().source.sized_node(adapter.check_binds)
+        return form if self.declaration.refusals(node, adapter.capabilities)[PLAIN] else replace(self, variant=PLAIN)
 
     def with_custom(self, custom: Subject | None, base: str | Kernel) -> "Form":
         """After an edit of `base`. With no custom left, it was reset."""

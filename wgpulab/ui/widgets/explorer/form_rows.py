@@ -12,7 +12,7 @@ from ....debug.cliffs import cliffs_of
 from ....numerics.patterns import PATTERNS
 from ....ops import FAMILY_OF, OPS
 from ....ops.spec.attributes import Attribute
-from ....ops.spec.variants import NAIVE
+from ....ops.spec.variants import NAIVE, PLAIN
 from ..controls import Control, Option, adapter_options
 from .form import DEFAULT, KNOB, PASTED, Form
 
@@ -88,7 +88,7 @@ def _engines(form: Form, ours: str) -> list[Option]:
 
 
 def _variants(form: Form, refusals: Mapping[str, str | None]) -> list[Option]:
-    options = [Option(DEFAULT, hint=f"The library's choice for this shape and adapter; never {NAIVE}.")]
+    options = [Option(DEFAULT, hint=f"The library's choice for this shape and adapter; never {NAIVE} or {PLAIN}.")]
     for variant in form.declaration.variants:
         reason = refusals.get(variant.name)
         label = f"{variant.name} (cannot run)" if reason else ""

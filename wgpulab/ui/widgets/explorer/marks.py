@@ -4,8 +4,8 @@ from typing import Any
 
 from .... import wgsl
 from ....check.results.report import Report
-from ....check.user.edits import Edit
 from ....core.errors import CompileError, Error
+from ....wgsl.preprocessor import place
 from .editor import Editor
 
 Mark = dict[str, Any]
@@ -13,25 +13,28 @@ _MOST_PROBLEMS = 20
 
 
 def of_hazards(report: Report, editor: Editor, position: int) -> list[Mark]:
-    """Those in included files are left to the list above the editor."""
-    passes, found = report.launch.passes if report.launch else (), []
+    found = []
     for hazard in report.hazards:
-        own_file = "".join(name for name, _ in passes[hazard.pass_index].origins[-1:])
-        lines = {line for file, line in zip(hazard.files, hazard.lines, strict=True) if file == own_file}
+        places = {editor.place_of(hazard.pass_index, *each) for each in zip(hazard.files, hazard.lines, strict=True)}
         found += [
             {"line": line, "column": None, "message": hazard.message, "fails": hazard.fails}
-            for at, line in (editor.place_of(hazard.pass_index, each) for each in sorted(lines))
+            for at, line in sorted(filter(None, places))
             if at == position
         ]
     return found
 
 
-def of_compile_error(edit: Edit, error: Error) -> list[Mark]:
-    """An error does not name its pass, but it quotes its line."""
+def of_compile_error(editor: Editor, position: int, error: Error) -> list[Mark]:
+    """An error does not name its pass, but it quotes its line. One in an included file marks the `#include`."""
     if not isinstance(error, CompileError) or not error.line:
         return []
-    line = "".join(edit.edited.split("\n")[error.line - 1 :][:1]).replace("\t", " ")
-    return _of_error(error) if line.strip()[:80] in str(error) and error.line <= edit.edited.count("\n") + 1 else []
+    if error.file and editor.is_included(error.file):
+        (mark,), number = _of_error(error), editor.line_including(position, error.file)
+        message = f"At {place(error.file, error.line)}: {mark['message']}"
+        return [mark | {"line": number, "column": None, "message": message}] if number else []
+    text = editor.passes[position].edited
+    line = "".join(text.split("\n")[error.line - 1 :][:1]).replace("\t", " ")
+    return _of_error(error) if line.strip()[:80] in str(error) and error.line <= text.count("\n") + 1 else []
 
 
 def _of_error(error: CompileError) -> list[Mark]:

@@ -28,8 +28,8 @@ class Viewer:
         self._line: Line | None = None
         self._threads: Threads | None = None
         self._line_error = ""
-        # The pass and the line that the last click was about.
-        self.spotlight: tuple[int, int] | None = None
+        # The pass, the file and the line that the last click was about.
+        self.spotlight: tuple[int, str, int] | None = None
         chosen = before._chosen_output if before and before._op == self._op else None
         self._open(chosen if chosen in range(len(report.comparisons)) else None)
         if before and before._op == self._op and before._element:
@@ -95,20 +95,19 @@ class Viewer:
             self._follow(self._inspection.element(index))
         self._origin, self._origin_remark = origin, ""
         if origin.pass_index is not None and origin.line is not None:
-            self.spotlight = origin.pass_index, origin.line
+            self.spotlight = origin.pass_index, origin.file, origin.line
 
-    def look_at(self, pass_index: int, number: int) -> None:
+    def look_at(self, pass_index: int, file: str, number: int) -> None:
         """At a line, in the workgroup that wrote the selected element."""
         one_pass = self._inspection.trace.passes[pass_index]
-        texts = [
-            text for at, text in enumerate(one_pass.source.split("\n"), 1) if users_line(one_pass, at)[1] == number
-        ]
+        lines = enumerate(one_pass.source.split("\n"), 1)
+        texts = [text for at, text in lines if users_line(one_pass, at) == (file, number)]
         line = Line(pass_index, number, "".join(texts[-1:]))
         if (origin := self._origin) and origin.thread and origin.pass_index == pass_index:
             workgroup = int(np.ravel_multi_index(origin.thread.workgroup, one_pass.grid, order="F"))
             line = replace(line, workgroup=workgroup, thread=origin.thread.local)
         self._show_threads(line)
-        self.spotlight = pass_index, number
+        self.spotlight = pass_index, file, number
 
     def _show_threads(self, line: Line | None) -> None:
         if line != self._line:
@@ -124,9 +123,10 @@ class Viewer:
                 result = f"{varying:,} elements varied" if varying else "every element kept its bits"
                 return f"In {_REPEATS} more runs, {result}."
             case "hazard":
-                self.look_at(self.report.hazards[value[0]].pass_index, value[1])
+                pass_index = self.report.hazards[value[0]].pass_index
+                self.look_at(pass_index, *users_line(inspection.trace.passes[pass_index], value[1]))
             case "origin" if self._origin and self._origin.line:
-                self.look_at(self._origin.pass_index or 0, self._origin.line)
+                self.look_at(self._origin.pass_index or 0, self._origin.file, self._origin.line)
             case "workgroup" if self._line and self._threads:
                 grid = Viewport.at((self._threads.workgroups,), 0)
                 self._show_threads(replace(self._line, workgroup=_index(value, grid, "the workgroups")[0], thread=None))

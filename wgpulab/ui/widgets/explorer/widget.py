@@ -2,20 +2,19 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ....check.arguments import make_case
 from ....check.case import Case
 from ....check.checking import check_case
-from ....check.library.subject import Library
 from ....check.results.report import Report
 from ....check.roles import Subject
 from ....core.errors import CompileError, Error, InputError
 from ....debug.shrink import shrink
 from ....formats.saving import save
-from ....ops.spec.variants import NAIVE
+from ....ops.spec.variants import PLAIN
 from ....runtime import adapters
 from ....runtime.executor import Adapter
 from ...display.rendering import render
@@ -25,12 +24,11 @@ from . import marks
 from .editor import Editor
 from .form import DEFAULT, Form
 from .form_rows import rows_of
+from .sides import Side, library_sides
 from .viewer import Viewer
 
 # Naive Hardmax is wrong here on every driver, and in a second way on those that flush subnormals.
 _OPENING = "Hardmax shape=8x5 pattern=specials"
-# Up to this size, the other side of the default/naive switch is run too, to show its verdict.
-_MOST_ELEMENTS_TO_PREVIEW = 2**14
 # The page sends these by itself, so they leave an answer to the user on show.
 _UNASKED = ("keep", "draft")
 
@@ -69,6 +67,9 @@ class Explorer(Scripted):
         if (case := report.case) and (launch := report.launch):
             self._form, self._editor = Form.of(case, launch.adapter.name), Editor.of(case, launch.adapter)
         self._opens_editor = bool(report.case and report.case.subject.is_users_code)
+        # Until the user picks a variant, the editor starts from plain wherever that can run.
+        self._has_picked = self._form is None or self._form.variant != DEFAULT
+        self._follows_plain = False
         self._show(Viewer(report))
         self._publish()
         self.on_msg(self._on_message)
@@ -90,6 +91,8 @@ class Explorer(Scripted):
                 if is_action:
                     self._act(name, value)
                 else:
+                    if name == "variant":
+                        self._has_picked, self._follows_plain = True, False
                     self._run(name, lambda form: form.changed(name, str(value)))
             except Error as error:
                 self._complaint = str(error)
@@ -110,6 +113,12 @@ class Explorer(Scripted):
                 if self._editor and not self._run_error:
                     self._viewer.look_at(*self._editor.pass_at(*value))
                     self._html = self._viewer.html()
+            case "open_editor":
+                # A failure of the default is what the user has come to look at.
+                if not (self._has_picked or self._run_error or self._draft) and self.report.ok:
+                    self._follows_plain = True
+                    if self._refusals.get(PLAIN, "it has none") is None:
+                        self._run("variant", lambda form: form)
             case "draft":
                 self._note_draft(*value)
             case "edit":
@@ -133,6 +142,8 @@ class Explorer(Scripted):
         assert self._form
         try:
             self._form = change(self._form)
+            if self._follows_plain:
+                self._form = self._form.on_plain_if_it_runs()
             case, adapter = self._form.case(), adapters.choose(self._form.adapter)
             self._editor = Editor.of(case, adapter)
             self._show(Viewer(check_case(case, adapter), self._viewer))
@@ -166,22 +177,21 @@ class Explorer(Scripted):
             self._state.html = viewer.html(waits=False)
         report, html = viewer.report, viewer.html()
         self._refusals: dict[str, str | None] = {}
-        self._switch: list[dict[str, str]] = []
-        if (case := report.case) and report.adapter and (peers := case.subject.peers(case.declaration)):
+        self._switch: list[Side] = []
+        if (case := report.case) and report.adapter and case.subject.peers(case.declaration):
             self._refusals = case.declaration.refusals(case.node, report.adapter.capabilities)
-            self._switch = [_switch_side(case, report, variant) for variant in (DEFAULT, NAIVE) if NAIVE in peers]
+            self._switch = library_sides(case, report, self._refusals)
         self._viewer, self._html = viewer, html
 
-    def _own_sides(self) -> list[dict[str, str]]:
+    def _own_sides(self) -> list[Side]:
         """The user's kernels and edits, so that a look at the library's is one click from them."""
         form = self._form
         if form is None or not self._switch:
             return []
-        return [
-            {"variant": name, "verdict": self.report.verdict if name == form.variant else "", "hint": "Your own WGSL."}
-            for op, name in form.customs
-            if op == form.op
+        sides = [
+            Side(name, "yours", "Your own WGSL.", result="click to run") for op, name in form.customs if op == form.op
         ]
+        return [side.showing(self.report) if side.variant == form.variant else side for side in sides]
 
     def _error(self, controls: set[str]) -> dict[str, Any] | None:
         if self._run_error is None:
@@ -189,7 +199,10 @@ class Explorer(Scripted):
         error, source = self._run_error
         self._remark = self._remark or self._complaint
         place = error.field if error.field in controls and source != "editor" else source
-        return {"control": place, "message": str(error), "line": getattr(error, "line", None)}
+        line = error.line if isinstance(error, CompileError) else None
+        if isinstance(error, CompileError) and error.file and self._editor and self._editor.is_included(error.file):
+            line = self._editor.line_including(0, error.file)
+        return {"control": place, "message": str(error), "line": line}
 
     def _shaders(self) -> list[dict[str, Any]]:
         if (editor := self._editor) is None:
@@ -200,7 +213,9 @@ class Explorer(Scripted):
                 "name": each.template,
                 "text": each.edited,
                 "is_edited": each.is_changed,
-                "marks": marks.of_compile_error(each, error) if error else marks.of_hazards(self.report, editor, at),
+                "marks": marks.of_compile_error(editor, at, error)
+                if error
+                else marks.of_hazards(self.report, editor, at),
             }
             for at, each in enumerate(editor.passes)
         ]
@@ -214,12 +229,13 @@ class Explorer(Scripted):
             "error": self._error({control.name for row in rows for control in row}),
             "is_stale": is_stale,
             "remark": self._remark,
-            "switch": self._switch + self._own_sides(),
+            "switch": [asdict(side) for side in self._switch + self._own_sides()],
             "can_shrink": not is_stale and not self.report.ok,
             "shaders": self._shaders(),
             "draft": self._draft,
             "spotlight": self._editor.place_of(*lit) if self._editor and lit else None,
             "opens_editor": self._opens_editor,
+            "starts_from_plain": self._follows_plain and self._form is not None and self._form.variant == PLAIN,
         }
         self.publish(self._html, panel, stamp)
 
@@ -235,16 +251,3 @@ class Explorer(Scripted):
 
     def __repr__(self) -> str:
         return f"Explorer\n{self.report!r}"
-
-
-def _switch_side(case: Case, report: Report, variant: str) -> dict[str, str]:
-    side = {"variant": variant, "verdict": "", "hint": f"Show the {variant} kernel's result."}
-    if variant == (case.subject.text or DEFAULT):
-        return side | {"verdict": report.verdict}
-    if max(x.size for x in (*case.inputs, *(each.want for each in report.comparisons))) > _MOST_ELEMENTS_TO_PREVIEW:
-        return side
-    try:
-        other = check_case(replace(case, subject=Library(variant)), report.adapter)
-    except Error as error:
-        return side | {"hint": str(error)}
-    return side | {"verdict": other.verdict, "hint": other.summary}
