@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from ..check.checking import check_case
+from ..check.results.causes import UNEXPLAINED
 from ..check.results.report import Report
 from ..core import dtypes
 from ..core.dtypes import Array
@@ -42,13 +43,17 @@ def shrink(report: Report, *, seconds: float = 30) -> Report:
 def _causes(report: Report) -> set[str]:
     if failing := {f"{each.kind} {each.lines}" for each in report.hazards if each.fails}:
         return failing
-    return set(map(str, report.find_causes(False)))  # without reruns: whether a race shows is luck
+    found = set(map(str, report.find_causes(False)))  # without reruns: whether a race shows is luck
+    # A shader with two faults would else slip from a rounding error to a logic error.
+    return found | {report.diagnosed} if UNEXPLAINED in found else found
 
 
 class _Shrinker:
     def __init__(self, report: Report, deadline: float) -> None:
         assert report.case and report.launch
         self.best, self._deadline, self._wanted = report, deadline, _causes(report)
+        if UNEXPLAINED in self._wanted and report.diagnosed != UNEXPLAINED:
+            self._wanted.remove(UNEXPLAINED)
         # The variant is pinned, or a smaller shape would get another kernel.
         self._case = replace(report.case, subject=report.case.subject.pinned(report.launch))
         self._op, self._node = self._case.declaration, report.case.node

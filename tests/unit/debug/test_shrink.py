@@ -48,6 +48,14 @@ def test_a_failure_that_needs_a_length_keeps_just_that(adapter):
     assert (sizes(small), small.causes) == ([65], ["tail unwritten"]) and not small.case.inputs[0].any()
 
 
+def test_a_rounding_error_does_not_shrink_into_another_fault(adapter):
+    body = "var sum = 0.0; for (var k = 0u; k < n / 4u * 4u; k++) { sum += f32(x[base + k]); } y[row] = i32(sum);"
+    kernel = row_kernel("ReduceSum", body, "i32", "i32")
+    report = wl.check(kernel, np.full((2, 8), 2**24 + 1, np.int32), axes=[1], adapter=adapter)
+    small = wl.shrink(report)
+    assert (report.causes, small.causes, small.case.inputs[0].shape) == (["rounding"], ["rounding"], (1, 4))
+
+
 def test_only_a_failing_check_can_be_shrunk():
     with pytest.raises(wl.Error, match="no failure to shrink"):
         wl.shrink(wl.check("Softmax"))

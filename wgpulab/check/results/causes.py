@@ -227,9 +227,9 @@ class _Hypotheses:
 
     def _unsigned(self) -> Iterator[Expected]:
         dtype = self.node.dtype
-        for predicted in self._on_each(
-            dtype.kind == "int" and dtype.bits < 32, lambda x: bits.bits_of(x).astype(np.int32)
-        ):
+        # With no negative value there is no sign to extend, and an empty row's identity would match by chance.
+        fits = dtype.kind == "int" and dtype.bits < 32 and any((x < 0).any() for x in self.node.inputs)
+        for predicted in self._on_each(fits, lambda x: bits.bits_of(x).astype(np.int32)):
             yield Expected(predicted.value.astype(self._got.dtype))
 
     def _narrowed(self, format_name: str) -> Iterator[Expected]:

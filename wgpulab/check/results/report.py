@@ -128,9 +128,16 @@ class Report(Drawable):
         return None if is_explained or self._simulated is None else self._simulated.diagnosis()
 
     @property
+    def diagnosed(self) -> str:
+        """The cause that the simulator alone gives for values that are off."""
+        return self._diagnosis.cause if self._diagnosis else UNEXPLAINED
+
+    @property
     def reasons(self) -> list[str]:
         """What other runs in the simulator say of values that are off: rounding and its line, logic, or the driver."""
-        return [self._diagnosis.reason] if self._diagnosis else []
+        if self._diagnosis is None or (self.diagnosed == UNEXPLAINED and UNEXPLAINED not in self.causes):
+            return []  # "none of the known faults" would contradict the cause that was found
+        return [self._diagnosis.reason]
 
     @cached_property
     def buffers(self) -> dict[str, Array]:
