@@ -1,83 +1,145 @@
-"""Grading an exercise: a sweep in which every case must run, and pass."""
+"""Grading an exercise: every case must run and pass, on the reader's adapter and in the simulator."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from .. import wgsl
+from ..check import case_line
+from ..check.arguments import make_case
 from ..check.case import Case
 from ..check.checking import check_case
+from ..check.results.causes import UNEXPLAINED
 from ..check.results.report import Report
 from ..check.user.kernel import Kernel
+from ..core import progress
 from ..core.errors import Error, InputError, brief
 from ..debug.shrink import shrink
 from ..debug.sweep import plan_sweep
-from ..debug.sweep_results import Sweep, run_cell
-from ..ui.display.rendering import render
-from ..ui.display.sweep_page import sweep_html
+from ..debug.sweep_results import ERROR, Cell, Sweep
+from ..runtime import adapters
 from ..wgsl import types
 from ..wgsl.builtins import BUILTINS
+from .grades import Grade
 
 _FLOATS = {
     *(name for name, each in types.PREDECLARED.items() if each.scalar and each.scalar.is_float),
     *(name for name in BUILTINS if name.startswith("unpack") and name.endswith(("float", "norm"))),
 }
-_SHRINK_SECONDS = 1
-
-
-@dataclass(frozen=True, repr=False)
-class Grade:
-    """True when the answer passed. `failure` is a small case on which it did not, for `wl.Explorer`."""
-
-    sweep: Sweep
-    objection: str = ""
-    failure: Report | None = None
-
-    def __bool__(self) -> bool:
-        return not self.objection
-
-    def __repr__(self) -> str:
-        text = f"Not yet. {self.objection}" if self.objection else f"Passed. {self.sweep.summary}"
-        return text if self.failure is None else f"{text}\n{self.failure!r}"
-
-    def _repr_html_(self) -> str:
-        return render("grade.html", grade=self, matrix=sweep_html(self.sweep) if self.sweep.cells else "")
+_SIMULATOR = "simulator:flush=1"
+_RECIPE = {"shape", "shapes", "dtype", "dtypes", "pattern", "patterns", "seed"}
+_SHRINK_SECONDS = 2
 
 
 def grade(answer: Kernel, /, *variations: Mapping[str, Any], bits_only: bool = False, **keywords: Any) -> Grade:
-    """Grade a Kernel from `as_op` or `against` on a sweep with these keywords, once for each variation of them.
+    """Grade a kernel on a list of cases, and say why the first one that fails does so.
 
-    `bits_only` turns down an answer that uses floats, which would pass on a driver that happens to keep subnormals.
+    Each case runs on your adapter and in the simulator, which flushes subnormals and looks for hazards. So a race, a
+    float comparison that flushing breaks, or a compare-exchange with no retry fails on every driver.
+
+    Args:
+        answer: A Kernel from `as_op` or `against`.
+        *variations: The groups of cases, the simplest first. Each is a dict that amends `keywords`. Its `about` says
+            what the group tests, in words that can follow "It fails on". Its `inputs` is a list of the op's input
+            arrays, which make one case in the place of generated ones.
+        bits_only: Turn down an answer that names a float type, even if every case passes.
+        **keywords: What `wl.sweep` takes, such as `shapes`, `patterns` and the op's attributes.
+
+    Returns:
+        A grade, which is true if the answer passed and draws itself in a notebook. `reason` says why it did not,
+        `failure` is the Report of a small failing case, and `sweep` holds each case's verdict.
+
+    Examples:
+        >>> import numpy as np
+        >>> copy = Kernel('''
+        ...     @group(0) @binding(0) var<storage, read> x: array<i32>;
+        ...     @group(0) @binding(1) var<storage, read_write> y: array<i32>;
+        ...     @compute @workgroup_size(1)
+        ...     fn main(@builtin(workgroup_id) id: vec3u) { y[id.x] = x[id.x]; }''')
+        >>> bool(grade(copy.as_op("Identity"), shapes=[(5,)], patterns=["random"]))
+        True
+        >>> grade(copy.as_op("Abs"), {"about": "a negative number", "inputs": [np.int32([-2])]}).reason
+        'It fails on a negative number. Given [-2], the answer is [2], but the kernel gives [-2].'
     """
     if not isinstance(answer, Kernel):
         raise InputError(f"The answer must be a Kernel, not {brief(answer)}.")
+    planned = [test for each in variations or [{}] for test in _plan(answer, keywords | dict(each))]
+    done, topics = Sweep(cell for _, cell, _ in planned), [about for about, _, _ in planned]
+    failure, failed_on, notes = None, "", dict[str, None]()
+    for position, (about, cell, case) in enumerate(planned):
+        try:
+            with progress.shown(f"Grading case {position + 1} of {len(planned)}"):
+                report = _strictest_report(case.unshared(), cell.adapter)
+        except Error as error:  # at once, since an endless loop would use up its time limit on every case
+            done.cells[position] = replace(cell, verdict=ERROR, summary=str(error))
+            which = f"The case of {about}" if about else f"Shape {cell.shape} with pattern {cell.pattern}"
+            return Grade(done, f"{which} did not run: {error}")
+        done.cells[position] = _judged(cell, report)
+        if not _is_wholly_simulated(report):
+            notes[report.examined] = None
+        if failure is None and not report.ok:
+            failure, failed_on = report, about
+    if failure is not None:
+        count = len(done.failures)
+        objection = f"{count} of {len(planned)} cases {'fails' if count == 1 else 'fail'}."
+        small = _made_small(failure)
+        return Grade(done, objection, small, failed_on, small is not failure, topics)
     if bits_only and (found := _floats_in(answer)):
-        return Grade(Sweep([]), f"Work on the bits alone: what {min(found)} does with edge values is up to the driver.")
-    plans = [plan_sweep(answer, **keywords | dict(each)) for each in variations or [{}]]
-    done = Sweep(cell for plan in plans for cell in plan.cells)
-    cases = [plan.case_of(position) for plan in plans for position in range(len(plan.cells))]
-    failed: list[Case] = []
-    for position, case in enumerate(cases):
-        assert isinstance(case, Case)
-        done.cells[position] = cell = run_cell(done.cells[position], case)
-        if cell.verdict in ("permitted", "wrong"):
-            failed.append(case)
-        elif not cell.ok:  # at once, since an endless loop would use up its time limit on every case
-            return Grade(done, f"Shape {cell.shape} with pattern {cell.pattern} did not run: {cell.summary}")
-    if not failed:
-        return Grade(done)
-    return Grade(done, f"{len(failed)} of {len(cases)} cases fail.", _small_failure(failed[0], done.cells[0].adapter))
+        return Grade(done, f"Work on the bits alone: what {min(found)} does with edge values is up to the driver.")
+    return Grade(done, topics=topics, notes=list(notes))
+
+
+def _plan(answer: Kernel, keywords: dict[str, Any]) -> Iterator[tuple[str, Cell, Case]]:
+    about, inputs = str(keywords.pop("about", "")), keywords.pop("inputs", None)
+    if inputs is None:
+        sweep = plan_sweep(answer, **keywords)
+        for position, cell in enumerate(sweep.cells):
+            case = sweep.case_of(position)
+            assert isinstance(case, Case)
+            yield about, cell, case
+        return
+    if not isinstance(inputs, list | tuple) or not inputs:
+        raise InputError(f"inputs must be a list with an array for each of the op's inputs, not {brief(inputs)}.")
+    asked = keywords.pop("adapters", None) or [keywords.pop("adapter", None)]
+    case = make_case(answer, inputs, {name: value for name, value in keywords.items() if name not in _RECIPE})
+    shape = case_line.shapes_to_text(list(case.shapes))
+    for adapter in adapters.adapters() if asked == "all" else [asked] if isinstance(asked, str) else asked:
+        yield about, Cell(shape, case.dtype, "", answer.name, adapters.choose(adapter).name, str(case)), case
+
+
+def _strictest_report(case: Case, adapter: str) -> Report:
+    """The adapter's Report, unless only the simulator's fails."""
+    report = check_case(case, adapter)
+    if not report.ok or not _is_wholly_simulated(report):
+        return report
+    simulated = check_case(case, _SIMULATOR)
+    return report if simulated.ok else simulated
+
+
+def _is_wholly_simulated(report: Report) -> bool:
+    return report.examined not in report.notes
+
+
+def _judged(cell: Cell, report: Report) -> Cell:
+    known = [each for each in report.find_causes(rerun=False) if each != UNEXPLAINED]
+    return replace(
+        cell,
+        verdict=report.verdict,
+        summary=report.summary,
+        causes="" if report.ok else "; ".join(known) or "values differ",
+        ran_on=report.ran_on,
+        elements=sum(report.counts.values()),
+    )
+
+
+def _made_small(failure: Report) -> Report:
+    """A case that was written by hand is small already, and shows just what its `about` says."""
+    assert failure.case
+    return shrink(failure, seconds=_SHRINK_SECONDS) if failure.case.pattern else failure
 
 
 def _floats_in(answer: Kernel) -> frozenset[str]:
     with suppress(Error):  # the run says what is wrong
         return wgsl.outline(answer.source).whole.names & _FLOATS
     return frozenset()
-
-
-def _small_failure(case: Case, adapter: str) -> Report | None:
-    try:
-        return shrink(check_case(case, adapter), seconds=_SHRINK_SECONDS)
-    except Error:  # a race need not show a second time
-        return None
