@@ -22,6 +22,9 @@ def prepare_venv(purpose: str) -> None:
     # Installing bundles the front end, so a change to that installs again.
     frontend = sorted(path for path in (UI / "frontend").rglob("*") if path.is_file())
     sources = [pins, *(ROOT / name for name in ("pyproject.toml", "package-lock.json", "scripts/bundle.js")), *frontend]
+    if purpose == "lab":  # it also builds the manual, from the pages and the docstrings
+        pages = (path for path in (ROOT / "docs").rglob("*") if path.is_file())
+        sources += sorted([*ROOT.glob("*.md"), ROOT / "mkdocs.yml", *pages, *(ROOT / "wgpulab").rglob("*.py")])
     state = hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + bytes(ROOT)).hexdigest()
     if Path(PYTHON).exists() and (UI / "built").exists() and stamp.exists() and stamp.read_text() == state:
         return

@@ -1,6 +1,6 @@
 """Bundles the widgets' front end into wgpulab/ui/built, or with `check` lints and type-checks all JavaScript.
 
-It is the wheel's build hook too. Node comes from PyPI.
+It is the wheel's build hook too, which also builds the manual. Node comes from PyPI.
 """
 
 import subprocess
@@ -36,6 +36,7 @@ def check() -> None:
 class Hook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         build()
+        subprocess.run([sys.executable, "-m", "mkdocs", "build", "--quiet"], cwd=ROOT, check=True)
 
 
 if __name__ == "__main__":

@@ -59,11 +59,32 @@ def _options(kwargs: dict[str, Any]) -> dict[str, Any]:
 
 
 def supports_device(device: str) -> bool:
-    """ONNX's "CPU" says where the arrays live. The kernels always run on a WebGPU adapter."""
+    """Say whether the backend takes a device's name.
+
+    Parameters:
+        device: ONNX's name for where the arrays live. "CPU" and "WEBGPU" are taken, and with either the kernels run on
+            a WebGPU adapter.
+
+    Examples:
+        >>> wl.backend.supports_device("CPU"), wl.backend.supports_device("CUDA")
+        (True, False)
+    """
     return str(device).partition(":")[0].upper() in ("CPU", "WEBGPU")
 
 
 def is_compatible(model: Any, device: str = "CPU", **kwargs: Any) -> bool:
+    """Say whether wgpulab has a kernel for every op and dtype in a model.
+
+    Parameters:
+        model: An `onnx.ModelProto`, or the path of a model.
+        device: As in `prepare`.
+        **kwargs: As in `prepare`.
+
+    Examples:
+        >>> model = onnx.parser.parse_model('<opset_import: ["": 18]> g (float[2] x) => (float[2] y) { y = Relu(x) }')
+        >>> wl.backend.is_compatible(model)
+        True
+    """
     try:
         prepare(model, device, **kwargs)
     except UnsupportedError:
@@ -72,7 +93,28 @@ def is_compatible(model: Any, device: str = "CPU", **kwargs: Any) -> bool:
 
 
 def prepare(model: Any, device: str = "CPU", **kwargs: Any) -> BackendRep:
-    """Takes a ModelProto or a path, and `adapter=`, `variant=` and `opset=`. ONNX's test runner passes more."""
+    """Make a model ready to run on the GPU, many times.
+
+    The result's `run(inputs)` takes arrays by name or in order. It returns a tuple of the outputs, which can also be
+    indexed by name. The weights are uploaded once, the tensors stay on the GPU, and nothing falls back on the CPU.
+    Axes may be dynamic. When the same shapes come again, the model is planned once and then replayed.
+
+    Parameters:
+        model: An `onnx.ModelProto`, or the path of a model. External data is loaded only with a path, and only from
+            inside the model's folder.
+        device: ONNX's name for where the arrays live. It does not choose the GPU; `adapter` does.
+        **kwargs: `adapter`, `variant` and `opset`, as in `wl.check_model`.
+
+    Raises:
+        Error: If an op or a dtype is not supported. The one error lists them all. It is also a `unittest.SkipTest`, so
+            that ONNX's `BackendTest` counts a skip and not a pass.
+
+    Examples:
+        >>> model = onnx.parser.parse_model('<opset_import: ["": 18]> g (float[n] x) => (float[n] y) { y = Relu(x) }')
+        >>> prepared = wl.backend.prepare(model)
+        >>> prepared.run({"x": np.float32([-1, 2])})["y"].tolist()
+        [0.0, 2.0]
+    """
     with _refusals():
         if not supports_device(device):
             raise UnsupportedError(f"Device {device!r} is not supported. Choose a GPU with adapter=.")
@@ -80,12 +122,45 @@ def prepare(model: Any, device: str = "CPU", **kwargs: Any) -> BackendRep:
 
 
 def run_model(model: Any, inputs: Any, device: str = "CPU", **kwargs: Any) -> tuple[Any, ...]:
+    """Prepare a model and run it once.
+
+    Parameters:
+        model: An `onnx.ModelProto`, or the path of a model.
+        inputs: Its input arrays, by name or in order.
+        device: As in `prepare`.
+        **kwargs: As in `prepare`.
+
+    Returns:
+        A tuple of the outputs, which can also be indexed by name.
+
+    Examples:
+        >>> model = onnx.parser.parse_model('<opset_import: ["": 18]> g (float[2] x) => (float[2] y) { y = Relu(x) }')
+        >>> wl.backend.run_model(model, [np.float32([-1, 2])])[0].tolist()
+        [0.0, 2.0]
+    """
     return prepare(model, device, **kwargs).run(inputs)
 
 
 def run_node(
     node: onnx.NodeProto, inputs: Any, device: str = "CPU", outputs_info: Sequence[Any] | None = None, **kwargs: Any
 ) -> tuple[Any, ...]:
+    """Run a single node.
+
+    Parameters:
+        node: The `onnx.NodeProto`.
+        inputs: Its input arrays, by name or in order.
+        device: As in `prepare`.
+        outputs_info: ONNX's interface has this for the outputs' types and shapes. It is not used.
+        **kwargs: As in `prepare`. ONNX's `opset_version` means the same as `opset`.
+
+    Returns:
+        A tuple of the outputs, which can also be indexed by name.
+
+    Examples:
+        >>> node = onnx.helper.make_node("Add", ["a", "b"], ["sum"])
+        >>> wl.backend.run_node(node, [np.int32([1, 2]), np.int32([10, 20])])["sum"].tolist()
+        [11, 22]
+    """
     if not isinstance(node, onnx.NodeProto):
         raise InputError(f"Expected an onnx.NodeProto, not {brief(node)}.")
     names = [name for name in node.input if name]

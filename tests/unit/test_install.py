@@ -78,6 +78,8 @@ assert wgpulab.core.resources.SHADERS.is_relative_to(sys.prefix)
         page.locator(".jp-CodeCell .cm-content").first.click()
         page.keyboard.press("Control+Enter")
         expect(page.locator(".wl-explorer .wl-verdict")).to_contain_text("exact", timeout=120_000)
+        page.get_by_role("link", name="WGSL reference").first.click()
+        expect(page.frame_locator("#wgpulab-manual iframe").locator("h1")).to_contain_text("WGSL", timeout=120_000)
     assert not elsewhere
     copied = {path.name for path in (tmp_path / launcher.WORK_FOLDER).glob("*.ipynb")}
     assert copied == {path.name for path in (ROOT / "notebooks").glob("*.ipynb")}

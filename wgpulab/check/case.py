@@ -24,7 +24,24 @@ from .roles import CPU, AdapterChoice, Reference, Role, Subject
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """`str(case)` is one line that `wl.check` and `wgpulab check` take back."""
+    """One thing to check: an op, its inputs and attributes, and the kernel that runs it.
+
+    `str(case)` is the case's line, which `wl.check` and `wgpulab check` take back. The line names no adapter, so it
+    runs on any machine.
+
+    Attributes:
+        attrs: The op's attributes, by name.
+        opset: The opset that was asked for, or None for the newest that takes the dtype.
+
+    Examples:
+        >>> case = wl.check("Softmax", shape=(2, 3), pattern="ties", axis=0).case
+        >>> print(case)
+        Softmax shape=2x3 dtype=float32 pattern=ties seed=0 axis=0
+        >>> case.op, case.shape, case.attrs
+        ('Softmax', (2, 3), {'axis': 0})
+        >>> wl.check(str(case)).case == case
+        True
+    """
 
     declaration: Op
     attrs: Mapping[str, Any]
@@ -36,27 +53,32 @@ class Case:
 
     @property
     def op(self) -> str:
+        """The op's name."""
         return self.declaration.key
 
     @property
     def dtype(self) -> str:
+        """The name of the dtype of the op's main input."""
         return self.source.dtype.name
 
     @property
     def shapes(self) -> tuple[Shape, ...]:
+        """The shapes that the inputs were given or generated with."""
         return self.source.shapes
 
     @property
     def shape(self) -> Shape:
+        """The first of `shapes`."""
         return self.shapes[0]
 
     @property
     def pattern(self) -> str | None:
-        """None for the user's own arrays."""
+        """The pattern that generated the inputs, or None for your own arrays."""
         return self.source.pattern
 
     @property
     def seed(self) -> int:
+        """The seed that generated the inputs."""
         return self.source.seed
 
     @property
@@ -65,6 +87,7 @@ class Case:
 
     @property
     def inputs(self) -> tuple[Array, ...]:
+        """The input arrays, in ONNX's order."""
         return self.node.inputs
 
     @cached_property

@@ -26,10 +26,30 @@ def run(
     attrs: dict[str, Any] | None = None,
     **attributes: Any,
 ) -> Any:
-    """Run an ONNX op on the GPU. Inputs are in ONNX's order, and attributes go under ONNX's names.
+    """Run an ONNX op on the GPU, and return its result. Nothing is checked.
 
-    Returns an array, or a tuple of them for an op with several outputs. If an input came from `wl.to_device`,
-    the results stay on its device.
+    Parameters:
+        op: The op's name, such as "Softmax" or "com.microsoft.MatMulNBits". It may also be a Kernel from `as_op` or
+            `against`.
+        *inputs: The op's inputs in ONNX's order, as arrays, PyTorch tensors, lists or pasted text. Plain Python floats
+            become float32. None leaves an optional input out.
+        opset: The version of ONNX's op set. By default it is the newest that takes the dtype.
+        variant: The kernel to run, as in `wl.check`.
+        adapter: Where to run it, as in `wl.check`.
+        attrs: The op's attributes as a dict, for one whose name is also a parameter here.
+        **attributes: The op's attributes, under ONNX's names. A small input that only steers the op, such as `axes`,
+            `k` or `pads`, is a keyword too, at every opset. `outputs=N` asks for optional outputs.
+
+    Returns:
+        An array, or a tuple of arrays for an op with several outputs. If an input came from `wl.to_device`, the
+            results stay on its adapter.
+
+    Examples:
+        >>> wl.run("ReduceMax", np.int8([[-128, -5], [-7, -9]]), axes=[1], keepdims=0)
+        array([-5, -7], dtype=int8)
+        >>> values, indices = wl.run("TopK", [3.0, 9.0, 5.0], k=2)
+        >>> indices.tolist()
+        [1, 2]
     """
     if not inputs:
         raise InputError("wl.run needs the op's inputs. To generate them from a pattern, use wl.check.", "inputs")
@@ -40,7 +60,21 @@ def run(
 
 
 def to_device(array: Any, adapter: AdapterChoice = None) -> Resident:
-    """Upload an array. Ops on it leave their results on the GPU, until you call `.numpy()`."""
+    """Upload an array to the GPU, so that a chain of `wl.run` calls copies nothing in between.
+
+    Parameters:
+        array: The values.
+        adapter: The adapter that holds them, as in `wl.check`. On `dawn`, `browser` and `simulator` they stay in the
+            host's memory.
+
+    Returns:
+        An array on the GPU. `wl.run` takes it as an input, and then leaves its results on the GPU too.
+
+    Examples:
+        >>> x = wl.to_device(np.float32([[1, -2], [3, 4]]))
+        >>> wl.run("ReduceSum", wl.run("Relu", x)).numpy().item()
+        8.0
+    """
     checked = dtypes.as_array(array, "The array")
     return adapters.choose(adapter).executor().upload(checked)
 
@@ -65,18 +99,66 @@ def check(
     attrs: dict[str, Any] | None = None,
     **attributes: Any,
 ) -> Report:
-    """Run an op on the GPU and on the CPU, and compare the two.
+    """Run an op on the GPU and on the CPU, and compare the two results.
 
-    Give your own arrays, or a `shape`, `dtype`, `pattern` and `seed` to generate them from.
-    `op` may also be a Report's `case`, its one-line text, or a Kernel. `engine` puts another runtime in the place
-    of our kernels, and `reference` in the place of our CPU result.
+    Give your own inputs, or let `shape`, `dtype`, `pattern` and `seed` generate them.
 
-    The library's hardened kernels are held to tight bounds, and everything else to what an honest implementation
-    gives. `bound="library"` or `"ordinary"` chooses. With `atol`, `rtol` or `ulps`, an element passes instead
-    within `atol + rtol * |expected|`, or within `ulps` representable values.
+    Parameters:
+        op: What to check. It is an op's name, a Kernel from `as_op` or `against`, a Report's `case`, or that case's
+            line of text. With a case, the other arguments amend it.
+        *inputs: Your own inputs in ONNX's order, as arrays, PyTorch tensors, lists or pasted text. Plain Python floats
+            become float32. None leaves an optional input out.
+        shape: The shape to generate, as a tuple or as text such as "4x1025", "2, 3" or "()". For several inputs, give
+            a list of shapes or "2x3; 3x4". The shapes that you leave out are derived from the others. By default the
+            op's own small example is used.
+        dtype: The type of the elements, such as "float16". By default it is the one that your Kernel declares, or
+            else the op's usual one, which is float32 for most.
+        pattern: The values to generate, such as "specials", "ties" or "large". The default is "random". An op's
+            `patterns` in `wl.ops()` lists those that fit it.
+        seed: The seed of the generated values. The default is 0.
+        opset: The version of ONNX's op set. By default it is the newest that takes the dtype.
+        variant: The kernel to run: the name of one of the op's variants, or your own Kernel. Tile and workgroup sizes
+            may follow a name, as in "tiled:tile_rows=64,depth=8". A variant that cannot run the case is an error. By
+            default one is chosen by the shape and the adapter, and it is never `naive` or `plain`.
+        adapter: Where to run it: a name, a position in `wl.adapters()`, or a part of an adapter's description. The
+            default is what the environment variable `WGPULAB_ADAPTER` names, or else the first adapter. Three more
+            are used only if you name them. "dawn" is Chrome's WebGPU, "browser" is the GPU of the notebook's own tab,
+            and "simulator" runs the shader in NumPy. The simulator's options follow a colon, as in
+            "simulator:subgroup_size=8,flush=1,spurious=1".
+        engine: Another runtime to check, in the place of wgpulab's kernels. It is "ort-webgpu" or "ort-cpu" for ONNX
+            Runtime, "onnx-reference" for ONNX's evaluator, an `onnx.backend`, or a function. The name of a function's
+            first parameter says how it is called: `f(model, feeds)`, `f(op, *inputs, **attributes)`, or else
+            `f(*inputs)` with the attributes that it names. Options for ONNX Runtime follow a colon, as in
+            "ort-webgpu:enableInt64=1".
+        reference: Another runtime to trust, in the place of wgpulab's CPU result. It takes the same values as `engine`.
+        atol: An absolute tolerance. Any tolerance replaces the bound: an element then passes if it is within
+            `atol + rtol * abs(expected)`, or within `ulps`. Indices must still be exact.
+        rtol: A relative tolerance.
+        ulps: A tolerance in ULPs, the steps between neighbouring values of the dtype.
+        bound: The error bound that the result must meet. "library" is the tight one, and is the default for wgpulab's
+            hardened kernels. "ordinary" allows the error of the textbook formula in that dtype, and is the default for
+            everything else.
+        attrs: The op's attributes as a dict, for one whose name is also a parameter here.
+        **attributes: The op's attributes, under ONNX's names. A small input that only steers the op, such as `axes`,
+            `k` or `pads`, is a keyword too, at every opset. `outputs=N` asks for optional outputs.
 
-    >>> check("Sigmoid", variant="naive", atol=1e-5).ok
-    True
+    Returns:
+        A Report, with the verdict and the two results.
+
+    Examples:
+        >>> report = wl.check("Hardmax", shape=(8, 5), pattern="specials")
+        >>> report.verdict
+        'exact'
+
+        The same case, on another kernel:
+
+        >>> wl.check(report.case, variant="naive").verdict
+        'wrong'
+
+        Your own inputs, and your own tolerance:
+
+        >>> wl.check("Sigmoid", [-1.0, 0.0, 1.0], variant="naive", atol=1e-5).ok
+        True
     """
     keywords = {"shape": shape, "dtype": dtype, "pattern": pattern, "seed": seed, "opset": opset, "variant": variant}
     keywords |= {"engine": engine, "reference": reference, "attrs": attrs}

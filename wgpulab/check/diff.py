@@ -14,10 +14,26 @@ from .results.report import Report
 
 
 def diff(got: Any, want: Any, *, atol: float = 0, rtol: float = 0, ulps: int = 0) -> Report:
-    """Compare two arrays of one shape.
+    """Compare any two arrays of one shape.
 
-    With no op there is no error bound, so only equal bits pass unless you state one: an element is
-    `close` within `atol + rtol * |want|`, or within `ulps` representable values.
+    No op is involved, so there is no error bound. Only equal bits pass, unless you give a tolerance.
+
+    Parameters:
+        got: The values to judge, as an array, a list or pasted text.
+        want: The right values. If they are floats, they are first rounded to the dtype of `got`.
+        atol: An absolute tolerance. An element is `close` within `atol + rtol * abs(want)`, or within `ulps`.
+        rtol: A relative tolerance.
+        ulps: A tolerance in ULPs, the steps between neighbouring values of the dtype.
+
+    Returns:
+        A Report, whose `gpu` is `got` and whose `cpu` is `want`.
+
+    Examples:
+        >>> got = np.float32([1.0, 2.001])
+        >>> wl.diff(got, [1.0, 2.0]).verdict
+        'wrong'
+        >>> wl.diff(got, [1.0, 2.0], atol=0.01).verdict
+        'close'
     """
     bounds.checked_tolerances(atol=atol, rtol=rtol, ulps=ulps)
     # np.array keeps Python floats whole, and copies, so that the Report cannot change later.

@@ -12,7 +12,21 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 class Error(Exception):
-    """The base of wgpulab's errors. `field` names the argument at fault, where one is."""
+    """The base class of every error that wgpulab raises on purpose.
+
+    An error for WGSL that does not compile also has a `line` and a `column`, which count from 1.
+
+    Parameters:
+        message: What went wrong.
+        field: The name of the argument at fault, or None. It is kept as the attribute `field`.
+
+    Examples:
+        >>> try:
+        ...     wl.check("Softmax", pattern="tie")
+        ... except wl.Error as error:
+        ...     print(error.field, "|", error)
+        pattern | Unknown pattern 'tie'. Did you mean 'ties'?
+    """
 
     def __init__(self, message: str, field: str | None = None) -> None:
         super().__init__(message)

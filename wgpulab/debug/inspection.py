@@ -28,7 +28,20 @@ _NO_DISTANCE = np.iinfo(np.uint64).max
 
 @dataclass(frozen=True)
 class Feed:
-    """The elements of one input that fed an output element. Past a dozen, the special and extreme ones first."""
+    """The elements of one input that an output element was computed from.
+
+    Attributes:
+        input: Which of the op's inputs it is, counting from 0.
+        count: How many of its elements were used.
+        values: Those elements as text, by index. Of more than a dozen, only a dozen are here, with the special and
+            extreme values among them.
+        offsets: The flat offsets of them all.
+
+    Examples:
+        >>> (feed,) = wl.inspect(wl.check("ReduceMax", np.int32([[1, 2], [3, 4]]), axes=[1])).element((1, 0)).feeds
+        >>> feed.values
+        {(1, 0): '3', (1, 1): '4'}
+    """
 
     input: int
     count: int
@@ -38,6 +51,20 @@ class Feed:
 
 @dataclass(frozen=True)
 class Element:
+    """One element of an output, in detail.
+
+    Attributes:
+        values: Its value and bits on the CPU and on the GPU, and its verdict.
+        cpu_fields: The sign, exponent and mantissa of the expected value, in binary.
+        gpu_fields: The same for the GPU's value.
+        feeds: The input elements that it was computed from.
+
+    Examples:
+        >>> element = wl.inspect(wl.check("Neg", [2.0])).element(0)
+        >>> element.gpu_fields["sign"], element.gpu_fields["exponent"]
+        ('1', '10000000')
+    """
+
     values: Mismatch
     cpu_fields: dict[str, str]  # sign, exponent and mantissa, in binary
     gpu_fields: dict[str, str]
@@ -45,6 +72,20 @@ class Element:
 
 
 class Inspection:
+    """A close look at one output of a Report. `wl.inspect` returns one.
+
+    Attributes:
+        report: The Report.
+        output: Which of its outputs is inspected.
+
+    Examples:
+        >>> inspection = wl.inspect(wl.diff(np.int32([1, 5, 3]), np.int32([1, 2, 3])))
+        >>> inspection.ulp_histogram
+        {'0': 2, '2–3': 1}
+        >>> inspection.smallest_tolerance["ulps"]
+        3
+    """
+
     def __init__(self, report: Report, output: int = 0) -> None:
         if not isinstance(report, Report):
             raise InputError(f"wl.inspect takes a Report, not {brief(report)}.")
@@ -87,13 +128,34 @@ class Inspection:
         return self._inexact[failing] if failing.any() else self._inexact
 
     def next_mismatch(self, after: Any = None) -> _Index | None:
-        """The first mismatch after this index, starting again at the end."""
+        """Find the next element that fails, or if none fails, the next that is only close.
+
+        Parameters:
+            after: The index to search on from. The search starts again at the beginning when it reaches the end.
+
+        Returns:
+            An index, or None if every element is exact.
+
+        Examples:
+            >>> inspection = wl.inspect(wl.diff([1, 0, 3, 0], [1, 2, 3, 4]))
+            >>> inspection.next_mismatch(), inspection.next_mismatch(after=1)
+            ((1,), (3,))
+        """
         if not len(self._stops):
             return None
         position = 0 if after is None else np.searchsorted(self._stops, self.offset_of(after), "right")
         return self.index_of(self._stops[position % len(self._stops)])
 
     def worst_mismatch(self) -> _Index | None:
+        """Find the element that is furthest off, among those with the worst verdict.
+
+        Returns:
+            An index, or None if every element is exact.
+
+        Examples:
+            >>> wl.inspect(wl.diff([1, 0, 3, 0], [1, 2, 3, 4])).worst_mismatch()
+            (3,)
+        """
         if not len(self._inexact):
             return None
         verdicts = self._comparison.verdicts.reshape(-1)[self._inexact]
@@ -102,7 +164,7 @@ class Inspection:
 
     @cached_property
     def ulp_histogram(self) -> dict[str, int]:
-        """Elements by their distance in ULPs."""
+        """How many elements lie at each distance from the expected value, in ULPs."""
         measurable = self._distances[self._distances != _NO_DISTANCE]
         counts = np.bincount(np.searchsorted(np.array(_BIN_EDGES, np.uint64), measurable, "right"), minlength=1)
         counts[0] += self._comparison.got.size - len(self._inexact)
@@ -115,7 +177,7 @@ class Inspection:
 
     @cached_property
     def smallest_tolerance(self) -> dict[str, float] | None:
-        """The least `atol`, `rtol` or `ulps` that alone would pass. None if no tolerance would."""
+        """The least `atol`, `rtol` and `ulps` that would each pass on its own. It is None if no tolerance would."""
         got, want = (x.reshape(-1)[self._inexact] for x in (self._comparison.got, self._comparison.want))
         if (self._distances == _NO_DISTANCE).any() or not (np.isfinite(got).all() and np.isfinite(want).all()):
             return None
@@ -132,7 +194,18 @@ class Inspection:
         }
 
     def repeat(self, runs: int = 10) -> int:
-        """Run again, and count the elements that did not give the same bits every time."""
+        """Run the kernel again, to see whether its result varies.
+
+        Parameters:
+            runs: How many more times to run it.
+
+        Returns:
+            The number of elements that did not have the same bits every time.
+
+        Examples:
+            >>> wl.inspect(wl.check("Relu")).repeat(runs=3)
+            0
+        """
         if not isinstance(runs, int) or runs < 1:
             raise InputError(f"runs must be a whole number, 1 or more, not {brief(runs)}.", "runs")
         varies = np.zeros(self._comparison.got.shape, bool)
@@ -150,14 +223,32 @@ class Inspection:
         return isinstance(self.report.launch, JobLaunch) and bool(self.report.launch.passes)
 
     def origin(self, index: Any) -> Origin:
-        """The thread and line that wrote an element, in the simulator."""
+        """Find the thread and the line that wrote an element, by running the shader in the simulator.
+
+        Parameters:
+            index: The element's index in the output.
+
+        Examples:
+            >>> origin = wl.inspect(wl.check("Relu", shape=8, variant="naive")).origin(5)
+            >>> print(origin.thread)
+            thread 5 of workgroup 0
+        """
         offset = self.offset_of(index)
         if offset not in self._origins:
             self._origins = {offset: self.trace.origin(offset, self.output)}
         return self._origins[offset]
 
     def element(self, index: Any, *, simulate: bool = True) -> Element:
-        """Its `feeds` are those that the op declares; or else, with `simulate`, those of the shader that ran."""
+        """Give an element's values and bits, and the inputs that it was computed from.
+
+        Parameters:
+            index: The element's index in the output.
+            simulate: Whether to trace the shader for the inputs, if the op's definition does not name them.
+
+        Examples:
+            >>> wl.inspect(wl.check("Neg", np.int32([7, 8]))).element(1).values.gpu
+            '-8'
+        """
         index = self.index_of(self.offset_of(index))
         want, got = (np.asarray(x[index]) for x in (self._comparison.want, self._comparison.got))
         return Element(
@@ -197,5 +288,17 @@ def _feed(position: int, x: Array, offsets: Array) -> Feed:
 
 
 def inspect(report: Report, output: int = 0) -> Inspection:
-    """Mismatches, single elements, ULPs and tolerances of a Report. `wl.Explorer(report)` shows the same."""
+    """Look closely at a Report's elements, without a widget. `wl.Explorer(report)` shows the same facts.
+
+    Parameters:
+        report: A Report from `wl.check` or `wl.diff`.
+        output: Which of the op's outputs to look at, counting from 0.
+
+    Returns:
+        An Inspection, which finds mismatches, takes an element apart, and says what tolerance would pass.
+
+    Examples:
+        >>> wl.inspect(wl.diff([1, 0, 3], [1, 2, 3])).worst_mismatch()
+        (1,)
+    """
     return Inspection(report, output)

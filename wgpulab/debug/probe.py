@@ -45,7 +45,18 @@ _FEATURES = ("shader-f16", "shader-f64", "shader-int64", "shader-float32-atomic"
 
 @dataclass(frozen=True)
 class Curve:
-    """The worst error in ULPs near each x. None where the result is NaN or infinite, and should not be."""
+    """The error of one of WGSL's built-in functions, over a range of arguments.
+
+    Attributes:
+        x: The arguments.
+        ulps: The worst error near each argument, in ULPs. It is None where the result is NaN or infinite, and should
+            not be.
+
+    Examples:
+        >>> curve = wl.probe("simulator")[0].built_ins["sqrt"]
+        >>> len(curve.x), max(curve.ulps)
+        (48, 0)
+    """
 
     x: list[float]
     ulps: list[int | None]
@@ -57,6 +68,21 @@ class Curve:
 
 @dataclass(frozen=True)
 class Findings:
+    """What `wl.probe` measured on one adapter.
+
+    Attributes:
+        adapter: The adapter.
+        behaviour: What it does with subnormals, with NaN in a compare, `min` and `max`, with a multiply-add, with a
+            write out of bounds, and with a long loop.
+        built_ins: The error of each built-in function that was measured, by its name.
+        limits: Its limits, under WebGPU's names.
+        copy_bytes_per_second: The bytes that a plain copy reads and writes in a second, or None if it cannot be timed.
+
+    Examples:
+        >>> wl.probe("simulator:flush=1")[0].behaviour["subnormal in add"]
+        'flushed'
+    """
+
     adapter: Adapter
     behaviour: Mapping[str, str]
     built_ins: Mapping[str, Curve]
@@ -75,9 +101,20 @@ class Findings:
 
 
 class Probe(list[Findings], Drawable):
-    """The findings for each adapter, shown side by side."""
+    """A list with the Findings for each adapter. It prints and draws them side by side.
+
+    Examples:
+        >>> [each.behaviour["subnormal in add"] for each in wl.probe(["simulator", "simulator:flush=1"])]
+        ['kept', 'flushed']
+    """
 
     def to_json(self) -> dict[str, Any]:
+        """Give the findings as plain data. This is what `wgpulab probe --json` prints.
+
+        Examples:
+            >>> wl.probe("simulator").to_json()["adapters"][0]["name"]
+            'simulator'
+        """
         described = [
             each.adapter.to_json()
             | {
@@ -98,7 +135,22 @@ class Probe(list[Findings], Drawable):
 
 
 def probe(adapter: Any = None) -> Probe:
-    """Measure an adapter, a list of them, or "all"."""
+    """Measure what an adapter does where WGSL leaves it a choice.
+
+    It tries subnormals, NaN, fused multiply-add, the built-in functions' errors, a write out of bounds and a long
+    loop. It also times a copy, and lists the limits and features.
+
+    Parameters:
+        adapter: An adapter as in `wl.check`, a list of them, or "all".
+
+    Returns:
+        The findings for each adapter.
+
+    Examples:
+        >>> (findings,) = wl.probe()
+        >>> findings.behaviour["subnormal in add"] in ("kept", "flushed")
+        True
+    """
     asked = adapters.adapters() if adapter == "all" else adapter
     listed = asked if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
     return Probe(_measure(adapters.choose(each)) for each in listed or [None])

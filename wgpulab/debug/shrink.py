@@ -21,9 +21,23 @@ _Inputs = Sequence[Array]
 
 
 def shrink(report: Report, *, seconds: float = 30) -> Report:
-    """The smallest and plainest input found, within the time, that has the same verdict and a cause in common.
+    """Cut a failing case down to a small one that fails in the same way.
 
-    A hazard that fails is kept, at its lines.
+    It drops positions along each axis, and then makes the values plain. It keeps the rank, the variant, the verdict
+    and at least one cause. A failing hazard is kept too, at the same lines.
+
+    Parameters:
+        report: A Report from `wl.check` that is not `ok`.
+        seconds: How long to search. If the time runs out, the result has a note that says so.
+
+    Returns:
+        The Report of the smallest failure that it found.
+
+    Examples:
+        >>> report = wl.check("Softmax", shape=(4, 16), pattern="large", variant="naive")
+        >>> small = wl.shrink(report)
+        >>> small.case.shape, small.causes
+        ((1, 1), ['intermediate overflow'])
     """
     if not isinstance(report, Report) or report.case is None:
         raise InputError(f"wl.shrink takes a Report from wl.check, which can be run again; got {brief(report)}.")

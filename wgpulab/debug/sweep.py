@@ -85,9 +85,33 @@ def plan_sweep(op: str | Subject, /, executor: Any = None, **keywords: Any) -> S
 
 
 def sweep(op: str | Subject, /, *inputs: Any, executor: Any = None, progress: bool = True, **keywords: Any) -> Sweep:
-    """Check an op or a Kernel on every combination of `patterns`, `shapes`, `dtypes`, `variants` and `adapters`.
+    """Check an op or a Kernel on every combination of patterns, shapes, dtypes, variants and adapters.
 
-    Each is a list, or "all". Other keywords go to `wl.check`. An interrupt cancels the rest, and keeps what has run.
+    Each of those five takes a list, or "all". An interrupt cancels the rest, and keeps what has run.
+
+    Parameters:
+        op: An op's name, or a Kernel from `as_op` or `against`.
+        *inputs: Must be empty, since a sweep generates its inputs.
+        patterns: The input patterns. By default they are all that fit the op.
+        shapes: The shapes. By default they are the op's example and those at which kernels tend to break: a scalar,
+            an empty tensor, rows of 1023 and 1025, and ranks 5 and 8, as far as the op takes them.
+        dtypes: The dtypes. By default they are all that the op takes, or the one that a Kernel declares.
+        variants: The kernels, by name or as Kernels. By default there is one: your Kernel, or the library's default.
+        adapters: The adapters. By default there is only the default one.
+        executor: A `concurrent.futures.Executor` or a Dask client to run the cases on. Its workers look up the
+            adapters' names for themselves.
+        progress: Whether to show a progress bar.
+        **keywords: The other arguments of `wl.check`, such as the op's attributes, `engine` or `atol`.
+
+    Returns:
+        A Sweep, with a cell for each combination.
+
+    Examples:
+        >>> found = wl.sweep(
+        ...     "Softmax", variants=["default", "naive"], patterns=["random", "large"], shapes=[8], dtypes=["float32"]
+        ... )
+        >>> len(found.cells), [(cell.variant, cell.pattern) for cell in found.failures]
+        (4, [('naive', 'large')])
     """
     if inputs:
         raise InputError("A sweep generates its inputs from shapes= and patterns=. wl.check takes arrays.", "inputs")

@@ -20,6 +20,30 @@ _MOST_FAILURES_SHOWN, _MOST_REASONS_SHOWN = 20, 8
 
 @dataclass(frozen=True)
 class Cell:
+    """One case of a sweep, and its result.
+
+    Attributes:
+        shape: The shapes, as text.
+        dtype: The dtype's name.
+        pattern: The input pattern.
+        variant: The kernel.
+        adapter: The adapter, as it was asked for.
+        case: The case's line, which `wl.check` takes. If the sweep ran your Kernel, pass that as `variant=` too.
+        verdict: A Report's verdict, or one of four others. It is "skipped" if the op does not take the case, or one of
+            the library's variants declines it. It is "error" if the run failed or your Kernel could not launch, "no
+            GPU kernel" if an engine has none, and "pending" if it has not run.
+        summary: The verdict or the error, in a sentence.
+        causes: The causes and hazards, as one text. A sweep leaves out the further runs that a Report makes, so check
+            the case again if this says "unexplained".
+        ran_on: The adapter and any engine that ran it, in words.
+        elements: How many elements were compared.
+
+    Examples:
+        >>> (cell,) = wl.sweep("Relu", patterns=["nan"], shapes=[8], dtypes=["float32"]).cells
+        >>> cell.case, cell.verdict
+        ('Relu shape=8 dtype=float32 pattern=nan seed=0', 'exact')
+    """
+
     shape: str
     dtype: str
     pattern: str
@@ -34,6 +58,7 @@ class Cell:
 
     @property
     def ok(self) -> bool:
+        """Whether the verdict is `exact` or `close`."""
         return self.verdict in ("exact", "close")
 
     @property
@@ -44,6 +69,19 @@ class Cell:
 
 @dataclass(frozen=True)
 class Change:
+    """A case whose verdict differs between two sweeps.
+
+    Attributes:
+        before: Its cell in the first sweep, or None if that has no such case.
+        after: Its cell in the second, or None.
+
+    Examples:
+        >>> before, after = (wl.sweep("Relu", patterns=["nan"], shapes=x, dtypes=["float32"]) for x in ([8], [8, 9]))
+        >>> (change,) = before.compare(after)
+        >>> change.before, change.after.shape
+        (None, '9')
+    """
+
     before: Cell | None
     after: Cell | None
 
@@ -54,14 +92,30 @@ class Change:
 
 
 class Changes(list[Change]):
+    """A list with a Change for each case whose verdict differs. It prints one to a line.
+
+    Examples:
+        >>> before, after = (wl.sweep("Relu", patterns=["nan"], shapes=x, dtypes=["float32"]) for x in ([8], [8, 9]))
+        >>> before.compare(after)
+        absent -> exact: Relu shape=9 dtype=float32 pattern=nan seed=0
+    """
+
     def __repr__(self) -> str:
         return "\n".join(map(str, self)) or "No verdict differs."
 
 
 class Sweep(Drawable):
-    """`cells` holds each combination's verdict.
+    """The result of `wl.sweep`. It is true when it is `ok`, and draws itself in a notebook.
 
-    It is `ok` when every case that applies has run and passed, and not only on empty tensors.
+    Attributes:
+        cells: A Cell for each combination.
+
+    Examples:
+        >>> found = wl.sweep("Relu", engine=lambda x: np.fmax(x, 0), patterns=["ramp", "nan"], shape=8, dtype="float32")
+        >>> found.ok, found.counts
+        (False, {'exact': 1, 'wrong': 1})
+        >>> found.failures[0].causes
+        'NaN dropped'
     """
 
     def __init__(self, cells: Iterable[Cell], cases: Sequence[Case] = (), executor: Executor | None = None) -> None:
@@ -72,14 +126,17 @@ class Sweep(Drawable):
 
     @property
     def counts(self) -> dict[str, int]:
+        """How many cells have each verdict."""
         return dict(Counter(cell.verdict for cell in self.cells))
 
     @property
     def failures(self) -> list[Cell]:
+        """The cells whose verdict is `permitted`, `wrong` or `error`."""
         return [cell for cell in self.cells if cell.verdict in FAILURES]
 
     @property
     def ok(self) -> bool:
+        """Whether every case that applies has run and passed. It is false if only empty tensors ran."""
         return self._passed_on_values and all(cell.ok or cell.verdict == SKIPPED for cell in self.cells)
 
     @property
@@ -88,7 +145,7 @@ class Sweep(Drawable):
 
     @property
     def differences(self) -> dict[str, dict[str, str]]:
-        """Each case on which the adapters disagree, with its verdict on each. Exact against close is no difference."""
+        """Each case on which the adapters disagree, with its verdict on each. `exact` and `close` count as the same."""
         by_case: dict[str, list[Cell]] = {}
         for cell in self.cells:
             if cell.verdict not in (PENDING, SKIPPED):
@@ -101,7 +158,7 @@ class Sweep(Drawable):
 
     @property
     def remarks(self) -> list[str]:
-        """What was not checked and why, and where the adapters differ."""
+        """What was not checked and why, and where the adapters differ, in sentences."""
         skipped: dict[str, list[Cell]] = {}
         for cell in self.cells:
             if cell.verdict in (SKIPPED, NO_KERNEL):
@@ -123,6 +180,7 @@ class Sweep(Drawable):
 
     @property
     def is_running(self) -> bool:
+        """Whether any case is waiting for `advance` to run it."""
         return bool(self._waiting or self._running)
 
     @property
@@ -133,7 +191,16 @@ class Sweep(Drawable):
         return self._cases[position] if self._cases else self.cells[position].case
 
     def advance(self, seconds: float) -> None:
-        """Work for about this long."""
+        """Run the cases that are waiting, as they are after `resume`.
+
+        Parameters:
+            seconds: About how long to work before returning.
+
+        Examples:
+            >>> found = wl.sweep("Relu", patterns=["ramp"], shapes=[8], dtypes=["int8"])
+            >>> while found.is_running:
+            ...     found.advance(seconds=1)
+        """
         deadline = time.monotonic() + seconds
         while self._waiting and (self._executor or time.monotonic() < deadline):
             position = self._waiting.pop()
@@ -156,13 +223,30 @@ class Sweep(Drawable):
         self._waiting, self._running = [], {}
 
     def resume(self) -> None:
-        """Queue the pending cells again after a cancel, for `advance` to run. A loaded sweep can resume too."""
+        """Queue the pending cells again after an interrupt, for `advance` to run. A loaded sweep can resume too.
+
+        Examples:
+            >>> found = wl.sweep("Relu", patterns=["ramp"], shapes=[8], dtypes=["int8"])
+            >>> found.resume()
+            >>> found.advance(seconds=60)
+            >>> found.counts
+            {'exact': 1}
+        """
         self._cases = self._cases or [make_case(cell.case, [], {}) for cell in self.cells]
         pending = {at for at, cell in enumerate(self.cells) if cell.verdict == PENDING}
         self._waiting = sorted(pending - set(self._running.values()), reverse=True)
 
     def compare(self, after: "Sweep") -> Changes:
-        """The cells whose verdict differs in `after`, apart from exact against close."""
+        """List the cases whose verdict differs in another sweep. `exact` and `close` count as the same.
+
+        Parameters:
+            after: The other sweep, such as one from after a change, or from another machine.
+
+        Examples:
+            >>> before, after = (wl.sweep("Relu", patterns=["ramp"], shapes=[8], dtypes=["int8"]) for _ in range(2))
+            >>> before.compare(after)
+            No verdict differs.
+        """
         if not isinstance(after, Sweep):
             raise InputError(f"A sweep is compared with another sweep, not {brief(after)}.")
         # Runs on one adapter each, as on two machines, are matched whatever those are called.
@@ -175,6 +259,7 @@ class Sweep(Drawable):
 
     @property
     def summary(self) -> str:
+        """The counts and the adapters, in a line."""
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
         adapters = "; ".join(dict.fromkeys(cell.ran_on for cell in self.cells if cell.ran_on))
         return f"{len(self.cells):,} cases: {counts}" + (f", on {adapters}" if adapters else "")

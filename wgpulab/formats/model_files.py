@@ -106,13 +106,48 @@ def plan_model_check(
 
 
 def check_model(model: Any, feeds: Any = None, *, progress: bool = True, **options: Any) -> ModelReport:
-    """Check every node of a model (a path or a ModelProto), alone and in the running graph.
+    """Check every node of an ONNX model, and find the first that goes wrong.
 
-    `feeds` are arrays by name or in order, or .npz, .npy or .pb files. Without them, inputs are generated from `seed`,
-    with `sizes` for named axes. `float16=True` runs a float32 model in float16. `variant` may be a dict, by node name
-    or op. `engine`, `reference`, `adapter`, `opset`, `atol`, `rtol`, `ulps` and `bound` are as in `wl.check`.
-    A node that we cannot run is "not checked", and the check goes on. An interrupt keeps what has run.
-    `optimized=True` also runs ONNX Runtime with its graph optimisations on, and names the first value that differs.
+    Each node runs twice. Alone, it gets the reference's inputs, which shows whether its kernel is wrong. In the graph,
+    it gets what the earlier kernels gave, which shows where error builds up and where a NaN starts. A node that
+    wgpulab cannot run is "not checked", and the check goes on. An interrupt keeps the nodes so far.
+
+    Parameters:
+        model: An `onnx.ModelProto`, or the path of a model.
+        feeds: The model's inputs. They are arrays by name or in order, `.npz`, `.npy` or `.pb` files, or a folder of
+            `input_N.pb` files. Without feeds, inputs are generated: floats are normal, masks and speeds are ones,
+            lengths are full, and ids stay inside the table that they index.
+        sizes: The lengths of the model's open axes in generated inputs, such as `{"batch": 4}`. By default an open
+            axis is 1 long if it is the first, and otherwise 16. A decoder's mask and positions agree with its cache,
+            which `{"past_sequence_length": 0}` empties.
+        seed: The seed of the generated inputs.
+        float16: If true, each float32 node runs in float16, where its op takes that. The running graph is still
+            compared with the float32 one, and an output fails if it is off by a tenth of its largest value.
+        optimized: If true, the whole graph also runs with and without ONNX Runtime's optimisations, and the first
+            value that differs is named. It needs `engine="ort-webgpu"` or `"ort-cpu"`, and cannot go with `float16`.
+        variant: The kernels to run. It is one name for every node, a Kernel for the nodes of its op, or a dict of
+            either by a node's name or by op.
+        progress: Whether to show a progress bar.
+        **options: `engine`, `reference`, `adapter`, `opset`, `atol`, `rtol`, `ulps` and `bound`, as in `wl.check`.
+
+    Returns:
+        A ModelReport, with a result for each node.
+
+    Examples:
+        >>> model = onnx.parser.parse_model('''
+        ...     <ir_version: 10, opset_import: ["": 18]>
+        ...     energy (float[batch, 8] x) => (float[1, 1] y) {
+        ...         gain = Constant<value_float = 300.0>()
+        ...         [scale] loud = Mul(x, gain)
+        ...         [square] power = Mul(loud, loud)
+        ...         [pool] y = ReduceLogSumExp(power)
+        ...     }''')
+        >>> wl.check_model(model).ok
+        True
+        >>> wl.check_model(model, variant="naive").first_wrong.name
+        'pool'
+        >>> wl.check_model(model, float16=True).first_nonfinite.name
+        'square'
     """
     report = plan_model_check(model, feeds, **options)
     run_to_end(report, "node", progress)

@@ -33,8 +33,28 @@ def _as_path(path: Any) -> Path:
 
 
 def save(result: Report | Sweep, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-    """Save a Report as .json (a fixture), .py (a test), .md (a bug report), .html (a page that reruns it) or,
-    with no ending, an ONNX test-data folder. Save a sweep as .json or .csv.
+    """Save a Report or a sweep. The ending of the path picks the format.
+
+    | result | ending | what is written |
+    | --- | --- | --- |
+    | Report | none | a folder of ONNX test data |
+    | Report | `.json` | a fixture file, with the inputs and the CPU's values |
+    | Report | `.py` | a pytest function that fails for as long as the kernel does |
+    | Report | `.md` | a bug report |
+    | Report | `.html` | a page that runs the shader again in a browser, and checks it |
+    | sweep | `.json`, `.csv` | every cell |
+
+    Parameters:
+        result: The Report or the sweep.
+        path: Where to write it. A failure leaves no half-written file there.
+        overwrite: Whether to replace a file that exists. A folder is never replaced.
+
+    Returns:
+        The path that was written.
+
+    Examples:
+        >>> wl.save(wl.check("Hardmax", pattern="specials", variant="naive"), "bug.md").name
+        'bug.md'
     """
     target = _as_path(path)
     if not isinstance(result, Report | Sweep):
@@ -53,9 +73,21 @@ def save(result: Report | Sweep, path: str | os.PathLike[str], *, overwrite: boo
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """What `wl.save` wrote: a sweep, or a Report's case, which `wl.check` runs again, with your WGSL if it had any.
+    """Read back what `wl.save` wrote, or read a file of arrays. Loading runs no code.
 
-    Also the array in a .npy or .pb file, or a dict of those in a .npz file.
+    Parameters:
+        path: The file or folder.
+
+    Returns:
+        For a saved Report, its case. `wl.check` runs that again, with your WGSL if it had any. For a saved sweep, the
+            sweep. For a `.npy` or `.pb` file, its array, and for a `.npz` file, a dict of arrays.
+
+    Examples:
+        >>> path = wl.save(wl.check("Hardmax", pattern="specials", variant="naive"), "case.json")
+        >>> wl.check(wl.load(path)).verdict
+        'wrong'
+        >>> wl.check(wl.load(path), variant="default").verdict
+        'exact'
     """
     source = _as_path(path)
     if source.suffix.lower() in BINARY_SUFFIXES:

@@ -20,7 +20,35 @@ _BEYOND_MEASURE = "has another shape than the reference, or NaN or infinity in o
 
 @dataclass(frozen=True)
 class NodeResult:
-    """Errors are the largest difference from the reference over its largest magnitude, or None where not measured."""
+    """The result of one node of a model.
+
+    Its two errors are each the largest difference from the reference, divided by the reference's largest magnitude.
+    They are None where they were not measured.
+
+    Attributes:
+        index: The node's position in the model.
+        name: Its name. A node inside an If, a Loop or a Scan is named as in `loop/body/node`.
+        op: Its op.
+        dtype: The dtype that it ran in.
+        shape: The shape of its output.
+        verdict: The verdict on the node alone: a Report's, "no GPU kernel", "not checked" or "error".
+        summary: The verdict in a sentence.
+        causes: Why it is wrong, as one text.
+        error_alone: Its error on the reference's inputs.
+        error_in_graph: Its error on what the earlier kernels gave.
+        makes: "NaN" or "infinity", if it gives one in the running graph that its inputs do not account for.
+        reference_makes_it_too: Whether the reference makes that NaN or infinity as well, as a mask does.
+        overflowing_input: The name of an input that is too large for float16, if the node makes a NaN or an infinity.
+        underflows: Whether much of its result is too small for float16.
+        stops: Whether nothing could compute it, so that the nodes that depend on it went unchecked.
+        turn: For a node in a loop, the turn that is reported. Every turn is checked, and this is the worst.
+
+    Examples:
+        >>> model = onnx.parser.parse_model('<opset_import: ["": 18]> g (float[2] x) => (float[2] y) { y = Mul(x, x) }')
+        >>> (node,) = wl.check_model(model, [np.float32([1, 300])], float16=True).nodes
+        >>> node.op, node.dtype, node.makes, node.ok
+        ('Mul', 'float16', 'infinity', False)
+    """
 
     index: int
     name: str
@@ -41,6 +69,7 @@ class NodeResult:
 
     @property
     def ok(self) -> bool:
+        """Whether it is `exact` or `close`, and makes no NaN or infinity that the reference lacks."""
         return self.verdict in ("exact", "close") and (not self.makes or self.reference_makes_it_too)
 
     def __str__(self) -> str:
@@ -65,9 +94,22 @@ class Progress:
 
 
 class ModelReport(Drawable):
-    """`nodes` holds each node's result, and `faults` what is wrong with the graph as a whole.
+    """The result of `wl.check_model`. It is true when it is `ok`, and draws itself in a notebook.
 
-    It is `ok` when every node is right alone, none makes a stray NaN or infinity, and there are no faults.
+    Attributes:
+        nodes: The result of each node, apart from Constants.
+        faults: What is wrong with the graph as a whole: an output that is not as declared, an output that float16
+            ruins, or a fault of ONNX Runtime's optimisations. Each is a tuple of a lead, the node that it names or
+            None, and the rest of the sentence.
+        unreached: The names of the nodes that these inputs never run, such as those in a branch that was not taken.
+        error: What ended the check early, if anything did.
+        is_running: Whether any node is waiting for `advance` to check it.
+
+    Examples:
+        >>> model = onnx.parser.parse_model('<opset_import: ["": 18]> g (float[2] x) => (float[2] y) { y = Relu(x) }')
+        >>> report = wl.check_model(model)
+        >>> report.ok, report.counts, report.first_wrong
+        (True, {'exact': 1}, None)
     """
 
     def __init__(
@@ -88,7 +130,17 @@ class ModelReport(Drawable):
         self.is_running = True
 
     def advance(self, seconds: float) -> None:
-        """Work for about this long. An error or an interrupt ends the check, and keeps the nodes so far."""
+        """Check the nodes that are waiting, as they are after `resume`. An error or an interrupt keeps those so far.
+
+        Parameters:
+            seconds: About how long to work before returning.
+
+        Examples:
+            >>> model = onnx.parser.parse_model('<opset_import: ["": 18]> g (bool x) => (bool y) { y = Not(x) }')
+            >>> report = wl.check_model(model)
+            >>> while report.is_running:
+            ...     report.advance(seconds=1)
+        """
         if self._work is None or not self.is_running:
             return
         deadline, self.is_running = monotonic() + seconds, False
@@ -120,32 +172,57 @@ class ModelReport(Drawable):
         return self._work is not None and not self.is_running
 
     def resume(self) -> None:
-        """Let `advance` go on from where a cancel or an interrupt stopped it."""
+        """Let `advance` go on from where an interrupt stopped the check.
+
+        Examples:
+            >>> model = onnx.parser.parse_model('<opset_import: ["": 18]> g (bool x) => (bool y) { y = Not(x) }')
+            >>> report = wl.check_model(model)
+            >>> report.resume()
+            >>> report.advance(seconds=60)
+            >>> report.ok
+            True
+        """
         self.is_running = self._work is not None
 
     @property
     def first_wrong(self) -> NodeResult | None:
-        """The first node whose kernel is wrong on the reference's inputs."""
+        """The first node whose kernel is wrong on the reference's inputs, or None."""
         return next((node for node in self.nodes if node.verdict == "wrong"), None)
 
     @property
     def first_nonfinite(self) -> NodeResult | None:
-        """The first node that makes a NaN or an infinity. One that the reference does not make goes first."""
+        """The first node that makes a NaN or an infinity in the running graph, or None.
+
+        One that the reference makes too, as in a mask, is named only if there is no other. An infinity that is only
+        a step in `Atan(y / x)` does not count.
+        """
         return min((node for node in self.nodes if node.makes), key=lambda n: n.reference_makes_it_too, default=None)
 
     @property
     def counts(self) -> dict[str, int]:
+        """How many nodes have each verdict."""
         return dict(Counter(node.verdict for node in self.nodes))
 
     @property
     def ok(self) -> bool:
+        """Whether the check has finished, every node is `ok`, and the graph has no faults."""
         return self._work is None and not (self.error or self.faults) and all(node.ok for node in self.nodes)
 
     def open(self, node: NodeResult | str | int | None, inputs: str | None = None) -> Report:
-        """The Report of one node, by its result, name or index. Its inputs are computed again.
+        """Check one node again, and give its Report, which `wl.shrink` and `wl.save` take.
 
-        `inputs` is "reference", on which its verdict rests, or "running", which it got in the running graph.
-        The default is "running" in a check with `float16=True`, and else "reference".
+        Parameters:
+            node: The node's result, name or index.
+            inputs: Which inputs to run it on. "reference" means those on which its verdict rests, and "running" means
+                those that it got in the running graph. The default is "running" after `float16=True`, and otherwise
+                "reference".
+
+        Examples:
+            >>> text = '<opset_import: ["": 18]> g (float[2] x) => (float[2] y) {y = Softmax(x)}'
+            >>> model = onnx.parser.parse_model(text)
+            >>> report = wl.check_model(model, [np.float32([1000, 1000])], variant="naive")
+            >>> report.open(report.first_wrong).causes
+            ['intermediate overflow']
         """
         if inputs not in (None, REFERENCE, RUNNING):
             raise unknown("inputs", inputs, (REFERENCE, RUNNING))
@@ -160,6 +237,7 @@ class ModelReport(Drawable):
 
     @property
     def summary(self) -> str:
+        """The counts and the adapter, in a line."""
         checked = f"{self.total:,} {'node' if self.total == 1 else 'nodes'}"
         if len(self.nodes) < self.total:
             checked = f"{len(self.nodes):,} of {checked}"
@@ -198,6 +276,14 @@ class ModelReport(Drawable):
         return found
 
     def to_json(self) -> dict[str, Any]:
+        """Give the result as plain data. This is what `wgpulab model --json` prints.
+
+        Examples:
+            >>> model = onnx.parser.parse_model('<opset_import: ["": 18]> g (bool x) => (bool y) { y = Not(x) }')
+            >>> wl.check_model(model).to_json()["counts"]
+            {'exact': 1}
+        """
+
         def described(node: NodeResult | None) -> dict[str, Any] | None:
             if node is None:
                 return None

@@ -67,12 +67,47 @@ class Binding:
 
 
 def read(buffer: Buffer, width: int = 1, view: View | None = None) -> Binding:
+    """Bind a buffer for reading. Under the name `x`, the shader gets `x_get(i)`.
+
+    Parameters:
+        buffer: The tensor.
+        width: How many elements one access moves: 1, or 4 for `x_get4(q)`.
+        view: The shape and strides that the index helpers use. By default they are the tensor's own.
+
+    Examples:
+        >>> from wgpulab.program import Tensor, read
+        >>> read(Tensor.holding(np.ones(8, np.float32)), width=4).access
+        'read'
+    """
     return Binding(buffer, "read", width, view)
 
 
 def write(buffer: Buffer, width: int = 1, view: View | None = None) -> Binding:
+    """Bind a buffer for writing. Under the name `y`, the shader gets `y_set(i, value)` and `y_get(i)`.
+
+    Parameters:
+        buffer: The tensor.
+        width: How many elements one access moves: 1, or 4 for `y_set4(q, values)`.
+        view: The shape and strides that the index helpers use. By default they are the tensor's own.
+
+    Examples:
+        >>> from wgpulab.program import Tensor, write
+        >>> write(Tensor.holding(np.zeros(8, np.float32))).access
+        'write'
+    """
     return Binding(buffer, "write", width, view)
 
 
 def atomic(buffer: Buffer, view: View | None = None) -> Binding:
+    """Bind a buffer that several threads update. Under the name `y`, the shader gets `y_atomic_add` and the like.
+
+    Parameters:
+        buffer: The tensor.
+        view: The shape and strides that the index helpers use. By default they are the tensor's own.
+
+    Examples:
+        >>> from wgpulab.program import Tensor, atomic
+        >>> atomic(Tensor.holding(np.zeros(8, np.uint32))).access
+        'atomic'
+    """
     return Binding(buffer, "atomic", 1, view)

@@ -42,6 +42,30 @@ class Capabilities:
 
 @dataclass(frozen=True)
 class Dispatch:
+    """One run of one shader, as data. Making one needs no GPU.
+
+    Attributes:
+        template: The shader's file, under `shaders/`.
+        workgroups: How many workgroups run.
+        bindings: Each buffer by its name in the shader, from `read`, `write` or `atomic`.
+        uniforms: The values that the shader reads as `params.name`.
+        dtype: The type that is `T` in the template, and that the helpers in `shaders/lib` work on.
+        options: The template's other variables.
+        plugins: Files chosen while planning, such as a reducer, that define what the shader calls.
+        structs: The structs to declare in the shader.
+        source: Plain WGSL to use in the place of the template, which then only names it.
+        first_slot: The binding number of the first buffer.
+        repeat: The loop that this dispatch is a part of, if any.
+
+    Examples:
+        >>> from wgpulab.program import Dispatch, Tensor, write
+        >>> counts = Tensor.holding(np.ones((2, 3), np.uint32))
+        >>> options = {"workgroup": 64, "names": ("counts",)}
+        >>> clear = Dispatch("common/copy/clear.wgsl", 1, {"counts": write(counts)}, options=options)
+        >>> "fn counts_set" in clear.shader.source
+        True
+    """
+
     template: str  # a file under shaders/
     workgroups: int
     bindings: Mapping[str, Binding]
@@ -63,6 +87,7 @@ class Dispatch:
 
     @cached_property
     def shader(self) -> Shader:
+        """The rendered shader. Its `source` is the template's WGSL, followed by the helpers that it reaches."""
         return render(
             Signature(
                 self.template,

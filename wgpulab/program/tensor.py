@@ -19,7 +19,18 @@ class NoValuesYet(LookupError):
 
 
 class Resident(abc.ABC):
-    """Values that are on a device already."""
+    """An array on the GPU, from `wl.to_device` or `wl.run`. Its memory is freed with the last reference to it.
+
+    Attributes:
+        shape: Its shape.
+        dtype: Its NumPy dtype.
+        adapter: The adapter that holds it.
+
+    Examples:
+        >>> y = wl.run("Neg", wl.to_device(np.int32([1, 2, 3])))
+        >>> y.shape, y.dtype.name
+        ((3,), 'int32')
+    """
 
     shape: Shape
     dtype: np.dtype[np.generic]
@@ -28,9 +39,34 @@ class Resident(abc.ABC):
     @abc.abstractmethod
     def read(self) -> Array: ...
 
+    def numpy(self) -> Array:
+        """Fetch the values from the GPU.
+
+        Examples:
+            >>> wl.to_device(np.int32([1, 2, 3])).numpy().tolist()
+            [1, 2, 3]
+        """
+        return self.read().copy()
+
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
+    """A buffer that a dispatch reads or writes. Its memory is allocated only when the dispatch runs.
+
+    Attributes:
+        dtype: The type of its elements.
+        shape: Its shape.
+        data: The values to upload before the first dispatch, or None for an output or a scratch buffer.
+        base: The tensor whose memory it shares, if any.
+
+    Examples:
+        >>> from wgpulab.program import Tensor
+        >>> x = Tensor.holding(np.ones((2, 3), np.float16))
+        >>> y = Tensor(x.dtype, (3, 2))
+        >>> y.size, y.nbytes
+        (6, 12)
+    """
+
     dtype: DType
     shape: Shape
     data: Array | Resident | None = None  # an array is uploaded before the first dispatch
@@ -41,6 +77,16 @@ class Tensor:
 
     @classmethod
     def holding(cls, array: Array | Resident) -> "Tensor":
+        """Make a tensor that starts with an array's values.
+
+        Parameters:
+            array: The values, which also give the dtype and the shape.
+
+        Examples:
+            >>> from wgpulab.program import Tensor
+            >>> Tensor.holding(np.zeros((2, 3), np.uint32)).shape
+            (2, 3)
+        """
         return cls(dtypes.of_numpy(array.dtype), array.shape, array)
 
     @property
@@ -67,10 +113,12 @@ class Tensor:
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @cached_property
     def nbytes(self) -> int:
+        """The number of bytes."""
         return self.dtype.nbytes(self.size)
 
 

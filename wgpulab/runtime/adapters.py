@@ -13,7 +13,19 @@ _BY_NAME_ONLY = "'dawn' is Chrome's WebGPU, 'browser' the notebook's tab, and 's
 
 
 def adapters() -> list[Adapter]:
-    """The usable adapters, the best first: real GPUs before software ones."""
+    """List the WebGPU adapters of this machine.
+
+    Real GPUs come before software ones, and the first is the default. "dawn", "browser" and "simulator" are not
+    listed, since they are used only when you name them.
+
+    Returns:
+        The adapters, the best first.
+
+    Examples:
+        >>> first = wl.adapters()[0]
+        >>> wl.check("Relu", adapter=first.name).adapter == first
+        True
+    """
     return list(map(native_adapter, drivers.handles()))
 
 

@@ -35,9 +35,6 @@ class HostArray(Resident):
     def read(self) -> Array:
         return self._array
 
-    def numpy(self) -> Array:
-        return self._array.copy()
-
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)
 
@@ -74,7 +71,22 @@ class Executor(abc.ABC):
 
 @dataclass(frozen=True)
 class Adapter(abc.ABC):
-    """A GPU, or something that imitates one. Planning needs only this description. `adapter=` takes its `name`."""
+    """A GPU, or a program that imitates one.
+
+    Attributes:
+        name: The short name that `adapter=` takes.
+        device: The device's full name.
+        driver: The driver and its version.
+        backend: The interface below WebGPU, such as Vulkan or Metal.
+        software: Whether it runs on the CPU. Every result from such an adapter says so.
+        features: The optional features of WebGPU that it has, such as "shader-f16" and "subgroup".
+        limits: Its limits, under WebGPU's names.
+
+    Examples:
+        >>> adapter = wl.check("Relu", adapter="simulator").adapter
+        >>> adapter.name, adapter.software, "subgroup" in adapter.features
+        ('simulator', True, True)
+    """
 
     name: str
     device: str

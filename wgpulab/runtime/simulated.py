@@ -8,6 +8,7 @@ from typing import Any
 from .. import wgsl
 from ..core.errors import AdapterError, UnsupportedError, brief
 from ..program.job import Job, Output
+from ..program.plan import MAX_WORKGROUPS_PER_DIMENSION
 from ..simulator.simulation import SUBGROUP_SIZES, Budget, Options, Simulation, programs_of
 from .executor import Adapter, Executor
 
@@ -16,6 +17,7 @@ _FEATURES = frozenset(["subgroup", "shader-f16", "shader-f64", "shader-int64", "
 _LIMITS = {
     "max-compute-invocations-per-workgroup": 1024,
     "max-compute-workgroup-storage-size": 2**16,
+    "max-compute-workgroups-per-dimension": MAX_WORKGROUPS_PER_DIMENSION,
     "max-storage-buffer-binding-size": 2**28,
     "max-storage-buffers-per-shader-stage": 64,
 }

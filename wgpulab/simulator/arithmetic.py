@@ -52,7 +52,20 @@ class Wide:
 
 @dataclass(frozen=True)
 class Special:
-    """Where a NaN or an infinity is first made of ordinary numbers, or a subnormal f32 first made or used."""
+    """The place where a shader first makes a NaN or an infinity from ordinary numbers, or first meets a subnormal.
+
+    Attributes:
+        kind: Which of the three it is.
+        line: The line.
+        pass_index: The pass, counting from 0.
+        thread: The thread.
+        message: All of it in a sentence.
+
+    Examples:
+        >>> trace = wl.trace(wl.check("Softmax", [1000.0, 1000.0], variant="naive"))
+        >>> [special.kind for special in trace.specials]
+        ['infinity', 'NaN']
+    """
 
     kind: str
     line: int

@@ -17,10 +17,30 @@ WEAK_EXCHANGE = "compare-exchange without a retry"
 
 @dataclass(frozen=True)
 class Hazard:
-    """One fault, however often it occurred. It `fails` if it can change the result on a conforming GPU.
+    """A fault in a shader that can make its result differ between GPUs, or between runs.
 
-    `lines` count from 1 in the user's files, whose names are in `files` where the shader was preprocessed.
-    `source_lines` are the same lines in the source of pass `pass_index`. `count` is how many accesses had the fault.
+    Attributes:
+        kind: What sort of fault it is, such as "race" or "read out of bounds".
+        message: What happened, with the threads, the address and the lines.
+        fails: Whether it can change the result on a conforming GPU. If so, the verdict is `wrong` even when every
+            value is right. Otherwise it is only a warning.
+        lines: The lines at fault in your files, counting from 1.
+        files: The file of each line, if the shader went through the preprocessor.
+        source_lines: The same lines in the shader that ran.
+        pass_index: The pass that it is in, counting from 0.
+        count: How many accesses had this fault.
+
+    Examples:
+        >>> reverse = wl.Kernel('''@group(0) @binding(0) var<storage, read> x: array<f32>;
+        ...     @group(0) @binding(1) var<storage, read_write> y: array<f32>;
+        ...     var<workgroup> tile: array<f32, 64>;
+        ...     @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) t: u32) {
+        ...         tile[63 - t] = x[t];
+        ...         y[t] = tile[t];
+        ...     }''').against(lambda x: x[::-1])
+        >>> hazard = wl.check(reverse, shape=64).hazards[0]
+        >>> hazard.kind, hazard.lines, hazard.fails
+        ('race', (5, 6), True)
     """
 
     kind: str

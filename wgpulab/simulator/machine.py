@@ -21,7 +21,16 @@ _WORK_BETWEEN_CHECKS = 2**22
 
 
 class Thread(NamedTuple):
-    """`local` is its local_invocation_index."""
+    """One thread of a dispatch.
+
+    Attributes:
+        workgroup: The (x, y, z) of its workgroup.
+        local: Its `local_invocation_index` in that workgroup.
+
+    Examples:
+        >>> wl.trace(wl.check("Relu", shape=8, variant="naive")).origin(5).thread
+        Thread(workgroup=(0, 0, 0), local=5)
+    """
 
     workgroup: Triple
     local: int

@@ -20,6 +20,26 @@ SAMPLES = 7
 
 @dataclass(frozen=True, repr=False)
 class Timing:
+    """How long one case takes on the GPU. `wl.bench` returns one.
+
+    The rates count the least work that the op needs. Each input is read once and each output is written once. A
+    multiply-add is two operations, and an op without them has one operation for each element.
+
+    Attributes:
+        case: What was timed.
+        adapter: The adapter that it ran on.
+        variant: The kernel that ran.
+        samples: The seconds that one run took, in each sample.
+        work: The least work, as its `bytes` and its `flop`.
+        ceilings: The fastest that this adapter copies and multiplies, as `bytes_per_second` and `flops`.
+        drift: By what share a plain copy sped up between the start and the end of the timing.
+
+    Examples:
+        >>> timing = wl.bench("Relu", shape=1024, samples=3)
+        >>> len(timing.samples), timing.work.bytes
+        (3, 8192)
+    """
+
     case: Case
     adapter: Adapter
     variant: str
@@ -41,26 +61,34 @@ class Timing:
 
     @property
     def spread(self) -> float:
-        """The slowest sample less the fastest, as a share of the median."""
+        """The slowest sample minus the fastest, as a share of the median."""
         return self._per_second(max(self.samples) - min(self.samples))
 
     @property
     def gb_per_second(self) -> float:
+        """The gigabytes read and written in a second."""
         return self._per_second(self.work.bytes) / 1e9
 
     @property
     def tflops(self) -> float:
+        """The trillions of operations in a second."""
         return self._per_second(self.work.flop) / 1e12
 
     @property
     def warning(self) -> str:
-        """Why these times should not be trusted, if the clock drifted."""
+        """Why not to trust these times, if a plain copy's speed changed by more than 10% meanwhile. Else empty."""
         return drift_warning(self.drift)
 
     def _per_second(self, amount: float) -> float:
         return amount / self.gpu_seconds if self.gpu_seconds else 0
 
     def to_json(self) -> dict[str, Any]:
+        """Give the timing as plain data.
+
+        Examples:
+            >>> wl.bench("Relu", shape=1024, variant="naive").to_json()["variant"]
+            'naive'
+        """
         figures = ("gpu_seconds", "samples", "spread", "gb_per_second", "tflops", "drift", "warning", "variant")
         return {
             "format_version": JSON_VERSION,
@@ -90,7 +118,25 @@ def bench(
     samples: int = SAMPLES,
     **keywords: Any,
 ) -> Timing:
-    """Time an op with the GPU's own timestamps. It takes the arguments of `check`, but checks nothing."""
+    """Time an op with the GPU's own timestamps. Its result is not checked.
+
+    For an op whose output's shape depends on the data, the pass that only counts is not timed.
+
+    Parameters:
+        op: An op's name, a Kernel or a case, as in `wl.check`.
+        *inputs: Your own inputs, as in `wl.check`.
+        adapter: Where to run it, as in `wl.check`. The simulator cannot be timed.
+        samples: How many times to measure it.
+        **keywords: The other arguments of `wl.check`, such as `shape`, `dtype`, `variant` and the op's attributes.
+
+    Returns:
+        A Timing, with the time and the rates.
+
+    Examples:
+        >>> timing = wl.bench("Softmax", shape=(16, 256))
+        >>> timing.gpu_seconds > 0 and timing.gb_per_second > 0
+        True
+    """
     if not isinstance(samples, int) or samples < 1:
         raise InputError(f"samples must be a whole number, 1 or more, not {brief(samples)}.", "samples")
     case = make_case(op, inputs, keywords)

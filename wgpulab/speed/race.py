@@ -33,6 +33,22 @@ _SIZES, _SOFTWARE_SIZES = (2**12, 2**16, 2**19, 2**22), (2**10, 2**13, 2**16)
 
 @dataclass(frozen=True)
 class Measurement:
+    """One kernel of a race, at one shape.
+
+    Attributes:
+        kernel: The kernel's name.
+        shape: The shapes, as text.
+        case: The case, which `wl.check` takes.
+        verdict: A Report's verdict, or else "skipped", "error" or "pending", as in a sweep.
+        summary: The verdict or the error, in a sentence.
+        timing: The Timing, or None unless the result was ok.
+
+    Examples:
+        >>> (lap,) = wl.race("Relu", shapes=[64], variants=["naive"]).laps
+        >>> lap.kernel, lap.shape, lap.verdict
+        ('naive', '64', 'exact')
+    """
+
     kernel: str
     shape: str
     case: Case
@@ -42,7 +58,21 @@ class Measurement:
 
 
 class Race(Drawable):
-    """`laps` holds each kernel's verdict and timing at each shape, and `ranking` the correct kernels, fastest first."""
+    """The result of `wl.race` or `wl.tune`. In a notebook it draws the times and a roofline plot.
+
+    A kernel gets no rank if it fails a check, raises an error or hangs. A race that was interrupted ranks the kernels
+    on the shapes that all of them have run.
+
+    Attributes:
+        laps: A Measurement for each kernel at each shape.
+        adapter: The adapter that it ran on.
+        warning: Why not to trust the times, if the GPU's speed changed meanwhile. Otherwise it is empty.
+
+    Examples:
+        >>> race = wl.race("Softmax", shapes=[(4, 64)], variants=["default", "naive"], pattern="large")
+        >>> race.ranking, list(race.unranked)
+        (['default'], ['naive'])
+    """
 
     def __init__(self, cases: Sequence[Case], kernels: Iterable[str | Subject], adapter: Adapter) -> None:
         self.cases, self.adapter, self.ceilings = cases, adapter, ceilings(adapter)
@@ -72,6 +102,7 @@ class Race(Drawable):
 
     @property
     def is_running(self) -> bool:
+        """Whether any measurement is waiting for `advance` to make it."""
         return bool(self._waiting)
 
     @property
@@ -83,11 +114,28 @@ class Race(Drawable):
         self._waiting.clear()
 
     def resume(self) -> None:
-        """Queue what is pending again after a cancel, for `advance` to run."""
+        """Queue what is pending again after an interrupt, for `advance` to run.
+
+        Examples:
+            >>> race = wl.race("Relu", shapes=[64], variants=["naive"])
+            >>> race.resume()
+            >>> race.advance(seconds=60)
+            >>> race.best
+            'naive'
+        """
         self._waiting = deque(at for at, each in enumerate(self.laps) if each.verdict == PENDING)
 
     def advance(self, seconds: float) -> None:
-        """Work for about this long."""
+        """Make the measurements that are waiting, as they are after `resume`.
+
+        Parameters:
+            seconds: About how long to work before returning.
+
+        Examples:
+            >>> race = wl.race("Relu", shapes=[64], variants=["naive"])
+            >>> while race.is_running:
+            ...     race.advance(seconds=1)
+        """
         watch, deadline = ClockWatch(self.adapter), time.monotonic() + seconds
         while self._waiting and time.monotonic() < deadline:
             position = self._waiting.popleft()
@@ -125,7 +173,7 @@ class Race(Drawable):
 
     @property
     def means(self) -> dict[str, float]:
-        """For each kernel in `ranking`, the geometric mean of its time divided by the best at each ranked shape."""
+        """For each ranked kernel, its time divided by the best time at each shape, as a geometric mean. 1 is best."""
         contending = self._contending()
         ratios: dict[str, list[float]] = {}
         for shape in self.ranked_shapes:
@@ -137,7 +185,7 @@ class Race(Drawable):
 
     @property
     def ranking(self) -> list[str]:
-        """The correct kernels, by their `means`. A variant that declines some shapes goes after those that ran all."""
+        """The correct kernels, the fastest first. A variant that declines some shapes goes after those that ran all."""
         return list(self.means)
 
     @property
@@ -155,7 +203,7 @@ class Race(Drawable):
 
     @property
     def remarks(self) -> list[str]:
-        """What the ranks leave out, and why."""
+        """What the ranks leave out and why, in sentences."""
         lines, (done, total) = [], self.progress
         if done < total and not self.is_running:
             shapes = ", ".join(self.ranked_shapes)
@@ -173,6 +221,7 @@ class Race(Drawable):
 
     @property
     def best(self) -> str | None:
+        """The first kernel in `ranking`, or None if no kernel has a rank."""
         return next(iter(self.ranking), None)
 
     def table(self) -> dict[str, dict[str, int]]:
@@ -238,9 +287,23 @@ def plan_race(
 
 
 def race(op: str | Case | Subject, /, *inputs: Any, progress: bool = True, **keywords: Any) -> Race:
-    """Check and time `variants` (names or Kernels; by default all) at `shapes` (by default a few, small to large).
+    """Check and time several kernels of one op, at several shapes, and rank those that are right.
 
-    A Kernel as `op` races against the library's variants. Other keywords go to `wl.check`.
+    Parameters:
+        op: An op's name, a Kernel or a case. A Kernel races against the library's variants.
+        *inputs: Must be empty. To race on your own arrays, give a Report's `case` as `op`.
+        shapes: The shapes. By default there are a few, from small to large.
+        variants: The kernels, by name or as Kernels. By default they are all of the op's variants.
+        progress: Whether to show a progress bar.
+        **keywords: The other arguments of `wl.check`, such as `dtype`, `adapter` and the op's attributes.
+
+    Returns:
+        A Race, with each kernel's times and rank.
+
+    Examples:
+        >>> race = wl.race("Softmax", shapes=[(4, 64), (16, 256)], variants=["default", "naive"])
+        >>> len(race.laps), sorted(race.ranking)
+        (4, ['default', 'naive'])
     """
     if inputs:
         raise InputError("A race generates its inputs from shapes=. For your own arrays, give it a Report's case.")

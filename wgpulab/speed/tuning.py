@@ -74,9 +74,28 @@ class Tuning(Race):
 def tune(
     op: str | Case, /, *inputs: Any, adapter: Any = None, seconds: float = 60, progress: bool = True, **keywords: Any
 ) -> Race:
-    """Check and time the op's variants at each of their tile and workgroup sizes, for at most `seconds`.
+    """Find the fastest variant of an op for one case, with its tile and workgroup sizes, and remember it.
 
-    The result's `best` becomes the default for these shapes, dtypes and attributes on this adapter and driver.
+    Each setting is checked and timed, and those nearest to the defaults go first. The best becomes the default for
+    these shapes, dtypes and attributes, on this adapter and driver. It is kept in `tuning.json` in the user's cache
+    folder, or in the file that the environment variable `WGPULAB_TUNING` names. Delete that file to forget it.
+
+    Parameters:
+        op: An op's name, or a case.
+        *inputs: Your own inputs, as in `wl.check`.
+        adapter: The adapter to tune for, as in `wl.check`.
+        seconds: How long to search. The best setting that was tried by then wins.
+        progress: Whether to show a progress bar.
+        **keywords: The other arguments of `wl.check`. A `variant` keeps the search to that variant. `naive` and
+            `plain` are never tuned.
+
+    Returns:
+        The Race of the settings. Its `best` is the one that is remembered.
+
+    Examples:
+        >>> best = wl.tune("Softmax", shape=(4, 64), seconds=0.5).best
+        >>> wl.check("Softmax", shape=(4, 64)).variant == best
+        True
     """
     case = make_case(op, inputs, keywords)
     if not isinstance(case.subject, Library):

@@ -29,7 +29,18 @@ class BitRows:
 
 
 def show_bits(values: Any) -> BitRows:
-    """A row for each value: a float's sign, exponent and mantissa, or an integer's bytes."""
+    """Show each value beside its bits: a float's sign, exponent and mantissa, or an integer's bytes.
+
+    Args:
+        values: An array of up to 64 values.
+
+    Returns:
+        A table that draws itself in a notebook.
+
+    Examples:
+        >>> str(show_bits(np.float16([-1.5]))).split()
+        ['-1.5', '0xbe00', '1', '01111', '1000000000']
+    """
     flat = dtypes.as_array(values, "values").reshape(-1)
     if flat.size > _MOST_ROWS:
         raise InputError(f"show_bits draws {_MOST_ROWS} values at most, not {flat.size:,}. Give it a slice.")

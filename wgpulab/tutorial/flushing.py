@@ -12,7 +12,20 @@ _LABEL = (
 
 
 def simulate_flushing(op: str, /, *inputs: Any, **keywords: Any) -> Report:
-    """The op's reference under flushing, against the true one. It takes the arguments of `wl.check`."""
+    """Show what an op gives if subnormals are flushed to zero. No GPU runs, and the Report says so.
+
+    Args:
+        op: The op's name.
+        *inputs: Its input arrays. Leave them out to have them generated.
+        **keywords: What `wl.check` takes, such as `shape`, `pattern` and the op's attributes.
+
+    Returns:
+        A Report that compares the CPU's result under flushing with the true one.
+
+    Examples:
+        >>> simulate_flushing("Hardmax", np.float32([0, 1e-40])).gpu.tolist()
+        [1.0, 0.0]
+    """
     case = make_case(op, inputs, keywords)
     flushed_node = case.node.with_inputs([bits.flush(x) for x in case.inputs])
     pairs = zip(case.declaration.expect(flushed_node), case.declaration.expect(case.node), strict=True)

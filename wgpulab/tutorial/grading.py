@@ -51,8 +51,7 @@ def grade(answer: Kernel, /, *variations: Mapping[str, Any], bits_only: bool = F
         `failure` is the Report of a small failing case, and `sweep` holds each case's verdict.
 
     Examples:
-        >>> import numpy as np
-        >>> copy = Kernel('''
+        >>> copy = wl.Kernel('''
         ...     @group(0) @binding(0) var<storage, read> x: array<i32>;
         ...     @group(0) @binding(1) var<storage, read_write> y: array<i32>;
         ...     @compute @workgroup_size(1)

@@ -28,7 +28,18 @@ _RERUNS = 3
 
 
 class Cause(str):
-    """A cause's name. `elements` is how many mismatches it accounts for."""
+    """The name of a fault that would give the mismatches seen. It is a string.
+
+    A cause is evidence and not proof, since another fault can give the same values.
+
+    Attributes:
+        elements: How many mismatches it accounts for.
+
+    Examples:
+        >>> (cause,) = wl.check("Softmax", [1000.0, 1000.0], variant="naive").causes
+        >>> cause, cause.elements
+        ('intermediate overflow', 2)
+    """
 
     elements: int = 0
 

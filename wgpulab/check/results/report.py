@@ -40,7 +40,24 @@ def one_or_tuple(arrays: Sequence[Any]) -> Any:
 
 @dataclass(frozen=True)
 class Mismatch:
-    """One element that is not exact. Values are text, so that every bit survives JSON."""
+    """One element of an output, on the CPU and on the GPU. The values are text, so that every bit survives JSON.
+
+    Attributes:
+        output: Which of the op's outputs it is in, counting from 0.
+        index: Its index in that output.
+        verdict: Its own verdict.
+        cpu: The expected value.
+        gpu: The value that the GPU gave.
+        cpu_bits: The expected value's bits, in hexadecimal.
+        gpu_bits: The bits that the GPU gave.
+        ulps: How many steps of the dtype lie between the two, or None if either is NaN.
+        unwritten: Whether the kernel never wrote the element.
+
+    Examples:
+        >>> mismatch = wl.diff(np.float32([1, 2]), [1.0, 3.0]).mismatches()[0]
+        >>> mismatch.index, mismatch.gpu_bits, mismatch.unwritten
+        ((1,), '0x40000000', False)
+    """
 
     output: int
     index: tuple[int, ...]
@@ -59,7 +76,29 @@ class Mismatch:
 
 
 class Report(Drawable):
-    """A GPU result against the CPU's. It is true when `ok`, and draws itself in a notebook."""
+    """A result from the GPU, judged against the CPU's. `wl.check` and `wl.diff` return one.
+
+    A Report is true when it is `ok`, so `assert wl.check(...)` is a test. In a notebook it draws itself as static
+    HTML, so a saved notebook shows it without a kernel.
+
+    Attributes:
+        case: What was checked. Give it to `wl.check` to run it again. It is None for `wl.diff`.
+        variant: The name of the kernel that ran, whether it was chosen or forced.
+        adapter: The adapter that it ran on.
+
+    Examples:
+        >>> report = wl.check("ReduceMax", np.int8([[-128, -5], [-7, -9]]), axes=[1], keepdims=0)
+        >>> report.ok, report.verdict, report.gpu.tolist()
+        (True, 'exact', [-5, -7])
+        >>> report.counts
+        {'exact': 2, 'close': 0, 'permitted': 0, 'wrong': 0}
+
+        A kernel that fails says why:
+
+        >>> report = wl.check("Softmax", [1000.0, 1000.0], variant="naive")
+        >>> report.ok, report.causes
+        (False, ['intermediate overflow'])
+    """
 
     def __init__(
         self,
@@ -84,13 +123,13 @@ class Report(Drawable):
 
     @property
     def verdict(self) -> str:
-        """The worst element's: `exact`, `close`, `permitted` or `wrong`. A hazard that fails makes it `wrong`."""
+        """The worst element's verdict: `exact`, `close`, `permitted` or `wrong`. A failing hazard makes it `wrong`."""
         verdict = self.verdict_of_values
         return Verdict.WRONG.label if verdict == Verdict.WRONG.label or self._failing else verdict
 
     @property
     def verdict_of_values(self) -> str:
-        """The verdict, hazards aside."""
+        """The verdict on the values alone, without the hazards."""
         return (Verdict.WRONG if self._failure else max(each.verdict for each in self.comparisons)).label
 
     @property
@@ -110,12 +149,15 @@ class Report(Drawable):
 
     @property
     def hazards(self) -> list[Hazard]:
-        """The races, stray accesses and the like that the simulator finds in a user's WGSL, those that fail first."""
+        """The races, stray accesses and other hazards that the simulator finds in your WGSL, failing ones first.
+
+        The library's own kernels are not examined in a check. `wl.trace` does that.
+        """
         return list(self._examination.hazards)
 
     @property
     def examined(self) -> str:
-        """How much of the dispatch was simulated for hazards, in a sentence. Empty for the library and engines."""
+        """How much of the run was searched for hazards, in a sentence. It is empty for the library and for engines."""
         return self._examination.extent
 
     @property
@@ -134,31 +176,40 @@ class Report(Drawable):
 
     @property
     def reasons(self) -> list[str]:
-        """What other runs in the simulator say of values that are off: rounding and its line, logic, or the driver."""
+        """Why the values are off, in sentences, as found by further runs in the simulator.
+
+        A reason may name the line whose rounding spoils the result, or point to the logic or to the driver.
+        """
         if self._diagnosis is None or (self.diagnosed == UNEXPLAINED and UNEXPLAINED not in self.causes):
             return []  # "none of the known faults" would contradict the cause that was found
         return [self._diagnosis.reason]
 
     @cached_property
     def buffers(self) -> dict[str, Array]:
-        """Every storage buffer of a Kernel by name, scratch included, as another run of the same job leaves it."""
+        """Every storage buffer of your Kernel by name, scratch included. They come from another run of the same job."""
         return self.launch.buffers() if self.launch else {}
 
     @property
     def ok(self) -> bool:
+        """Whether the verdict passes, which `exact` and `close` do."""
         return self.verdict in ("exact", "close")
 
     @property
     def gpu(self) -> Any:
+        """The GPU's result: an array, or a tuple of arrays for an op with several outputs."""
         return one_or_tuple([each.got if each.misshapen is None else each.misshapen for each in self.comparisons])
 
     @property
     def cpu(self) -> Any:
+        """The expected result, in the same form as `gpu`."""
         return one_or_tuple([comparison.want for comparison in self.comparisons])
 
     @property
     def wgsl(self) -> str:
-        """The shader that ran, or each pass's under a heading."""
+        """The shader that ran, after the preprocessor. If there were several passes, each stands under a heading.
+
+        With `engine="ort-webgpu"`, it is the WGSL that ONNX Runtime compiled.
+        """
         passes = self.launch.passes if self.launch else ()
         # One text may hold an entry point for each pass.
         if len({each.source for each in passes}) == 1 and len({each.entry_point for each in passes}) == len(passes):
@@ -175,7 +226,7 @@ class Report(Drawable):
 
     @property
     def summary(self) -> str:
-        """The verdict in one sentence; or where only a hazard is at fault, that hazard."""
+        """The verdict in a sentence. If only a hazard is at fault, it describes that hazard."""
         if self._has_right_values and self._failing:
             return f"The values are right in this run, but may not be on another GPU. {self._failing[0]}"
         return self.summary_of_values
@@ -186,7 +237,7 @@ class Report(Drawable):
 
     @property
     def notes(self) -> list[str]:
-        """What else a reader should know, such as references that disagree on this input."""
+        """Remarks that do not change the verdict, such as that references disagree on this input."""
         disagreements = [each.sentence for each in self._disagreements]
         of_launch = self.launch.notes if self.launch else ()
         unexamined = [] if self._examination.is_whole else [self.examined]
@@ -203,14 +254,14 @@ class Report(Drawable):
 
     @property
     def other_answers(self) -> dict[str, Any]:
-        """The answer of each reference that disagrees with `cpu`, by its name."""
+        """The result of each reference that disagrees with `cpu`, by the reference's name."""
         return {
             each.alternative.source.rstrip(","): one_or_tuple(each.alternative.outputs) for each in self._disagreements
         }
 
     @property
     def ran_on(self) -> str:
-        """The adapter and the engine, in words."""
+        """The adapter and any engine that ran it, in words."""
         return self.case.subject.ran_on(self.adapter) if self.case else str(self.adapter or "")
 
     @cached_property
@@ -222,7 +273,7 @@ class Report(Drawable):
 
     @cached_property
     def causes(self) -> list[Cause]:
-        """The known faults that account for the mismatches, and "unexplained" for any left over."""
+        """Why it is not `ok`: the known faults that account for the mismatches, and "unexplained" for any left over."""
         return self.find_causes(rerun=True)
 
     def find_causes(self, rerun: bool) -> list[Cause]:
@@ -254,7 +305,16 @@ class Report(Drawable):
         return [output.array for output, _ in results]
 
     def mismatches(self, limit: int = 10) -> list[Mismatch]:
-        """The first elements that are not exact, the worst verdicts first."""
+        """List the elements that are not exact, the worst verdicts first.
+
+        Parameters:
+            limit: The most elements to list.
+
+        Examples:
+            >>> for mismatch in wl.diff(np.int32([1, 5, 7]), np.int32([1, 2, 3])).mismatches(limit=1):
+            ...     print(mismatch)
+            [1]: expected 2 (0x00000002), got 5 (0x00000005)
+        """
         if not isinstance(limit, int | np.integer) or limit < 0:
             raise InputError(f"limit must be a whole number, 0 or more, not {brief(limit)}.", "limit")
         found = [
@@ -265,6 +325,12 @@ class Report(Drawable):
         return sorted(found, key=lambda each: -Verdict[each.verdict.upper()])[:limit]
 
     def to_json(self) -> dict[str, Any]:
+        """Give the Report as plain data. This is what `wgpulab check --json` prints.
+
+        Examples:
+            >>> wl.check("Relu").to_json()["verdict"]
+            'exact'
+        """
         return {
             "format_version": JSON_VERSION,
             "case": self.case and str(self.case),

@@ -43,23 +43,35 @@ _CASTS = ("Cast", "CastLike")
 
 
 class Kernel(UsersWgsl):
-    """WGSL as it ships, with buffers and uniforms bound by variable name. It runs in a worker, with a time limit.
+    """Your own WGSL, with its buffers and uniforms bound by their names.
+
+    Call a Kernel to run it. To check it, first say what it computes, with `as_op` or `against`. In a notebook, a cell
+    that starts with `%%wgsl name` makes a Kernel and stores it in the variable `name`.
+
+    It runs in another process, so a crash or an endless loop only raises `wl.Error`.
 
     Parameters:
-        source: WGSL, or a file's path. A list of them makes a kernel of several passes.
-        name: what reports call it. By default the file's name, or "kernel".
-        entry_point: one of several `@compute` functions, or a list of them to run as passes.
-        timeout: the seconds after which a run is stopped.
-        subgroup_size: the size that it is written for, if it needs one.
-        defines: the preprocessor's macros. They win over the file's own `#define`, and False leaves one undefined.
-        include_dirs: where `#include` may look, besides the file's own folder.
+        source: The WGSL, or the path of a file that holds it. `#include`, `#define`, `#undef`, `#if`, `#ifdef` and
+            `#error` work as in C. A list makes a kernel of several passes, which run in order and share the buffers
+            that have the same name.
+        name: What reports call it. By default it is the file's name, or "kernel".
+        entry_point: Which `@compute` function to run, if there are several. The default is `main`. A list runs them
+            as passes.
+        timeout: The seconds after which a run is stopped.
+        subgroup_size: The subgroup size that it is written for, if it needs one. Only that size is then examined for
+            hazards.
+        defines: Macros for the preprocessor, as a dict or as a list such as `["WG_SIZE=64", "RMS_NORM"]`. True means
+            1, and False leaves the name undefined. They win over the file's own `#define`.
+        include_dirs: The folders where `#include` may look, besides the file's own. No `..` or link may lead out of
+            them.
 
-    >>> kernel = Kernel('''
-    ...     @group(0) @binding(0) var<storage, read_write> y: array<f32>;
-    ...     @compute @workgroup_size(SIZE) fn main(@builtin(local_invocation_index) i: u32) { y[i] *= 2; }
-    ... ''', defines={"SIZE": 3})
-    >>> kernel(y=[1, 2, 3], workgroups=1)["y"].tolist()
-    [2.0, 4.0, 6.0]
+    Examples:
+        >>> double = wl.Kernel('''
+        ...     @group(0) @binding(0) var<storage, read_write> y: array<f32>;
+        ...     @compute @workgroup_size(SIZE) fn main(@builtin(local_invocation_index) i: u32) { y[i] *= 2; }
+        ... ''', defines={"SIZE": 3})
+        >>> double(y=[1, 2, 3], workgroups=1)["y"].tolist()
+        [2.0, 4.0, 6.0]
     """
 
     def __init__(
@@ -97,7 +109,7 @@ class Kernel(UsersWgsl):
 
     @property
     def source(self) -> str:
-        """As it was written, before the preprocessor. A heading separates different texts."""
+        """The WGSL as you wrote it, before the preprocessor. A heading separates the texts of several shaders."""
         return f"\n{_HEADING}".join(self._texts)
 
     @property
@@ -111,9 +123,27 @@ class Kernel(UsersWgsl):
     def __call__(
         self, *, timeout: float | None = None, adapter: AdapterChoice = None, **values: Any
     ) -> dict[str, Array]:
-        """Run once, with `workgroups` and the variables' values. Returns every buffer that a shader may write.
+        """Run the kernel once. Your own arrays are not changed.
 
-        Your own arrays are not changed.
+        Parameters:
+            timeout: The seconds after which this run is stopped. By default it is the Kernel's own.
+            adapter: Where to run it, as in `wl.check`.
+            **values: `workgroups`, and a value for each buffer, uniform, immediate and `override` constant, by its name
+                in the shader. A buffer takes an array of its declared type, or a list. A buffer of `u32` or `i32`
+                words takes the bytes of other dtypes too, and a buffer of structs takes dicts or a structured array. A
+                uniform struct comes as a dict, or field by field. `bytes` go in as they are.
+
+        Returns:
+            Every buffer that the shader may write, by name.
+
+        Examples:
+            >>> fill = wl.Kernel('''
+            ...     @group(0) @binding(0) var<storage, read_write> y: array<u32>;
+            ...     @group(0) @binding(1) var<uniform> start: u32;
+            ...     @compute @workgroup_size(1)
+            ...     fn main(@builtin(workgroup_id) id: vec3u) { y[id.x] = start + id.x; }''')
+            >>> fill(y=np.zeros(3, np.uint32), start=10, workgroups=3)
+            {'y': array([10, 11, 12], dtype=uint32)}
         """
         chosen, limit = adapters.choose(adapter), self.timeout if timeout is None else seconds(timeout)
         with self._compile_errors_first(chosen):
@@ -130,20 +160,36 @@ class Kernel(UsersWgsl):
         inputs: Sequence[str | None] | None = None,
         outputs: Sequence[str] | None = None,
     ) -> "Kernel":
-        """This kernel, standing in for an ONNX op in `check`, `sweep`, `shrink` and `bench`.
+        """Say that this kernel computes an ONNX op.
 
         Parameters:
-            op: the op's name.
-            launch: gets the inputs, and any attributes that it names. It returns a dict of `workgroups`, uniforms,
-                other buffers, and `passes`, with a dict for each pass.
-            inputs: the buffer for each input of the op, or None to leave one unbound. By default the read-only ones.
-            outputs: the buffer for each output. By default the writable ones. One that is an input too is in place.
+            op: The op's name.
+            launch: A function that says how to run the kernel. It gets the input arrays, and any of the op's attributes
+                that it names. It returns a dict with `workgroups`, the uniforms, and any other buffers. Without
+                `workgroups`, there is one thread for each output element. An array for an output gives its starting
+                values, such as zeros to add to. A whole number for a buffer makes scratch memory with that many items,
+                which starts as junk.
 
-        >>> negate = Kernel('''
-        ...     @group(0) @binding(0) var<storage, read_write> x: array<f32>;
-        ...     @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) { x[id.x] = -x[id.x]; }''')
-        >>> negate.as_op("Neg", inputs=["x"], outputs=["x"])
-        <Kernel kernel as Neg>
+                For several passes, the dict has `passes`: a list with such a dict for each. There, text for a buffer
+                names the shared buffer to bind in its place, and `"pass"` picks the shader by position or entry point.
+                Without `"pass"`, the shaders run one each, or a single shader runs every time.
+            inputs: The name of the buffer for each of the op's inputs, in order. By default they are the buffers that
+                the shader only reads, in binding order. None leaves an input unbound, so that `launch` can pass it in
+                another layout. A kernel that changes a buffer which is only an input is `wrong`.
+            outputs: The name of the buffer for each output. By default they are the buffers that the shader writes. For
+                a kernel that works in place, name the same buffer in `inputs` and here.
+
+        Returns:
+            A new Kernel. `wl.check`, `wl.run`, `wl.sweep`, `wl.bench`, `wl.race` and `wl.Explorer` take it in the place
+                of an op's name, or as `variant=`.
+
+        Examples:
+            >>> kernel = wl.Kernel('''
+            ...     @group(0) @binding(0) var<storage, read_write> x: array<i32>;
+            ...     @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) { x[id.x] = -x[id.x]; }''')
+            >>> negate = kernel.as_op("Neg", lambda x: {"workgroups": x.size}, inputs=["x"], outputs=["x"])
+            >>> wl.check(negate, shape=(2, 3)).verdict
+            'exact'
         """
         found = find_op(op)
         kernel = self._with(launch, inputs, outputs, "as_op", f'"{found.key}"', {})
@@ -161,7 +207,36 @@ class Kernel(UsersWgsl):
         atol: float | None = None,
         rtol: float | None = None,
     ) -> "Kernel":
-        """As `as_op`, but judged by a NumPy or PyTorch function. It gets float64, and its result is rounded once."""
+        """Say that this kernel computes the same as a function of yours.
+
+        Each input and output has the dtype that its buffer declares. The result must meet the ordinary bound, with
+        your function as the textbook formula, unless you give a tolerance.
+
+        Parameters:
+            function: The reference, in NumPy or PyTorch. It gets floats as float64, and its result is rounded once.
+            launch: A function that says how to run the kernel, as in `as_op`.
+            inputs: The name of the buffer for each argument of `function`, as in `as_op`.
+            outputs: The name of the buffer for each of its results, as in `as_op`.
+            ulps: A tolerance in ULPs, the steps between neighbouring values of the dtype.
+            atol: An absolute tolerance. An element passes within `atol + rtol * abs(expected)`, or within `ulps`.
+            rtol: A relative tolerance.
+
+        Returns:
+            A new Kernel, which goes wherever one from `as_op` does.
+
+        Examples:
+            >>> kernel = wl.Kernel('''
+            ...     @group(0) @binding(0) var<storage, read> x: array<f32>;
+            ...     @group(0) @binding(1) var<storage, read_write> y: array<f32>;
+            ...     @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) { y[id.x] = 2 * x[id.x]; }''')
+            >>> wl.check(kernel.against(lambda x: 2 * x), shape=5).ok
+            True
+
+            This launch is one workgroup short:
+
+            >>> wl.check(kernel.against(lambda x: 2 * x, lambda x: {"workgroups": x.size - 1}), shape=5).causes
+            ['tail unwritten']
+        """
         if not callable(function):
             raise InputError(f"The reference must be a function, not {brief(function)}.", "function")
         given = {name: x for name, x in {"atol": atol, "rtol": rtol, "ulps": ulps}.items() if x is not None}
@@ -324,7 +399,20 @@ class Kernel(UsersWgsl):
             raise
 
     def compile(self, adapter: AdapterChoice = None) -> None:
-        """Raise the compile error, if there is one. A shader that uses generated helpers waits for its arrays."""
+        """Compile the kernel without running it, and raise `wl.Error` if the WGSL is not valid.
+
+        A shader that calls generated helpers, such as `x_get(i)`, is compiled only when it runs.
+
+        Parameters:
+            adapter: The adapter whose compiler to use, as in `wl.check`.
+
+        Examples:
+            >>> try:
+            ...     wl.Kernel("@compute @workgroup_size(1) fn main() { let a = b; }").compile()
+            ... except wl.Error as error:
+            ...     print(error.line, error.column)
+            1 49
+        """
         chosen = adapters.choose(adapter)
         for file in (each for each in self.files if not each.shader.needs_generated_code):
             try:

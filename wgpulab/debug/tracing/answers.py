@@ -20,10 +20,23 @@ _INDICES_LISTED = 4
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Origin(Drawable):
-    """Where an output element came from, in the simulator. `thread` and `line` are None if nothing wrote it.
+    """Where an output element came from, in the simulator.
 
-    `inputs` has for each buffer the indices, one to a row, of the elements that went into the value. `offsets` has
-    the same as flat offsets, by the input's position in the case.
+    Attributes:
+        element: The element, as in "y[5, 0]".
+        thread: The thread that wrote it last, or None if nothing wrote it.
+        line: The line that wrote it, or None.
+        pass_index: The pass that wrote it, or None.
+        inputs: For each buffer by name, the indices of the elements that went into the value, one index to a row.
+        offsets: The same elements as flat offsets, by the input's position in the case.
+        shapes: The shape of each buffer in `inputs`.
+        written: Which thread wrote it and where, in words.
+        file: The file that `line` is in, if the shader came from files.
+
+    Examples:
+        >>> origin = wl.trace(wl.check("Relu", shape=8, variant="naive")).origin(5)
+        >>> origin.thread.local, origin.offsets[0].tolist()
+        (5, [5])
     """
 
     element: str
@@ -33,11 +46,12 @@ class Origin(Drawable):
     inputs: Mapping[str, Array]
     offsets: Mapping[int, Array]
     shapes: Mapping[str, tuple[int, ...]]
-    written: str  # who wrote it and where, in words
-    file: str = ""  # that `line` is in, if it came from one
+    written: str
+    file: str = ""
 
     @property
     def summary(self) -> str:
+        """All of it in a sentence."""
         if self.thread is None:
             return f"{self.element} is never written."
         sources = "; ".join(_indices_in_words(name, indices) for name, indices in self.inputs.items())
@@ -65,8 +79,18 @@ def _indices_in_words(name: str, indices: Array) -> str:
 class Values(Drawable):
     """A variable in one workgroup, in the simulator. A turn is one time that any of its threads passed the line.
 
-    `array` has the shape (turns, threads), then the variable's own. It only means something where `active` is true.
-    `lines` has each turn's line. Of `total` turns, the first few thousand are kept.
+    Attributes:
+        name: The variable's name.
+        workgroup: The workgroup's (x, y, z).
+        array: The values, with the shape (turns, threads) and then the variable's own shape.
+        active: Whether each thread took part in each turn. Where it did not, `array` means nothing.
+        lines: The line of each turn.
+        total: How many turns there were. Only the first few thousand are kept.
+
+    Examples:
+        >>> values = wl.trace(wl.check("Hardmax", [1.0, 5.0, 2.0], variant="naive")).values("best")
+        >>> values.array[values.active].tolist()
+        [1.0, 5.0]
     """
 
     name: str
@@ -77,13 +101,23 @@ class Values(Drawable):
     total: int
 
     def of(self, thread: int) -> Array:
-        """The values that the thread with this local_invocation_index had, turn by turn."""
+        """Give the values that one thread had, turn by turn.
+
+        Parameters:
+            thread: The thread's `local_invocation_index`.
+
+        Examples:
+            >>> values = wl.trace(wl.check("Hardmax", [[1.0, 5.0], [7.0, 2.0]], variant="naive")).values("best")
+            >>> values.of(thread=1).tolist()
+            [7.0]
+        """
         if not isinstance(thread, int | np.integer) or not 0 <= thread < self.active.shape[1]:
             raise InputError(f"thread is a number from 0 to {self.active.shape[1] - 1}, not {brief(thread)}.", "thread")
         return np.asarray(self.array[self.active[:, thread], thread])
 
     @property
     def summary(self) -> str:
+        """The lines and the number of turns, in a sentence."""
         if not self.total:
             return f"`{self.name}`: no thread of workgroup {self.workgroup} gets there."
         lines = sorted(set(self.lines))
@@ -99,10 +133,24 @@ class Values(Drawable):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Access(Drawable):
-    """One read or write in the source, in one workgroup of the simulator.
+    """One read or write in a shader's source, as one workgroup made it in the simulator.
 
-    `addresses` has the shape (turns, threads): each thread's offset in bytes, or -1 if it was idle. A thread moves
-    `width` bytes. Costs are those of a model GPU, with 32 threads to a warp, 32-byte sectors and 32 banks.
+    Its costs are those of a model GPU. That GPU runs threads in warps of 32, fetches storage in sectors of 32 bytes,
+    and has 32 banks of workgroup memory, each 4 bytes wide.
+
+    Attributes:
+        line: The line.
+        text: The access as it is written.
+        variable: The name of the buffer or the workgroup variable.
+        space: "storage" or "workgroup".
+        verb: "reads", "writes", or for an atomic, "updates".
+        width: How many bytes one thread moves.
+        addresses: Each thread's offset in bytes, or -1 if it was idle, with the shape (turns, threads).
+
+    Examples:
+        >>> access = wl.trace(wl.check("Relu", shape=64, variant="naive")).accesses()[0]
+        >>> access.addresses[0, :4].tolist(), access.coalescing
+        ([0, 4, 8, 12], 1.0)
     """
 
     line: int
@@ -127,7 +175,7 @@ class Access(Drawable):
 
     @cached_property
     def coalescing(self) -> float | None:
-        """For storage: the fewest sectors that could hold what the warps touch, over the sectors that do."""
+        """For storage, the fewest sectors that could hold what the warps touch, divided by those fetched. 1 is best."""
         if self.space != "storage":
             return None
         needed = sum(-(-4 * len(words) // SECTOR_BYTES) for words in self._warps)
@@ -135,7 +183,7 @@ class Access(Drawable):
 
     @cached_property
     def bank_conflicts(self) -> int | None:
-        """For workgroup memory: how many times longer than it need be the worst warp's access takes. 1 is best."""
+        """For workgroup memory, how many times longer the worst warp's access takes than it needs to. 1 is best."""
         if self.space != "workgroup":
             return None
         return max(-(-int(np.bincount(x % BANKS).max()) // -(-len(x) // BANKS)) for x in self._warps)
@@ -146,6 +194,7 @@ class Access(Drawable):
 
     @property
     def summary(self) -> str:
+        """The cost in words."""
         if self.coalescing is None:
             return f"{self.bank_conflicts}-way bank conflict" if self.is_slow else "no bank conflict"
         return f"not coalesced: {1 / self.coalescing:.2g} times the memory traffic" if self.is_slow else "coalesced"
@@ -155,5 +204,12 @@ class Access(Drawable):
 
 
 class Accesses(list[Access], Drawable):
+    """A list with an Access for each read and write, in the order of their lines. It prints one to a line.
+
+    Examples:
+        >>> sorted(access.verb for access in wl.trace(wl.check("Relu", variant="naive")).accesses())
+        ['reads', 'writes']
+    """
+
     def __repr__(self) -> str:
         return "\n".join(map(repr, self)) or "No thread of this workgroup touches shared memory."

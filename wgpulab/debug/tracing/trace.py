@@ -36,14 +36,22 @@ _MOST_THREADS_RUN_WHOLE = 2**15  # a workgroup of a larger dispatch runs alone
 
 
 def trace(report: Report) -> "Trace":
-    """Look inside the shader of a Report from `wl.check`: its threads, its values and its memory accesses.
+    """Look inside a shader's run: its threads, its variables and its memory accesses.
 
-    The shader runs unchanged in the simulator, so every value in a Trace is simulated, and none is the GPU's.
+    It works on your kernels and on the library's. The shader runs unchanged in the simulator, so every value in a
+    Trace is simulated, and none is the GPU's. Subgroups have 32 threads, unless the Kernel's `subgroup_size` or
+    `adapter="simulator:subgroup_size=8"` says otherwise.
 
-    >>> import wgpulab as wl
-    >>> origin = wl.trace(wl.check("ReduceSum", shape=(4, 6), axes=[1])).origin((2, 0))
-    >>> origin.offsets[0].tolist()
-    [12, 13, 14, 15, 16, 17]
+    Parameters:
+        report: A Report from `wl.check`. One from an engine cannot be traced.
+
+    Returns:
+        A Trace, which answers each question by simulating the shader again.
+
+    Examples:
+        >>> origin = wl.trace(wl.check("ReduceSum", shape=(4, 6), axes=[1])).origin((2, 0))
+        >>> origin.offsets[0].tolist()
+        [12, 13, 14, 15, 16, 17]
     """
     if not isinstance(report, Report) or report.launch is None:
         raise InputError(f"wl.trace takes a Report from wl.check, which has a shader to run; got {brief(report)}.")
@@ -55,7 +63,31 @@ def trace(report: Report) -> "Trace":
 
 
 class Trace(Drawable):
-    """A workgroup is given as its (x, y, z) or as a flat number, and `pass_index` counts from 0."""
+    """One run of a shader in the simulator. `wl.trace` returns one.
+
+    In a notebook it draws the hazards, the first mismatch and every memory access. Each answer draws itself too.
+
+    Attributes:
+        report: The Report that is traced.
+
+    Examples:
+        >>> row_sums = wl.Kernel('''@group(0) @binding(0) var<storage, read> x: array<f32>;
+        ...     @group(0) @binding(1) var<storage, read_write> y: array<f32>;
+        ...     @compute @workgroup_size(32) fn main(@builtin(local_invocation_index) row: u32) {
+        ...         var sum = 0.0;
+        ...         for (var k = 0u; k < 7; k++) {
+        ...             sum += x[row * 8 + k];
+        ...         }
+        ...         y[row] = sum;
+        ...     }''').as_op("ReduceSum")
+        >>> trace = wl.trace(wl.check(row_sums, np.ones((32, 8), np.float32), axes=[1]))
+        >>> trace.origin((5, 0))
+        y[5, 0] is written by thread 5 of workgroup 0 at line 8, from x[5, 0:7].
+        >>> trace.values("sum", line=6).of(thread=5).tolist()
+        [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]
+        >>> trace.accesses()[0]
+        line 6 reads x[row * 8 + k]: not coalesced: 8 times the memory traffic
+    """
 
     def __init__(self, report: Report) -> None:
         assert report.launch
@@ -72,17 +104,17 @@ class Trace(Drawable):
 
     @property
     def specials(self) -> list[Special]:
-        """The first line to make a NaN, the first to make an infinity, and the first to meet a subnormal."""
+        """The first line that makes a NaN, the first that makes an infinity, and the first that meets a subnormal."""
         return self._overview[0]
 
     @property
     def hazards(self) -> list[Hazard]:
-        """The Report's; or for the library's shaders, which a check does not examine, those of one run."""
+        """The Report's hazards. A check does not examine the library's kernels, so for those they come from one run."""
         return self.report.hazards if self.report.examined else self._overview[1]
 
     @property
     def examined(self) -> str:
-        """How much of the dispatch was searched for `specials`."""
+        """How much of the run was searched for `specials`, in a sentence."""
         return self._overview[2]
 
     @property
@@ -91,10 +123,18 @@ class Trace(Drawable):
         return self._overview[3]
 
     def origin(self, index: int | Sequence[int], output: int = 0) -> Origin:
-        """The thread and line that wrote an element, and the input elements that it was computed from.
+        """Find the thread and the line that wrote an element, and the input elements that it was computed from.
 
-        `index` is the element's, or a flat offset. A value that is only chosen by branches, as an ArgMax is, is put
-        down to the elements that those tested. Elements that a shader loads as one word count together.
+        A value that only branches choose, such as an ArgMax, is put down to the elements that those branches tested.
+        Narrow elements that the shader loads as one word count together.
+
+        Parameters:
+            index: The element's index, or its flat offset.
+            output: Which of the op's outputs it is in, counting from 0.
+
+        Examples:
+            >>> wl.trace(wl.check("Transpose", shape=(2, 3))).origin((0, 1)).offsets[0].tolist()
+            [3]
         """
         tensor = self._job.outputs[_position(output, len(self._job.outputs), "output")]
         offset = _offset(index, tensor.shape, "index", "C")
@@ -143,7 +183,16 @@ class Trace(Drawable):
         return [at for at, x in enumerate(given) if isinstance(held, np.ndarray) and np.may_share_memory(held, x)]
 
     def variables(self, pass_index: int = 0) -> list[tuple[str, int]]:
-        """The name and line of each declaration and assignment that `values` can show."""
+        """List the name and the line of each declaration and assignment that `values` can show.
+
+        Parameters:
+            pass_index: Which pass to look at, counting from 0.
+
+        Examples:
+            >>> trace = wl.trace(wl.check("Hardmax", variant="naive"))
+            >>> "best" in [name for name, line in trace.variables()]
+            True
+        """
         found = [
             (name, self._line_of(pass_index, statement))
             for function in self._program(pass_index).functions
@@ -154,10 +203,19 @@ class Trace(Drawable):
         return list(dict.fromkeys(found))
 
     def values(self, name: str, line: int | None = None, *, workgroup: Any = 0, pass_index: int = 0) -> Values:
-        """A variable's value in every thread of a workgroup, each time that they pass a line.
+        """Record a variable in every thread of a workgroup, each time that they pass a line.
 
-        It is the value after the line's statement, and at a loop's line before each turn. With no line, it is
-        recorded wherever it is declared or assigned. A struct's member is named as `point.x`.
+        Parameters:
+            name: The variable's name. A struct's member is named as in "point.x".
+            line: The line. The value is the one after the line's statement, or on a loop's line, the one before each
+                turn. Without a line, it is recorded wherever the variable is declared or assigned.
+            workgroup: Which workgroup to watch, as its (x, y, z) or as a flat number.
+            pass_index: Which pass to watch, counting from 0.
+
+        Examples:
+            >>> trace = wl.trace(wl.check("Hardmax", [1.0, 5.0, 2.0], variant="naive"))
+            >>> trace.values("best").of(thread=0).tolist()
+            [1.0, 5.0]
         """
         shader, (first, *path) = self._program(pass_index), str(name).split(".")
         places = [(statement, x) for statement, x in in_scope(shader, first) if _is_own(x)]
@@ -183,7 +241,17 @@ class Trace(Drawable):
         return Values(name, (x, y, z), shaped, active, lines, recorder.turns.count)
 
     def accesses(self, *, workgroup: Any = 0, pass_index: int = 0) -> Accesses:
-        """Each read and write of storage and workgroup memory by one workgroup, with the threads' addresses."""
+        """Record each read and write of storage and workgroup memory by one workgroup, with the threads' addresses.
+
+        Parameters:
+            workgroup: Which workgroup to watch, as its (x, y, z) or as a flat number.
+            pass_index: Which pass to watch, counting from 0.
+
+        Examples:
+            >>> trace = wl.trace(wl.check("Relu", shape=64, variant="naive"))
+            >>> {access.summary for access in trace.accesses()}
+            {'coalesced'}
+        """
         threads, number = math.prod(self._program(pass_index).shape), self._workgroup(workgroup, pass_index)
         self._run_for(recorder := AccessRecorder(pass_index, number), pass_index, number)
         found = Accesses()

@@ -14,9 +14,20 @@ _INPUTS = {"reference": "the reference's inputs", "running": "the inputs that it
 
 
 class ModelExplorer(Overview):
-    """Takes the arguments of `wl.check_model`, or its result. A node opens in an Explorer.
+    """A widget that checks a model, and plots its nodes' errors beside a table that you can sort and search.
 
-    >>> wl.ModelExplorer("model.onnx", float16=True).report.first_wrong  # doctest: +SKIP
+    It fills in as it runs, and can be cancelled and resumed. A click on a node opens it in an Explorer, on the inputs
+    that it really got or on the reference's.
+
+    Parameters:
+        model: A model as in `wl.check_model`, or the result of that function.
+        feeds: The model's inputs, as in `wl.check_model`.
+        **options: The other arguments of `wl.check_model`.
+
+    Examples:
+        >>> model = onnx.parser.parse_model('<opset_import: ["": 18]> g (float[2] x) => (float[2] y) { y = Relu(x) }')
+        >>> wl.ModelExplorer(model).report.ok
+        True
     """
 
     _hint = "Click a node to open it, or a heading to sort."
@@ -29,7 +40,7 @@ class ModelExplorer(Overview):
 
     @property
     def report(self) -> ModelReport:
-        """Reading it waits for the nodes that have yet to be checked."""
+        """The model's result. Reading it waits for the nodes that are left, unless you cancelled the check."""
         self._finish()
         return self._report
 

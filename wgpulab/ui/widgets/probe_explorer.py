@@ -13,10 +13,17 @@ from .scripted import LOCK, Scripted
 
 
 class ProbeExplorer(Scripted):
-    """`probe` holds the findings on show. It opens on `adapter`, and measures another when that is first chosen.
+    """A widget that shows what `wl.probe` finds, side by side for the adapters that you tick.
 
-    >>> len(wl.ProbeExplorer().probe)
-    1
+    Parameters:
+        adapter: The adapter to open on, as in `wl.check`. Another is measured when you first tick it.
+
+    Attributes:
+        probe: The findings on show.
+
+    Examples:
+        >>> len(wl.ProbeExplorer("simulator").probe)
+        1
     """
 
     def __init__(self, adapter: str | int | Adapter | None = None) -> None:

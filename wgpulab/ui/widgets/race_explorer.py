@@ -16,10 +16,17 @@ _OWN_SIZE = "auto"
 
 
 class RaceExplorer(Overview):
-    """Takes the arguments of `wl.race`, or a race that has run.
+    """A widget that runs a race, with controls to enter a variant at other tile and workgroup sizes.
 
-    >>> wl.RaceExplorer("Relu", variants=["default"], shapes=[64]).race.best
-    'default'
+    It fills in as it runs, and can be cancelled and resumed. A click on a time opens its case in an Explorer.
+
+    Parameters:
+        op: An op as in `wl.race`, or a race that has run.
+        **keywords: The other arguments of `wl.race`.
+
+    Examples:
+        >>> wl.RaceExplorer("Relu", variants=["default"], shapes=[64]).race.best
+        'default'
     """
 
     _hint = "Click a time to open its case."
@@ -36,7 +43,7 @@ class RaceExplorer(Overview):
 
     @property
     def race(self) -> Race:
-        """Reading it waits for the runs that are left."""
+        """The race. Reading it waits for the runs that are left, unless you cancelled them."""
         self._finish()
         return self._race
 

@@ -11,10 +11,17 @@ from .overview import Overview, work_for
 
 
 class SweepExplorer(Overview):
-    """Takes the arguments of `wl.sweep`, or a sweep that has run.
+    """A widget that runs a sweep, and shows its verdicts as a matrix.
 
-    >>> wl.SweepExplorer("Relu", dtypes=["float32"], patterns=["random"], shapes=[3]).sweep.ok
-    True
+    It fills in as it runs, and can be cancelled and resumed. A click on a cell opens its case in an Explorer.
+
+    Parameters:
+        op: An op as in `wl.sweep`, or a sweep that has run.
+        **keywords: The other arguments of `wl.sweep`.
+
+    Examples:
+        >>> wl.SweepExplorer("Relu", dtypes=["float32"], patterns=["random"], shapes=[3]).sweep.ok
+        True
     """
 
     _hint = "Click a cell to open it."
@@ -25,7 +32,7 @@ class SweepExplorer(Overview):
 
     @property
     def sweep(self) -> Sweep:
-        """Reading it waits for the cases that have yet to run."""
+        """The sweep. Reading it waits for the cases that are left, unless you cancelled them."""
         self._finish()
         return self._sweep
 

@@ -12,10 +12,12 @@ const container = {
     scope = given;
   },
   async get() {
-    const loading = SHARED.map(async (name) => [name, (await Object.values(scope[name])[0].get())()] as const);
+    // Notebook 7 and Voila lack some of JupyterLab's modules, whose tokens are optional here.
+    const present = SHARED.filter((name) => name in scope);
+    const loading = present.map(async (name) => [name, (await Object.values(scope[name])[0].get())()] as const);
     const modules = new Map(await Promise.all(loading));
     const module: { exports?: unknown } = {};
-    loadPlugin((name) => modules.get(name), module);
+    loadPlugin((name) => modules.get(name) ?? {}, module);
     return () => module.exports;
   },
 };

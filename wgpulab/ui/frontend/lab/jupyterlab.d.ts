@@ -7,3 +7,40 @@ declare module "@jupyterlab/codemirror" {
 declare module "@jupyterlab/notebook" {
   export const INotebookTracker: unknown;
 }
+
+declare module "@jupyterlab/application" {
+  export const ILabShell: unknown;
+}
+
+declare module "@jupyterlab/apputils" {
+  export const ICommandPalette: unknown;
+  export class MainAreaWidget {
+    constructor(options: { content: object });
+    id: string;
+    readonly title: object;
+    readonly isDisposed: boolean;
+  }
+}
+
+declare module "@jupyterlab/coreutils" {
+  export const PageConfig: { getOption(name: string): string };
+}
+
+declare module "@jupyterlab/launcher" {
+  export const ILauncher: unknown;
+}
+
+declare module "@jupyterlab/mainmenu" {
+  export const IMainMenu: unknown;
+}
+
+declare module "@jupyterlab/ui-components" {
+  export const markdownIcon: unknown;
+}
+
+declare module "@lumino/widgets" {
+  export class Widget {
+    readonly node: HTMLElement;
+    addClass(name: string): void;
+  }
+}

@@ -1,4 +1,5 @@
+import manual from "./manual";
 import savedCopies from "./saved_copies";
 import wgslCells from "./wgsl_cells";
 
-export default [wgslCells, savedCopies];
+export default [wgslCells, savedCopies, manual];

@@ -34,12 +34,21 @@ _UNASKED = ("keep", "draft")
 
 
 class Explorer(Scripted):
-    """Pick an op, a shape and an input pattern, and see the GPU's result beside the CPU's.
+    """A widget in which you pick an op, a shape and an input pattern, and see the GPU's result beside the CPU's.
 
-    It opens on a Report, or on the case that `wl.check` would take its arguments for. `report` is the result on show.
+    You can click an element for its bits and the thread that wrote it, and edit the shader beside the result. It works
+    in JupyterLab, Notebook 7 and Voila.
 
-    >>> wl.Explorer("Hardmax", pattern="ties").report.verdict
-    'exact'
+    Parameters:
+        op: What to open on: anything that `wl.check` takes first, or any Report, one from `wl.diff` included. By
+            default it opens on an example.
+        *inputs: Your own inputs, as in `wl.check`.
+        adapter: Where to run, as in `wl.check`.
+        **keywords: The other arguments of `wl.check`.
+
+    Examples:
+        >>> wl.Explorer("Hardmax", pattern="ties").report.verdict
+        'exact'
     """
 
     def __init__(
@@ -76,6 +85,7 @@ class Explorer(Scripted):
 
     @property
     def report(self) -> Report:
+        """The Report on show."""
         return self._viewer.report
 
     @property

@@ -1,0 +1,21 @@
+"""The manual inside JupyterLab."""
+
+from browser import chromium_page, jupyter_lab
+from playwright.sync_api import expect
+
+expect.set_options(timeout=60_000)
+
+
+def test_the_manual_opens_from_a_notebook_and_the_help_menu_and_leads_back(tmp_path):
+    with jupyter_lab(tmp_path) as (address, token), chromium_page() as page:
+        page.set_default_timeout(90_000)
+        manual = page.frame_locator("#wgpulab-manual iframe").locator("article")
+        page.goto(f"{address}/?token={token}")
+        page.get_by_role("link", name="Manual", exact=True).first.click()
+        manual.get_by_role("link", name="the course").click()
+        manual.get_by_role("link", name="5. Atomics").click()
+        expect(page.get_by_role("tab", name="05_atomics.ipynb")).to_be_visible()
+
+        page.get_by_role("menuitem", name="Help").click()
+        page.get_by_role("menuitem", name="wgpulab API Reference").click()
+        expect(manual).to_contain_text(">>> wl.check(")
