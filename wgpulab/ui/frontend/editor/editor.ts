@@ -165,6 +165,7 @@ export class Editor {
       indentUnit.of("    "),
       highlightSelectionMatches(),
       keymap.of([...run, ...defaultKeymap, ...historyKeymap, ...searchKeymap, indentWithTab]),
+      EditorView.lineWrapping,
       EditorView.contentAttributes.of({ "aria-label": "WGSL" }),
       EditorView.domEventHandlers({ click: (event, view) => this.onClick(event, view.posAtCoords(event)) }),
       EditorView.updateListener.of(({ docChanged }) => {
