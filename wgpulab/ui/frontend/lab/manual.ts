@@ -51,6 +51,8 @@ function manualTab(app: App) {
   const frame = Object.assign(document.createElement("iframe"), { title: "wgpulab Manual" });
   frame.style.cssText = "width: 100%; height: 100%; border: 0";
   frame.addEventListener("load", () => {
+    const scheme = document.body.dataset.jpThemeLight === "false" ? "slate" : "default";
+    frame.contentDocument?.body.setAttribute("data-md-color-scheme", scheme);
     frame.contentDocument?.addEventListener("click", (event) => {
       const link = (event.target as Element).closest("a");
       if (link?.origin !== location.origin) {
@@ -73,14 +75,16 @@ function manualTab(app: App) {
 /** A link to a page under docs/ opens the manual, unless the server has that very file. */
 function followLinks(app: App) {
   const follow = async (event: MouseEvent) => {
-    const link = (event.target as Element).closest<HTMLElement>(`a[data-commandlinker-command="${FOLLOW_LINK}"]`);
-    const args: { path?: string; id?: string } = JSON.parse(link?.dataset.commandlinkerArgs ?? "{}");
-    const name = args.path?.match(/(?:^|\/)docs\/([\w/-]+)\.md$/)?.[1];
-    if (!args.path || !name) return;
+    const link = (event.target as Element).closest<HTMLAnchorElement>(".jp-RenderedHTMLCommon a");
+    // JupyterLab has rewritten a relative link as the file's download address.
+    const [, file, name] = link?.pathname.match(/\/(docs\/([\w/-]+)\.md)$/) ?? [];
+    if (link?.origin !== location.origin || !name) return;
     event.preventDefault();
     event.stopPropagation();
-    const isOurs = !(await exists(app, args.path)) && (await fetch(urlOf(`${name}.html`), { method: "HEAD" })).ok;
-    await app.commands.execute(isOurs ? OPEN : FOLLOW_LINK, isOurs ? { page: `${name}.html${args.id ?? ""}` } : args);
+    const path = decodeURIComponent(link.pathname.match(/\/files\/(.*)/)?.[1] ?? file);
+    const isOurs = !(await exists(app, path)) && (await fetch(urlOf(`${name}.html`), { method: "HEAD" })).ok;
+    if (isOurs) await app.commands.execute(OPEN, { page: `${name}.html${link.hash}` });
+    else await app.commands.execute(FOLLOW_LINK, { path, id: link.hash });
   };
   document.addEventListener("click", follow, true);
 }
