@@ -35,7 +35,7 @@ class Grade:
             return self.objection
         sentences = [f"It fails on {self.failed_on}."] if self.failed_on else []
         if self.is_shrunk:
-            sentences.append("Here is the first failure, made small.")
+            sentences.append("Here is a small case with the same fault.")
         if self.failure.adapter and simulated.is_named(self.failure.adapter.name):
             sentences.append("This run is simulated: your adapter may hide a fault that other GPUs show.")
         hazard = next((each.message for each in self.failure.hazards if each.fails), None)
@@ -55,8 +55,10 @@ class Grade:
         return "\n".join([f"Passed. {self.sweep.summary}", *self.notes]) if self else f"Not yet. {self.objection}"
 
     def _repr_html_(self) -> str:
-        generated = Sweep(cell for cell in self.sweep.cells if cell.pattern)
-        matrix = sweep_html(generated) if generated.cells and self.topics else ""
+        # One group alone, since two may hold the same shape and pattern.
+        cells = zip(self.topics, self.sweep.cells, strict=False)
+        group = Sweep(cell for about, cell in cells if about == self.failed_on and cell.pattern)
+        matrix = sweep_html(group) if group.cells else ""
         return render("grade.html", grade=self, checklist=self._checklist, matrix=matrix)
 
 
@@ -68,8 +70,8 @@ def _example(report: Report) -> str:
     if is_plain and sum(each.size for each in (*inputs, first.want)) <= _MOST_VALUES_IN_A_SENTENCE:
         given = " and ".join(map(_listed, inputs))
         return f"Given {given}, the answer is {_listed(first.want)}, but the kernel gives {_listed(first.got)}."
-    wrong = [each for each in report.mismatches(1) if each.verdict != "close"]
-    return " ".join([report.summary_of_values, *(f"The first is {each}." for each in wrong)])
+    wrong = next((each for each in report.mismatches(1) if each.verdict != "close"), None)
+    return f"The first wrong element is {wrong}." if wrong and is_plain else report.summary_of_values
 
 
 def _listed(array: Array) -> str:
