@@ -69,9 +69,15 @@ class Lab:
             self.page.wait_for_function("node => !node.isConnected", arg=each)
         return output.locator(".wl-explorer")
 
+    def _saved_outputs(self, name):
+        try:
+            return str(nbformat.read(self.folder / "test.ipynb", 4).cells[list(CELLS).index(name)].outputs)
+        except (nbformat.reader.NotJSONError, UnicodeDecodeError):  # Jupyter is writing it
+            return ""
+
     def wait_until_saved(self, name, text):
         deadline = time.monotonic() + 60
-        while text not in str(nbformat.read(self.folder / "test.ipynb", 4).cells[list(CELLS).index(name)].outputs):
+        while text not in self._saved_outputs(name):
             assert time.monotonic() < deadline, f"{text!r} was never saved"
             self.page.wait_for_timeout(300)
 
