@@ -2,7 +2,7 @@
 
 import json
 
-from browser import chromium_page, jupyter_lab, status_of
+from browser import chromium_page, jupyter_lab, scroll_to, status_of
 from playwright.sync_api import expect
 
 expect.set_options(timeout=60_000)
@@ -32,7 +32,7 @@ def test_the_explorer_in_jupyterlab(tmp_path):
         expect(verdict).to_contain_text("wrong")
         expect(explorer.locator(".wl-mismatches")).to_contain_text("0x3f800000")
         explorer.get_by_role("button", name="Shader").click()
-        expect(control("WGSL")).to_contain_text("if value > best")
+        expect(scroll_to(explorer, "if value > best")).to_be_attached()
 
         explorer.locator("[data-variant=default]").click()
         control("op").click()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from browser import notebook_in_lab
+from browser import notebook_in_lab, scroll_to
 from playwright.sync_api import expect
 from user_kernels import DOUBLE
 
@@ -96,7 +96,7 @@ def lab(tmp_path_factory):
 
 
 def type_after(explorer, line, text):
-    explorer.locator(".cm-line", has_text=line).first.click(position={"x": 2, "y": 5})
+    scroll_to(explorer, line).click(position={"x": 2, "y": 5})
     explorer.page.keyboard.press("End")
     explorer.page.keyboard.press("Enter")
     explorer.page.keyboard.type(text)
@@ -180,11 +180,7 @@ def test_an_error_is_marked_and_stays_until_it_is_undone(lab):
 
 def test_three_kernels_are_side_by_side_and_an_edit_starts_from_plain(lab):
     explorer = lab.widget("opening")
-    sides, head, text = (
-        explorer.locator(".wl-switch button"),
-        explorer.locator(".wl-head"),
-        explorer.get_by_label("WGSL"),
-    )
+    sides, head = explorer.locator(".wl-switch button"), explorer.locator(".wl-head")
     expect(sides).to_have_text([re.compile(x) for x in ("^naive✗ wrong", "^plain✓ exact", "^default✓ exact")])
     explorer.get_by_role("button", name="Shader").click()
     expect(head).to_contain_text("variant plain ·")
@@ -196,9 +192,9 @@ def test_three_kernels_are_side_by_side_and_an_edit_starts_from_plain(lab):
     for variant, words in (("naive", "as a textbook has it"), ("plain", "Not handled")):
         explorer.locator(f"[data-variant={variant}]").click()
         expect(head).to_contain_text(f"variant {variant} ·")
-        expect(text).to_contain_text(words)
+        expect(scroll_to(explorer, words)).to_be_attached()
     sides.last.click()
-    expect(text).to_contain_text("if index == 0u")
+    expect(scroll_to(explorer, "if index == 0u")).to_be_attached()
 
     explorer.locator("[data-variant=default]").click()
     explorer.get_by_label("dtype").select_option("float16")

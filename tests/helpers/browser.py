@@ -87,6 +87,18 @@ def notebook_in_lab(folder, *cells, height=1000, arguments=()):
         yield page, run
 
 
+def scroll_to(explorer, line):
+    """The editor draws only the lines near the screen, so page through it until this one shows."""
+    scroller = explorer.locator(".cm-scroller")
+    scroller.scroll_into_view_if_needed()
+    page_through = """([node, line]) => {
+        if (node.textContent.includes(line)) return true;
+        node.scrollTop = node.scrollTop + node.clientHeight + 1 < node.scrollHeight ? node.scrollTop + 200 : 0;
+    }"""
+    explorer.page.wait_for_function(page_through, arg=[scroller.element_handle(), line], polling=300)
+    return explorer.locator(".cm-line", has_text=line).first
+
+
 def status_of(url):
     try:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=10) as response:
