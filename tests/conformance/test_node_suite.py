@@ -14,7 +14,7 @@ from wgpulab import backend
 from wgpulab.core import dtypes
 from wgpulab.models.graph import Graph
 
-PASSING, PASSING_WITHOUT_FLOAT64 = 2094, 1776
+PASSING, PASSING_WITHOUT_FLOAT64 = 2094, 1997
 # Their expected values hold the evaluator's own rounding errors, which are larger than their tolerances.
 BAKED_IN_ROUNDING = {"test_dft_inverse", "test_dft_inverse_opset19", "test_attention_4d_causal_fp16_expanded"}
 
