@@ -1,6 +1,6 @@
 // The shaders that ran, to read and to edit.
 
-import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
+import { defaultKeymap, history, historyKeymap, indentWithTab, isolateHistory } from "@codemirror/commands";
 import { bracketMatching, HighlightStyle, indentOnInput, indentUnit, syntaxHighlighting } from "@codemirror/language";
 import { highlightSelectionMatches, searchKeymap } from "@codemirror/search";
 import { EditorState } from "@codemirror/state";
@@ -131,8 +131,9 @@ export class Editor {
     this.identity = identity;
     this.ran = this.drafted = doc;
     if (isSamePass && doc === this.text) return;
-    // Within one pass the history stays, so that a reset can be undone.
-    if (isSamePass) this.view.dispatch({ changes: { from: 0, to: this.view.state.doc.length, insert: doc } });
+    // Within one pass the history stays, so that a reset can be undone, apart from what was typed just before it.
+    const changes = { from: 0, to: this.view.state.doc.length, insert: doc };
+    if (isSamePass) this.view.dispatch({ changes, annotations: isolateHistory.of("full") });
     else this.view.setState(this.stateFor(doc));
     foldGenerated(this.view);
   }
