@@ -33,7 +33,7 @@ INTERNAL = {
     "Kernel": "arguments as_declared as_python declared_dtype files launch op op_named with_source",
     "ModelReport": "can_resume cancel findings progress",
     "Race": "cancel enter progress ranked_shapes table",
-    "Report": "add_note awaits_hazards diagnosed find_causes rerun summary_of_values",
+    "Report": "add_note awaits_hazards diagnosed find_causes is_wholly_examined rerun summary_of_values",
     "Resident": "read",
     "Sweep": "cancel case_of progress",
     "Tensor": "flag read reshaped storage",

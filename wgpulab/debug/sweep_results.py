@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from ..check.arguments import make_case
 from ..check.case import Case
 from ..check.checking import check_case
+from ..check.results.report import Report
 from ..core import shapes
 from ..core.drawing import Drawable
 from ..core.errors import Error, InputError, NoKernelError, UnsupportedError, brief
@@ -307,6 +308,10 @@ def run_cell(cell: Cell, case: Case) -> Cell:
         return replace(cell, verdict=NO_KERNEL, summary=str(error))
     except Error as error:
         return replace(cell, verdict=verdict_of(error, case), summary=str(error))
+    return filled_in(cell, report, causes)
+
+
+def filled_in(cell: Cell, report: Report, causes: str) -> Cell:
     return replace(
         cell,
         verdict=report.verdict,

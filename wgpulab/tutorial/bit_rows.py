@@ -31,7 +31,7 @@ class BitRows:
 def show_bits(values: Any) -> BitRows:
     """Show each value beside its bits: a float's sign, exponent and mantissa, or an integer's bytes.
 
-    Args:
+    Parameters:
         values: An array of up to 64 values.
 
     Returns:

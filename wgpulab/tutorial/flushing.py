@@ -14,7 +14,7 @@ _LABEL = (
 def simulate_flushing(op: str, /, *inputs: Any, **keywords: Any) -> Report:
     """Show what an op gives if subnormals are flushed to zero. No GPU runs, and the Report says so.
 
-    Args:
+    Parameters:
         op: The op's name.
         *inputs: Its input arrays. Leave them out to have them generated.
         **keywords: What `wl.check` takes, such as `shape`, `pattern` and the op's attributes.

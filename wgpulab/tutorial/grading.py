@@ -17,7 +17,7 @@ from ..core import progress
 from ..core.errors import Error, InputError, brief
 from ..debug.shrink import shrink
 from ..debug.sweep import plan_sweep
-from ..debug.sweep_results import ERROR, Cell, Sweep
+from ..debug.sweep_results import ERROR, Cell, Sweep, filled_in
 from ..runtime import adapters
 from ..wgsl import types
 from ..wgsl.builtins import BUILTINS
@@ -38,7 +38,7 @@ def grade(answer: Kernel, /, *variations: Mapping[str, Any], bits_only: bool = F
     Each case runs on your adapter and in the simulator, which flushes subnormals and looks for hazards. So a race, a
     float comparison that flushing breaks, or a compare-exchange with no retry fails on every driver.
 
-    Args:
+    Parameters:
         answer: A Kernel from `as_op` or `against`.
         *variations: The groups of cases, the simplest first. Each is a dict that amends `keywords`. Its `about` says
             what the group tests, in words that can follow "It fails on". Its `inputs` is a list of the op's input
@@ -75,7 +75,7 @@ def grade(answer: Kernel, /, *variations: Mapping[str, Any], bits_only: bool = F
             which = f"The case of {about}" if about else f"Shape {cell.shape} with pattern {cell.pattern}"
             return Grade(done, f"{which} did not run: {error}")
         done.cells[position] = _judged(cell, report)
-        if not _is_wholly_simulated(report):
+        if not report.is_wholly_examined:
             notes[report.examined] = None
         if failure is None and not report.ok:
             failure, failed_on = report, about
@@ -110,26 +110,15 @@ def _plan(answer: Kernel, keywords: dict[str, Any]) -> Iterator[tuple[str, Cell,
 def _strictest_report(case: Case, adapter: str) -> Report:
     """The adapter's Report, unless only the simulator's fails."""
     report = check_case(case, adapter)
-    if not report.ok or not _is_wholly_simulated(report):
+    if not report.ok or not report.is_wholly_examined:
         return report
     simulated = check_case(case, _SIMULATOR)
     return report if simulated.ok else simulated
 
 
-def _is_wholly_simulated(report: Report) -> bool:
-    return report.examined not in report.notes
-
-
 def _judged(cell: Cell, report: Report) -> Cell:
     known = [each for each in report.find_causes(rerun=False) if each != UNEXPLAINED]
-    return replace(
-        cell,
-        verdict=report.verdict,
-        summary=report.summary,
-        causes="" if report.ok else "; ".join(known) or "values differ",
-        ran_on=report.ran_on,
-        elements=sum(report.counts.values()),
-    )
+    return filled_in(cell, report, "" if report.ok else "; ".join(known) or "values differ")
 
 
 def _made_small(failure: Report) -> Report:

@@ -13,7 +13,7 @@ _STYLE: dict[Any, Any] = {"text.color": INK, "font.size": 9, "legend.frameon": F
 def plot(description: str, *, size: tuple[float, float] = (7, 2.6), columns: int = 1) -> Iterator[Any]:
     """Draw a Matplotlib plot that reads on a light theme and on a dark one. It is shown when the block ends.
 
-    Args:
+    Parameters:
         description: What the plot shows, for readers who cannot see it.
         size: Its width and height in inches.
         columns: How many panels stand side by side.

@@ -161,6 +161,10 @@ class Report(Drawable):
         return self._examination.extent
 
     @property
+    def is_wholly_examined(self) -> bool:
+        return self._examination.is_whole
+
+    @property
     def _failing(self) -> list[Hazard]:
         return [each for each in self._examination.hazards if each.fails]
 
@@ -240,7 +244,7 @@ class Report(Drawable):
         """Remarks that do not change the verdict, such as that references disagree on this input."""
         disagreements = [each.sentence for each in self._disagreements]
         of_launch = self.launch.notes if self.launch else ()
-        unexamined = [] if self._examination.is_whole else [self.examined]
+        unexamined = [] if self.is_wholly_examined else [self.examined]
         return list(dict.fromkeys([*self._remarks, *of_launch, *unexamined, *disagreements, *self._weaknesses]))
 
     def add_note(self, note: str) -> None:
