@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 
 from ..check.checking import check_case
-from ..check.results.causes import UNEXPLAINED
 from ..check.results.report import Report
 from ..core import dtypes
 from ..core.dtypes import Array
 from ..core.errors import Error, InputError, brief
 from ..core.progress import check_time_limit
 from ..numerics import bits
+from ..simulator.sanitizer.diagnosis import UNEXPLAINED
 
 _Inputs = Sequence[Array]
 

@@ -10,7 +10,6 @@ from ..check import case_line
 from ..check.arguments import make_case
 from ..check.case import Case
 from ..check.checking import check_case
-from ..check.results.causes import UNEXPLAINED
 from ..check.results.report import Report
 from ..check.user.kernel import Kernel
 from ..core import progress
@@ -19,6 +18,7 @@ from ..debug.shrink import shrink
 from ..debug.sweep import plan_sweep
 from ..debug.sweep_results import ERROR, Cell, Sweep, filled_in
 from ..runtime import adapters
+from ..simulator.sanitizer.diagnosis import UNEXPLAINED
 from ..wgsl import types
 from ..wgsl.builtins import BUILTINS
 from .grades import Grade

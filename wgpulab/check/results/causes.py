@@ -17,12 +17,12 @@ from ...ops.spec.node import Node
 from ...ops.spec.op import Op
 from ...program.job import JUNK_BYTE
 from ...program.plan import MAX_WORKGROUPS_PER_DIMENSION
+from ...simulator.sanitizer.diagnosis import UNEXPLAINED
 from ..case import Case
 from ..inputs import Given
 from ..judging.faults import NARROW_FORMATS, Diagnosis
 from ..judging.yardsticks import Yardstick
 
-UNEXPLAINED = "unexplained"
 VARIES = "result varies between runs"
 _RERUNS = 3
 

@@ -14,12 +14,12 @@ from ...numerics import bits
 from ...numerics.verdicts import Comparison, Verdict
 from ...runtime.executor import Adapter
 from ...simulator.hazards import STRAY_READ, STRAY_WRITE, UNWRITTEN, Hazard
-from ...simulator.sanitizer.diagnosis import Diagnosis
+from ...simulator.sanitizer.diagnosis import UNEXPLAINED, Diagnosis
 from ...simulator.sanitizer.examination import Examination
 from ..case import Case
 from ..launch import Launch
 from . import second_opinions, wording
-from .causes import UNEXPLAINED, Cause, Run, explain
+from .causes import Cause, Run, explain
 from .simulated import NOT_APPLICABLE, Simulated
 
 JSON_VERSION = 1
