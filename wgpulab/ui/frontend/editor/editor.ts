@@ -1,7 +1,14 @@
 // The shaders that ran, to read and to edit.
 
 import { defaultKeymap, history, historyKeymap, indentWithTab, isolateHistory } from "@codemirror/commands";
-import { bracketMatching, HighlightStyle, indentOnInput, indentUnit, syntaxHighlighting } from "@codemirror/language";
+import {
+  bracketMatching,
+  HighlightStyle,
+  indentOnInput,
+  indentUnit,
+  StreamLanguage,
+  syntaxHighlighting,
+} from "@codemirror/language";
 import { highlightSelectionMatches, searchKeymap } from "@codemirror/search";
 import { EditorState } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers } from "@codemirror/view";
@@ -9,9 +16,10 @@ import { tags } from "@lezer/highlight";
 import { box, button, element } from "../dom";
 import type { Panel, Shader } from "../explorer/panel";
 import type { Act } from "../explorer/viewer";
-import { wgsl } from "./language";
+import { parser } from "./language";
 import { foldGenerated, light, marking, reveal, showMarks } from "./marks";
 
+const WGSL = StreamLanguage.define(parser);
 const themed = (name: string, otherwise: string) => `var(--jp-mirror-editor-${name}-color, ${otherwise})`;
 const COLOURS = HighlightStyle.define([
   { tag: tags.keyword, color: themed("keyword", "#080"), fontWeight: "600" },
@@ -156,7 +164,7 @@ export class Editor {
   private stateFor(doc: string) {
     const run = ["Mod-Enter", "Shift-Enter"].map((key) => ({ key, run: () => this.run() }));
     const extensions = [
-      wgsl,
+      WGSL,
       syntaxHighlighting(COLOURS),
       lineNumbers({ domEventHandlers: { click: (_, line, event) => this.onClick(event as MouseEvent, line.from) } }),
       marking,

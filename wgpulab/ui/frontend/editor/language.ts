@@ -1,6 +1,6 @@
 // WGSL for CodeMirror. The tokens are enough to colour, indent and comment it.
 
-import { StreamLanguage, type StringStream } from "@codemirror/language";
+import type { StreamParser, StringStream } from "@codemirror/language";
 
 const KEYWORD =
   /^(alias|break|case|const|const_assert|continue|continuing|default|diagnostic|discard|else|enable|fn|for|if|let|loop|override|requires|return|struct|switch|var|while)$/;
@@ -37,10 +37,10 @@ function token(stream: StringStream, state: State) {
   return null;
 }
 
-export const wgsl = StreamLanguage.define<State>({
+export const parser: StreamParser<State> = {
   name: "wgsl",
   startState: () => ({ comments: 0, brackets: 0 }),
   token,
   indent: (state, after, { unit }) => Math.max(state.brackets - (/^[})\]]/.test(after) ? 1 : 0), 0) * unit,
   languageData: { commentTokens: { line: "//", block: { open: "/*", close: "*/" } }, indentOnInput: /^\s*[})]$/ },
-});
+};

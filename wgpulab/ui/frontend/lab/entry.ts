@@ -12,7 +12,7 @@ const container = {
     scope = given;
   },
   async get() {
-    // Notebook 7 may lack some of JupyterLab's modules, whose tokens are optional here.
+    // Notebook 7 and Voila lack some of JupyterLab's modules, whose tokens are optional here.
     const present = SHARED.filter((name) => name in scope);
     const loading = present.map(async (name) => [name, (await Object.values(scope[name])[0].get())()] as const);
     const modules = new Map(await Promise.all(loading));

@@ -1,13 +1,13 @@
 // A JupyterLab plugin: a cell that starts with %%wgsl is coloured, indented and commented as WGSL.
 
-import { language } from "@codemirror/language";
+import { type Language, language, StreamLanguage } from "@codemirror/language";
 import { Compartment, EditorState, Prec } from "@codemirror/state";
 import { EditorExtensionRegistry, IEditorExtensionRegistry } from "@jupyterlab/codemirror";
-import { wgsl } from "../editor/language";
+import { parser } from "../editor/language";
 
 const MAGIC = /^\s*%%wgsl\b/;
 
-function wgslCells(text: string) {
+function wgslCells(wgsl: Language, text: string) {
   const compartment = new Compartment();
   const switching = EditorState.transactionExtender.of(({ docChanged, newDoc, startState }) => {
     const isWgsl = MAGIC.test(newDoc.sliceString(0, 40));
@@ -21,12 +21,14 @@ function wgslCells(text: string) {
 export default {
   id: "wgpulab:wgsl-cells",
   autoStart: true,
-  requires: [IEditorExtensionRegistry],
-  activate(_app: unknown, registry: { addExtension(extension: object): void }) {
+  optional: [IEditorExtensionRegistry],
+  activate(_app: unknown, registry: { addExtension(extension: object): void } | null) {
+    if (!registry) return; // Voila has no editors, and none of CodeMirror's modules
+    const wgsl = StreamLanguage.define(parser);
     registry.addExtension({
       name: "wgpulab:wgsl-cells",
       factory: ({ model }: { model: { sharedModel: { getSource(): string } } }) =>
-        EditorExtensionRegistry.createImmutableExtension(wgslCells(model.sharedModel.getSource())),
+        EditorExtensionRegistry.createImmutableExtension(wgslCells(wgsl, model.sharedModel.getSource())),
     });
   },
 };
