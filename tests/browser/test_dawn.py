@@ -58,6 +58,16 @@ def test_a_hang_is_stopped_and_the_next_run_works(on_dawn):
     assert wl.Kernel(DOUBLE, timeout=60)(x=X, y=X, workgroups=1, adapter=on_dawn)["y"][4] == 8
 
 
+def test_a_library_kernel_that_times_out_is_not_told_to_raise_a_timeout_it_lacks(on_dawn, monkeypatch):
+    def time_out(*_):
+        raise TimeoutError
+
+    for name in ("exchange", "exchange_trusted"):
+        monkeypatch.setitem(vars(on_dawn), name, time_out)
+    with pytest.raises(wl.Error, match=r"was stopped\. Try a smaller shape"):
+        wl.run("Relu", X, adapter=on_dawn)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("op", sorted(OPS))
 def test_every_op_passes(op):

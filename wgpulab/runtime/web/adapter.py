@@ -49,16 +49,17 @@ class WebAdapter(Adapter):
         return cls(name, device, "", backend, is_software, features, limits | _matrix_limits(reply.header))
 
     def executor(self) -> Executor:
-        return _WebExecutor(self, _LIBRARY_SECONDS)
+        return _WebExecutor(self, _LIBRARY_SECONDS, "Try a smaller shape, or another variant.")
 
     def sandbox(self, timeout: float) -> Executor:
-        return _WebExecutor(self, timeout)
+        return _WebExecutor(self, timeout, "Look for an endless loop, or raise timeout=.")
 
 
 @dataclass(frozen=True)
 class _WebExecutor(Executor):
     adapter: WebAdapter
     timeout: float
+    advice: str  # after a time-out
 
     def compile(self, source: str) -> None:
         self._ask(Message({"action": "compile", "source": _in_dialect(source)}), [source], self.timeout)
@@ -99,8 +100,7 @@ class _WebExecutor(Executor):
             reply = Message.read(exchange(request.framed(), timeout))
         except TimeoutError:
             raise RunFailedError(
-                f"The kernel did not finish in {timeout:g} s, and was stopped. "
-                "Look for an endless loop, or raise timeout=."
+                f"The kernel did not finish in {timeout:g} s, and was stopped. {self.advice}"
             ) from None
         if "source" in reply.header:
             raise _compile_error(reply.header, next(x for x in sources if reply.header["source"].endswith(x)))
