@@ -1,7 +1,7 @@
 """Running a graph with its tensors on the GPU."""
 
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
@@ -40,14 +40,17 @@ class Runner:
         # By what came before, and the shapes that it gave. None marks what was met once. The latest used is last.
         self._stretches: OrderedDict[Hashable, Stretch | None] = OrderedDict()
         self._last_shapes: _Shapes = frozenset()
-        self._read = {name for step in graph.steps for name in step.reads}
+        self._reads = Counter(name for step in graph.steps for name in step.reads)
         self._lock = threading.Lock()
 
     def run(self, inputs: Any) -> list[Array]:
         graph, values = self._graph, feeds.by_name(self._graph, inputs)
         with self._lock:
             try:
-                values = self._run_stretches(values, adapters.choose(self._adapter))
+                adapter = adapters.choose(self._adapter)
+                values = self._run_stretches(values, adapter)
+                resident = [name for name in graph.output_names if isinstance(values.get(name), Resident)]
+                values.update(zip(resident, adapter.executor().download([values[x] for x in resident]), strict=True))
             except AdapterError:  # the device may be lost, with all that it held
                 self._weights.clear()
                 self._stretches.clear()
@@ -70,7 +73,7 @@ class Runner:
             values, start, fixed = after, stretch.end + 1, list(stretch.constants)
             if stretch.end < len(graph.steps):
                 values.update(results := self._run_step(graph, graph.steps[stretch.end], values, adapter))
-                key = stretch, _shapes({name: each for name, each in results.items() if name in self._read})
+                key = stretch, _shapes({name: each for name, each in results.items() if name in self._reads})
         return self._run_steps(graph, graph.steps[start:], values, adapter)
 
     def _first_key(self, values: Mapping[str, Any], adapter: Adapter) -> tuple[Hashable, frozenset[str]]:
@@ -130,7 +133,8 @@ class Runner:
                 values[name] = values[name].read()  # once, however many steps take it
             return graph.value(name, values)
         if name in values:
-            if not isinstance(values[name], Resident):
+            # An input that one step reads travels with that step's job.
+            if not isinstance(values[name], Resident) and (graph is not self._graph or self._reads[name] > 1):
                 values[name] = adapter.executor().upload(values[name])
             return values[name]
         if (graph, name) not in self._weights:

@@ -59,6 +59,10 @@ class Executor(abc.ABC):
     def upload(self, array: Array) -> Resident:
         return HostArray(array.copy(), self.adapter)
 
+    def download(self, arrays: Sequence[Resident]) -> list[Array]:
+        """The values of several, which may not be changed. A GPU is waited for only once."""
+        return [each.read() for each in arrays]
+
     def run_resident(self, job: Job, kept: int) -> tuple[list[Resident], list[Output]]:
         """The first `kept` outputs stay on the adapter, and the others are read."""
         outputs = self.run(job)

@@ -132,3 +132,12 @@ def test_smollm2_in_int4_decodes_as_onnx_runtime_and_passes():
             attribute.i = 0
     assert_decodes_as_onnx_runtime(model, [6403, 1980, 253, 655, 28], np.zeros((1, 3, 0, 64), np.float16), 0.01)
     assert wl.check_model(model, sizes={"sequence_length": 2}, progress=False).ok
+
+
+def test_many_outputs_come_back_in_one_submission(adapter, device):
+    arrays = [np.arange(size, dtype=dtype) for size, dtype in ((101, "f2"), (3, "i8"), (0, "f4"), (77, "u1"))]
+    resident = list(map(adapter.executor().upload, arrays))
+    before = device.submissions
+    for got, want in zip(adapter.executor().download(resident), arrays, strict=True):
+        np.testing.assert_array_equal(got, want, strict=True)
+    assert device.submissions == before + 1

@@ -18,6 +18,7 @@ from ..executor import Adapter, Executor, Prepared
 from . import dialect, drivers, pacing, timing
 from .device import Device, open_device
 from .execution import loaded, run_job
+from .transfers import DeviceArray, download
 
 _Result = TypeVar("_Result")
 
@@ -60,6 +61,10 @@ class _InProcess(Executor):
 
     def upload(self, array: Array) -> Resident:
         return self.run_resident(Job([], [Tensor.holding(array)]), 1)[0][0]
+
+    def download(self, arrays: Sequence[Resident]) -> list[Array]:
+        here = [each for each in arrays if isinstance(each, DeviceArray) and each.lease.device is self.device]
+        return download(here) if len(here) == len(arrays) else super().download(arrays)
 
     def run_resident(self, job: Job, kept: int) -> tuple[list[Resident], list[Output]]:
         return self._on_device(partial(_run_resident, kept=kept), job)

@@ -1,8 +1,9 @@
 """Bytes to and from a device, and arrays that stay there."""
 
 import itertools
+import math
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -91,24 +92,18 @@ class DeviceArray(Resident):
 
     def __init__(self, lease: Lease, dtype: np.dtype[Any], shape: Shape, known: Array | None) -> None:
         self.lease, self.dtype, self.shape, self.adapter = lease, dtype, shape, lease.device.adapter
-        self._known = known
+        self.known = known
 
     def reshaped(self, dtype: np.dtype[Any], shape: Shape) -> "DeviceArray":
         """The same bytes. No kernel writes to its inputs, so they can be shared."""
-        known = None if self._known is None else self._known.reshape(-1).view(dtype).reshape(shape)
+        known = None if self.known is None else self.known.reshape(-1).view(dtype).reshape(shape)
         return DeviceArray(self.lease, dtype, shape, known)
 
     def read(self) -> Array:
-        if self._known is not None:
-            return self._known
-        device = self.lease.device
-        with device.in_use():
-            size = int(np.prod(self.shape)) * self.dtype.itemsize
-            (raw,) = submit_and_read(device, device.native.create_command_encoder(), [(self.lease.block, size)])
-        return raw.view(self.dtype).reshape(self.shape)
+        return download([self])[0]
 
     def numpy(self) -> Array:
-        return self.read() if self._known is None else self._known.copy()
+        return self.read() if self.known is None else self.known.copy()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)
@@ -118,3 +113,13 @@ class DeviceArray(Resident):
 
     def __repr__(self) -> str:
         return f"<{self.dtype.name} {self.shape} on {self.adapter}>"
+
+
+def download(arrays: Sequence[DeviceArray]) -> list[Array]:
+    """They must all be on one device."""
+    raws: Iterator[Array] = iter(())
+    if parts := [(x.lease.block, math.prod(x.shape) * x.dtype.itemsize) for x in arrays if x.known is None]:
+        device = arrays[0].lease.device
+        with device.in_use():
+            raws = iter(submit_and_read(device, device.native.create_command_encoder(), parts))
+    return [next(raws).view(x.dtype).reshape(x.shape) if x.known is None else x.known for x in arrays]
