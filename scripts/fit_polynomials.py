@@ -20,8 +20,8 @@ LIBRARY = Path(__file__).parents[1] / "shaders" / "lib"
 HEADER = """\
 {# Written by scripts/fit_polynomials.py. Coefficients are for float32, then for float64, highest power first. #}
 #import lib/real.wgsl
-{% macro polynomial(name, single, double) %}
-{% set coefficients = double if T.name == "float64" else single %}
+{% macro polynomial(name, single, double=none) %}
+{% set coefficients = double if T.name == "float64" and double else single %}
 fn {{ name }}(z: Real) -> Real {
     var series = Real({{ coefficients[0] }});
 {% for coefficient in coefficients[1:] %}
@@ -41,6 +41,7 @@ class Fit:
     interval: tuple[float, float]
     # The largest relative change in the caller's result, for a unit change in the polynomial.
     weight: float
+    has_double: bool = True
 
     def coefficients(self, precision: int) -> list[float]:
         """Its error adds at most a quarter of one rounding to the result."""
@@ -66,9 +67,8 @@ def odd_rest(name: str, function: Callable[[Any], Any], reach: float) -> Fit:
     return Fit(f"{name}_series", meaning, rest, (0, reach**2), reach**3 / float(function(reach)))
 
 
-def scaled_normal_tail(z: Any) -> Any:
-    x = 4 * (1 + z) / (1 - z)
-    return (x + 1) * mp.exp(x * x / 2) * mp.ncdf(-x)
+def scaled_normal_tail(x: Any, offset: int) -> Any:
+    return (x + offset) * mp.exp(x * x / 2) * mp.ncdf(-x)
 
 
 FITS = (
@@ -105,9 +105,25 @@ FITS = (
     Fit(
         "normal_tail_series",
         "(x + 1) e^(x^2 / 2) P(N(0, 1) > x), where z = (x - 4) / (x + 4) and 0 <= x <= 60",
-        scaled_normal_tail,
+        lambda z: scaled_normal_tail(4 * (1 + z) / (1 - z), 1),
         (-1, 56 / 64),
         2.5,
+    ),
+    Fit(
+        "near_tail_series",
+        "(x + 4) e^(x^2 / 2) P(N(0, 1) > x), where z = 8 / (x + 4) - 1.25 and 0 <= x <= 6",
+        lambda z: scaled_normal_tail(8 / (z + 1.25) - 4, 4),
+        (-0.45, 0.75),
+        0.4,
+        has_double=False,
+    ),
+    Fit(
+        "log_erfc_series",
+        "log2(1 - erf(x)), where z = x - 1 and 1 <= x <= 4",
+        lambda z: mp.log(mp.erfc(z + 1), 2),
+        (0, 3),
+        0.13,
+        has_double=False,
     ),
 )
 
@@ -118,8 +134,9 @@ def listed(numbers: list[str]) -> str:
 
 def declaration(fit: Fit) -> str:
     single = [f"{struct.unpack('f', struct.pack('f', each))[0]:.9g}" for each in fit.coefficients(24)]
-    double = [repr(each) for each in fit.coefficients(53)]
-    return f'\n// {fit.meaning}.\n{{{{ polynomial("{fit.name}",\n{listed(single)},\n{listed(double)}) }}}}'
+    double = [[repr(each) for each in fit.coefficients(53)]] if fit.has_double else []
+    arguments = ",\n".join(map(listed, [single, *double]))
+    return f'\n// {fit.meaning}.\n{{{{ polynomial("{fit.name}",\n{arguments}) }}}}'
 
 
 def pieces(value: Any, widths: list[int]) -> str:

@@ -62,7 +62,11 @@ fn {{ name }}_set_bits4(q: u32, b: {{ name }}_Quad) {
 }
 
 fn {{ name }}_set4(q: u32, v: {{ Values }}) {
+    {% if T.name == "float16" %}
+    {{ name }}_words[q] = vec2(pack_float16(v.xy), pack_float16(v.zw));
+    {% else %}
     {{ name }}_set_bits4(q, {{ name }}_Quad({% for lane in range(4) %}{{ name }}_encode(v[{{ lane }}]){{ ", " if not loop.last }}{% endfor %}));
+    {% endif %}
 }
   {% endif %}
 {% endif %}

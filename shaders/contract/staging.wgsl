@@ -98,7 +98,4 @@ fn b_staged_spread(term: u32, column: u32) -> Quad {
     return Quad(b_staged[at], b_staged[at + ACROSS], b_staged[at + 2u * ACROSS], b_staged[at + 3u * ACROSS]);
 }
 
-fn unpack_halves(words: vec2<u32>) -> vec4<f32> {
-    let bits = (words.xxyy >> vec4(0u, 16u, 0u, 16u)) & vec4(0xffffu);
-    return vec4(decode_float16(bits.x), decode_float16(bits.y), decode_float16(bits.z), decode_float16(bits.w));
-}
+fn unpack_halves(words: vec2<u32>) -> vec4<f32> { return vec4(unpack_float16(words.x), unpack_float16(words.y)); }

@@ -20,15 +20,12 @@ fn gate_from_tail(x: Real, tail: Wide) -> Wide {
     return Wide(select(1.0 - small_value(tail), tail.mantissa, x < 0.0), select(0, tail.exponent, x < 0.0));
 }
 
-// The same tail as a plain float, for a size of at most 12, given size^2 / 2.
-fn plain_tail(size: f32, half_square: f32) -> f32 {
-    return plain_exp(-half_square) * (normal_tail_series((size - 4.0) / (size + 4.0)) / (size + 1.0));
-}
-
 fn gelu(x: Real) -> Real {
 {% if T.name == "float16" %}
-    let size = min(abs(x), 12.0);
-    let beyond = plain_tail(size, 0.5 * size * size);  // the square of a float16 is exact
+    // From 8 on, not even its product with a float16 shows, so the series may be rough past 6. The square is exact.
+    let size = min(abs(x), 8.0);
+    let inverse = 1.0 / (size + 4.0);
+    let beyond = plain_exp(-0.5 * size * size) * (near_tail_series(fma(inverse, 8.0, -1.25)) * inverse);
     return half_gated(x, select(1.0 - beyond, beyond, x < 0.0));
 {% else %}
     let tail = normal_tail_parts(x);
@@ -65,12 +62,12 @@ fn real_erf(x: Real) -> Real {
         return times_parts(x, Wide(1.1283791670955126, 0));
     }
 {% if double %}
-    let tail = small_value(normal_tail_parts(x * 1.4142135623730951));
+    let tail = 2.0 * small_value(normal_tail_parts(x * 1.4142135623730951));
 {% else %}
-    let size = min(abs(x), 8.0);
-    let tail = plain_tail(size * 1.4142135623730951, size * size);
+    // The tail is a small part of the result, so the built-in's error hardly counts.
+    let tail = exp2(log_erfc_series(min(abs(x), 4.0) - 1.0));
 {% endif %}
-    let far = unless_nan(x, flip_sign(1.0 - 2.0 * tail, sign_of(x)));
+    let far = unless_nan(x, flip_sign(1.0 - tail, sign_of(x)));
     return select(far, fma(x, opaque(erf_series(x * x)), x), size_is_below(x, 1.0));
 }
 {% else %}

@@ -16,6 +16,9 @@ fn encode_float16(value: f32) -> u32 {
     return select(number, 0x7e00u, magnitude > 0x7f800000u) | ((bitcast<u32>(value) >> 16u) & 0x8000u);
 }
 
+fn pack_float16(pair: vec2<f32>) -> u32 { return encode_float16(pair.x) | (encode_float16(pair.y) << 16u); }
+fn unpack_float16(word: u32) -> vec2<f32> { return vec2(decode_float16(word & 0xffffu), decode_float16(word >> 16u)); }
+
 fn decode_bfloat16(bits: u32) -> f32 { return bitcast<f32>(bits << 16u); }
 
 // Rounds to nearest even.

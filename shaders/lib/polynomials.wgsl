@@ -1,7 +1,7 @@
 {# Written by scripts/fit_polynomials.py. Coefficients are for float32, then for float64, highest power first. #}
 #import lib/real.wgsl
-{% macro polynomial(name, single, double) %}
-{% set coefficients = double if T.name == "float64" else single %}
+{% macro polynomial(name, single, double=none) %}
+{% set coefficients = double if T.name == "float64" and double else single %}
 fn {{ name }}(z: Real) -> Real {
     var series = Real({{ coefficients[0] }});
 {% for coefficient in coefficients[1:] %}
@@ -79,3 +79,11 @@ fn {{ name }}(z: Real) -> Real {
      2.1250111632059958e-05, -8.785324517007047e-05, -9.443026881674167e-05, 0.000694897114019243,
      -0.000285623095908983, -0.005002378591903903, 0.01793609747952013, -0.03219783742804514, 0.028600364053555972,
      0.01399963472442465, -0.09670347732652586, 0.47205320650984467]) }}
+// (x + 4) e^(x^2 / 2) P(N(0, 1) > x), where z = 8 / (x + 4) - 1.25 and 0 <= x <= 6.
+{{ polynomial("near_tail_series",
+    [0.000593438221, -0.000849053729, -0.00583258877, 0.000402829814, 0.0657344684, 0.250332594, 0.550619662,
+     0.840337157, 0.934612095]) }}
+// log2(1 - erf(x)), where z = x - 1 and 1 <= x <= 4.
+{{ polynomial("log_erfc_series",
+    [2.36191022e-06, -4.75524284e-05, 0.000462008029, -0.0029637299, 0.0145392036, -0.0599811152, -1.21634305,
+     -3.8072257, -2.66841674]) }}

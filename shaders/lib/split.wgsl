@@ -8,6 +8,7 @@ struct Split {
 
 // x itself, but compilers cannot tell, so they cannot reorder arithmetic across it. Only a NaN's payload may change.
 fn opaque(x: Real) -> Real { return real_from(min(high_word(x), 0xfff80000u), low_word(x)); }
+fn opaque4(x: vec4<Real>) -> vec4<Real> { return vec4(opaque(x.x), opaque(x.y), opaque(x.z), opaque(x.w)); }
 
 // x cut to half of its digits.
 {% if T.name == "float64" %}

@@ -96,7 +96,9 @@ fn soft_divide(a: Soft, b: Soft) -> Soft {
         let inverse_kind = select(SOFT_INFINITY - b.kind, SOFT_NAN, b.kind == SOFT_NAN);
         return soft_special(product_kind(a.kind, inverse_kind), negative);
     }
-    let division = long_division(shift_right64(a.digits, 1u), shift_right64(b.digits, 1u), PRECISION + 3u);
+    // The uniform zero keeps the loop rolled. Few operands come here, and the others must jump over it.
+    let steps = PRECISION + 3u + params.opaque_zero;
+    let division = long_division(shift_right64(a.digits, 1u), shift_right64(b.digits, 1u), steps);
     let digits = division.quotient | Words(u32(!is_zero64(division.remainder)), 0u);
     return soft_number(negative, digits, a.exponent - b.exponent - i32(PRECISION + 2u));
 }

@@ -43,19 +43,22 @@ fn load_quad(q: u32) -> Inputs {
     );
 }
 
-fn compute_quad(inputs: Inputs) -> y_Quad {
-    return y_Quad(
+alias Results = {{ "vec4<f32>" if packs else "y_Quad" }};
+
+fn compute_quad(inputs: Inputs) -> Results {
+    return Results(
 {% for lane in range(4) %}
         apply({% for name, _, access in inputs %}inputs.{{ name }}{{ "[%d]" % lane if access not in ("scalar", "repeated") }}{{ ", " if not loop.last }}{% endfor %}),
 {% endfor %}
     );
 }
 
-fn store_quad(q: u32, quad: y_Quad) {
+fn store_quad(q: u32, results: Results) {
     if 4u * q + 4u <= y_size() {
-        y_set_bits4(q, quad);
+        y_set{{ "_bits" if not packs }}4(q, results);
     } else if 4u * q < y_size() {
         // The last quad reaches into the buffer's padding, which keeps its bits.
+        let quad = {{ "array(y_encode(results.x), y_encode(results.y), y_encode(results.z))" if packs else "results" }};
         let old = y_bits4(q);
         let count = y_size() - 4u * q;
         y_set_bits4(q, y_Quad(quad[0], select(old[1], quad[1], count > 1u), select(old[2], quad[2], count > 2u), old[3]));

@@ -55,7 +55,7 @@ def test_the_bound_holds_on_a_sweep_of_bit_patterns(op, attrs, dtype, adapter):
 
 
 @pytest.mark.parametrize("dtype", [dtypes.FLOAT16, dtypes.BFLOAT16], ids=str)
-@pytest.mark.parametrize("op", ["Exp", "Log", "Sin", "Tanh", "Gelu"])
+@pytest.mark.parametrize("op", ["Exp", "Log", "Sin", "Tanh", "Gelu", "Erf", "Sigmoid"])
 def test_every_16_bit_value_is_right(op, dtype, adapter):
     assert_right(make_case(op, [bits.from_bits(np.arange(2**16), dtype)], {}), adapter)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from ...core.dtypes import FLOAT64
+from ...core.dtypes import FLOAT16, FLOAT64
 from ...core.shapes import ceil_div
 from ...program import Capabilities, Dispatch, Plan, Tensor, View, read, write
 from ..common.steps import Steps
@@ -59,6 +59,7 @@ def _dispatch(problem: Map, capabilities: Capabilities, variant: str) -> Dispatc
         "Y": y.dtype,
         "function": f"naive_{formula.name}" if variant == NAIVE else formula.name,
         "form": form,
+        "packs": in_quads and y.dtype == FLOAT16 and form in ("values", "widened"),
         "native": variant != STRICT and (problem.dtype != FLOAT64 or capabilities.float64),
     }
     return Dispatch(
