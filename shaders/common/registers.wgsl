@@ -9,36 +9,44 @@ struct Run {
     count: u32,
 }
 
+// Which columns every run has, and which none has, is known when this is compiled. Only the rest are tested.
+const SHORTEST = {{ lengths[0] }}u;
+const LONGEST = {{ lengths[1] }}u;
+const SPREAD = {{ "4u * " if aligned }}LANES;  // the columns that a team takes in one access
+
+fn columns(turn: u32, lane: u32) -> vec4<u32> {
+    return 4u * turn * LANES + {{ "vec4(4u * lane)" if aligned else "vec4(0u, 1u, 2u, 3u) * LANES + lane" }};
+}
+
+fn may_be_in(turn: u32) -> vec4<bool> { return columns(turn, 0u) < vec4(LONGEST); }
+
+fn is_in(run: Run, turn: u32, lane: u32) -> vec4<bool> {
+    return (columns(turn, 0u) + SPREAD <= vec4(SHORTEST)) | (may_be_in(turn) & (columns(turn, lane) < vec4(run.count)));
+}
+
+// With the run's first column in the place of those beyond it.
+fn safe_columns(run: Run, turn: u32, lane: u32) -> vec4<u32> { return select(vec4(0u), columns(turn, lane), is_in(run, turn, lane)); }
+
+fn load(run: Run, turn: u32, lane: u32, padding: Real) -> Four {
+    let i = run.base + safe_columns(run, turn, lane);
+    return select(Four(padding), {{ "x_get4(i.x / 4u)" if aligned else four("x_get(i.#)") }}, is_in(run, turn, lane));
+}
+
+fn store(run: Run, turn: u32, lane: u32, values: Four) {
+    let i = run.base + columns(turn, lane);
+    let is_live = is_in(run, turn, lane);
 {% if aligned %}
-fn columns(turn: u32, lane: u32) -> vec4<u32> { return 4u * (turn * LANES + lane) + vec4(0u, 1u, 2u, 3u); }
-fn is_in(run: Run, k: vec4<u32>) -> vec4<bool> { return vec4(k.x < run.count); }
-
-fn load(run: Run, k: vec4<u32>, padding: Real) -> Four {
-    return select(Four(padding), x_get4((run.base + min(k.x, run.count - 4u)) / 4u), is_in(run, k));
-}
-
-fn store(run: Run, k: vec4<u32>, values: Four) {
-    if k.x < run.count {
-        y_set4((run.base + k.x) / 4u, values);
+    if is_live.x {
+        y_set4(i.x / 4u, values);
     }
-}
 {% else %}
-fn columns(turn: u32, lane: u32) -> vec4<u32> { return (4u * turn + vec4(0u, 1u, 2u, 3u)) * LANES + lane; }
-fn is_in(run: Run, k: vec4<u32>) -> vec4<bool> { return k < vec4(run.count); }
-
-fn load(run: Run, k: vec4<u32>, padding: Real) -> Four {
-    let i = run.base + min(k, vec4(run.count - 1u));
-    return select(Four(padding), {{ four("x_get(i.#)") }}, is_in(run, k));
-}
-
-fn store(run: Run, k: vec4<u32>, values: Four) {
     for (var c = 0u; c < 4u; c++) {
-        if k[c] < run.count {
-            y_set(run.base + k[c], values[c]);
+        if is_live[c] {
+            y_set(i[c], values[c]);
         }
     }
-}
 {% endif %}
+}
 
 fn total(x: Four) -> Real { return (x.x + x.y) + (x.z + x.w); }
 

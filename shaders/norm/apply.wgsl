@@ -7,11 +7,12 @@ const WORKGROUP = {{ workgroup }}u;
 fn main(thread: Thread) {
     let i = flat_thread(thread){{ " * 4u" if aligned }};
     if i < y_size() {
-        let row = rows[rows_offset(rows_indices(i))];
+        let k = rows_offset(rows_indices(i));
+        let row = rows[k];
 {% if aligned %}
-        y_set4(i / 4u, normalised4(x_get4(i / 4u), row, scale_for4(i, 0u), bias_for4(i, 0u)));
+        y_set4(i / 4u, normalised4(x_get4(i / 4u), row, scale_for4(i, k), bias_for4(i, k)));
 {% else %}
-        y_set(i, normalised(x_get(i), row, scale_for(i, 0u), bias_for(i, 0u)));
+        y_set(i, normalised(x_get(i), row, scale_for(i, k), bias_for(i, k)));
 {% endif %}
     }
 }

@@ -21,7 +21,7 @@ const LANES = {{ lanes }}u;
     let lane = thread.local % LANES;
     var padding = {{ ("x_get4(run.base / 4u).x" if aligned else "x_get(run.base)") if centres else "Real()" }};
 {% for q in each %}
-    var x{{ q }} = load(run, columns({{ q }}u, lane), padding);
+    var x{{ q }} = load(run, {{ q }}u, lane, padding);
 {% endfor %}
 
 {% if all_halves %}
@@ -56,7 +56,7 @@ const LANES = {{ lanes }}u;
 
     var sums = vec2<Real>();
   {% for q in each %}
-    sums += deviation_sums(fma(x{{ q }}, Four(unit), Four(-pivot)), is_in(run, columns({{ q }}u, lane)));
+    sums += deviation_sums(fma(x{{ q }}, Four(unit), Four(-pivot)), is_in(run, {{ q }}u, lane));
   {% endfor %}
     sums = team_sums(sums, thread.local);
     // The deviations' own mean is what the rough mean lacks.
@@ -78,10 +78,8 @@ const LANES = {{ lanes }}u;
     }
 {% endif %}
 
-    let inverse = inverse_of(spread_of(acc));
-    acc.exponent += boost;
-    let row = scaling_of(acc, Wide(inverse.mantissa, inverse.exponent - boost));
+    let row = scaling_in_units(acc, boost);
 {% for q in each %}
-    rewrite(run, columns({{ q }}u, lane), x{{ q }}, row);
+    rewrite(run, {{ q }}u, lane, x{{ q }}, row);
 {% endfor %}
 }

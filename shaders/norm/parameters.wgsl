@@ -1,7 +1,7 @@
-{# The scale and the bias for x's element i, which is the kth of its row; and for four from there on. #}
+{# The scale and the bias for x's element i, and for four from there on. k is an index that the kernel has at hand. #}
 #import common/registers.wgsl, lib/real.wgsl
 {% for name, absent, form in (("scale", "1", scale_form), ("bias", "0", bias_form)) %}
-{% set place = "k" if form.by_column else "%s_offset(%s_indices(i))" % (name, name) %}
+{% set place = "k" if form.by_k else "%s_offset(%s_indices(i))" % (name, name) %}
 fn {{ name }}_for(i: u32, k: u32) -> Real { return {{ "%s_get(%s)" % (name, place) if form.given else "Real(%s)" % absent }}; }
 fn {{ name }}_for4(i: u32, k: u32) -> Four { return {{ "%s_get4(%s / 4u)" % (name, place) if form.in_quads else "Four(%s_for(i, k))" % name }}; }
 {% endfor %}

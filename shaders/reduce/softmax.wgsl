@@ -28,7 +28,7 @@ const LANES = {{ lanes }}u;
 {% endif %}
     let lane = thread.local % LANES;
 {% for q in each %}
-    let x{{ q }} = load(run, columns({{ q }}u, lane), infinity(0x80000000u));
+    let x{{ q }} = load(run, {{ q }}u, lane, infinity(0x80000000u));
 {% endfor %}
 
     var own = infinity(0x80000000u);
@@ -45,7 +45,7 @@ const LANES = {{ lanes }}u;
 {% endif %}
     let top = team_max(own, thread.local);
 {% for q in each %}
-    let terms{{ q }} = terms_below(top, x{{ q }});
+    let terms{{ q }} = select(Four(), terms_below(top, x{{ q }}), may_be_in({{ q }}u));
 {% endfor %}
 {% if stage == "write" %}
     for (var chunk = row * params.chunks + lane; chunk < end; chunk += LANES) {
@@ -69,7 +69,7 @@ const LANES = {{ lanes }}u;
         let rest = opaque(sums.x - TOP_TERM) + sums.y;
         let ready = prepare(Acc(top, select(rest, 0.0, rest < 0x1p-96)));
     {% for q in each %}
-        store(run, columns({{ q }}u, lane), log_shares(ready, x{{ q }}));
+        store(run, {{ q }}u, lane, log_shares(ready, x{{ q }}));
     {% endfor %}
   {% else %}
         // A row with a NaN, with +inf or with only -inf is NaN throughout.
@@ -77,7 +77,7 @@ const LANES = {{ lanes }}u;
         let inverse = rounded_quotient(1.0, sum.mantissa) * power_of_two(-sum.exponent);
         let factor = select(not_a_number(), inverse, is_finite(top));
     {% for q in each %}
-        store(run, columns({{ q }}u, lane), without_headroom(terms{{ q }} * factor));
+        store(run, {{ q }}u, lane, without_headroom(terms{{ q }} * factor));
     {% endfor %}
   {% endif %}
 {% endif %}
@@ -106,8 +106,6 @@ fn terms_below(top: f32, x: Four) -> Four {
 {% endfor %}
     return bitcast<Four>(bitcast<vec4<u32>>(series) + (bitcast<vec4<u32>>(shifted) << vec4(23u)));
 }
-
-fn opaque4(x: Four) -> Four { return Four(opaque(x.x), opaque(x.y), opaque(x.z), opaque(x.w)); }
 
 // Terms that tie with the top are summed apart, so that they do not round the small ones away one by one.
 fn ties_and_rest(terms: Four) -> vec2<f32> {

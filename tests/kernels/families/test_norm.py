@@ -131,7 +131,7 @@ def test_unusual_shapes(line, adapter):
     [
         ("LayerNormalization 'shape=2x4;3'", r"Scale of shape \(3,\) does not broadcast"),
         ("LayerNormalization outputs=2 stash_type=11", "stash_type is 11"),
-        ("LayerNormalization shape=2x20000 variant=fused", "does not fit the registers"),
+        ("LayerNormalization shape=2x70000 variant=fused", "does not fit the registers"),
         ("InstanceNormalization shape=4", "rank 2 or more"),
         ("InstanceNormalization 'shape=2x4x3;4;3'", r"B must have shape \(4,\)"),
         ("GroupNormalization num_groups=3", "does not divide X's 4 channels"),

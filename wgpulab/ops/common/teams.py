@@ -11,7 +11,7 @@ _SMALLEST_WORKGROUP = 64
 _USUAL_QUADS = 4
 _SOFTWARE_QUADS = 2  # unrolling further only adds to a software driver's time to compile
 # For teams that hold rows in registers: the fours of elements that a thread aims to hold, and the most lanes.
-QUAD_KNOBS = {"quads": (1, 2, 4, 8), "lanes": (128, 256, 512), "shuffles": (0, 1)}
+QUAD_KNOBS = {"quads": (1, 2, 4, 8), "lanes": (128, 256, 512, 1024), "shuffles": (0, 1)}
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,11 @@ class Teams:
         return cls(rows, min(power_of_two_above(ceil_div(length, share)), most))
 
     @classmethod
-    def holding(cls, rows: int, length: int, capabilities: Capabilities, bits: int = 32) -> "tuple[Teams, int]":
+    def holding(
+        cls, rows: int, length: int, capabilities: Capabilities, bits: int = 32, most: int = WORKGROUP
+    ) -> "tuple[Teams, int]":
         """Teams for shaders/common/registers.wgsl, and the fours of elements that each thread then holds."""
-        most = min(capabilities.knob("lanes", WORKGROUP), capabilities.invocations)
+        most = min(capabilities.knob("lanes", most), capabilities.invocations)
         teams = cls.sharing(rows, length, 4 * cls.usual_quads(capabilities, bits), most)
         if length % 4 and not capabilities.software:  # a lone thread would write its row a word at a time
             teams = replace(teams, lanes=max(teams.lanes, cls.sharing(rows, length, 4, 4).lanes))
@@ -39,6 +41,11 @@ class Teams:
         """Narrow elements take more, to keep as many bytes in flight."""
         on_a_gpu = _USUAL_QUADS * max(32 // bits, 1)
         return capabilities.knob("quads", _SOFTWARE_QUADS if capabilities.software else on_a_gpu)
+
+    def lengths(self, shortest: int, longest: int, aligned: bool) -> tuple[int, int]:
+        """Of the runs that they hold, rounded outwards to whole accesses so that many lengths share a shader."""
+        spread = self.lanes * (4 if aligned else 1)
+        return shortest // spread * spread, ceil_div(longest, spread) * spread
 
     @property
     def workgroup(self) -> int:

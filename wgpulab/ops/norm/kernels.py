@@ -19,6 +19,9 @@ from .problem import Normalisation
 
 # The most that one thread of the fused kernel holds in registers, in fours of elements.
 _MOST_QUADS = 16
+# A row that is too long for that takes the largest workgroup, whose threads have fewer registers each.
+_MOST_LANES = 1024
+_LONGEST_ROW = 4 * 12 * _MOST_LANES
 _LONGEST_SOFTWARE_ROW = 4096
 _MANY_ELEMENTS = 2**20
 
@@ -27,7 +30,7 @@ class _Form(NamedTuple):
     """How a kernel reads the scale or the bias."""
 
     given: bool = False
-    by_column: bool = False  # it has one value for each place in a row
+    by_k: bool = False  # it follows the place in a row in the fused kernel, or the row in the other
     in_quads: bool = False
 
 
@@ -85,6 +88,7 @@ def _pass(
             "divisor": problem.formula.divisor,
             "measures": problem.measures,
             "aligned": False,
+            "lengths": (0, 0),
             "all_halves": all(each.dtype == FLOAT16 for each in (problem.x, problem.y, *problem.operands.values())),
             "keeps_moments": "moments" in bindings,
             **options,
@@ -116,8 +120,9 @@ def _rewrite(
         in_quads = aligned and view.strides[-1] == 1
         by_column = name == "fused" and view.shape[-1] == problem.count and view.strides in ((1,), (0, 1))
         by_column &= problem.operands[role].size == problem.count
+        by_row = name == "apply" and view == problem.broadcast(problem.row_shape)
         bindings[role] = read(problem.operands[role], 4 if in_quads else 1, view)
-        forms[f"{role}_form"] = _Form(True, by_column, in_quads)
+        forms[f"{role}_form"] = _Form(True, by_column or by_row, in_quads)
     return _pass(problem, name, workgroups, bindings, aligned=aligned, **forms, **options)
 
 
@@ -137,7 +142,8 @@ def _finalize(problem: Normalisation, moments: Records, rows: Records | None = N
 def _teams(problem: Normalisation, capabilities: Capabilities) -> tuple[Teams, int]:
     # A few rows cannot keep memory busy anyway, and are done sooner by more threads.
     bits = problem.x.dtype.bits if problem.x.size >= _MANY_ELEMENTS else 32
-    return Teams.holding(problem.rows, problem.count, capabilities, bits)
+    is_long = 4 * _MOST_QUADS * WORKGROUP < problem.count <= _LONGEST_ROW and not capabilities.software
+    return Teams.holding(problem.rows, problem.count, capabilities, bits, _MOST_LANES if is_long else WORKGROUP)
 
 
 def _fused(problem: Normalisation, capabilities: Capabilities) -> list[Dispatch]:
@@ -145,7 +151,9 @@ def _fused(problem: Normalisation, capabilities: Capabilities) -> list[Dispatch]
     teams = replace(teams, shuffles=teams.shuffles and problem.working != FLOAT64)  # shuffling f64 is not portable
     moments = _moments(problem)
     extra = {"moments": write(moments)} if problem.statistics else {}
-    fused = _rewrite(problem, "fused", teams.workgroups, extra, _is_aligned(problem), quads=quads, **teams.options)
+    aligned = _is_aligned(problem)
+    options = {"quads": quads, "lengths": teams.lengths(problem.count, problem.count, aligned), **teams.options}
+    fused = _rewrite(problem, "fused", teams.workgroups, extra, aligned, **options)
     return [fused, *_finalize(problem, moments)]
 
 

@@ -11,7 +11,7 @@ from .problem import Stage
 
 # Items that one thread may fold. It bounds rounding error, and Mesa 22 ends loops after 65,535 turns.
 MOST_STEPS = 4096
-_FEWEST_STEPS = 4
+_FEWEST_STEPS, _PLENTY_OF_STEPS = 4, 12
 _USUAL_BATCH, _DEEP_BATCH = 4, 8
 _SWEPT_STEPS = 8
 _SMALL_TEAM = 32  # a GPU cannot start workgroups of this size fast enough, so such teams share one
@@ -22,7 +22,7 @@ _SOFTWARE_THREADS = 2**9
 
 _BATCH = {"batch": (1, 2, 4, 8)}
 _WORKGROUP = {"lanes": (32, 64, 128, 256), **_BATCH}
-_TEAM = {**_WORKGROUP, "lanes": (4, 8, 16, 32, 64, 128, 256), "shuffles": (0, 1)}
+_TEAM = {**_WORKGROUP, "lanes": (1, 2, 4, 8, 16, 32, 64, 128, 256), "shuffles": (0, 1)}
 _TILE = {"across": (8, 16, 32, 64), **_BATCH}
 KNOBS: dict[str, Mapping[str, Sequence[int]]] = {
     "thread": _BATCH,
@@ -110,7 +110,12 @@ class Planner:
         return Geometry(contiguous=False, width=self.width)
 
     def vec4(self) -> Geometry:
-        return self._teams(self._lanes(self.stage.length // 4, 1), 4)
+        # Where rows are plenty, fewer lanes with longer walks spend less on setting out and on merging.
+        most = power_of_two_above(max(self.stage.length // (4 * _PLENTY_OF_STEPS), 1))
+        is_spare = self._is_light and not self.rewrites_rows and self.stage.rows * most >= _GPU_THREADS
+        return self._teams(
+            self._lanes(self.stage.length // 4, 1, most if is_spare and most < _SMALL_TEAM else WORKGROUP), 4
+        )
 
     def team(self) -> Geometry:
         return self._teams(self._lanes(self.stage.length, 1, _SMALL_TEAM), 1)

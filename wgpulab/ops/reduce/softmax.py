@@ -32,21 +32,18 @@ def _build(problem: Reduction, capabilities: Capabilities) -> Plan:
     assert isinstance(problem.y, Tensor)
     length, flat = problem.stages[0].length, View.contiguous((problem.x.size,))
     teams, quads, chunks = _layout(problem, capabilities)
-    width = 1 if length % 4 else 4
+    width, span = 1 if length % 4 else 4, 4 * quads * teams.lanes
+    lengths = teams.lengths(length if chunks == 1 else 0, min(length, span), width == 4)
+    options = {"op": problem.op, "quads": quads, "aligned": width == 4, "lengths": lengths, **teams.options}
 
     def sweep(stage: str, **bindings: Binding) -> Dispatch:
         return Dispatch(
             "reduce/softmax.wgsl",
             teams.workgroups,
             {"x": read(problem.x, width, flat), **bindings},
-            {
-                "slots": u32(teams.rows),
-                "length": u32(length),
-                "chunks": u32(chunks),
-                "span": u32(4 * quads * teams.lanes),
-            },
+            {"slots": u32(teams.rows), "length": u32(length), "chunks": u32(chunks), "span": u32(span)},
             FLOAT32,
-            {"op": problem.op, "stage": stage, "quads": quads, "aligned": width == 4, **teams.options},
+            options | {"stage": stage},
             (problem.reducer.template,),
             (problem.reducer.accumulator,),
         )
