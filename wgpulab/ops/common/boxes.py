@@ -36,6 +36,8 @@ from .folds import Fold
 MOST_TAPS = 512  # in one piece of a box that is cut
 _MOST_TURNS = 30_000  # with a retry, under the 65,535 after which Mesa 22 ends a thread's loops
 _PLENTY_OF_THREADS = 2**15
+_BUSY_THREADS = 2**17
+_PLANES = (1, 2, 4, 8)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Walk:
     gaps: bool = False  # some taps are left out
     fill: Array | None = None  # the value of an output whose box `is_filled`
     sides_depend_on_data: bool = False
+    has_planes: bool = False  # the first axis of both views only moves the boxes, by its stride
     preparation: Sequence[Dispatch] = ()
     faults: Sequence[Fault] = ()
     more_outputs: Sequence[Tensor] = ()
@@ -68,6 +71,7 @@ def _dispatch(
     buffers: Mapping[str, Binding],
     uniforms: Mapping[str, Uniform],
     naive: bool = False,
+    planes: int = 1,
 ) -> Dispatch:
     x, y, fold = walk.x, walk.y, walk.fold
     if items > MAX_ELEMENTS:
@@ -96,6 +100,7 @@ def _dispatch(
             "workgroup": workgroup,
             "rank": len(walk.sides),
             "run": MOST_TAPS,
+            "planes": planes,
             "split": "merged" in buffers,
             "weighted": walk.weighted,
             "gaps": walk.gaps,
@@ -155,12 +160,22 @@ def _needs_cutting(walk: Walk, capabilities: Capabilities) -> bool:
     return not walk.sides_depend_on_data and (walk.y.size < _PLENTY_OF_THREADS or sum(walk.sides) > LONGEST_CHAIN)
 
 
+def _whole(walk: Walk, capabilities: Capabilities, workgroup: int, naive: bool) -> Dispatch:
+    """Finding a box costs more than walking a small one, so planes share that while there are threads to spare."""
+    items, planes = walk.y.size, 1
+    if walk.has_planes and walk.y_shape and items and not naive:
+        spare = 1 if capabilities.software else min(items // _BUSY_THREADS, walk.y_shape[0])
+        planes = capabilities.knob("planes", max(each for each in _PLANES if each <= max(spare, 1)))
+        items = items // walk.y_shape[0] * ceil_div(walk.y_shape[0], planes)
+    return _dispatch(walk, "walk", items, workgroup, {}, {}, naive, planes)
+
+
 def build(walk: Walk, capabilities: Capabilities, naive: bool = False) -> Plan:
     workgroup = capabilities.knob("workgroup", WORKGROUP)
     if naive:
         walk = walk.textbook or walk
     if naive or not _needs_cutting(walk, capabilities):
-        passes = [_dispatch(walk, "walk", walk.y.size, workgroup, {}, {}, naive)]
+        passes = [_whole(walk, capabilities, workgroup, naive)]
     elif walk.sides_depend_on_data:
         return _measure_first(walk, capabilities)
     else:
@@ -175,7 +190,7 @@ KERNELS = Kernels[Walk](
             "walk",
             "One thread walks each output's box of inputs. A large box is cut into pieces that a later pass merges.",
             build,
-            knobs={"workgroup": (32, 64, 128, 256)},
+            knobs={"workgroup": (32, 64, 128, 256), "planes": _PLANES},
         ),
         Variant(
             NAIVE,

@@ -48,6 +48,7 @@ def walk_windows(x: Tensor, laid: Sequence[Window], fold: Fold, counts_padding: 
         fold,
         x_shape=(planes, *(window.size for window in laid)),
         y_shape=(planes, *counts),
+        has_planes=True,
         uniforms={
             "kernel": array("u32", (window.kernel for window in laid)),
             "strides": array("u32", (window.stride for window in laid)),

@@ -104,6 +104,7 @@ def _lower(node: Node) -> Walk:
             "taps": 0 if kind.antialias else widths[0],
             "weight_type": blending.weight_dtype(x.dtype).value_type if blends else None,
         },
+        has_planes=0 not in resized,
         weighted=blends,
         gaps=blends or kind.crops,
         fill=_fill(node) if kind.crops else None,

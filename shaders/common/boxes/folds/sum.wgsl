@@ -7,6 +7,6 @@ fn store(output: u32, box: Box, total: Acc) {
 {% if mean %}
     y_set(output, narrow(wide_divide(to_wide(total), divisor(box))));
 {% else %}
-    y_set(output, narrow(to_wide(total)));
+    y_set(output, select(narrow(to_wide(total)), total.value, total.exponent == 0));
 {% endif %}
 }
