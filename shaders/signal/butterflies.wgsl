@@ -22,6 +22,21 @@ fn transform_8(x: array<Complex, 8>) -> array<Complex, 8> {
         even[0] - odd[0], even[1] - odd[1], even[2] - odd[2], even[3] - odd[3],
     );
 }
+
+fn transform_16(x: array<Complex, 16>) -> array<Complex, 16> {
+    const NEAR = Complex(0.9238795325112867, -0.3826834323650898);  // a sixteenth of a turn
+    const FAR = -NEAR.yx;  // and three
+    let even = transform_8(array(x[0], x[2], x[4], x[6], x[8], x[10], x[12], x[14]));
+    let z = transform_8(array(x[1], x[3], x[5], x[7], x[9], x[11], x[13], x[15]));
+    let odd = array(
+        z[0], times(z[1], NEAR), (turned(z[2]) + z[2]) * 0.7071067811865476, times(z[3], FAR),
+        turned(z[4]), times(turned(z[5]), NEAR), (turned(z[6]) - z[6]) * 0.7071067811865476, times(turned(z[7]), FAR),
+    );
+    return array(
+        {% for k in range(8) %}even[{{ k }}] + odd[{{ k }}],{{ " " if not loop.last }}{% endfor +%}
+        {% for k in range(8) %}even[{{ k }}] - odd[{{ k }}],{{ " " if not loop.last }}{% endfor +%}
+    );
+}
 {% for radix, roots in odd_roots %}
   {% set half = range(1, radix // 2 + 1) %}
 

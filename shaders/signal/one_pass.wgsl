@@ -66,9 +66,12 @@ fn main(thread: Thread) {
         set_bin(signal, k, Complex(scaled_back(bin.x, scale), scaled_back(bin.y, scale)));
     }
     let first = bin_offset(signal, 0u);
-    for (var k = select(bins, lane, is_plain); k < bins; k += LANES) {
-        set_parts(first + k * y_stride(2u), finished(held[slot(team * POINTS + k)]));
+    let end = select(0u, bins, is_plain);
+{% for turn in each %}
+    if lane + {{ turn }}u * LANES < end {
+        set_parts(first + (lane + {{ turn }}u * LANES) * y_stride(2u), finished(held[slot_after(team * POINTS + lane, {{ turn }}u * LANES)]));
     }
+{% endfor %}
 }
 
 fn watched_sample(signal: u32, j: u32) -> Complex {

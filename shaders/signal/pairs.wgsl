@@ -1,5 +1,12 @@
-{# In the place of those in samples.wgsl, for tensors that are bound with a complex number as one element. #}
+{# In the place of those in samples.wgsl: what one_pass.wgsl knows when it is compiled, and access to tensors that #}
+{# are bound with a complex number as one element. #}
 #import signal/complex.wgsl, lib/floats.wgsl
+fn is_inverse() -> bool { return {{ inverse | lower }}; }
+fn is_half() -> bool { return {{ is_half | lower }}; }
+fn is_complex() -> bool { return {{ ("x" in pairs) | lower }}; }
+{% if not is_padded %}
+fn has_sample(j: u32) -> bool { return true; }
+{% endif %}
 {% if "x" in pairs %}
   {% if stored.bits == 32 %}
 fn parts_at(at: u32) -> Complex { return bitcast<Complex>(x_bits(at / 2u)); }

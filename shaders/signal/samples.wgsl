@@ -3,6 +3,11 @@
 // Many signals are transformed a piece at a time, and the stages count them from their piece's start.
 fn among_all(signal: u32) -> u32 { return {{ "corner_get(0u) + " if in_pieces }}signal; }
 
+fn is_inverse() -> bool { return params.inverse == 1u; }
+fn is_half() -> bool { return params.is_half == 1u; }
+fn has_sample(j: u32) -> bool { return j < x_shape(2u); }
+fn is_complex() -> bool { return x_shape(3u) == 2u; }
+
 // The offset in x of a signal's j-th sample.
 fn sample_offset(signal: u32, j: u32) -> u32 {
     return x_offset(x_Indices(signal / x_shape(1u), signal % x_shape(1u), j, 0u));
@@ -12,18 +17,18 @@ fn sample_offset(signal: u32, j: u32) -> u32 {
 // between two conjugates.
 fn plain_sample(signal: u32, j: u32) -> Complex {
     // Half of a real signal's spectrum stands for its mirror image too, so the two ends are real.
-    let is_mirrored = params.is_half == 1u && j > params.length - j;
-    let is_end = params.is_half == 1u && (j == 0u || j == params.length - j);
+    let is_mirrored = is_half() && j > params.length - j;
+    let is_end = is_half() && (j == 0u || j == params.length - j);
     let source = select(j, params.length - j, is_mirrored);
     // With no branch, so that a thread's loads can all be on their way at once.
-    let is_given = source < x_shape(2u);
+    let is_given = has_sample(source);
     let at = select(0u, sample_offset(signal, source), is_given);
     let parts = parts_at(at);
-    let imaginary = flip_sign(parts.y, u32(is_mirrored != (params.inverse == 1u)) << 31u);
-    return select(Complex(), Complex(parts.x, imaginary), vec2(is_given, is_given & (x_shape(3u) == 2u) & !is_end));
+    let imaginary = flip_sign(parts.y, u32(is_mirrored != is_inverse()) << 31u);
+    return select(Complex(), Complex(parts.x, imaginary), vec2(is_given, is_given & is_complex() & !is_end));
 }
 
-fn parts_at(at: u32) -> Complex { return Complex(x_get(at), x_get(at + u32(x_shape(3u) == 2u))); }
+fn parts_at(at: u32) -> Complex { return Complex(x_get(at), x_get(at + u32(is_complex()))); }
 
 fn wide_sample(signal: u32, j: u32) -> array<Wide, 2> {
     let parts = plain_sample(signal, j);
@@ -54,7 +59,7 @@ fn scaled_back(part: Real, scale: u32) -> Real {
 
 // Undoes the first conjugate of an inverse, and divides by the length.
 fn finished(sum: Complex) -> Complex {
-    if params.inverse == 1u {
+    if is_inverse() {
         return conjugate(sum) / Real(params.length);
     }
     return sum;

@@ -1,49 +1,54 @@
 #import sort/items.wgsl, lib/grid.wgsl
-// Merges sorted runs in pairs. A thread makes ITEMS neighbouring results: a binary search finds how many
-// of the results before them come from each run, and it merges on from there.
+// Merges sorted runs, WAYS at a time. A thread takes one item, and counts by binary searches how many of the other
+// runs' items precede it. Neighbouring threads have close items, so their searches read the same memory.
 
 const WORKGROUP = {{ workgroup }}u;
-const ITEMS = {{ items }}u;
+const WAYS = {{ ways }}u;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
-    let threads_per_run = (params.kept + ITEMS - 1u) / ITEMS;
-    let merged = flat_thread(thread) / threads_per_run;
-    if merged >= params.rows * params.runs {
+    let slot = flat_thread(thread) / params.source_kept;
+    if slot >= params.rows * params.runs * WAYS {
         return;
     }
-    let row = merged / params.runs;
-    let run = merged % params.runs;
-    let first = flat_thread(thread) % threads_per_run * ITEMS;
+    let row = slot / WAYS / params.runs;
+    let run = slot / WAYS % params.runs;
+    let way = slot % WAYS;
+    var rank = flat_thread(thread) % params.source_kept;
+    // Padding stands for the runs that the last merge lacks.
+    let own_run = run_of(row, run * WAYS + way);
+    var own = padding();
+    if own_run.length > 0u {
+        own = source[own_run.first + rank];
+    }
 
-    var from_left = 0u;
-    var most = first;
-    while from_left < most {
-        let middle = (from_left + most) / 2u;
-        if precedes(item_of(row, 2u * run, middle), item_of(row, 2u * run + 1u, first - 1u - middle)) {
-            from_left = middle + 1u;
-        } else {
-            most = middle;
+    var others = array<Run, WAYS - 1u>();
+    var counts = array<u32, WAYS - 1u>();
+    for (var i = 0u; i < WAYS - 1u; i++) {
+        others[i] = run_of(row, run * WAYS + i + u32(i >= way));
+    }
+    // With no branch, so that all the searches' loads are on their way at once.
+    for (var step = 1u << firstLeadingBit(params.source_kept); step > 0u; step /= 2u) {
+        for (var i = 0u; i < WAYS - 1u; i++) {
+            let count = min(counts[i] + step, params.source_kept);
+            counts[i] = select(counts[i], count, precedes(source[others[i].first + count - 1u], own));
         }
     }
-    var left = item_of(row, 2u * run, from_left);
-    var right = item_of(row, 2u * run + 1u, first - from_left);
-    for (var rank = first; rank < min(first + ITEMS, params.kept); rank++) {
-        if precedes(left, right) {
-            emit(row, run, rank, left);
-            from_left++;
-            left = item_of(row, 2u * run, from_left);
-        } else {
-            emit(row, run, rank, right);
-            right = item_of(row, 2u * run + 1u, rank + 1u - from_left);
-        }
+    // Only padding can tie, and then an earlier run's comes first.
+    for (var i = 0u; i < WAYS - 1u; i++) {
+        rank += select(min(counts[i], others[i].length), params.source_kept, i < way && own.index == padding().index);
+    }
+    if rank < params.kept {
+        emit(row, run, rank, own);
     }
 }
 
-// Padding follows each run, and stands for the missing partner of an odd one.
-fn item_of(row: u32, run: u32, rank: u32) -> Item {
-    if run < params.source_runs && rank < params.source_kept {
-        return source[(row * params.source_runs + run) * params.source_kept + rank];
-    }
-    return padding();
+struct Run {
+    first: u32,
+    length: u32,
+}
+
+fn run_of(row: u32, run: u32) -> Run {
+    let first = (row * params.source_runs + min(run, params.source_runs - 1u)) * params.source_kept;
+    return Run(first, select(0u, params.source_kept, run < params.source_runs));
 }

@@ -34,6 +34,8 @@ def test_known_orders(dtype, x, largest, want, adapter):
     "line",
     [
         "TopK shape=2x5003 k=5003 pattern=ties",
+        "TopK shape=1x17500 k=17500 dtype=int8",
+        "TopK shape=2x2100 k=1500 dtype=int64 pattern=extremes",
         "TopK shape=3x7001 k=300 pattern=nan",
         "TopK shape=2x40001 k=50 pattern=ramp",
         "TopK shape=3000x3 axis=0 k=7 pattern=constant",

@@ -13,10 +13,9 @@ from ...program import Capabilities, Dispatch, Plan, Tensor, read, u32
 from ..spec.variants import WORKGROUP, Variant
 from .problem import Transform, radices_of
 
-_RADICES = (8, 4, 2, 3, 5, 7, 11, 13)
+_RADICES = (16, 8, 4, 2, 3, 5, 7, 11, 13)
 _POINT_BYTES = 9  # with the gaps between them
-_LONG = 1024  # from here on, more threads with fewer points each hide the barriers better
-_USUAL_WORKGROUP = 128
+_USUAL_WORKGROUP = 64
 
 
 def _roots(turns: Array, whole: int) -> Array:
@@ -38,9 +37,8 @@ def _in_pairs(tensor: Tensor) -> Tensor:
 def _build(transform: Transform, capabilities: Capabilities) -> Plan:
     points, radices = transform.length, radices_of(transform.length, _RADICES) or []
     stages = tuple(zip(radices, itertools.accumulate(radices, operator.mul, initial=1), strict=False))
-    lanes = min(
-        power_of_two_above(ceil_div(points, capabilities.knob("points", 4 if points >= _LONG else 8))), WORKGROUP
-    )
+    share = capabilities.knob("points", 8 if capabilities.software else max(_RADICES))
+    lanes = min(power_of_two_above(ceil_div(points, share)), WORKGROUP)
     workgroup = max(lanes, capabilities.knob("workgroup", _USUAL_WORKGROUP))
     signals = workgroup // lanes
     while signals * (points * _POINT_BYTES + 8) > capabilities.workgroup_bytes:
@@ -53,6 +51,9 @@ def _build(transform: Transform, capabilities: Capabilities) -> Plan:
         "stages": stages,
         "odd_roots": tuple((radix, tuple(_roots(np.arange(radix), radix).tolist())) for radix in odd),
         "windowed": transform.window is not None,
+        "inverse": transform.inverse,
+        "is_half": transform.is_half,
+        "is_padded": transform.x_view.shape[2] < points,
         "in_pieces": False,
     }
     bindings = transform.inputs | transform.output | {"roots": read(_table(stages))}
@@ -74,7 +75,7 @@ def _refusal(transform: Transform, capabilities: Capabilities) -> str | None:
     if transform.length * _POINT_BYTES + 8 > capabilities.workgroup_bytes:
         return f"{transform.length:,} points do not fit workgroup memory"
     if not radices_of(transform.length, _RADICES):
-        return f"{transform.length:,} has a prime factor above {max(_RADICES)}"
+        return f"{transform.length:,} has a prime factor above {_RADICES[-1]}"
     return None
 
 
@@ -83,5 +84,5 @@ VARIANT = Variant(
     "A mixed-radix FFT in workgroup memory, which reads and writes each signal once.",
     _build,
     _refusal,
-    {"workgroup": (64, 128, 256), "points": (4, 8, 16)},
+    {"workgroup": (32, 64, 128, 256), "points": (4, 8, 16)},
 )

@@ -9,7 +9,7 @@ from ...program import Binding, Dispatch, Records, Struct, Tensor, read, u32, wr
 from ..spec.variants import WORKGROUP, per_thread
 
 _TILE = 1024  # items that fit in the baseline's workgroup memory, whatever their dtype
-_MERGED_BY_THREAD = 4
+_MOST_WAYS = 4
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _pass(
 
 
 def sort(ranking: Ranking) -> list[Dispatch]:
-    """Sort tiles, then merge them in pairs. Only the first k of a run are kept."""
+    """Sort tiles, then merge them, a few at a time. Only the first k of a run are kept."""
     span = min(power_of_two_above(ranking.candidates), _TILE)
     runs, kept = ceil_div(ranking.candidates, span), min(ranking.k, span)
 
@@ -98,13 +98,14 @@ def sort(ranking: Ranking) -> list[Dispatch]:
     spare: Records | None = None
     while source := sink:
         sizes = {"source_runs": runs, "source_kept": kept}
-        runs, kept = ceil_div(runs, 2), min(ranking.k, 2 * kept)
+        ways = min(runs, _MOST_WAYS)
+        workgroups = ceil_div(ranking.rows * ceil_div(runs, ways) * ways * kept, WORKGROUP)
+        runs, kept = ceil_div(runs, ways), min(ranking.k, ways * kept)
         sink = runs_buffer()
         if sink and spare and spare.size >= sink.size:
             sink = spare
-        workgroups = ceil_div(ranking.rows * runs * ceil_div(kept, _MERGED_BY_THREAD), WORKGROUP)
         sizes |= {"runs": runs, "kept": kept}
-        passes.append(_pass(ranking, "merge", workgroups, sizes, source, sink, items=_MERGED_BY_THREAD))
+        passes.append(_pass(ranking, "merge", workgroups, sizes, source, sink, ways=ways))
         spare = source
     return passes
 
