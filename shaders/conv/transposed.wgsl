@@ -17,14 +17,18 @@ fn path_of(marks: vec4<u32>) -> Path {
     {
         let size = sizes_at({{ axis }}u);
         let stride = strides_at({{ axis }}u);
-        let dilation = dilations_at({{ axis }}u);
-        let place = pixel % counts_at({{ axis }}u) + pads_at({{ axis }}u);
-        let first = place - min(place / stride, size - 1u) * stride;
-        let turn = visit % visits_at({{ axis }}u);
-        let tap = select(turn, first + turn * stride, dilation == 1u);
-        let shifted = place - tap * dilation;
+        let place = pixel{{ " %% counts_at(%du)" % axis if axis }} + pads_at({{ axis }}u);
+        let turn = visit{{ " %% visits_at(%du)" % axis if axis }};
+  {% if dilated[axis] %}
+        let tap = turn;
+        let shifted = place - tap * dilations_at({{ axis }}u);
         let source = shifted / stride;
-        path.exists = path.exists && tap < taps_at({{ axis }}u) && source < size && source * stride == shifted;
+        path.exists &= source * stride == shifted;
+  {% else %}
+        let source = min(place / stride, size - 1u) - turn;
+        let tap = place - source * stride;
+  {% endif %}
+        path.exists &= (tap < taps_at({{ axis }}u)) & (source < size);
         path.source += source * source_stride;
         path.tap += tap * tap_stride;
   {% if axis %}

@@ -19,6 +19,10 @@ def folded_grid(monkeypatch):
     monkeypatch.setattr(Dispatch, "grid", property(lambda self: (2 * bool(self.workgroups), self.workgroups // 2 + 1)))
 
 
+# They share the contraction family's variants, but are never one product of matrices that lie in quads.
+NO_MATRIX = ("CausalConvWithState", "ConvTranspose", "DeformConv", "GroupedMatMul")
+
+
 def ops_and_dtypes(among=None):
     return [(str(op), dtype) for op in wl.ops() for dtype in op.dtypes if among is None or dtype in among]
 
@@ -52,7 +56,7 @@ def test_every_legal_variant_is_right(op, dtype, adapter, folded_grid):
         for pattern in patterns:
             ran.update(assert_every_variant_right(layout, adapter, pattern=pattern, seed=1))
     if dtype == "float32":
-        assert ran == set(INFO[op].variants) - {"naive", "plain", "tensor_cores"}
+        assert ran == set(INFO[op].variants) - {"naive", "plain", "tensor_cores", *["few_rows"] * (op in NO_MATRIX)}
 
 
 # The built-ins of the elementary functions are only near; test_functions.py holds them to that.

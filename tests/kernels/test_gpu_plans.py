@@ -6,6 +6,7 @@ from checking import assert_right, patterns_for
 
 import wgpulab as wl
 from wgpulab.check.arguments import make_case
+from wgpulab.program import Capabilities
 from wgpulab.runtime.halves import converts_halves_exactly
 
 
@@ -66,10 +67,18 @@ def test_they_are_right_with_and_without_runtime_checks(line, checks, adapter, m
         "Hardmax shape=70x27 dtype=float16",
         "LayerNormalization shape=5x40001",
         "LayerNormalization shape=70x10",
+        "LayerNormalization shape=2x16400 dtype=float16",
         "LogSoftmax shape=33x21 dtype=float16",
         "LogSoftmax shape=3x40001",
         "LogSoftmax shape=70x300",
         "MatMul 'shape=260x257;257x7'",
+        "MatMul 'shape=2x3x300;300x72' variant=few_rows:chunks=2",
+        "Gemm 'shape=11x300;70x300;70' transB=1 alpha=0.5 variant=few_rows",
+        "Gemm 'shape=7x1028;40x1028' transB=1 dtype=float16 variant=few_rows:lanes=16",
+        "MaxPool shape=1x7x9x9 kernel_shape=3,2 pads=1,0,1,1 outputs=2 variant=walk:planes=4",
+        "AveragePool shape=1x7x9x9 kernel_shape=2,3 dtype=float16 variant=walk:planes=2",
+        "Resize shape=3x3x5x6 mode=cubic variant=walk:planes=8",
+        "ReduceMean shape=301x49 axes=1 variant=vec4:lanes=1",
         "MatMulNBits shape=7x320 N=37",
         "MatMulNBits shape=1x330 N=9 dtype=float16",
         "QuantizeLinear shape=127x5 dtype=float16",
@@ -83,6 +92,7 @@ def test_they_are_right_with_and_without_runtime_checks(line, checks, adapter, m
         "ScatterND 'shape=3x8;700x1' reduction=add",
         "Softmax shape=2100x12 axis=0",
         "Softmax shape=700x10",
+        "Softmax shape=9x197",
     ],
 )
 def test_their_short_cuts_are_right_on_every_pattern(line, adapter):
@@ -97,6 +107,21 @@ def test_each_element_of_a_ragged_row_is_read_once(length, adapter):
     x = np.tile(np.eye(length, dtype=np.float32), (4, 1)) + 1
     assert wl.run("ArgMax", x, axis=1, keepdims=0, adapter=adapter).tolist() == 4 * list(range(length))
     assert (wl.run("ReduceSum", x, axes=[1], adapter=adapter) == length + 1).all()
+
+
+@pytest.mark.parametrize(
+    ("line", "variant"),
+    [
+        ("MatMul 'shape=8x1024;1024x1024'", "few_rows"),
+        ("Gemm 'shape=2x1024;1024x1024' transB=1 dtype=float16", "few_rows"),
+        ("MatMul 'shape=1x1024;1024x1024'", "dot"),
+        ("MatMul 'shape=9x1024;1024x1024'", "tiled"),
+        ("GroupNormalization shape=1x4x128x128 num_groups=2", "fused"),
+    ],
+)
+def test_the_rules_choose_by_shape(line, variant):
+    case = make_case(line, [], {})
+    assert case.declaration.plan(case.node, Capabilities(invocations=1024))[0] == variant
 
 
 def test_one_tiny_or_huge_term_sends_a_sum_back_to_the_careful_walk(adapter):

@@ -34,6 +34,14 @@ class Capabilities:
     def knob(self, name: str, default: int) -> int:
         return dict(self.knobs).get(name, default)
 
+    def refusal_of_tile(self, threads: int, nbytes: int) -> str | None:
+        """Why a workgroup of so many threads, with so much memory, cannot run."""
+        if threads > self.invocations:
+            return f"its tile needs {threads:,} threads, and the adapter allows {self.invocations:,}"
+        if nbytes > self.workgroup_bytes:
+            return f"its tile needs {nbytes:,} bytes, and the adapter allows {self.workgroup_bytes:,}"
+        return None
+
     @property
     def shuffles(self) -> bool:
         """Whether a team combines through subgroup shuffles, which only pay on a real GPU."""

@@ -1,4 +1,4 @@
-#import contract/low_bit/weights.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/wide.wgsl
+#import common/blocks.wgsl, contract/low_bit/weights.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/wide.wgsl
 // MatMulNBits on the weights as they are stored. A team of LANES threads makes four neighbouring outputs of ROWS rows.
 // Each thread takes a span of terms at a time: it reads their weights in one access for each column, unpacks them
 // once for all rows, reads A once for all columns, and applies the scale once for the span.
@@ -75,23 +75,6 @@ fn with_span(before: Sums, row: u32, columns: vec4<u32>, span: u32) -> Sums {
     return Sums({% for i in rows %}fma(sums[{{ i }}], scale, before[{{ i }}]), {% endfor %});
 }
 
-fn add_product(sum: vec4<f32>, block: mat4x4<f32>, by: vec4<f32>) -> vec4<f32> {
-    return fma(block[3], by.wwww, fma(block[2], by.zzzz, fma(block[1], by.yyyy, fma(block[0], by.xxxx, sum))));
-}
-
-// The four lowest codes, less the zero point.
-fn steps(codes: u32, zero: f32) -> vec4<f32> {
-    let shifts = vec4(0u, 1u, 2u, 3u) * WIDTH;
-{% if width < 8 and zeros != "floats" %}
-    // Each code stays where it is, under an exponent that makes its lowest bit count 1. That spares a conversion.
-    let exponents = (vec4(150u) - shifts) << vec4(23u);
-    let floats = bitcast<vec4<f32>>((vec4(codes) & (vec4(CODE_MASK) << shifts)) | exponents);
-    return floats - bitcast<vec4<f32>>((vec4(u32(zero)) << shifts) | exponents);
-{% else %}
-    return vec4<f32>((vec4(codes) >> shifts) & vec4(CODE_MASK)) - zero;
-{% endif %}
-}
-
 {% if is_whole %}
 fn a_quad(row: u32, k: u32) -> vec4<f32> { return a_get4(row * (params.terms / 4u) + k / 4u); }
 fn a_term(row: u32, k: u32) -> f32 { return a_quad(row, k)[k % 4u]; }
@@ -134,7 +117,11 @@ fn finish(row: u32, first: u32, columns: vec4<u32>, sums: vec4<f32>) {
         }
         results = vec4(narrow(wide_x), narrow(wide_y), narrow(wide_z), narrow(wide_w));
     }
+{% if stores_quads %}
+    y_set4((row * params.columns + first) / 4u, results);
+{% else %}
     for (var at = 0u; at < min(4u, params.columns - first); at++) {
         y_set(row * params.columns + first + at, results[at]);
     }
+{% endif %}
 }

@@ -14,9 +14,8 @@ fn main(thread: Thread) {
 fn weight_at(column: u32, k: u32) -> f32 {
 {% if zeros != "floats" %}
     // A whole number times a normal scale cannot be flushed.
-    let scale = scale_of(column, k / BLOCK);
-    if exponent_field(scale) != 0 {
-        return (f32(code_of(column, k)) - zero_of(column, k / BLOCK)) * scale;
+    if exponent_field(scale_of(column, k / BLOCK)) != 0 {
+        return plain_weight(column, k);
     }
 {% endif %}
     return weight_of(column, k);

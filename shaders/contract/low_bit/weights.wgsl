@@ -1,5 +1,5 @@
 {# MatMulNBits' weights. Each column is a run of blocks, and each word holds its codes from the lowest bits up. #}
-#import lib/real.wgsl, lib/wide.wgsl
+#import lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
 const WIDTH = {{ width }}u;
 const BLOCK = {{ block }}u;
 const CODE_MASK = {{ 2 ** width - 1 }}u;
@@ -20,6 +20,24 @@ fn zero_of(column: u32, block: u32) -> f32 {
 {% else %}
     return {{ "zeros_get(column * params.blocks + block)" if zeros else 2.0 ** (width - 1) }};
 {% endif %}
+}
+
+// The four lowest codes, less the zero point.
+fn steps(codes: u32, zero: f32) -> vec4<f32> {
+    let shifts = vec4(0u, 1u, 2u, 3u) * WIDTH;
+{% if width < 8 and zeros != "floats" %}
+    // Each code stays where it is, under an exponent that makes its lowest bit count 1. That spares a conversion.
+    // With the uniform zero an exponent stays in a register, and masking and merging are then one instruction.
+    let exponents = ((vec4(150u) - shifts) << vec4(23u)) + params.opaque_zero;
+    let floats = bitcast<vec4<f32>>((vec4(codes) & (vec4(CODE_MASK) << shifts)) | exponents);
+    return floats - opaque4(bitcast<vec4<f32>>(exponents) + zero);
+{% else %}
+    return vec4<f32>((vec4(codes) >> shifts) & vec4(CODE_MASK)) - zero;
+{% endif %}
+}
+
+fn plain_weight(column: u32, k: u32) -> f32 {
+    return (f32(code_of(column, k)) - zero_of(column, k / BLOCK)) * scale_of(column, k / BLOCK);
 }
 
 // The nearest float32, whatever the driver does with subnormals.

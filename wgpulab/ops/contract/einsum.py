@@ -190,6 +190,10 @@ OPS = [
         sample=_sample_einsum,
         example_attrs=_example_equation,
         cost=multiply_adds(lambda node, y: math.prod(_resolve(node)[2].values()) if len(node.tensors) > 1 else 0),
-        test_cases=["shape=9x10;10x11;11x12 equation=ij,jk,kl->li", "shape=5x5x7 equation=iij->j"],
+        test_cases=[
+            "shape=9x10;10x11;11x12 equation=ij,jk,kl->li",
+            "shape=5x5x7 equation=iij->j",
+            "shape=3x8;5x8 equation=ik,jk->ij",
+        ],
     ),
 ]

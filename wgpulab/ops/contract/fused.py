@@ -89,5 +89,5 @@ OP = declare(
     example_shape="8x4",
     axis_labels=lambda node: _resolve(node)[0],
     cost=multiply_adds(lambda node, y: y.size * _resolve(node)[2].get("k", 1)),
-    test_cases=["shape=2x9x7 transA=1 transB=1 alpha=0.75"],
+    test_cases=["shape=2x9x7 transA=1 transB=1 alpha=0.75", "shape=3x8;5x8 transB=1"],
 )

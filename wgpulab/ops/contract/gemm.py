@@ -156,5 +156,5 @@ OP = declare(
     axis_labels=_axis_labels,
     feeds=_feeds,
     cost=multiply_adds(lambda node, y: y.size * node.tensors[0].shape[0 if node.flag("transA") else 1]),
-    test_cases=["shape=7x6;5x6;7x1 transB=1 alpha=0.75 beta=-3", "shape=12x9;12x8 transA=1"],
+    test_cases=["shape=7x6;5x6;7x1 transB=1 alpha=0.75 beta=-3", "shape=12x9;12x8 transA=1", "shape=3x8;8x12"],
 )

@@ -145,7 +145,7 @@ OPS = [
         sample=_sample,
         feeds=_feeds,
         kernels=kernels.KERNELS,
-        test_cases=[_GROUPED, _DEPTHWISE],
+        test_cases=[_GROUPED, _DEPTHWISE, "shape=1x4x2x4;3x4x1x1"],
     ),
     _declare(
         "ConvInteger", _lower_quantized, reference=_reference_quantized, sample=_sample_integer, **quantization.INTEGER

@@ -76,7 +76,8 @@ def _gathering(geometry: Geometry, a: Operand, b: Operand, y: Tensor, sizes: dic
     for name, operand in (("a", a), ("b", b)):
         strides = [operand.strides[tap] for tap in geometry.taps if tap in operand.strides]
         uniforms[f"{name}_per_tap"] = u32(min(strides, default=0))
-    gather = Gather("conv/transposed.wgsl", marks, uniforms, options={"rank": len(visits)})
+    dilated = tuple(window.dilation != 1 for window in geometry.windows)
+    gather = Gather("conv/transposed.wgsl", marks, uniforms, options={"rank": len(visits), "dilated": dilated})
     others = {label: size for label, size in sizes.items() if label not in geometry.taps}
     return Step.of(a, b, geometry.output(y), {**others, **visits}, finish, gather)
 

@@ -13,7 +13,7 @@ from ...spec.node import Node
 from ...spec.op import Op
 from ...spec.variants import NAIVE, Kernels, Variant
 from ..problem import Problem, Step, count
-from . import dots, tensor_cores, tiling
+from . import dots, few_rows, tensor_cores, tiling
 from .matrices import Matrices
 from .passes import Passes
 from .tiles import tiled
@@ -50,7 +50,9 @@ def _build(variant: str, problem: Problem, capabilities: Capabilities) -> Plan:
         if variant == NAIVE:
             plan.add(*dots.naive(passes, step))
         elif variant == "tensor_cores":
-            plan.add(*tensor_cores.multiply(passes, step))
+            plan.add(*tensor_cores.multiply(passes, Matrices.of(step)))
+        elif variant == "few_rows":
+            plan.add(*few_rows.multiply(passes, step))
         elif variant == "tiled" and (step is _heaviest(steps) or Matrices.of(step).suits_tiles):
             plan.add(*tiled(passes, step))
         else:
@@ -75,9 +77,19 @@ def _tiled_refusal(problem: Problem, capabilities: Capabilities) -> str | None:
     return tiling.choose_tiling(matrices, problem.dtype, capabilities).refusal(problem.dtype, capabilities)
 
 
-def _tensor_cores_refusal(problem: Problem, capabilities: Capabilities) -> str | None:
+def _product_refusal(
+    refusal: Callable[[Matrices, Passes], str | None], problem: Problem, capabilities: Capabilities
+) -> str | None:
+    """For a variant that only multiplies matrices."""
     passes = Passes(problem.dtype, capabilities, "plain")
-    return tensor_cores.refusal(_steps("tensor_cores", problem, passes), passes)
+    steps = _steps("dot", problem, passes)
+    if len(steps) != 1 or steps[0].gather or not steps[0].terms:
+        return "it takes one plain matrix product"
+    return refusal(Matrices.of(steps[0]), passes)
+
+
+_tensor_cores_refusal = partial(_product_refusal, tensor_cores.refusal)
+_few_rows_refusal = partial(_product_refusal, few_rows.refusal)
 
 
 def _wide_refusal(problem: Problem, capabilities: Capabilities) -> str | None:
@@ -87,6 +99,9 @@ def _wide_refusal(problem: Problem, capabilities: Capabilities) -> str | None:
 def _choose(problem: Problem, capabilities: Capabilities) -> str:
     passes = Passes(problem.dtype, capabilities, "plain")
     heaviest = _heaviest(_steps("tiled", problem, passes))
+    is_thin = heaviest and not capabilities.software and few_rows.pays(heaviest)
+    if is_thin and not _few_rows_refusal(problem, capabilities):
+        return "few_rows"
     if heaviest and not _tensor_cores_refusal(problem, capabilities) and tensor_cores.pays(heaviest):
         return "tensor_cores"
     return "tiled" if passes.has_vectors and heaviest and Matrices.of(heaviest).suits_tiles else "dot"
@@ -108,6 +123,13 @@ KERNELS = Kernels[Problem](
             partial(_build, "tensor_cores"),
             _tensor_cores_refusal,
             tensor_cores.KNOBS,
+        ),
+        Variant(
+            "few_rows",
+            "A team of threads for four columns of up to eight rows, which reads a large matrix once.",
+            partial(_build, "few_rows"),
+            _few_rows_refusal,
+            few_rows.KNOBS,
         ),
         Variant(
             "dot",

@@ -10,13 +10,18 @@ from ....program import Binding, Capabilities, Dispatch, Plan, Tensor, Uniform, 
 from ...common.precision import cast
 from ...common.steps import Steps
 from ...spec.variants import NAIVE, Kernels, Variant, per_thread
+from ..problem import Axis, Finish, Operand, Step
+from . import tensor_cores
+from .matrices import Matrices
+from .passes import Passes
 
 _COLUMNS = 4  # for each thread, which then reads A once for all of them
 _LANES = (1, 2, 4, 8, 16, 32, 64, 128)
 # Unpacking moves 8 bytes for each weight. Reading the packed ones again moves half a byte for each row.
 _MOST_PACKED_ROWS, _MOST_SOFTWARE_ROWS = 64, 16
-_BLOCK_ROWS = 4  # that share one unpacking
+_BLOCK_ROWS = 8  # that share one unpacking
 _WORKGROUP = 128
+_ACCESS_BITS = 128
 _BUSY_THREADS = 2**17
 _LOOP_BUDGET = 60_000  # Mesa 22 ends an invocation's loops after 65,535 turns
 
@@ -52,8 +57,8 @@ class LowBitProduct:
         options: dict[str, Hashable] = {"width": self.bits, "block": self.block_size, "zeros": zeros, "words": words}
         return bindings | ({"zeros": _flat(self.zeros)} if self.zeros else {}), uniforms, options
 
-    def operands(self, y: Tensor, width: int = 1) -> dict[str, Binding]:
-        bindings = {"a": _flat(self.a, width), "y": write(y, view=View.contiguous((y.size,)))}
+    def operands(self, y: Tensor, a_width: int = 1, y_width: int = 1) -> dict[str, Binding]:
+        bindings = {"a": _flat(self.a, a_width), "y": write(y, y_width, View.contiguous((y.size,)))}
         return bindings | ({"bias": read(self.bias)} if self.bias else {})
 
 
@@ -62,10 +67,11 @@ def _flat(tensor: Tensor, width: int = 1) -> Binding:
 
 
 def _packed(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
-    words = 4 if problem.block_size * problem.bits >= 128 else 1
+    words = 4 if problem.block_size * problem.bits >= _ACCESS_BITS else 1
     span, y = words * 32 // problem.bits, problem.output()
     bindings, uniforms, options = problem.weights(words)
-    rows = min(capabilities.knob("rows", 1 if capabilities.software else _BLOCK_ROWS), max(problem.rows, 1))
+    most_rows = capabilities.knob("rows", 1 if capabilities.software else _BLOCK_ROWS)
+    rows = ceil_div(problem.rows, ceil_div(problem.rows, most_rows)) if problem.rows else 1
     spans, blocks, teams = (
         ceil_div(problem.terms, span),
         ceil_div(problem.rows, rows),
@@ -74,12 +80,12 @@ def _packed(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
     # A CPU gains nothing from sharing a sum, and pays for each barrier.
     wanted = 1 if capabilities.software else min(spans, max(_BUSY_THREADS // max(blocks * teams, 1), 2))
     lanes = capabilities.knob("lanes", max(each for each in _LANES if each <= max(wanted, 1)))
-    is_whole = problem.terms % span == 0
+    is_whole, stores_quads = problem.terms % span == 0, problem.columns % 4 == 0
     options |= {"workgroup": _WORKGROUP, "lanes": lanes, "block_rows": rows}
-    options |= {"is_whole": is_whole, "has_bias": bool(problem.bias)}
+    options |= {"is_whole": is_whole, "stores_quads": stores_quads, "has_bias": bool(problem.bias)}
     # Products of float16 values are always well inside float32's range.
     options["watches"] = any(each and each.dtype not in (FLOAT16, UINT8) for each in (problem.a, problem.zeros))
-    bindings |= problem.operands(y, 4 if is_whole else 1)
+    bindings |= problem.operands(y, 4 if is_whole else 1, 4 if stores_quads else 1)
     uniforms |= {"rows": u32(problem.rows)}
     workgroups = blocks * ceil_div(teams * lanes, _WORKGROUP)
     return Plan([Dispatch("contract/low_bit/packed.wgsl", workgroups, bindings, uniforms, FLOAT32, options)], [y])
@@ -90,6 +96,31 @@ def _packed_refusal(problem: LowBitProduct, capabilities: Capabilities) -> str |
     if capabilities.software and problem.terms * 9 // 8 > _LOOP_BUDGET:
         return f"{problem.terms:,} terms are too many for one thread of this adapter"
     return None
+
+
+def _matrices(problem: LowBitProduct, y: Tensor) -> Matrices:
+    rows = Axis(problem.rows, a=problem.terms, y=problem.columns)
+    columns = Axis(problem.columns, b=problem.terms, y=1, c=1)
+    finish = Finish(Operand(problem.bias, {}) if problem.bias else None)
+    step = Step(problem.a, problem.b, y, (rows, columns), (Axis(problem.terms, 1, 1),), finish)
+    return Matrices(step, (rows,), (columns,), (Axis(1),))
+
+
+def _on_tensor_cores(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
+    y, unpacking = problem.output(), tensor_cores.Unpacking("contract/low_bit/fragments.wgsl", *problem.weights(4))
+    return Plan(tensor_cores.multiply(Passes(FLOAT16, capabilities, "plain"), _matrices(problem, y), unpacking), [y])
+
+
+def _tensor_cores_refusal(problem: LowBitProduct, capabilities: Capabilities) -> str | None:
+    if reason := tensor_cores.unusable(problem.a.dtype == FLOAT16, capabilities):
+        return reason
+    if not problem.a.size * problem.columns:
+        return "an input is empty"
+    if problem.zeros and problem.zeros.dtype != UINT8:
+        return "with a zero point that is a float, two float16 values cannot hold a weight"
+    if problem.bits < 4 or problem.block_size * problem.bits < _ACCESS_BITS:
+        return f"it takes weights of 4 or 8 bits, in blocks of {_ACCESS_BITS} bits or more"
+    return tensor_cores.matrices_refusal(_matrices(problem, problem.output()), capabilities, unpacks=True)
 
 
 def _unpacked(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
@@ -114,6 +145,8 @@ def _naive(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
 
 
 def _choose(problem: LowBitProduct, capabilities: Capabilities) -> str:
+    if problem.rows > _BLOCK_ROWS and not _tensor_cores_refusal(problem, capabilities):
+        return "tensor_cores"
     most = _MOST_SOFTWARE_ROWS if capabilities.software else _MOST_PACKED_ROWS
     is_thin = problem.rows <= most and not _packed_refusal(problem, capabilities)
     return "packed" if is_thin or _unpacked_refusal(problem, capabilities) else "unpacked"
@@ -128,6 +161,13 @@ KERNELS = Kernels[LowBitProduct](
             _packed,
             _packed_refusal,
             {"lanes": _LANES, "rows": (1, 2, 4, 8)},
+        ),
+        Variant(
+            "tensor_cores",
+            "float16 tiles multiplied as subgroup matrices. Each weight is unpacked into two float16 parts. For Dawn.",
+            _on_tensor_cores,
+            _tensor_cores_refusal,
+            tensor_cores.KNOBS,
         ),
         Variant(
             "unpacked", "The weights become float32 first, and Gemm's kernels follow.", _unpacked, _unpacked_refusal

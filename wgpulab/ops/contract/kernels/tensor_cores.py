@@ -1,41 +1,62 @@
 """A float16 step computed with subgroup matrices, which are a GPU's tensor cores."""
 
 import math
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ....core.dtypes import FLOAT16, UINT32
 from ....core.shapes import ceil_div
 from ....numerics.bounds import LONGEST_CHAIN
-from ....program import Capabilities, Dispatch
+from ....program import Binding, Capabilities, Dispatch, Uniform
 from ..problem import Step
 from .matrices import Matrices
 from .passes import GPU_CORES, Passes
 from .sources import Source
 from .tiles import storing, tile_uniforms
 
-KNOBS = {
-    "tile_rows": (32, 64, 128, 256),
-    "tile_columns": (32, 64, 128, 256),
+_SIDES = {
+    "tile_rows": (16, 32, 64, 128, 256),
+    "tile_columns": (32, 64, 96, 128, 192, 256),
     "down": (1, 2, 4),
     "across": (1, 2, 4),
-    "depth": (32, 64),
-    "stages": (1, 2),
+    "depth": (32, 64, 128),
 }
-_PIECE, _PIECE_BYTES = 8, 16
+KNOBS = {**_SIDES, "chunks": (1, 2, 3, 4, 6, 8, 16)}
+PIECE, PIECE_BYTES = 8, 16
 _SHORTEST_CHUNK = 512
 _PACKING_USES = 32
+
+
+@dataclass(frozen=True)
+class Unpacking:
+    """A plug-in that stages b itself, as two parts that add up to it, and what that plug-in is given."""
+
+    shader: str
+    bindings: Mapping[str, Binding]
+    uniforms: Mapping[str, Uniform]
+    options: Mapping[str, Hashable]
+
+
+class _Feed(NamedTuple):
+    name: str
+    side: str
+    role: str
+    along_terms: bool
+    width: int
+    is_regular: bool
 
 
 @dataclass(frozen=True)
 class Tiling:
     side: int  # of a fragment
     subgroup_size: int
+    parts: int  # of b
     tile_rows: int
     tile_columns: int
     down: int = 2  # the subgroups along each side of the tile
     across: int = 2
     depth: int = 32
-    stages: int = 1
 
     @property
     def threads(self) -> int:
@@ -45,16 +66,17 @@ class Tiling:
     def fragments(self) -> tuple[int, int]:
         return self.tile_rows // (self.down * self.side), self.tile_columns // (self.across * self.side)
 
-    def pieces(self, side: int) -> int:
-        """That each thread fetches of an operand, in each step."""
-        return side * self.depth // (_PIECE * self.threads)
+    @property
+    def b_fragments(self) -> list[tuple[int, int]]:
+        """A subgroup's, each as its place along the columns and its part."""
+        return [(j, part) for part in range(self.parts) for j in range(self.fragments[1])]
 
     @property
     def staged_pieces(self) -> int:
         """For the operands, with a gap after each line whichever way the lines run, or else for the sums."""
-        sides = self.tile_rows, self.tile_columns
-        operands = sum(side * self.depth // _PIECE + max(side, self.depth) for side in sides)
-        return max(self.stages * operands, self.down * self.side * (self.tile_columns // 4 + 1))
+        sides = self.tile_rows, *[self.tile_columns] * self.parts
+        operands = sum(side * self.depth // PIECE + max(side, self.depth) for side in sides)
+        return max(operands, self.down * self.side * (self.tile_columns // 4 + 1))
 
     def tiles(self, matrices: Matrices) -> tuple[int, int]:
         _, rows, columns, _ = matrices.sizes
@@ -64,46 +86,76 @@ class Tiling:
         return matrices.sizes[0] * math.prod(self.tiles(matrices))
 
     def refusal(self, capabilities: Capabilities) -> str | None:
-        if not all((*self.fragments, self.pieces(self.tile_rows), self.pieces(self.tile_columns))):
-            return "its tile is too small for so many subgroups"
-        if self.threads < max(self.tile_rows // _PIECE, self.tile_columns // 4, self.depth // _PIECE):
-            return "its tile is too large for so few threads"
-        if self.threads > capabilities.invocations:
-            return f"its tile needs {self.threads:,} threads, and the adapter allows {capabilities.invocations:,}"
-        if (needed := _PIECE_BYTES * self.staged_pieces) > capabilities.workgroup_bytes:
-            return f"its stages need {needed:,} bytes, and the adapter allows {capabilities.workgroup_bytes:,}"
-        return None
+        for length, subgroups in ((self.tile_rows, self.down), (self.tile_columns, self.across)):
+            if length % (subgroups * self.side) or length * self.depth % (PIECE * self.threads):
+                return "its tile does not divide among so many subgroups"
+        if self.threads < self.tile_columns // 4:
+            return "its tile is too wide for so few threads"
+        return capabilities.refusal_of_tile(self.threads, PIECE_BYTES * self.staged_pieces)
 
 
-def _choose_tiling(matrices: Matrices, capabilities: Capabilities) -> Tiling:
-    """The largest tile that the matrix fills, and that leaves no core idle."""
-    _, rows, columns, _ = matrices.sizes
-    sides = [] if capabilities.software else [(128, 128), (64, 128), (128, 64), (64, 64)]
-    candidates = (Tiling(capabilities.matrix_side, capabilities.subgroup_size, *each) for each in sides)
-    suited = (
-        each
-        for each in candidates
-        if each.tile_rows < 2 * rows and each.tile_columns < 2 * columns and each.workgroups(matrices) >= GPU_CORES - 4
-        if not each.refusal(capabilities)
-    )
-    small = Tiling(capabilities.matrix_side, capabilities.subgroup_size, 32, 32 if capabilities.software else 64)
-    best = next(suited, small)
-    return replace(best, **{name: capabilities.knob(name, getattr(best, name)) for name in KNOBS})
+# For b in one part and in two: a tile's rows, columns, subgroups down and across, and depth. With each, about how many
+# nanoseconds one core of an H200 takes for a term of it. The times below are in nanoseconds too.
+_GPU_TIMES: Mapping[int, Mapping[tuple[int, ...], float]] = {
+    1: {
+        (128, 256, 2, 4, 32): 24,
+        (256, 128, 4, 2, 32): 25,
+        (128, 192, 2, 4, 64): 19,
+        (128, 128, 2, 4, 64): 14,
+        (64, 128, 2, 4, 64): 9.5,
+        (128, 64, 4, 2, 64): 9.5,
+        (64, 64, 2, 2, 64): 6,
+        (32, 64, 2, 2, 64): 3.7,
+    },
+    2: {(256, 128, 4, 2, 32): 57, (128, 128, 2, 4, 32): 35, (64, 128, 2, 4, 64): 18, (32, 64, 2, 2, 64): 7.5},
+}
+# Mesa's time to compile grows with the square of a subgroup's fragments, so its only tile gives each subgroup one.
+_SOFTWARE_TIMES: Mapping[tuple[int, ...], float] = {(32, 32, 4, 4, 32): 1}
+_WAITING_TIME = 7  # for the loads, however small the tile
+_STORING_TERMS = 128  # that take as long as storing the sums does
+_ADDING_TIME = 3000  # of the pass that adds up chunks
 
 
-def refusal(steps: list[Step], passes: Passes) -> str | None:
-    capabilities = passes.capabilities
+def _choose_tiling(matrices: Matrices, capabilities: Capabilities, parts: int) -> Tiling:
+    fixed, terms = (capabilities.matrix_side, capabilities.subgroup_size, parts), matrices.step.terms
+    known = _SOFTWARE_TIMES if capabilities.software else _GPU_TIMES[parts]
+    times = {Tiling(*fixed, *sides): each for sides, each in known.items()}
+
+    def busiest_cores_time(tiling: Tiling) -> float:
+        chunks = _chunks(matrices, tiling, capabilities)
+        turns = ceil_div(tiling.workgroups(matrices) * chunks, GPU_CORES)
+        for_a_term = max(turns * times[tiling], _WAITING_TIME)
+        return for_a_term * (terms / chunks + _STORING_TERMS) + (_ADDING_TIME if chunks > 1 else 0)
+
+    fitting = (each for each in times if not each.refusal(capabilities))
+    best = min(fitting, key=busiest_cores_time, default=Tiling(*fixed, 32, 32))
+    return replace(best, **{name: capabilities.knob(name, getattr(best, name)) for name in _SIDES})
+
+
+def _chunks(matrices: Matrices, tiling: Tiling, capabilities: Capabilities) -> int:
+    """A sum is split where it is too long for its bound, or where most of the GPU would be idle."""
+    terms = matrices.step.terms
+    # Large tiles leave too many partial sums.
+    room = 0 if capabilities.software or tiling.tile_rows > 64 else 2 * GPU_CORES // tiling.workgroups(matrices)
+    to_fill = min(room, terms // _SHORTEST_CHUNK) if room > 2 else 1
+    return max(ceil_div(terms, LONGEST_CHAIN // 2), capabilities.knob("chunks", to_fill), 1)
+
+
+def unusable(is_half: bool, capabilities: Capabilities) -> str | None:
     if not capabilities.matrix_side:
         return "this adapter has no subgroup matrices that are known to be exact; adapter='dawn' may"
-    if passes.dtype != FLOAT16:
-        return "tensor cores take float16"
-    if len(steps) != 1 or steps[0].gather or not steps[0].terms:
-        return "it takes one plain matrix product"
-    matrices = Matrices.of(steps[0])
-    sources = (Source.of(matrices, name) for name in "ab")
+    return None if is_half else "tensor cores take float16"
+
+
+def refusal(matrices: Matrices, passes: Passes) -> str | None:
+    return unusable(passes.dtype == FLOAT16, passes.capabilities) or matrices_refusal(matrices, passes.capabilities)
+
+
+def matrices_refusal(matrices: Matrices, capabilities: Capabilities, unpacks: bool = False) -> str | None:
+    sources = (Source.of(matrices, name) for name in ("a" if unpacks else "ab"))
     if any(each.width == 1 and each.packed_bytes > capabilities.largest_binding for each in sources):
         return "a copy of an operand that is laid out for it would not fit one buffer"
-    return _choose_tiling(matrices, capabilities).refusal(capabilities)
+    return _choose_tiling(matrices, capabilities, 1 + unpacks).refusal(capabilities)
 
 
 def pays(step: Step) -> bool:
@@ -118,34 +170,42 @@ def _width(source: Source) -> int:
     """8 if each piece is one aligned access, and else 4."""
     along, other = (source.summed, source.side) if source.along_terms else (source.side, source.summed)
     sizes = [along[-1].size, source.tensor.size, *(axis.a for axis in (*along[:-1], *other, *source.batch))]
-    return 4 if any(each % _PIECE for each in sizes) else _PIECE
+    return 4 if any(each % PIECE for each in sizes) else PIECE
 
 
-def multiply(passes: Passes, step: Step) -> list[Dispatch]:
-    matrices, capabilities = Matrices.of(step), passes.capabilities
-    step, tiling = matrices.step, _choose_tiling(matrices, capabilities)
-    to_fill = 1 if capabilities.software else 2 * GPU_CORES // tiling.workgroups(matrices)
-    to_fill = min(to_fill, step.terms // _SHORTEST_CHUNK) if to_fill > 2 else 1
-    chunks = max(ceil_div(step.terms, LONGEST_CHAIN // 2), to_fill, 1)
+def multiply(passes: Passes, matrices: Matrices, unpacking: Unpacking | None = None) -> list[Dispatch]:
+    step, tiling = matrices.step, _choose_tiling(matrices, passes.capabilities, 2 if unpacking else 1)
+    chunks = _chunks(matrices, tiling, passes.capabilities)
 
-    before, tensors, feeds = [], {}, []
+    before, feeds = [], []
     spaces = {"batch": matrices.batch, "rows": matrices.rows, "columns": matrices.columns}
     quads = ["a", "b", *(["y"] if step.moves_quads("y", matrices.columns) else [])]
-    for name, side, role, size in (
-        ("a", "rows", "left", tiling.tile_rows),
-        ("b", "columns", "right", tiling.tile_columns),
-    ):
+    for name, side, role in (("a", "rows", "left"), ("b", "columns", "right")):
+        if name == "b" and unpacking:
+            feeds.append(_Feed(name, side, role, along_terms=True, width=PIECE, is_regular=False))
+            continue
         source = Source.of(matrices, name)
         if source.width == 1:
             source, packing = source.packed()
             before.append(packing)
         tensor, width = source.tensor, _width(source)
-        tensors[name] = tensor.reshaped((tensor.size // 2,), UINT32) if width == _PIECE else tensor
-        feeds.append((name, side, role, source.along_terms, width, tiling.pieces(size)))
+        tensor = tensor.reshaped((tensor.size // 2,), UINT32) if width == PIECE else tensor
+        step = replace(step, a=tensor) if name == "a" else replace(step, b=tensor)
+        feeds.append(_Feed(name, side, role, source.along_terms, width, source.summed[-1].size % tiling.depth == 0))
         spaces |= source.spaces(name)
-    step, after = storing(passes, replace(step, a=tensors["a"], b=tensors["b"]), chunks, "y" in quads)
+    step, after = storing(passes, step, chunks, "y" in quads)
 
     uniforms = tile_uniforms(matrices, tiling.tiles(matrices), chunks, tiling.depth)
-    options = {"tiling": tiling, "feeds": tuple(feeds), "unrolled": not capabilities.software}
-    workgroups = tiling.workgroups(matrices) * chunks
-    return [*before, passes.dispatch("tensor_cores", workgroups, step, spaces, uniforms, options, quads), *after]
+    options = {"tiling": tiling, "feeds": tuple(feeds), "unrolled": not passes.capabilities.software}
+    tiles = passes.dispatch(
+        "tensor_cores", tiling.workgroups(matrices) * chunks, step, spaces, uniforms, options, quads
+    )
+    if unpacking:
+        tiles = replace(
+            tiles,
+            bindings={**tiles.bindings, **unpacking.bindings},
+            uniforms={**tiles.uniforms, **unpacking.uniforms},
+            options={**tiles.options, **unpacking.options},
+            plugins=(unpacking.shader,),
+        )
+    return [*before, tiles, *after]

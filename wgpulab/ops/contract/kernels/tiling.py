@@ -55,14 +55,8 @@ class Tiling:
     def refusal(self, dtype: DType, capabilities: Capabilities) -> str | None:
         if self.tile_rows < 4 * self.thread_rows or self.tile_columns < 8 * self.thread_columns:
             return "a tile must be at least 4 threads tall and 8 wide"
-        if self.threads > capabilities.invocations:
-            return f"its tile needs {self.threads:,} threads, and the adapter allows {capabilities.invocations:,}"
-        staged = (
-            self.stages * self.depth * (self.tile_rows + self.tile_columns + 2 * _MOST_PADDING) * max(dtype.size, 4)
-        )
-        if staged > capabilities.workgroup_bytes:
-            return f"its stages need {staged:,} bytes, and the adapter allows {capabilities.workgroup_bytes:,}"
-        return None
+        staged = self.stages * self.depth * (self.tile_rows + self.tile_columns + 2 * _MOST_PADDING)
+        return capabilities.refusal_of_tile(self.threads, staged * max(dtype.size, 4))
 
 
 _SMALL = Tiling(32, 32, 4, 4, 8, 1)
