@@ -1,5 +1,7 @@
 """Helpers for tests that run kernels."""
 
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -66,6 +68,13 @@ def assert_every_variant_right(op, adapter, *inputs, **keywords):
     for variant in variants:
         assert_right(case, adapter, variant=variant)
     return variants
+
+
+def needed_care(case, variant, adapter):
+    """Whether fused Attention's first pass left the work to the second."""
+    launch = make_case(case, [], {"variant": variant}).launch(adapter)
+    flag = next(each for each in launch.job.buffers if each.shape == ())
+    return bool(launch.executor.run(replace(launch.job, outputs=[flag]))[0].array)
 
 
 def on_onnxruntime(case):

@@ -1,8 +1,7 @@
 {# What the fused kernels share: a softmax in plain floats, which is right unless an operand is extreme. #}
-#import attention/logits.wgsl, attention/masks.wgsl
+#import attention/logits.wgsl, attention/masks.wgsl, common/blocks.wgsl
 #import lib/exp_log.wgsl, lib/floats.wgsl, lib/functions.wgsl, lib/real.wgsl, lib/sizes.wgsl, lib/split.wgsl
 alias Quad = vec4<f32>;
-alias Block = mat4x4<f32>;
 const KEY_QUADS = {{ key_quads }}u;  // in a query or a key
 const VALUE_QUADS = {{ value_quads }}u;
 const LOWEST = -0x1.fffffep127f;
@@ -31,13 +30,8 @@ fn part_place(query: Query, chunk: u32) -> u32 {
     return (row * params.chunks + chunk) * (VALUE_QUADS + 1u);
 }
 
-fn add_product(sum: Quad, block: Block, by: Quad) -> Quad {
-    return fma(block[3], by.wwww, fma(block[2], by.zzzz, fma(block[1], by.yyyy, fma(block[0], by.xxxx, sum))));
-}
-
 fn largest(x: Quad) -> f32 { return max(max(x.x, x.y), max(x.z, x.w)); }
 fn total(x: Quad) -> f32 { return (x.x + x.y) + (x.z + x.w); }
-fn opaque4(x: Quad) -> Quad { return Quad(opaque(x.x), opaque(x.y), opaque(x.z), opaque(x.w)); }
 
 fn scaled_scores(products: Quad) -> Quad {
 {% if caps %}
@@ -78,8 +72,8 @@ fn decay(gap: f32, lift: u32) -> f32 {
     return exp(fma(whole, -LN2_LOW, opaque(fma(whole, -LN2_HIGH, x)))) * bitcast<f32>(bitcast<u32>(shifted) << 23u);
 }
 
-fn terms_of(logits: Quad, top: f32) -> Quad {
-    return Quad(decay(logits.x - top, LIFT), decay(logits.y - top, LIFT), decay(logits.z - top, LIFT), decay(logits.w - top, LIFT));
+fn terms_of(logits: Quad, top: f32, lift: u32) -> Quad {
+    return Quad(decay(logits.x - top, lift), decay(logits.y - top, lift), decay(logits.z - top, lift), decay(logits.w - top, lift));
 }
 
 // Sums shrink when the top logit rises. They do so in two equal steps, since the whole factor may be subnormal.

@@ -7,7 +7,9 @@ const VALUE_KEYS = {{ tiling.value_keys }}u;  // the keys in a slice of V
 const COLUMNS = {{ tiling.sum_quads }}u * ACROSS;  // the quads of each
 const PITCH = ROWS + KEYS + {{ tiling.padding }}u;  // a little over, to spread stores over the memory banks
 const GAP = WORKGROUP / DEPTH;  // between the rows, or the keys, that one thread fetches
+const TERMS = KEYS / 4u * (ROWS + 1u);
 
+// A slice of Q and K; or else the tile's terms, and after them a slice of V.
 var<workgroup> staged: array<Quad, {{ tiling.staged_quads }}>;
 var<private> pieces: array<vec4<u32>, {{ tiling.pieces }}> = array<vec4<u32>, {{ tiling.pieces }}>();
 var<private> query_places: array<u32, {{ tiling.query_pieces }}> = array<u32, {{ tiling.query_pieces }}>();
@@ -73,11 +75,11 @@ fn fetch_values(local: u32, query: Query, start: u32) {
 
 fn stage_values(local: u32) {
 {% for i in range(tiling.value_pieces) %}
-    staged[local + {{ i }}u * WORKGROUP] = v_unpacked(pieces[{{ i }}]);
+    staged[TERMS + local + {{ i }}u * WORKGROUP] = v_unpacked(pieces[{{ i }}]);
 {% endfor %}
 }
 
 fn staged_values(quad: u32, column: u32) -> Block {
-    let at = 4u * quad * COLUMNS + column;
+    let at = TERMS + 4u * quad * COLUMNS + column;
     return Block(staged[at], staged[at + COLUMNS], staged[at + 2u * COLUMNS], staged[at + 3u * COLUMNS]);
 }

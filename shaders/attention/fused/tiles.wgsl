@@ -1,9 +1,17 @@
-#import attention/fused/plain.wgsl, attention/fused/staging.wgsl, lib/grid.wgsl
+#import attention/fused/plain.wgsl, attention/fused/staging.wgsl, attention/fused/work.wgsl, lib/grid.wgsl
 // Attention in one pass, with an online softmax. A workgroup takes ROWS queries past the keys, KEYS at a time.
 // For each such tile it multiplies Q by K, turns the scores into terms below the top logit so far, and adds the terms
 // times V to its sums, which first shrink if that top has risen. Scores never leave the workgroup, and tiles that no
 // query of its may see are skipped. Both products stage their operands in workgroup memory, a slice at a time.
 {% set rows, score_quads, sum_quads = range(tiling.thread_rows), range(tiling.score_quads), range(tiling.sum_quads) %}
+{# Unrolled, one quad's reads overlap the last one's products. A CPU would only take longer to compile that. #}
+{% macro for_quads(count, statement) %}
+  {% for quad in range(count if unrolled else 0) %}
+            {{ statement | replace("#", "%du" % quad) }}
+  {% else %}
+            for (var quad = 0u; quad < {{ count }}u; quad++) { {{ statement | replace("#", "quad") }} }
+  {% endfor %}
+{% endmacro %}
 
 const ROWS = {{ tiling.tile_rows }}u;
 const KEYS = {{ tiling.tile_keys }}u;
@@ -11,7 +19,6 @@ const ACROSS = {{ tiling.lanes }}u;  // the threads that share a row
 const DOWN = ROWS / {{ tiling.thread_rows }}u;
 const WORKGROUP = DOWN * ACROSS;
 
-var<workgroup> terms: array<Quad, KEYS / 4u * (ROWS + 1u)>;
 var<workgroup> shares: array<Quad, ROWS / 4u * ACROSS>;  // each thread's part of four rows' tops, or of their totals
 
 // For each of this thread's rows: the top logit, its share of the terms' total, its scores, and its weighted sums.
@@ -28,62 +35,42 @@ var<private> sums{{ i }}_{{ j }}: Quad = Quad();
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
-    let group = flat_group(Thread(grid.group, grid.groups, 0u));
-    let key_head = group % params.key_heads;
-    let turn = group / params.key_heads;
-    if turn >= params.tiles * params.chunks {
+    let work = work_of(grid);
+    if work.turn >= params.tiles * params.chunks {
         return;
     }
-    // Under a causal mask the last rows have the most to do, so they start first.
-    let corner = (params.tiles - 1u - turn / params.chunks) * ROWS;
-    let chunk = turn % params.chunks;
-    let earliest = row_of(key_head, corner);
-    let latest = row_of(key_head, min(corner + ROWS, params.rows) - 1u);
-{% if mask == "added" %}
-    let visible = vec2(0u, params.keys);  // a NaN anywhere in the mask counts
-{% else %}
-    let visible = vec2<u32>(clamp(vec2(earliest.first, latest.end), vec2(0), vec2(i32(params.keys))));
-{% endif %}
-    let span = (visible.y - min(visible.x, visible.y) + params.chunks * KEYS - 1u) / (params.chunks * KEYS) * KEYS;
-    let first = visible.x + chunk * span;
-    let end = min(first + span, visible.y);
     let position = position_of(local);
 
-    aim(local, key_head, corner);
-    fetch_factors(local, earliest, first, 0u);
-    watch_share(local, key_head, turn);
-    for (var start = first; start < end; start += KEYS) {
+    aim(local, work.key_head, work.corner);
+    fetch_factors(local, work.earliest, work.first, 0u);
+    watch_share(local, work.key_head, work.turn);
+    for (var start = work.first; start < work.end; start += KEYS) {
         for (var d = 0u; d < KEY_QUADS; d += DEPTH) {
             stage_factors(local);
             workgroupBarrier();
             if d + DEPTH < KEY_QUADS {
-                fetch_factors(local, earliest, start, d + DEPTH);
+                fetch_factors(local, work.earliest, start, d + DEPTH);
             } else {
-                fetch_values(local, earliest, start);
+                fetch_values(local, work.earliest, start);
             }
-            for (var quad = 0u; quad < min(DEPTH, KEY_QUADS - d); quad++) {
-                add_scores(quad, position);
-            }
+            {{ for_quads(tiling.depth // 4, "if KEY_QUADS % DEPTH == 0u || d + # < KEY_QUADS { add_scores(#, position); }") | trim }}
             workgroupBarrier();
         }
 
-        let is_all_open = {{ "false" if mask else "i32(start) >= latest.first && i32(start + KEYS) <= earliest.end" }};
-        make_logits(position, key_head, corner, start, is_all_open);
+        make_logits(position, work.key_head, work.corner, start, is_all_open(work, start));
         workgroupBarrier();
         make_terms(position);
 
-        let count = min(KEYS, end - start);
+        let count = min(KEYS, work.end - start);
         for (var key = 0u; key < count; key += VALUE_KEYS) {
             stage_values(local);
             workgroupBarrier();
             if key + VALUE_KEYS < count {
-                fetch_values(local, earliest, start + key + VALUE_KEYS);
+                fetch_values(local, work.earliest, start + key + VALUE_KEYS);
             } else {
-                fetch_factors(local, earliest, start + KEYS, 0u);
+                fetch_factors(local, work.earliest, start + KEYS, 0u);
             }
-            for (var quad = 0u; quad < VALUE_KEYS / 4u; quad++) {
-                add_values(key / 4u + quad, quad, position);
-            }
+            {{ for_quads(tiling.value_keys // 4, "add_values(key / 4u + #, #, position);") | trim }}
             workgroupBarrier();
         }
     }
@@ -97,7 +84,7 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
     let totals{{ i // 4 }} = shared_totals(share_place(position, {{ i }}u));
   {% endif %}
   {% for j in sum_quads %}
-    store(key_head, corner + position.x + {{ i }}u * DOWN, chunk, position.y + {{ j }}u * ACROSS, sums{{ i }}_{{ j }}, tops[{{ i }}], totals{{ i // 4 }}[{{ i % 4 }}]);
+    store(work.key_head, work.corner + position.x + {{ i }}u * DOWN, work.chunk, position.y + {{ j }}u * ACROSS, sums{{ i }}_{{ j }}, tops[{{ i }}], totals{{ i // 4 }}[{{ i % 4 }}]);
   {% endfor %}
 {% endfor %}
     report();
@@ -123,13 +110,13 @@ fn add_scores(quad: u32, position: vec2<u32>) {
 }
 
 // Scales and masks the scores, and shares each row's highest with the row's other threads.
-fn make_logits(position: vec2<u32>, key_head: u32, corner: u32, start: u32, is_all_open: bool) {
+fn make_logits(position: vec2<u32>, key_head: u32, corner: u32, start: u32, is_open: bool) {
 {% for i in rows %}
   {% for j in score_quads %}
     scores{{ i }}_{{ j }} = scaled_scores(scores{{ i }}_{{ j }});
   {% endfor %}
 {% endfor %}
-    if !is_all_open {
+    if !is_open {
 {% for i in rows %}
         let query{{ i }} = row_of(key_head, min(corner + position.x + {{ i }}u * DOWN, params.rows - 1u));
   {% for j in score_quads %}
@@ -162,7 +149,7 @@ fn make_terms(position: vec2<u32>) {
         sums{{ i }}_{{ j }} = faded(sums{{ i }}_{{ j }}, half);
   {% endfor %}
   {% for j in score_quads %}
-        totals[{{ i }}] += keep_terms(position + vec2({{ i }}u * DOWN, {{ j }}u * ACROSS), terms_of(scores{{ i }}_{{ j }}, top));
+        totals[{{ i }}] += keep_terms(position + vec2({{ i }}u * DOWN, {{ j }}u * ACROSS), terms_of(scores{{ i }}_{{ j }}, top, LIFT));
         scores{{ i }}_{{ j }} = Quad();
   {% endfor %}
     }
@@ -170,7 +157,7 @@ fn make_terms(position: vec2<u32>) {
 }
 
 fn keep_terms(place: vec2<u32>, four: Quad) -> f32 {
-    terms[place.y * (ROWS + 1u) + place.x] = four;
+    staged[place.y * (ROWS + 1u) + place.x] = four;
     return total(four);
 }
 
@@ -180,7 +167,7 @@ fn add_values(tile_quad: u32, quad: u32, position: vec2<u32>) {
     let values{{ j }} = staged_values(quad, position.y + {{ j }}u * ACROSS);
 {% endfor %}
 {% for i in rows %}
-    let terms{{ i }} = terms[tile_quad * (ROWS + 1u) + position.x + {{ i }}u * DOWN];
+    let terms{{ i }} = staged[tile_quad * (ROWS + 1u) + position.x + {{ i }}u * DOWN];
   {% for j in sum_quads %}
     sums{{ i }}_{{ j }} = add_product(sums{{ i }}_{{ j }}, values{{ j }}, terms{{ i }});
   {% endfor %}
@@ -200,29 +187,19 @@ fn shared_{{ name }}(first: u32) -> Quad {
 }
 {% endfor %}
 
-fn store(key_head: u32, row: u32, chunk: u32, column: u32, sums: Quad, top: f32, total: f32) {
-    if (row < params.rows) & (column < VALUE_QUADS) {
-{% if in_chunks %}
-        let at = part_place(row_of(key_head, row), chunk);
-        parts_set4(at + column, sums);
-        if column == 0u {
-            parts_set4(at + VALUE_QUADS, Quad(top, total, 0.0, 0.0));
-        }
-{% else %}
-        let mean = lifted_mean(sums, total);
-        needs_care |= any((mean != Quad()) & (abs(mean) < Quad(0x1p-60f)));  // the result is all but subnormal
-        y_set4(y_place(row_of(key_head, row)) + column, mean * 0x1p-64f);
-{% endif %}
-    }
-}
-
 // The workgroups of a head take turns to look through its operands, since even a key that is skipped may hold a NaN.
 fn watch_share(local: u32, key_head: u32, turn: u32) {
     let query = row_of(key_head, 0u);
     let step = params.tiles * params.chunks * WORKGROUP;
-    for (var i = turn * WORKGROUP + local; i < max(params.rows, params.keys) * max(KEY_QUADS, VALUE_QUADS); i += step) {
-        watch_quad(q_get4(q_place(row_of(key_head, min(i / KEY_QUADS, params.rows - 1u))) + i % KEY_QUADS));
-        watch_quad(k_get4(k_place(query, i / KEY_QUADS) + i % KEY_QUADS));
-        watch_quad(v_get4(v_place(query, i / VALUE_QUADS) + i % VALUE_QUADS));
+    for (var i = turn * WORKGROUP + local; i < max(params.rows, params.keys) * max(KEY_QUADS, VALUE_QUADS); i += {{ 4 if unrolled else 1 }}u * step) {
+{% for ahead in range(4 if unrolled else 1) %}
+        watch_at(key_head, query, i + {{ ahead }}u * step);
+{% endfor %}
     }
+}
+
+fn watch_at(key_head: u32, query: Query, i: u32) {
+    watch_quad(q_get4(q_place(row_of(key_head, min(i / KEY_QUADS, params.rows - 1u))) + i % KEY_QUADS));
+    watch_quad(k_get4(k_place(query, i / KEY_QUADS) + i % KEY_QUADS));
+    watch_quad(v_get4(v_place(query, i / VALUE_QUADS) + i % VALUE_QUADS));
 }

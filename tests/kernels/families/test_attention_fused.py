@@ -1,10 +1,8 @@
 """Attention's fused variants: tiles' edges, chunks of keys, and when the careful pass steps in."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from checking import assert_right, patterns_for
+from checking import assert_right, needed_care, patterns_for
 
 import wgpulab as wl
 from wgpulab.check.arguments import make_case
@@ -21,13 +19,6 @@ LINES = [
 
 def normal(*shape):
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
-
-
-def needed_care(case, variant, adapter):
-    """Whether the first pass left the work to the second."""
-    launch = make_case(case, [], {"variant": variant}).launch(adapter)
-    flag = next(each for each in launch.job.buffers if each.shape == ())
-    return bool(launch.executor.run(replace(launch.job, outputs=[flag]))[0].array)
 
 
 @pytest.mark.slow

@@ -5,13 +5,13 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from ...core.dtypes import FLOAT32
+from ...core.dtypes import FLOAT32, UINT32
 from ...core.shapes import ceil_div, power_of_two_above
-from ...program import Capabilities, Dispatch, Plan, Tensor, atomic, read, u32, write
+from ...program import Binding, Capabilities, Dispatch, Plan, Tensor, View, atomic, read, u32, write
 from ..common import precision
 from ..common.steps import Steps
 from ..spec.variants import NAIVE, WORKGROUP, Kernels, Variant
-from . import passes, tiling
+from . import fragments, passes, tiling
 from .masks import FAR, Masks
 from .problem import Attention
 
@@ -29,12 +29,21 @@ class _FirstPass(NamedTuple):
     chunks: int  # of its keys
     in_chunks: bool  # it leaves parts to merge, and not the result
     options: Mapping[str, Hashable]
+    reads_words: bool = False  # eight float16 in each access, which it does not decode
 
 
 def _in_tiles(problem: Attention, capabilities: Capabilities) -> _FirstPass:
     chosen = tiling.choose_tiling(problem, capabilities)
-    chunks = chosen.chunks(problem, capabilities)
-    return _FirstPass("tiles", ceil_div(problem.rows, chosen.tile_rows), chunks, chunks > 1, {"tiling": chosen})
+    chunks = tiling.chunks(problem, chosen.tile_rows, chosen.threads, capabilities)
+    options = {"tiling": chosen, "unrolled": not capabilities.software}
+    return _FirstPass("tiles", ceil_div(problem.rows, chosen.tile_rows), chunks, chunks > 1, options)
+
+
+def _on_tensor_cores(problem: Attention, capabilities: Capabilities) -> _FirstPass:
+    chosen = fragments.choose_tiling(problem, capabilities)
+    tiles = ceil_div(problem.rows, chosen.tile_rows)
+    chunks = tiling.chunks(problem, chosen.tile_rows, chosen.threads, capabilities)
+    return _FirstPass("tensor_cores", tiles, chunks, chunks > 1, {"tiling": chosen}, reads_words=True)
 
 
 def _columns(problem: Attention) -> int:
@@ -42,24 +51,31 @@ def _columns(problem: Attention) -> int:
 
 
 def _split_keys(problem: Attention, capabilities: Capabilities) -> _FirstPass:
-    lanes, workgroup = (
-        capabilities.knob("lanes", 4 if problem.node.tensors[1].dtype.bits == 16 else 8),
-        capabilities.knob("workgroup", WORKGROUP),
-    )
-    # For each row, every thread shares a quad, and every team of lanes a quad and a float.
-    fitting = capabilities.workgroup_bytes // (16 * workgroup + 20 * workgroup // lanes)
+    is_narrow = problem.node.tensors[1].dtype.bits == 16
+    lanes, workgroup = capabilities.knob("lanes", 4 if is_narrow else 8), capabilities.knob("workgroup", WORKGROUP)
+    # For each row, every thread shares a quad, and every team of lanes a quad and two floats.
+    fitting = capabilities.workgroup_bytes // (16 * workgroup + 24 * workgroup // lanes)
     tiles = ceil_div(problem.rows, min(_BLOCK_ROWS, lanes, fitting))
+    columns = max(_columns(problem), lanes)
     options = {
         "workgroup": workgroup,
         "block_rows": ceil_div(problem.rows, tiles),
         "lanes": lanes,
-        "columns": max(_columns(problem), lanes),
+        "columns": columns,
+        "batch": min(capabilities.knob("batch", 2 if is_narrow and not capabilities.software else 1), columns // lanes),
     }
     return _FirstPass("split_keys", tiles, ceil_div(problem.keys, 4 * workgroup // lanes), True, options)
 
 
 def _parts_size(problem: Attention, first: _FirstPass) -> int:
     return problem.key_heads * problem.rows * first.chunks * (problem.v.size + 4) if first.in_chunks else 0
+
+
+def _as_words(binding: Binding) -> Binding:
+    """Its view still counts elements."""
+    x = binding.buffer
+    assert isinstance(x, Tensor)
+    return read(x.reshaped((x.size // 2,), UINT32), 4, binding.view or View.contiguous(x.shape))
 
 
 _Planner = Callable[[Attention, Capabilities], _FirstPass]
@@ -83,8 +99,9 @@ def _build_fused(planner: _Planner, problem: Attention, capabilities: Capabiliti
         "in_chunks": first.in_chunks,
         "in_pieces": False,
     }
+    words = {name: _as_words(each) for name, each in operands.items() if first.reads_words}
     operands |= masks.bindings
-    bindings = operands | {"seen": atomic(seen)} | ({"parts": write(parts, 4)} if first.in_chunks else result)
+    bindings = operands | words | {"seen": atomic(seen)} | ({"parts": write(parts, 4)} if first.in_chunks else result)
     template, workgroups = f"attention/fused/{first.template}.wgsl", problem.key_heads * first.tiles * first.chunks
     steps.add(Dispatch(template, workgroups, bindings, uniforms, FLOAT32, {**options, **first.options}))
 
@@ -129,6 +146,14 @@ def _tiles_refusal(problem: Attention, capabilities: Capabilities) -> str | None
     )
 
 
+def _tensor_cores_refusal(problem: Attention, capabilities: Capabilities) -> str | None:
+    return (
+        _cannot_fuse(problem, capabilities)
+        or fragments.refusal(problem, capabilities)
+        or _too_many_parts(problem, _on_tensor_cores(problem, capabilities), capabilities)
+    )
+
+
 def _split_refusal(problem: Attention, capabilities: Capabilities) -> str | None:
     return _cannot_fuse(problem, capabilities) or _too_many_parts(
         problem, _split_keys(problem, capabilities), capabilities
@@ -141,6 +166,8 @@ def _build_steps(naive: bool, problem: Attention, capabilities: Capabilities) ->
 
 
 def _choose(problem: Attention, capabilities: Capabilities) -> str:
+    if problem.rows > _FEW_ROWS and not _tensor_cores_refusal(problem, capabilities):
+        return "tensor_cores"
     name, refusal = ("split_keys", _split_refusal) if problem.rows <= _FEW_ROWS else ("fused", _tiles_refusal)
     # A CPU has no memory traffic to save, and takes long to compile the fused kernels.
     return "steps" if capabilities.software or refusal(problem, capabilities) else name
@@ -157,11 +184,18 @@ KERNELS = Kernels[Attention](
             tiling.KNOBS,
         ),
         Variant(
+            "tensor_cores",
+            "The same pass in float16, with both products as subgroup matrices. For Dawn.",
+            partial(_build_fused, _on_tensor_cores),
+            _tensor_cores_refusal,
+            fragments.KNOBS,
+        ),
+        Variant(
             "split_keys",
             "Each workgroup takes a chunk of the keys, and a second pass merges them. For decoding.",
             partial(_build_fused, _split_keys),
             _split_refusal,
-            {"workgroup": (64, 128, 256), "lanes": (4, 8, 16)},
+            {"workgroup": (64, 128, 256), "lanes": (4, 8, 16), "batch": (1, 2, 4, 8)},
         ),
         Variant(
             "steps",
