@@ -1,8 +1,6 @@
 """What wgpulab costs on the host, for docs/reference/speed.md. Run it on an idle machine."""
 
-import statistics
 import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from functools import partial
 from multiprocessing import get_context
@@ -14,6 +12,7 @@ import psutil
 import wgpulab as wl
 from wgpulab.check.arguments import make_case
 from wgpulab.runtime.native.device import open_device
+from wgpulab.speed.wall_time import wall_seconds
 
 # Each case, and the length in place of {} at which its first input has 2²⁴ elements.
 CHECKED = [
@@ -41,15 +40,6 @@ def _resident_bytes() -> int:
     return int(psutil.Process().memory_info().rss)
 
 
-def _median_seconds(action: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
 def _round_trip(queue: Any, buffer: Any, x: Any) -> None:
     queue.write_buffer(buffer, 0, x)
     queue.read_buffer(buffer)
@@ -64,7 +54,7 @@ def small_runs() -> None:
         run = partial(wl.run, "Add", x, x, adapter=adapter)
         # In turns, so that a change in the machine's load falls on both.
         actions = partial(_round_trip, device.queue, buffer, x), run
-        turns = [[_median_seconds(action, 100) for action in actions] for _ in range(21)]
+        turns = [[wall_seconds(action, 100) for action in actions] for _ in range(21)]
         bare, ours = np.median(turns, 0)
         before = _resident_bytes()
         for _ in range(10_000):
@@ -88,7 +78,7 @@ def large_check(line: str) -> tuple[float, float]:
     del checking
     peak = (max(sizes) - sizes[0]) / sum(x.nbytes for x in node.inputs)
     is_slow = time.perf_counter() - start > 30
-    return _median_seconds(check, 1 if is_slow else 3), peak
+    return wall_seconds(check, 1 if is_slow else 3), peak
 
 
 if __name__ == "__main__":

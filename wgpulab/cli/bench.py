@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +10,23 @@ import click
 from tqdm import tqdm
 
 from ..check.checking import check_case
-from ..core.errors import InputError
+from ..core.errors import AdapterError, InputError
 from ..runtime import adapters
 from ..runtime.executor import Adapter
-from ..speed import suite
 from ..speed.bench import bench
 from ..speed.peers import PEERS
-from ..speed.workloads import SIZES, WORKLOADS
+from ..speed.suite import NAMES, Suite
+from ..speed.suite_tables import Tables
+from ..speed.workloads import SIZES
 from .common import MISMATCH, OK, PASS_THROUGH, case_of, reports, say, takes_case
 
 
 @click.command("bench", context_settings=PASS_THROUGH)
 @click.argument("words", nargs=-1, metavar="OP [NAME=VALUE]...")
 @takes_case
-@click.option("--suite", "is_suite", is_flag=True, help="Time the project's workloads: all, or those that are named.")
+@click.option(
+    "--suite", "is_suite", is_flag=True, help="Time the project's workloads and models: all, or those that are named."
+)
 @click.option("--size", default="full", help=f"The suite's shapes: {', '.join(SIZES)}.")
 @click.option("--peers", is_flag=True, help="Time the suite in PyTorch and ONNX Runtime too, where installed.")
 @reports
@@ -41,7 +45,7 @@ def bench_command(
         variant = keywords.pop("variant")
         if files or any(keywords.values()):
             raise InputError("--suite has its own inputs. It takes --size, --variant, --adapter and workloads' names.")
-        return _suite(words or list(WORKLOADS), size, variant, adapters.choose(adapter), peers, as_json)
+        return _suite(words or NAMES, size, variant, adapter, peers, as_json)
     if not words or peers or size != "full":
         raise InputError("Name an op to time, or pass --suite. --peers and --size go with --suite.")
     case = case_of(words, files, keywords)
@@ -54,13 +58,27 @@ def bench_command(
 
 
 def _suite(
-    names: Sequence[str], size: str, variant: str | None, adapter: Adapter, with_peers: bool, as_json: bool
+    names: Sequence[str], size: str, variant: str | None, adapter: str | None, with_peers: bool, as_json: bool
 ) -> int:
     peers = [peer for peer in PEERS if with_peers and peer.is_installed]
+    suite = Suite(names, size, variant, adapters.choose(adapter), peers)
     if missing := [peer.name for peer in PEERS if with_peers and peer not in peers]:
         say(f"Not installed, so not timed: {', '.join(missing)}.", err=True)
-    running = suite.run_suite(names, size, variant, adapter, peers)
-    rows = list(tqdm(running, total=len(names), unit="workload", leave=False, disable=None))
-    document = suite.as_document(rows, adapter)
-    say(json.dumps(document, indent=2) if as_json else suite.as_markdown(rows, adapter))
-    return OK if document["ok"] else MISMATCH
+    if suite.suited_to_tensor_cores and not (adapter or variant or suite.adapter.capabilities.matrix_side):
+        suite = replace(suite, tensor_cores=_with_tensor_cores())
+    tables = Tables(suite, tqdm(suite, unit="workload", leave=False, disable=None))
+    say(json.dumps(tables.to_json(), indent=2) if as_json else tables.to_markdown())
+    return OK if tables.ok else MISMATCH
+
+
+def _with_tensor_cores() -> Adapter | None:
+    try:
+        dawn = adapters.choose("dawn")
+    except AdapterError as error:
+        why = str(error)
+    else:
+        if dawn.capabilities.matrix_side:
+            return dawn
+        why = f"{dawn} has none."
+    say(f"Tensor cores are not timed. {why}", err=True)
+    return None

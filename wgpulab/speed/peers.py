@@ -2,19 +2,25 @@
 
 import importlib.util
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import onnx
 
 from .. import engines
 from ..check.arguments import make_case
-from ..core.errors import Error, RunFailedError, UnsupportedError
+from ..check.case import Case
+from ..core.errors import Error, NoKernelError, RunFailedError, UnsupportedError
 from ..engines import runtimes
 from ..ops.spec.onnx_model import to_model
+from ..ops.spec.schemas import ONNX
 from ..runtime import worker
 from ..runtime.executor import Adapter
+from .networks import NETWORKS
+from .wall_time import wall_seconds
 from .workloads import WORKLOADS
 
 _TIMEOUT = 300
@@ -30,6 +36,7 @@ class Peer:
     modules: tuple[str, ...]
     measure: Callable[[str, str], float]
     engine: str | None = None  # the one whose environment it needs
+    runs_networks: bool = False
 
     @property
     def is_installed(self) -> bool:
@@ -60,6 +67,8 @@ def _torch_seconds(name: str, size: str) -> float:
         raise UnsupportedError("PyTorch finds no CUDA device.")
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     workload = WORKLOADS[name]
+    if workload.in_torch is None:
+        raise NoKernelError(f"PyTorch has no {workload.op}.")
     inputs = [torch.from_numpy(x).cuda() for x in workload.case(size).inputs]
     workload.in_torch(torch, *inputs)
     graph = torch.cuda.CUDAGraph()
@@ -78,12 +87,31 @@ def _torch_seconds(name: str, size: str) -> float:
 
 
 def _ort_seconds(name: str, size: str) -> float:
-    """It has no timestamps: this is how much longer a graph takes that repeats the node."""
-    case = WORKLOADS[name].case(size)
-    model, feeds = to_model(make_case(case, [], {"opset": max(_ORT_OPSET, case.declaration.opsets[0])}).node)
+    return (_ort_network_seconds if name in NETWORKS else _ort_node_seconds)(name, size)
+
+
+def _ort_network_seconds(name: str, size: str) -> float:
+    """As it is deployed: optimised, and with the CPU for the nodes that it prefers there."""
+    model, feeds = NETWORKS[name](size)
+    with tempfile.TemporaryDirectory() as folder:
+        session = runtimes.ort_session(model, {}, whole=True, optimize_to=Path(folder, "model.onnx"))
+    session.run(None, feeds)
+    return wall_seconds(lambda: session.run(None, feeds))
+
+
+def constant_model(case: Case) -> onnx.ModelProto:
+    """With its inputs inside, and in an opset that ONNX Runtime has kernels for."""
+    op = case.declaration
+    opset = max(_ORT_OPSET, op.opsets[0]) if op.domain == ONNX else None
+    model, feeds = to_model(make_case(case, [], {"opset": opset}).node)
     model.graph.initializer.extend(onnx.numpy_helper.from_array(x, key) for key, x in feeds.items())
     del model.graph.input[:]
-    node = onnx.NodeProto()
+    return model
+
+
+def _ort_node_seconds(name: str, size: str) -> float:
+    """It has no timestamps: this is how much longer a graph takes that repeats the node."""
+    model, node = constant_model(WORKLOADS[name].case(size)), onnx.NodeProto()
     node.CopyFrom(model.graph.node[0])
 
     def graph_seconds(runs: int) -> float:
@@ -124,5 +152,5 @@ def _repeat(graph: onnx.GraphProto, node: onnx.NodeProto, runs: int) -> None:
 
 PEERS = (
     Peer("PyTorch", ("torch",), _torch_seconds),
-    Peer("ONNX Runtime", ("onnxruntime", "onnxruntime_ep_webgpu"), _ort_seconds, "ort-webgpu"),
+    Peer("ONNX Runtime", ("onnxruntime", "onnxruntime_ep_webgpu"), _ort_seconds, "ort-webgpu", runs_networks=True),
 )

@@ -1,27 +1,36 @@
-"""The workloads, each checked and then timed, beside the floor and the peers."""
+"""The workloads and the whole models, each checked and then timed, beside the floor and the peers."""
 
 import os
-import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from tabulate import tabulate
+import numpy as np
 
 from ..check import case_line
-from ..check.arguments import make_case
+from ..check.arguments import make_case, reference_of
 from ..check.checking import check_case
 from ..check.launch import Launch
-from ..check.results.report import JSON_VERSION
+from ..check.library.subject import DEFAULT
 from ..core.errors import Error, NoKernelError, unknown
+from ..core.progress import run_to_end
 from ..debug.sweep_results import NO_KERNEL
-from ..runtime.ceilings import ClockWatch, ceilings, drift_warning
+from ..models.checking import ModelCheck
+from ..models.graph import Graph
+from ..models.judging import Judge
+from ..models.running import Runner
+from ..models.variants import Variants
+from ..runtime.ceilings import ClockWatch
 from ..runtime.executor import Adapter
 from .bench import Timing
+from .networks import NETWORKS
 from .peers import Peer
-from .workloads import GROUPS, SIZES, WORKLOADS
+from .wall_time import wall_seconds
+from .workloads import SIZES, WORKLOADS
 
+NAMES = (*WORKLOADS, *NETWORKS)
 _MOST_CHECKS_AT_ONCE = 8
 
 
@@ -38,96 +47,85 @@ class Row:
     peers: Mapping[str, float | str] = field(default_factory=dict)  # seconds, or why there are none
 
 
-def run_suite(
-    names: Sequence[str], size: str, variant: str | None, adapter: Adapter, peers: Sequence[Peer]
-) -> Iterator[Row]:
-    for name in names:
-        if name not in WORKLOADS:
-            raise unknown("workload", name, WORKLOADS)
-    if size not in SIZES:
-        raise unknown("size", size, SIZES)
+@dataclass(frozen=True)
+class TensorCoreRow(Row):
+    """A workload once more, on an adapter that has tensor cores."""
 
-    def check(name: str) -> tuple[Row, Any, Launch]:
-        report = check_case(make_case(WORKLOADS[name].case(size), [], {"variant": variant}), adapter)
+
+@dataclass(frozen=True)
+class NetworkRow:
+    name: str
+    nodes: int
+    verdict: str
+    planning_seconds: float | None = None  # of the run that plans
+    wall_seconds: float | None = None  # of a warm run, if its result is ok
+    peers: Mapping[str, float | str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Suite:
+    names: Sequence[str]
+    size: str
+    variant: str | None
+    adapter: Adapter
+    peers: Sequence[Peer]
+    tensor_cores: Adapter | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.names:
+            if name not in NAMES:
+                raise unknown("workload", name, NAMES)
+        if self.size not in SIZES:
+            raise unknown("size", self.size, SIZES)
+
+    @property
+    def suited_to_tensor_cores(self) -> list[str]:
+        return [name for name in self.names if name in WORKLOADS and WORKLOADS[name].suits_tensor_cores]
+
+    def __len__(self) -> int:
+        return len(self.names) + len(self.suited_to_tensor_cores) * bool(self.tensor_cores)
+
+    def __iter__(self) -> Iterator[Row | NetworkRow]:
+        wanted = [(name, self.adapter, Row) for name in self.names if name in WORKLOADS]
+        if self.tensor_cores:
+            wanted += [(name, self.tensor_cores, TensorCoreRow) for name in self.suited_to_tensor_cores]
+        # The CPU's references take most of the time. They are all done before any timing starts.
+        with ThreadPoolExecutor(min(((os.cpu_count() or 1) + 1) // 2, _MOST_CHECKS_AT_ONCE)) as pool:
+            checks = [pool.submit(self._checked, *each) for each in wanted]
+        peers: dict[str, Mapping[str, float | str]] = {}
+        for row, case, launch in (each.result() for each in checks):
+            if case:
+                watch, timing = ClockWatch(launch.adapter), Timing.of(case, launch)
+                floor = timing.ceilings.floor(timing.work.bytes, timing.work.flop)
+                row = replace(row, gpu_seconds=timing.gpu_seconds, floor_seconds=floor, drift=watch.drift())
+            if row.name not in peers:
+                peers[row.name] = {peer.name: self._peer_seconds(peer, row.name) for peer in self.peers}
+            yield replace(row, peers=peers[row.name])
+        yield from (self._network(name) for name in self.names if name in NETWORKS)
+
+    def _checked(self, name: str, adapter: Adapter, kind: type[Row]) -> tuple[Row, Any, Launch]:
+        report = check_case(make_case(WORKLOADS[name].case(self.size), [], {"variant": self.variant}), adapter)
         assert report.case and report.launch
         shape = case_line.shapes_to_text(list(report.case.shapes))
-        return (
-            Row(name, report.case.op, shape, report.launch.variant, report.verdict),
-            report.ok and report.case,
-            report.launch,
-        )
+        row = kind(name, report.case.op, shape, report.launch.variant, report.verdict)
+        return row, report.ok and report.case, report.launch
 
-    # The CPU's references take most of the time. They are all done before any timing starts.
-    with ThreadPoolExecutor(min(((os.cpu_count() or 1) + 1) // 2, _MOST_CHECKS_AT_ONCE)) as pool:
-        checked = list(pool.map(check, names))
-    for row, case, launch in checked:
-        if case:
-            watch, timing = ClockWatch(adapter), Timing.of(case, launch)
-            floor = timing.ceilings.floor(timing.work.bytes, timing.work.flop)
-            row = replace(row, gpu_seconds=timing.gpu_seconds, floor_seconds=floor, drift=watch.drift())
-        yield replace(row, peers={peer.name: _peer_seconds(peer, row.name, size, adapter) for peer in peers})
+    def _network(self, name: str) -> NetworkRow:
+        """Its nodes are checked one by one, and the replay must then give what running them one by one does."""
+        model, feeds = NETWORKS[name](self.size)
+        graph = Graph(model)
+        judge = Judge(Variants(self.variant, graph), DEFAULT, reference_of(None), None, {}, False, self.adapter)
+        run_to_end(report := ModelCheck(graph, feeds, judge).start(), "node", False)
+        run = partial(Runner(graph, self.variant, self.adapter).run, feeds)
+        stepwise, planning = run()[0], wall_seconds(run, 1)
+        is_same = np.array_equal(run()[0], stepwise)
+        row = NetworkRow(name, len(model.graph.node), "ok" if report.ok and is_same else "failed")
+        if row.verdict == "ok":
+            row = replace(row, planning_seconds=planning, wall_seconds=wall_seconds(run))
+        return replace(row, peers={x.name: self._peer_seconds(x, name) for x in self.peers if x.runs_networks})
 
-
-def _peer_seconds(peer: Peer, name: str, size: str, adapter: Adapter) -> float | str:
-    try:
-        return peer.seconds(name, size, adapter) or "too short to time"
-    except Error as error:
-        return NO_KERNEL if isinstance(error, NoKernelError) else str(error)
-
-
-def mean_ratios(rows: Sequence[Row]) -> dict[str, tuple[float, int]]:
-    """For each peer, the geometric mean of our time over its time, and over how many workloads.
-
-    Those that PyTorch runs on tensor cores are left out.
-    """
-    ratios: dict[str, list[float]] = {}
-    for row in rows:
-        for peer, seconds in row.peers.items():
-            if row.gpu_seconds and isinstance(seconds, float) and not WORKLOADS[row.name].suits_tensor_cores:
-                ratios.setdefault(peer, []).append(row.gpu_seconds / seconds)
-    return {peer: (statistics.geometric_mean(each), len(each)) for peer, each in ratios.items()}
-
-
-def as_document(rows: Sequence[Row], adapter: Adapter) -> dict[str, Any]:
-    return {
-        "format_version": JSON_VERSION,
-        "ok": all(row.gpu_seconds is not None for row in rows),
-        "workloads": list(map(asdict, rows)),
-        "mean_time_over_peers": {peer: ratio for peer, (ratio, _) in mean_ratios(rows).items()},
-        "ceilings": asdict(ceilings(adapter)),
-        "adapter": adapter.to_json(),
-    }
-
-
-def as_markdown(rows: Sequence[Row], adapter: Adapter) -> str:
-    def microseconds(seconds: float | str | None) -> str:
-        if isinstance(seconds, float):
-            return f"{seconds * 1e6:,.{int(seconds < 1e-4)}f}"
-        return "no kernel" if seconds == NO_KERNEL else "–"
-
-    peers, limits = list(rows[0].peers), ceilings(adapter)
-    table = []
-    for row in rows:
-        times = map(microseconds, (row.floor_seconds, row.gpu_seconds, *row.peers.values()))
-        table.append([row.name, f"{row.op} {row.shape}", row.variant, row.verdict, *times])
-    notes = [
-        f"Microseconds on {adapter}. The floor is at {limits.bytes_per_second / 1e9:,.4g} GB/s "
-        f"and {limits.flops / 1e12:.3g} TFLOP/s.",
-        *(
-            f"wgpulab takes {ratio:.3g} of {peer}'s time, in the geometric mean over {count} of the {group}."
-            for group, members in GROUPS.items()
-            for peer, (ratio, count) in mean_ratios([row for row in rows if row.name in members]).items()
-        ),
-        *dict.fromkeys(
-            f"{peer}: {why}"
-            for row in rows
-            for peer, why in row.peers.items()
-            if isinstance(why, str) and why != NO_KERNEL
-        ),
-    ]
-    if drifted := [row for row in rows if drift_warning(row.drift)]:
-        worst = max((row.drift for row in drifted), key=abs)
-        notes.append(f"{', '.join(row.name for row in drifted)}: {drift_warning(worst)}")
-    headings = ["workload", "op and shape", "variant", "verdict", "floor", "wgpulab", *peers]
-    sides = ["left"] * 4 + ["right"] * (2 + len(peers))
-    return "\n".join([tabulate(table, headings, "pipe", disable_numparse=True, colalign=sides), "", *notes])
+    def _peer_seconds(self, peer: Peer, name: str) -> float | str:
+        try:
+            return peer.seconds(name, self.size, self.adapter) or "too short to time"
+        except Error as error:
+            return NO_KERNEL if isinstance(error, NoKernelError) else str(error)

@@ -15,6 +15,7 @@ from ..core.shapes import Shape
 from ..ops import OPS
 from ..ops.spec.node import in_onnx_order
 
+_FEW_ROWS = 8
 # What becomes of an axis. The short ones, such as a filter's, stay.
 SIZES: Mapping[str, Callable[[int], int]] = {
     "full": lambda n: n,
@@ -27,7 +28,7 @@ SIZES: Mapping[str, Callable[[int], int]] = {
 class Workload:
     op: str
     shape: str
-    in_torch: Callable[..., Any]  # takes the module, and then the inputs
+    in_torch: Callable[..., Any] | None  # takes the module, and then the inputs
     attrs: Mapping[str, Any] = field(default_factory=dict)
     dtype: str = "float32"
     indices: int | None = None  # which input indexes the first one's first axis, with repeats
@@ -36,11 +37,14 @@ class Workload:
 
     @property
     def suits_tensor_cores(self) -> bool:
-        """Whether PyTorch runs it on them. One row is bound by memory, so they do not help there."""
-        is_product = self.op in ("MatMul", "Gemm", "Attention") and self.dtype == "float16"
-        return is_product and shapes.parse_several(self.shape)[0][-2] > 1
+        """A few rows are bound by memory, so they do not help there."""
+        is_product = self.op in ("MatMul", "Gemm", "Conv", "Attention", "MatMulNBits") and self.dtype == "float16"
+        return is_product and shapes.parse_several(self.shape)[0][-2] > _FEW_ROWS
 
     def case(self, size: str) -> Case:
+        if self.in_torch is None:  # then nothing else needs its inputs, and the op can make them
+            shape = tuple(map(SIZES[size], shapes.parse_several(self.shape)[0]))
+            return make_case(self.op, [], {"shape": shape, "dtype": self.dtype, "attrs": self.fitted(shape)})
         rng, inputs = np.random.default_rng(0), list[Array]()
         for position, shape in enumerate(shapes.parse_several(self.shape)):
             shape = tuple(map(SIZES[size], shape))
@@ -99,6 +103,11 @@ def _depthwise(shape: str, stride: int, padding: int) -> Workload:
 
 def _layernorm(shape: str, dtype: str = "float32") -> Workload:
     return Workload("LayerNormalization", shape, lambda torch, x, w, b: torch.layer_norm(x, w.shape, w, b), dtype=dtype)
+
+
+def _int4(rows: int) -> Workload:
+    """A decoder's feed-forward layer, of 4096 by 14336 weights."""
+    return Workload("MatMulNBits", f"{rows}x4096", None, dtype="float16", fitted=lambda x: {"N": 7 * x[1] // 2})
 
 
 def _stft(torch: Any, signal: Any, window: Any) -> Any:
@@ -160,6 +169,7 @@ _LAYERS = {
     "decoder_gate_f16": Workload("Mul", "2048x5632; 2048x5632", lambda _, a, b: a * b, dtype="float16"),
     "decoder_sort": Workload("TopK", "16x32000", lambda _, x: x.sort(descending=True), fitted=lambda x: {"k": x[1]}),
     "bert_attention": _attention("4x12x512x64; 4x12x512x64; 4x12x512x64"),
+    "bert_attention_f16": _attention("4x12x512x64; 4x12x512x64; 4x12x512x64", "float16"),
     "bert_ffn": _matmul("8x512x768; 768x3072"),
     "bert_norm": _layernorm("16x512x768; 768; 768"),
     "bert_erf": Workload("Erf", "8x512x3072", lambda _, x: x.erf()),
@@ -189,6 +199,7 @@ _LAYERS = {
     "convnext_7x7": _depthwise("16x96x56x56; 96x1x7x7; 96", 1, 3),
     "mobilenet_3x3": _depthwise("16x144x56x56; 144x1x3x3; 144", 2, 1),
     "unet_conv": _conv("2x320x64x64; 320x320x3x3; 320", padding=1),
+    "unet_conv_f16": replace(_conv("2x320x64x64; 320x320x3x3; 320", padding=1), dtype="float16"),
     "unet_norm": Workload(
         "GroupNormalization",
         "2x320x64x64; 320; 320",
@@ -214,5 +225,6 @@ _LAYERS = {
         {"strides": [8], "pads": [4, 4]},
     ),
 }
-GROUPS = {"kernels": _KERNELS, "layers": _LAYERS}
-WORKLOADS = _KERNELS | _LAYERS
+_INT4 = {"int4_token": _int4(1), "int4_8_tokens": _int4(8), "int4_prefill": _int4(512)}
+GROUPS = {"kernels": _KERNELS, "layers": _LAYERS, "int4 products": _INT4}
+WORKLOADS = _KERNELS | _LAYERS | _INT4

@@ -3,15 +3,20 @@
 import json
 from dataclasses import replace
 
+import numpy as np
+import onnx.parser
 import pytest
 from click.testing import CliRunner
 from user_kernels import DOUBLE
 
 import wgpulab as wl
 from wgpulab.check.library import tuning_file as tuned
+from wgpulab.cli import bench as bench_command
 from wgpulab.cli import main
 from wgpulab.runtime import ceilings
 from wgpulab.speed import race as racing
+from wgpulab.speed.networks import NETWORKS
+from wgpulab.speed.peers import constant_model
 from wgpulab.speed.workloads import WORKLOADS
 
 
@@ -150,6 +155,8 @@ def test_the_suite_checks_and_times_every_workload():
     rows = json.loads(result.stdout)["workloads"]
     assert result.exit_code == 0 and [row["name"] for row in rows] == list(WORKLOADS)
     assert all(row["gpu_seconds"] and row["floor_seconds"] for row in rows)
+    models = json.loads(result.stdout)["models"]
+    assert [row["name"] for row in models] == list(NETWORKS) and all(row["wall_seconds"] for row in models)
     assert WORKLOADS["matvec"].case("ragged").shapes == ((1, 4093), (4093, 4093))
 
 
@@ -157,6 +164,30 @@ def test_the_suite_prints_a_table_with_whichever_peers_are_installed():
     result = CliRunner().invoke(main, ["bench", "--suite", "--peers", "--size=small", "add", "--adapter=swiftshader"])
     assert result.exit_code == 0 and "| add | Add 128x128;128x128 |" in " ".join(result.stdout.split())
     assert "Did you mean 'softmax'" in CliRunner().invoke(main, ["bench", "--suite", "sofmax"]).stderr
+
+
+def test_the_suite_times_a_workload_again_where_there_are_tensor_cores(monkeypatch):
+    monkeypatch.delenv("WGPULAB_ADAPTER", raising=False)
+    monkeypatch.setattr(bench_command, "_with_tensor_cores", lambda: wl.adapters()[-1])
+    words = ["bench", "--suite", "--size=small", "--json", "add", "matmul_f16"]
+    for more, again in (([], ["matmul_f16"]), (["--adapter=swiftshader"], [])):
+        document = json.loads(CliRunner().invoke(main, [*words, *more]).stdout)
+        assert [row["name"] for row in document["workloads"]] == ["add", "matmul_f16"]
+        assert [row["name"] for row in document["tensor_cores"]] == again
+
+
+def test_the_suite_gives_no_time_for_a_model_that_is_wrong(monkeypatch):
+    model = onnx.parser.parse_model('<opset_import: ["": 18]> g (float[2] x) => (float[2] y) { y = Softmax(x) }')
+    monkeypatch.setitem(NETWORKS, "chain", lambda size: (model, {"x": np.float32([500, 499])}))
+    right, wrong = (CliRunner().invoke(main, ["bench", "--suite", "chain", *x]) for x in ([], ["--variant=naive"]))
+    assert right.exit_code == 0 and "| chain | ok | 1 |" in " ".join(right.stdout.split())
+    assert wrong.exit_code == 1 and "| chain | failed | 1 | – | – |" in " ".join(wrong.stdout.split())
+
+
+@pytest.mark.parametrize("name", ["transpose", "einsum_5d", "int4_token"])
+def test_a_peer_gets_an_opset_that_it_has_kernels_for(name):
+    model = constant_model(WORKLOADS[name].case("small"))
+    assert all(each.version <= 21 for each in model.opset_import) and not model.graph.input
 
 
 def test_a_race_says_why_a_shape_cannot_run():
