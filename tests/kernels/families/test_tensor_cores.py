@@ -138,3 +138,10 @@ def test_on_a_software_adapter_each_subgroup_holds_one_fragment(line):
     case = make_case(line, [], {})
     _, plan = case.declaration.plan(case.node, MESA)
     assert plan.dispatches[-1].shader.source.count("subgroup_matrix_result<") == 1
+
+
+def test_on_a_software_adapter_attention_takes_one_fragment_of_keys():
+    """With four, Mesa takes a minute or more to compile the kernel for the usual heads."""
+    case = make_case("Attention shape=1x2x70x64 dtype=float16", [], {})
+    name, plan = case.declaration.plan(case.node, MESA)
+    assert name == "tensor_cores" and plan.dispatches[0].shader.source.count("var scores") == 1

@@ -40,7 +40,9 @@ class Tiling:
 
 def choose_tiling(problem: Attention, capabilities: Capabilities) -> Tiling:
     side, size = capabilities.matrix_side, max(problem.q.size, problem.v.size)
-    small = Tiling(side, capabilities.subgroup_size // side, size, 32, 32)
+    # Mesa compiles each multiply of fragments anew, so there a tile has the fewest keys that its threads can share.
+    fewest_keys = capabilities.subgroup_size if capabilities.software else 32
+    small = Tiling(side, capabilities.subgroup_size // side, size, 32, fewest_keys)
     # A GPU holds more workgroups with fewer keys each. That pays unless the sums, which each tile renews, are long.
     choices = () if capabilities.software else (64, 32) if size > _SHORT_HEAD else (32,)
     larger = (replace(small, tile_rows=64, tile_keys=keys) for keys in choices)
