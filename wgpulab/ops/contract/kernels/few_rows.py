@@ -45,11 +45,10 @@ def multiply(passes: Passes, step: Step) -> list[Dispatch]:
     to_fill = 1 if capabilities.software else min(wanted // (2 * lanes), terms // _SHORTEST_CHUNK)
     chunks = max(ceil_div(terms, lanes * LONGEST_CHAIN // 2), capabilities.knob("chunks", to_fill), 1)
 
-    spaces = {"batch": matrices.batch, "rows": matrices.rows, "columns": matrices.columns}
-    quads = ["a", "b", *(["y"] if step.moves_quads("y", matrices.columns) else [])]
-    step, after = storing(passes, step, chunks, "y" in quads)
+    quads = ["a", "b", *(["y"] if matrices.stores_quads else [])]
+    step, after = storing(passes, step, chunks, matrices.stores_quads)
     uniforms = tile_uniforms(matrices, tiles, chunks, 4 * lanes)
     options = {"workgroup": workgroup, "lanes": lanes, "block_rows": ceil_div(rows, tiles[0])}
     options |= {"along_terms": b.along_terms, "unrolled": not capabilities.software}
-    spaces |= a.spaces("a") | b.spaces("b")
+    spaces = matrices.spaces | a.spaces("a") | b.spaces("b")
     return [passes.dispatch("few_rows", workgroups * chunks, step, spaces, uniforms, options, quads), *after]

@@ -36,6 +36,15 @@ class Matrices:
         return count(self.batch), count(self.rows), count(self.columns), self.step.terms
 
     @property
+    def spaces(self) -> dict[str, Axes]:
+        """The output's axes, by the names that shaders index them with."""
+        return {"batch": self.batch, "rows": self.rows, "columns": self.columns}
+
+    @property
+    def stores_quads(self) -> bool:
+        return self.step.moves_quads("y", self.columns)
+
+    @property
     def suits_tiles(self) -> bool:
         shorter, longer = sorted((count(self.rows), count(self.columns)))
         return not self.step.gather and (shorter >= 8 or (shorter > 4 and longer >= _LONG))

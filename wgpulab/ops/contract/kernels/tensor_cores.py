@@ -177,9 +177,8 @@ def multiply(passes: Passes, matrices: Matrices, unpacking: Unpacking | None = N
     step, tiling = matrices.step, _choose_tiling(matrices, passes.capabilities, 2 if unpacking else 1)
     chunks = _chunks(matrices, tiling, passes.capabilities)
 
-    before, feeds = [], []
-    spaces = {"batch": matrices.batch, "rows": matrices.rows, "columns": matrices.columns}
-    quads = ["a", "b", *(["y"] if step.moves_quads("y", matrices.columns) else [])]
+    before, feeds, spaces = [], [], matrices.spaces
+    quads = ["a", "b", *(["y"] if matrices.stores_quads else [])]
     for name, side, role in (("a", "rows", "left"), ("b", "columns", "right")):
         if name == "b" and unpacking:
             feeds.append(_Feed(name, side, role, along_terms=True, width=PIECE, is_regular=False))
@@ -193,7 +192,7 @@ def multiply(passes: Passes, matrices: Matrices, unpacking: Unpacking | None = N
         step = replace(step, a=tensor) if name == "a" else replace(step, b=tensor)
         feeds.append(_Feed(name, side, role, source.along_terms, width, source.summed[-1].size % tiling.depth == 0))
         spaces |= source.spaces(name)
-    step, after = storing(passes, step, chunks, "y" in quads)
+    step, after = storing(passes, step, chunks, matrices.stores_quads)
 
     uniforms = tile_uniforms(matrices, tiling.tiles(matrices), chunks, tiling.depth)
     options = {"tiling": tiling, "feeds": tuple(feeds), "unrolled": not passes.capabilities.software}

@@ -57,8 +57,7 @@ def tiled(passes: Passes, step: Step) -> list[Dispatch]:
     chunks = tiling.chunks(matrices, capabilities)
 
     before, sources, feeds = [], {}, {}
-    spaces = {"batch": matrices.batch, "rows": matrices.rows, "columns": matrices.columns}
-    quads = ["y"] if step.moves_quads("y", matrices.columns) else []
+    spaces, quads = matrices.spaces, ["y"] if matrices.stores_quads else []
     for name, side, uses in (("a", tiling.tile_rows, columns), ("b", tiling.tile_columns, rows)):
         source = Source.of(matrices, name)
         if _pays_to_pack(source, uses, matrices, capabilities):
@@ -72,7 +71,7 @@ def tiled(passes: Passes, step: Step) -> list[Dispatch]:
         spaces |= source.spaces(name)
         quads += [name] if source.width == 4 else []
     step = replace(step, a=sources["a"], b=sources["b"])
-    step, after = storing(passes, step, chunks, "y" in quads)
+    step, after = storing(passes, step, chunks, matrices.stores_quads)
 
     uniforms = tile_uniforms(matrices, tiling.tiles(matrices), chunks, tiling.depth)
     spread = spreads_columns(matrices, capabilities)

@@ -77,9 +77,8 @@ _WORTH_COMPILING = 2**25
 
 def spreads_columns(matrices: Matrices, capabilities: Capabilities) -> bool:
     """Whether a thread's columns lie apart. Four neighbours that are not a quad of y would be stored word by word."""
-    step, columns = matrices.step, matrices.columns
-    is_ragged = columns[-1].y == 1 and not step.moves_quads("y", columns)
-    return is_ragged and step.terms <= _SHORT_SUM and not capabilities.software
+    is_ragged = matrices.columns[-1].y == 1 and not matrices.stores_quads
+    return is_ragged and matrices.step.terms <= _SHORT_SUM and not capabilities.software
 
 
 def _for_spread_columns(tiling: Tiling, rows: int, capabilities: Capabilities) -> Tiling:
