@@ -3,7 +3,6 @@
 import importlib.util
 import statistics
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -117,11 +116,8 @@ def _ort_node_seconds(name: str, size: str) -> float:
     def graph_seconds(runs: int) -> float:
         _repeat(model.graph, node, runs)
         # Without this mode, allocating each output takes far longer than the kernel.
-        session, samples = runtimes.ort_session(model, {"storageBufferCacheMode": "simple"}), []
-        for _ in range(_SAMPLES + 2):
-            start = time.perf_counter()
-            session.run(None, {})
-            samples.append(time.perf_counter() - start)
+        session = runtimes.ort_session(model, {"storageBufferCacheMode": "simple"})
+        samples = [wall_seconds(lambda: session.run(None, {}), 1) for _ in range(_SAMPLES + 2)]
         return min(samples[2:])
 
     # Both graphs keep the GPU busy, so that what the host hides behind it is the same in both, and cancels.
