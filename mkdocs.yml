@@ -1,14 +1,10 @@
+# Zensical's settings. scripts/manual.py gathers the pages and runs it.
 site_name: wgpulab
+docs_dir: build/pages
 site_dir: build/manual
 # JupyterLab serves the manual as plain files, with no index for a folder.
 use_directory_urls: false
-hooks: [scripts/manual_links.py]
-watch: [wgpulab]
 extra_css: [manual.css]
-# The theme's source maps, and its search in other languages.
-exclude_docs: |
-  *.map
-  /assets/javascripts/lunr/
 
 nav:
   - Start: index.md
@@ -41,17 +37,9 @@ nav:
       - internals/architecture.md
       - internals/writing-a-kernel.md
       - internals/adding-an-op.md
-# The table of operators links to these.
-not_in_nav: /reference/families/
-
-validation:
-  omitted_files: warn
-  absolute_links: warn
-  unrecognized_links: warn
-  anchors: warn
 
 theme:
-  name: material
+  variant: classic
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections, search.highlight, toc.follow]
   palette:

@@ -21,7 +21,7 @@ def prepare_venv(purpose: str) -> None:
     pins, stamp = ROOT / "requirements" / f"{purpose}.txt", VENV / f"wgpulab-{purpose}.stamp"
     # Installing bundles the front end, so a change to that installs again.
     frontend = sorted(path for path in (UI / "frontend").rglob("*") if path.is_file())
-    sources = [pins, *(ROOT / name for name in ("pyproject.toml", "package-lock.json", "scripts/bundle.js")), *frontend]
+    sources = [pins, ROOT / "pyproject.toml", *(path for path in frontend if "node_modules" not in path.parts)]
     if purpose == "lab":  # it also builds the manual, from the pages and the docstrings
         pages = (path for path in (ROOT / "docs").rglob("*") if path.is_file())
         sources += sorted([*ROOT.glob("*.md"), ROOT / "mkdocs.yml", *pages, *(ROOT / "wgpulab").rglob("*.py")])

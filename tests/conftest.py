@@ -32,6 +32,13 @@ _template_numbers = itertools.count()
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="Also run the slow tests, and every test on every adapter.")
+    parser.addoption("--no-skips", action="store_true", help="Fail if any test is skipped.")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("no_skips") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 def pytest_collection_modifyitems(config, items):

@@ -17,6 +17,7 @@ from .debug.sweep import sweep
 from .debug.tracing.trace import trace
 from .formats.model_files import check_model
 from .formats.saving import load, save
+from .numerics.bounds import Allowance
 from .ops.catalog import ops
 from .runtime.adapters import adapters
 from .speed.bench import bench
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from .ui.widgets.sweep_explorer import SweepExplorer
 
 __all__ = [
+    "Allowance",
     "Error",
     "Explorer",
     "Kernel",

@@ -25,16 +25,16 @@ fn logit_of(query: Query, key: u32) -> Logit {
     return Logit(score, capped, wide_add(capped, widen(bias)), !is_minus_infinity(bias));
 }
 
-struct Top {
+struct RowMax {
     logit: Wide,
     is_open: u32,
 }
 
 // A NaN wins.
-fn higher(a: Top, b: Top) -> Top {
+fn higher(a: RowMax, b: RowMax) -> RowMax {
     let gap = wide_add(a.logit, Wide(-b.logit.mantissa, b.logit.exponent)).mantissa;
     if real_is_nan(b.logit.mantissa) || (sign_of(gap) != 0u && !real_is_nan(gap)) {
-        return Top(b.logit, a.is_open | b.is_open);
+        return RowMax(b.logit, a.is_open | b.is_open);
     }
-    return Top(a.logit, a.is_open | b.is_open);
+    return RowMax(a.logit, a.is_open | b.is_open);
 }

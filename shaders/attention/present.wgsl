@@ -22,10 +22,10 @@ fn locate(row: u32) -> Row {
 
 fn fetch(row: Row, column: u32) -> Item {
     if row.part == PAST {
-        return past_bits{{ quad }}(row.start + column);
+        return past_bits{{ v4 }}(row.start + column);
     }
     if row.part == FRESH {
-        return fresh_bits{{ quad }}(row.start + column);
+        return fresh_bits{{ v4 }}(row.start + column);
     }
     return Item();
 }

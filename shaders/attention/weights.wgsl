@@ -1,7 +1,7 @@
 #import attention/logits.wgsl, attention/masks.wgsl
 #import lib/functions.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/split.wgsl, lib/wide.wgsl
 // Attention between its two matrix products: from the scores Q·K to the weights of the values. A team of LANES
-// threads shares a query's row. It finds the top logit, sums the exponentials below that, and divides by the sum.
+// threads shares a query's row. It finds the row max, sums the exponentials below that, and divides by the sum.
 // Logits have an unbounded exponent, since the weights are finite even where a score overflows.
 {% from "common/teams.wgsl" import team_fold %}
 
@@ -17,19 +17,19 @@ fn main(thread: Thread) {
     let lane = thread.local % LANES;
 
     var is_plain = {{ "size_is_below(scale(), PLAIN_LIMIT)" if has_fast_path else "false" }};
-    var own = Top(Wide(infinity(0x80000000u), 0), 0u);
+    var own = RowMax(Wide(infinity(0x80000000u), 0), 0u);
 {% if has_fast_path %}
-    var plain_top = infinity(0x80000000u);
+    var plain_row_max = infinity(0x80000000u);
     var is_open = false;
     for (var key = lane; key < end; key += LANES) {
         let score = scores_get(query.base + key);
         let bias = bias_of(query, key);
         is_plain &= size_is_below(score, PLAIN_LIMIT) & (is_finite(bias) | is_minus_infinity(bias));
         is_open |= !is_minus_infinity(bias);
-        plain_top = max(plain_top, plain_logit(score, bias));
+        plain_row_max = max(plain_row_max, plain_logit(score, bias));
     }
     if is_plain {
-        own = Top(widen(plain_top), u32(is_open));
+        own = RowMax(widen(plain_row_max), u32(is_open));
     }
 {% endif %}
     for (var key = select(lane, end, is_plain); key < end; key += LANES) {
@@ -37,23 +37,23 @@ fn main(thread: Thread) {
 {% if shown is not none and shown < 3 %}
         shown_set(query.base + key, narrow(logit.{{ ("score", "capped", "biased")[shown] }}));
 {% endif %}
-        own = higher(own, Top(logit.biased, u32(logit.is_open)));
+        own = higher(own, RowMax(logit.biased, u32(logit.is_open)));
     }
-    let top = team_top(own, thread.local);
-    let has_weights = top.is_open != 0u && !is_minus_infinity(top.logit.mantissa);
+    let row_max = team_row_max(own, thread.local);
+    let has_weights = row_max.is_open != 0u && !is_minus_infinity(row_max.logit.mantissa);
 
     var sum = Real();
 {% if has_fast_path %}
-    plain_top = narrow(top.logit);
-    is_plain &= is_finite(plain_top);
+    plain_row_max = narrow(row_max.logit);
+    is_plain &= is_finite(plain_row_max);
     for (var key = select(end, lane, is_plain); key < end; key += LANES) {
-        let term = real_exp(plain_logit(scores_get(query.base + key), bias_of(query, key)) - plain_top);
+        let term = real_exp(plain_logit(scores_get(query.base + key), bias_of(query, key)) - plain_row_max);
         weights_set(query.base + key, term);
         sum += term;
     }
 {% endif %}
     for (var key = select(lane, end, is_plain); key < end; key += LANES) {
-        let gap = wide_add(logit_of(query, key).biased, Wide(-top.logit.mantissa, top.logit.exponent));
+        let gap = wide_add(logit_of(query, key).biased, Wide(-row_max.logit.mantissa, row_max.logit.exponent));
         let term = real_exp(narrow(gap));
         weights_set(query.base + key, term);
         sum += term;
@@ -100,5 +100,5 @@ fn product_of(query: Query, key: u32) -> Wide {
 {% endif %}
 }
 
-{{ team_fold("team_top", "Top", "higher(a, b)", lanes) }}
+{{ team_fold("team_row_max", "RowMax", "higher(a, b)", lanes) }}
 {{ team_fold("team_sum", "Real", "a + b", lanes) -}}

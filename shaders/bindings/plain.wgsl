@@ -32,23 +32,23 @@ fn {{ name }}_set(i: u32, value: {{ Value }}) { {{ name }}_set_bits(i, {{ name }
 fn {{ name }}_set_at(indices: {{ name }}_Indices, value: {{ Value }}) { {{ name }}_set({{ name }}_offset(indices), value); }
   {% endif %}
 {% else %}
-  {# Quad q is elements 4q to 4q + 3: whole words, moved in one access. #}
+  {# Vec4 q is elements 4q to 4q + 3: whole words, moved in one access. #}
   {% set Values = "vec4<%s>" % Value if Value != "vec2<u32>" else "array<vec2<u32>, 4>" %}
-  {% set Quad = "array<%s, 4>" % Bits %}
+  {% set Vec4 = "array<%s, 4>" % Bits %}
   {% set stored, unpacked, packed = {
     8: ("u32", "w & 0xffu, (w >> 8u) & 0xffu, (w >> 16u) & 0xffu, w >> 24u",
         "(b[0] & 0xffu) | ((b[1] & 0xffu) << 8u) | ((b[2] & 0xffu) << 16u) | (b[3] << 24u)"),
     16: ("vec2<u32>", "w.x & 0xffffu, w.x >> 16u, w.y & 0xffffu, w.y >> 16u",
          "vec2((b[0] & 0xffffu) | (b[1] << 16u), (b[2] & 0xffffu) | (b[3] << 16u))"),
     32: ("vec4<u32>", "w.x, w.y, w.z, w.w", "vec4(b[0], b[1], b[2], b[3])"),
-    64: (Quad, "w[0], w[1], w[2], w[3]", "b"),
+    64: (Vec4, "w[0], w[1], w[2], w[3]", "b"),
   }[T.bits] %}
 {{ declaration }}: array<{{ stored }}>;
-alias {{ name }}_Quad = {{ Quad }};
+alias {{ name }}_Vec4 = {{ Vec4 }};
 
-fn {{ name }}_bits4(q: u32) -> {{ name }}_Quad {
+fn {{ name }}_bits4(q: u32) -> {{ name }}_Vec4 {
     let w = {{ name }}_words[q];
-    return {{ name }}_Quad({{ unpacked }});
+    return {{ name }}_Vec4({{ unpacked }});
 }
 
 fn {{ name }}_get4(q: u32) -> {{ Values }} {
@@ -57,7 +57,7 @@ fn {{ name }}_get4(q: u32) -> {{ Values }} {
 }
   {% if writable %}
 
-fn {{ name }}_set_bits4(q: u32, b: {{ name }}_Quad) {
+fn {{ name }}_set_bits4(q: u32, b: {{ name }}_Vec4) {
     {{ name }}_words[q] = {{ packed }};
 }
 
@@ -65,7 +65,7 @@ fn {{ name }}_set4(q: u32, v: {{ Values }}) {
     {% if T.name == "float16" %}
     {{ name }}_words[q] = vec2(pack_float16(v.xy), pack_float16(v.zw));
     {% else %}
-    {{ name }}_set_bits4(q, {{ name }}_Quad({% for lane in range(4) %}{{ name }}_encode(v[{{ lane }}]){{ ", " if not loop.last }}{% endfor %}));
+    {{ name }}_set_bits4(q, {{ name }}_Vec4({% for lane in range(4) %}{{ name }}_encode(v[{{ lane }}]){{ ", " if not loop.last }}{% endfor %}));
     {% endif %}
 }
   {% endif %}

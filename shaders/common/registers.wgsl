@@ -1,4 +1,4 @@
-{# For a team that holds a run of x in its registers, and writes it to y. A thread takes four elements a turn: #}
+{# For a team that holds a run of x in its registers, and writes it to y. A thread takes four elements an iteration: #}
 #import lib/real.wgsl
 {# neighbours if the run is `aligned`, and else a team's width apart. #}
 {% macro four(expression) %}Four({% for c in "xyzw" %}{{ expression | replace("#", c) }}{{ ", " if not loop.last }}{% endfor %}){% endmacro %}
@@ -14,27 +14,27 @@ const SHORTEST = {{ lengths[0] }}u;
 const LONGEST = {{ lengths[1] }}u;
 const SPREAD = {{ "4u * " if aligned }}LANES;  // the columns that a team takes in one access
 
-fn columns(turn: u32, lane: u32) -> vec4<u32> {
-    return 4u * turn * LANES + {{ "vec4(4u * lane)" if aligned else "vec4(0u, 1u, 2u, 3u) * LANES + lane" }};
+fn columns(iteration: u32, lane: u32) -> vec4<u32> {
+    return 4u * iteration * LANES + {{ "vec4(4u * lane)" if aligned else "vec4(0u, 1u, 2u, 3u) * LANES + lane" }};
 }
 
-fn may_be_in(turn: u32) -> vec4<bool> { return columns(turn, 0u) < vec4(LONGEST); }
+fn may_be_in(iteration: u32) -> vec4<bool> { return columns(iteration, 0u) < vec4(LONGEST); }
 
-fn is_in(run: Run, turn: u32, lane: u32) -> vec4<bool> {
-    return (columns(turn, 0u) + SPREAD <= vec4(SHORTEST)) | (may_be_in(turn) & (columns(turn, lane) < vec4(run.count)));
+fn is_in(run: Run, iteration: u32, lane: u32) -> vec4<bool> {
+    return (columns(iteration, 0u) + SPREAD <= vec4(SHORTEST)) | (may_be_in(iteration) & (columns(iteration, lane) < vec4(run.count)));
 }
 
 // With the run's first column in the place of those beyond it.
-fn safe_columns(run: Run, turn: u32, lane: u32) -> vec4<u32> { return select(vec4(0u), columns(turn, lane), is_in(run, turn, lane)); }
+fn safe_columns(run: Run, iteration: u32, lane: u32) -> vec4<u32> { return select(vec4(0u), columns(iteration, lane), is_in(run, iteration, lane)); }
 
-fn load(run: Run, turn: u32, lane: u32, padding: Real) -> Four {
-    let i = run.base + safe_columns(run, turn, lane);
-    return select(Four(padding), {{ "x_get4(i.x / 4u)" if aligned else four("x_get(i.#)") }}, is_in(run, turn, lane));
+fn load(run: Run, iteration: u32, lane: u32, padding: Real) -> Four {
+    let i = run.base + safe_columns(run, iteration, lane);
+    return select(Four(padding), {{ "x_get4(i.x / 4u)" if aligned else four("x_get(i.#)") }}, is_in(run, iteration, lane));
 }
 
-fn store(run: Run, turn: u32, lane: u32, values: Four) {
-    let i = run.base + columns(turn, lane);
-    let is_live = is_in(run, turn, lane);
+fn store(run: Run, iteration: u32, lane: u32, values: Four) {
+    let i = run.base + columns(iteration, lane);
+    let is_live = is_in(run, iteration, lane);
 {% if aligned %}
     if is_live.x {
         y_set4(i.x / 4u, values);
@@ -48,7 +48,7 @@ fn store(run: Run, turn: u32, lane: u32, values: Four) {
 {% endif %}
 }
 
-fn total(x: Four) -> Real { return (x.x + x.y) + (x.z + x.w); }
+fn sum4(x: Four) -> Real { return (x.x + x.y) + (x.z + x.w); }
 
 // The high word of the largest magnitude. A NaN's is above an infinity's.
 fn largest_size(x: Four) -> u32 {

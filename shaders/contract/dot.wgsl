@@ -1,7 +1,7 @@
 #import contract/numbers.wgsl, contract/range.wgsl, lib/grid.wgsl
 // Each output is a dot product, shared by LANES threads that then add up their parts as a tree.
-{% if quads %}
-// A Number is four {{ "outputs" if "y" in quads else "terms" }} that lie side by side, so that each load is a whole vec4.
+{% if vec4s %}
+// A Number is four {{ "outputs" if "y" in vec4s else "terms" }} that lie side by side, so that each load is a whole vec4.
 {% endif %}
 {% if replays %}
 // This pass has an unbounded exponent. It only runs if the fast pass saw a tiny or a huge operand.
@@ -24,15 +24,15 @@ fn main(thread: Thread) {
 {% endif %}
     let lane = thread.local / LANE_GAP % LANES;
     let team = thread.local {{ "/ LANES" if lanes_adjacent else "% TEAMS" }};
-    for (var turn = 0u; turn < params.turns; turn++) {
-        let slot = (flat_group(thread) * params.turns + turn) * TEAMS + team;
-        let chunk = slot / params.outputs;
+    for (var iteration = 0u; iteration < params.iterations; iteration++) {
+        let slot = (flat_group(thread) * params.iterations + iteration) * TEAMS + team;
+        let split = slot / params.outputs;
         let origin = origin_of(slot % params.outputs);
-        let live = chunk < params.chunks{{ " && !is_sound(y_get(slot), flags)" if keeps_sound }};
-        let end = select(0u, min((chunk + 1u) * params.span, params.terms), live);
+        let live = split < params.splits{{ " && !is_sound(y_get(slot), flags)" if keeps_sound }};
+        let end = select(0u, min((split + 1u) * params.span, params.K), live);
 
         var sum = Number();
-        var k = chunk * params.span + lane;
+        var k = split * params.span + lane;
 {% if unroll > 1 %}
         // Several loads are on their way at once.
         for (; k + {{ unroll - 1 }}u * LANES < end; k += {{ unroll }}u * LANES) {

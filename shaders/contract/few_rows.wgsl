@@ -1,19 +1,19 @@
 #import common/blocks.wgsl, contract/axes.wgsl, contract/numbers.wgsl, contract/range.wgsl, contract/storing.wgsl
 #import lib/grid.wgsl
 // A product of a few rows with a large matrix, where reading that matrix takes all the time. A team of LANES threads
-// makes four neighbouring columns of ROWS rows. A thread reads four terms of those columns at a time, once for all rows.
+// makes four neighbouring columns of BLOCK_M rows. A thread reads four terms of those columns at a time, once for all rows.
 {% set rows = range(block_rows) %}
 
 const WORKGROUP = {{ workgroup }}u;
 const LANES = {{ lanes }}u;
 const TEAMS = WORKGROUP / LANES;
-const ROWS = {{ block_rows }}u;
+const BLOCK_M = {{ block_rows }}u;
 // So many of a team's threads are neighbours, and read neighbouring terms. The next ones are another team's.
 const RUN = {{ "8u" if along_terms else "1u" }};
 const HALF = WORKGROUP / 2u;
 const COLUMN_GAP = 1u;
 
-var<workgroup> parts: array<Quad, ROWS * HALF>;
+var<workgroup> parts: array<Vec4, BLOCK_M * HALF>;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
@@ -23,18 +23,18 @@ fn main(thread: Thread) {
     let group = flat_group(thread);
     let tile = vec2(group % params.tiles.x, group / params.tiles.x % params.tiles.y);
     let matrix = group / (params.tiles.x * params.tiles.y);
-    let chunk = matrix / params.batches;
-    let row = tile.x * ROWS;
+    let split = matrix / params.batches;
+    let row = tile.x * BLOCK_M;
     let column = (tile.y * TEAMS + team) * 4u;
 
 {% for i in rows %}
-    let a{{ i }} = (a_batch_offsets(matrix % params.batches) + a_side_offsets(min(row + {{ i }}u, params.rows - 1u))).x / 4u;
-    var sums{{ i }} = Quad();
+    let a{{ i }} = (a_batch_offsets(matrix % params.batches) + a_side_offsets(min(row + {{ i }}u, params.M - 1u))).x / 4u;
+    var sums{{ i }} = Vec4();
 {% endfor %}
     let b = column_places(b_batch_offsets(matrix % params.batches).x, column);
-    let end = select(0u, min((chunk + 1u) * params.span, params.terms), chunk < params.chunks);
-    let first = chunk * params.span + 4u * lane;
-    var next = block_at(b, min(first, params.terms - 4u));
+    let end = select(0u, min((split + 1u) * params.span, params.K), split < params.splits);
+    let first = split * params.span + 4u * lane;
+    var next = block_at(b, min(first, params.K - 4u));
     for (var k = first; k < end; k += 4u * LANES) {
         let block = next;
         if k + 4u * LANES < end {
@@ -46,10 +46,10 @@ fn main(thread: Thread) {
         sums{{ i }} = add_product(sums{{ i }}, block, terms{{ i }});
 {% endfor %}
 {% if watches %}
-        watch_quad(block[0]); watch_quad(block[1]); watch_quad(block[2]); watch_quad(block[3]);
+        watch_vec4(block[0]); watch_vec4(block[1]); watch_vec4(block[2]); watch_vec4(block[3]);
         // One of the workgroups that share these rows watches them.
         if tile.y == 0u {
-            {% for i in rows %}watch_quad(terms{{ i }});{{ " " if not loop.last }}{% endfor +%}
+            {% for i in rows %}watch_vec4(terms{{ i }});{{ " " if not loop.last }}{% endfor +%}
         }
 {% endif %}
     }
@@ -63,17 +63,17 @@ fn main(thread: Thread) {
         {% for i in rows %}parts[{{ i }}u * HALF + thread.local] += sums{{ i }};{{ " " if not loop.last }}{% endfor +%}
     }
     workgroupBarrier();
-    if lane < ROWS && chunk < params.chunks {
-        let origin = batch_offsets(matrix % params.batches) + vec4(0u, 0u, chunk * params.outputs, 0u);
-        store_quad(origin, row + lane, columns_from(column), team_total(lane * HALF + team * RUN));
+    if lane < BLOCK_M && split < params.splits {
+        let origin = batch_offsets(matrix % params.batches) + vec4(0u, 0u, split * params.outputs, 0u);
+        store_vec4(origin, row + lane, columns_from(column), team_total(lane * HALF + team * RUN));
     }
 {% if watches %}
     report_range();
 {% endif %}
 }
 
-fn team_total(first: u32) -> Quad {
-    var total = Quad();
+fn team_total(first: u32) -> Vec4 {
+    var total = Vec4();
     for (var lane = 0u; lane < LANES / 2u; lane++) {
         total += parts[first + lane / RUN * TEAMS * RUN + lane % RUN];
     }
@@ -83,7 +83,7 @@ fn team_total(first: u32) -> Quad {
 // A block holds four columns for each of four terms. Past the matrix's edge the last columns repeat.
 {% if along_terms %}
 fn column_places(base: u32, first: u32) -> vec4<u32> {
-    let at = min(first + vec4(0u, 1u, 2u, 3u), vec4(params.columns - 1u));
+    let at = min(first + vec4(0u, 1u, 2u, 3u), vec4(params.N - 1u));
     return (base + vec4(b_side_offsets(at.x).x, b_side_offsets(at.y).x, b_side_offsets(at.z).x, b_side_offsets(at.w).x)) / 4u;
 }
 
@@ -92,7 +92,7 @@ fn block_at(places: vec4<u32>, k: u32) -> Block {
     return transpose(Block(b_get4(at.x), b_get4(at.y), b_get4(at.z), b_get4(at.w)));
 }
 {% else %}
-fn column_places(base: u32, first: u32) -> u32 { return (base + b_side_offsets(min(first, params.columns - 4u)).x) / 4u; }
+fn column_places(base: u32, first: u32) -> u32 { return (base + b_side_offsets(min(first, params.N - 4u)).x) / 4u; }
 fn block_at(place: u32, k: u32) -> Block { return Block(term_at(place, k), term_at(place, k + 1u), term_at(place, k + 2u), term_at(place, k + 3u)); }
-fn term_at(place: u32, k: u32) -> Quad { return b_get4(place + b_sum_offsets(k).x / 4u); }
+fn term_at(place: u32, k: u32) -> Vec4 { return b_get4(place + b_sum_offsets(k).x / 4u); }
 {% endif %}

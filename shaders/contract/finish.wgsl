@@ -15,16 +15,16 @@ fn finish(sum: {{ Value }}, c: u32) -> {{ Value }} {
 {% endif %}
 }
 
-fn finish_quad(sums: Quad, c: vec4<u32>) -> Quad {
+fn finish_vec4(sums: Vec4, c: vec4<u32>) -> Vec4 {
 {% if scales %}
     // A loop, since each copy of the wide arithmetic takes long to compile.
     var results = array<{{ Value }}, 4>();
     for (var lane = 0u; lane < 4u; lane++) {
         results[lane] = finish(sums[lane], c[lane]);
     }
-    return Quad(results[0], results[1], results[2], results[3]);
+    return Vec4(results[0], results[1], results[2], results[3]);
 {% else %}
-    return Quad(finish(sums.x, c.x), finish(sums.y, c.y), finish(sums.z, c.z), finish(sums.w, c.w));
+    return Vec4(finish(sums.x, c.x), finish(sums.y, c.y), finish(sums.z, c.z), finish(sums.w, c.w));
 {% endif %}
 }
 

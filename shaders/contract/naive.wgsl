@@ -11,7 +11,7 @@ fn main(thread: Thread) {
     }
     let origin = origin_of(i);
     var sum = Number(0);
-    for (var k = 0u; k < params.terms; k++) {
+    for (var k = 0u; k < params.K; k++) {
         sum += product(origin, k);
     }
     store(i, origin, sum);

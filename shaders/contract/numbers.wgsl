@@ -8,7 +8,7 @@ fn add(p: Number, q: Number) -> Number { return wide_add(p, q); }
 fn multiply(p: Number, q: Number) -> Number { return wide_multiply(p, q); }
 fn number(value: Real) -> Number { return widen(value); }
 {% else %}
-alias Number = {{ "Value" if arithmetic == "naive" else "Quad" if quads else T.value_type }};
+alias Number = {{ "Value" if arithmetic == "naive" else "Vec4" if vec4s else T.value_type }};
 fn add(p: Number, q: Number) -> Number { return {{ "int_add(p, q)" if words else "p + q" }}; }
 fn multiply(p: Number, q: Number) -> Number { return {{ "int_multiply(p, q)" if words else "p * q" }}; }
   {% if arithmetic == "naive" %}
@@ -17,12 +17,12 @@ fn number(value: {{ T.value_type }}) -> Number { return to_value(value); }
 fn number(value: {{ T.value_type }}) -> Number { {{ "watch(value); " if watches }}return Number(value); }
   {% endif %}
 {% endif %}
-alias Quad = vec4<{{ T.value_type }}>;
+alias Vec4 = vec4<{{ T.value_type }}>;
 {% for name in "ab" %}
   {% if name in records %}
 fn {{ name }}_number(i: u32) -> Number { return Wide({{ name }}[i].mantissa, {{ name }}[i].exponent); }
-  {% elif name in quads %}
-fn {{ name }}_number(i: u32) -> Number { let quad = {{ name }}_get4(i / 4u); {{ "watch_quad(quad); " if watches }}return quad; }
+  {% elif name in vec4s %}
+fn {{ name }}_number(i: u32) -> Number { let v4 = {{ name }}_get4(i / 4u); {{ "watch_vec4(v4); " if watches }}return v4; }
   {% else %}
 fn {{ name }}_number(i: u32) -> Number { return number({{ name }}_get(i)); }
   {% endif %}
@@ -51,9 +51,9 @@ fn store(i: u32, origin: Origin, sum: Number) {
     y_set(i, narrow(finish_wide(sum, c)));
 {% elif arithmetic == "naive" %}
     y_set(i, from_value({{ "Value(params.alpha) * " if scales }}sum{% if adds_bias %} + {{ "Value(params.beta) * " if scales }}to_value(c_get(c)){% endif %}));
-{% elif "y" in quads %}
-    y_set4(i, finish_quad(sum, c + vec4(0u, 1u, 2u, 3u) * params.bias_step));
+{% elif "y" in vec4s %}
+    y_set4(i, finish_vec4(sum, c + vec4(0u, 1u, 2u, 3u) * params.bias_step));
 {% else %}
-    y_set(i, finish({{ "(sum.x + sum.y) + (sum.z + sum.w)" if quads else "sum" }}, c));
+    y_set(i, finish({{ "(sum.x + sum.y) + (sum.z + sum.w)" if vec4s else "sum" }}, c));
 {% endif %}
 }

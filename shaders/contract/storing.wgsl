@@ -9,17 +9,17 @@ struct Columns {
 
 fn columns_from(first: u32) -> Columns {
 {% for j in range(4) %}
-    let at{{ j }} = columns_offsets(min(first + {{ j }}u * COLUMN_GAP, params.columns - 1u));
+    let at{{ j }} = columns_offsets(min(first + {{ j }}u * COLUMN_GAP, params.N - 1u));
 {% endfor %}
-    let count = (params.columns - min(first, params.columns) + COLUMN_GAP - 1u) / COLUMN_GAP;
+    let count = (params.N - min(first, params.N) + COLUMN_GAP - 1u) / COLUMN_GAP;
     return Columns(count, vec4(at0.z, at1.z, at2.z, at3.z), vec4(at0.w, at1.w, at2.w, at3.w));
 }
 
-fn store_quad(origin: vec4<u32>, row: u32, columns: Columns, sums: Quad) {
-    if row < params.rows && columns.count > 0u {
+fn store_vec4(origin: vec4<u32>, row: u32, columns: Columns, sums: Vec4) {
+    if row < params.M && columns.count > 0u {
         let at = origin + rows_offsets(row);
-        let results = finish_quad(sums, at.w + columns.c);
-{% if "y" in quads %}
+        let results = finish_vec4(sums, at.w + columns.c);
+{% if "y" in vec4s %}
         y_set4((at.z + columns.y.x) / 4u, results);
 {% elif unrolled %}
   {% for lane in "xyzw" %}

@@ -12,8 +12,8 @@ fn main(thread: Thread) {
     let here = min(params.count - 32u * word, 32u);
     var mask = 0u;
     for (var q = 0u; q < 8u; q++) {
-        let quad = x_bits4(8u * word + min(q, (here - 1u) / 4u));
-        let marks = vec4(is_set(quad[0]), is_set(quad[1]), is_set(quad[2]), is_set(quad[3]));
+        let v4 = x_bits4(8u * word + min(q, (here - 1u) / 4u));
+        let marks = vec4(is_set(v4[0]), is_set(v4[1]), is_set(v4[2]), is_set(v4[3]));
         mask |= dot(vec4<u32>(marks), vec4(1u, 2u, 4u, 8u)) << (4u * q);
     }
     mask &= 0xffffffffu >> (32u - here);

@@ -14,9 +14,9 @@ fn locate(row: u32) -> Row {
 
 fn fetch(row: Row, column: u32) -> Item {
     if row.is_updated {
-        return update_bits{{ quad }}(row.start + column);
+        return update_bits{{ v4 }}(row.start + column);
     }
-    return x_bits{{ quad }}(row.start + column);
+    return x_bits{{ v4 }}(row.start + column);
 }
 
 {% if circular %}

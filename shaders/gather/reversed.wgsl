@@ -6,4 +6,4 @@ fn locate(row: u32) -> u32 {
     return select(row, row + (length - 1u - 2u * time) * params.time_stride, time < length) * params.columns;
 }
 
-fn fetch(start: u32, column: u32) -> Item { return x_bits{{ quad }}(start + column); }
+fn fetch(start: u32, column: u32) -> Item { return x_bits{{ v4 }}(start + column); }

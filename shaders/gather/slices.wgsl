@@ -5,4 +5,4 @@ fn locate(row: u32) -> u32 {
     return select((row / params.rows_per_block * params.slots + slot) * params.columns, 0u, slot == NOWHERE);
 }
 
-fn fetch(start: u32, column: u32) -> Item { return x_bits{{ quad }}(start + column); }
+fn fetch(start: u32, column: u32) -> Item { return x_bits{{ v4 }}(start + column); }

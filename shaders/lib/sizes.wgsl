@@ -14,8 +14,8 @@ fn watch(value: Real) {
     most_size = max(most_size, size);
 }
 
-fn watch_quad(quad: vec4<Real>) {
-    watch(quad.x); watch(quad.y); watch(quad.z); watch(quad.w);
+fn watch_vec4(v4: vec4<Real>) {
+    watch(v4.x); watch(v4.y); watch(v4.z); watch(v4.w);
 }
 
 // Whether this thread has watched a value other than zero with an exponent field below this one.

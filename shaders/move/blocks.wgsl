@@ -1,6 +1,6 @@
 #import lib/grid.wgsl
-// Transposes in registers: a thread loads four quads from four rows of x, and stores them turned to four rows of y.
-// All sizes count quads. The views of x and y hold the other axes.
+// Transposes in registers: a thread loads four vec4s from four rows of x, and stores them turned to four rows of y.
+// All sizes count vec4s. The views of x and y hold the other axes.
 
 const WORKGROUP = {{ workgroup }}u;
 const TALL = {{ tall // 4 }}u; // threads along a row of y
@@ -21,6 +21,6 @@ fn main(thread: Thread) {
     let row{{ k }} = x_bits4(corner.x + (4u * down + {{ k }}u) * params.x_pitch + across);
 {% endfor %}
 {% for k in range(4) %}
-    y_set_bits4(corner.y + (4u * across + {{ k }}u) * params.y_pitch + down, y_Quad(row0[{{ k }}], row1[{{ k }}], row2[{{ k }}], row3[{{ k }}]));
+    y_set_bits4(corner.y + (4u * across + {{ k }}u) * params.y_pitch + down, y_Vec4(row0[{{ k }}], row1[{{ k }}], row2[{{ k }}], row3[{{ k }}]));
 {% endfor %}
 }

@@ -1,6 +1,6 @@
 #import lib/grid.wgsl, lib/order.wgsl
 // Moves bits: y is rows of items, `locate` finds what a row is made of, and `fetch` reads one of its items.
-{% if quad %}
+{% if v4 %}
 // An item is 16 bytes, however many elements that is. A thread loads all of its items before it stores any.
 
 const WORKGROUP = {{ workgroup }}u;
@@ -17,7 +17,7 @@ fn main(thread: Thread) {
 {% endfor %}
 }
 
-alias Item = y_Quad;
+alias Item = y_Vec4;
 fn item_at(i: u32) -> Item { return fetch(locate(i / params.columns), i % params.columns); }
 
 fn store(i: u32, item: Item) {
@@ -32,21 +32,21 @@ const WORKGROUP = {{ workgroup }}u;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
-    let quad = flat_thread(thread);
-    if 4u * quad >= params.count {
+    let v4 = flat_thread(thread);
+    if 4u * v4 >= params.count {
         return;
     }
-    var number = 4u * quad / params.columns;
-    var column = 4u * quad % params.columns;
+    var number = 4u * v4 / params.columns;
+    var column = 4u * v4 % params.columns;
     var row = locate(number);
     if column + 4u <= params.columns {
-        y_set_bits4(quad, y_Quad(fetch(row, column), fetch(row, column + 1u), fetch(row, column + 2u), fetch(row, column + 3u)));
+        y_set_bits4(v4, y_Vec4(fetch(row, column), fetch(row, column + 1u), fetch(row, column + 2u), fetch(row, column + 3u)));
         return;
     }
-    let lanes = min(params.count - 4u * quad, 4u);
-    var items = y_Quad();
+    let lanes = min(params.count - 4u * v4, 4u);
+    var items = y_Vec4();
     if lanes < 4u {
-        items = y_bits4(quad); // what lies past the end stays as it is
+        items = y_bits4(v4); // what lies past the end stays as it is
     }
     for (var lane = 0u; lane < 4u; lane++) {
         if lane < lanes {
@@ -59,7 +59,7 @@ fn main(thread: Thread) {
             column++;
         }
     }
-    y_set_bits4(quad, items);
+    y_set_bits4(v4, items);
 }
 
 alias Item = Bits;

@@ -20,16 +20,16 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
     let corner = tile_corner(group);
     // Threads past an edge read the edge again, so that no branch keeps the loads from overlapping.
     let column = corner.x + min(corner.left + local % WIDE, params.width - 1u);
-{% set turns = range(rows * wide // workgroup) %}
-{% for k in turns %}
+{% set iterations = range(rows * wide // workgroup) %}
+{% for k in iterations %}
     let bits{{ k }} = x_bits(column + min(corner.top + local / WIDE + {{ k * workgroup // wide }}u, params.height - 1u) * params.x_pitch);
 {% endfor %}
-{% for k in turns %}
+{% for k in iterations %}
     tile[local / WIDE + {{ k * workgroup // wide }}u][local % WIDE] = bits{{ k }};
 {% endfor %}
     workgroupBarrier();
 {% if T.bits >= 32 %}
-{% for k in turns %}
+{% for k in iterations %}
     store(corner, local % TALL, local / TALL + {{ k * workgroup // tall }}u);
 {% endfor %}
 }

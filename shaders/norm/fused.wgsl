@@ -2,7 +2,7 @@
 #import lib/wide.wgsl
 {% from "common/teams.wgsl" import team_main %}
 {% set centres = measure == "deviations" %}
-{% set each = range(quads) %}
+{% set each = range(vec4s) %}
 // {{ op }} in one pass over memory. A team of LANES threads holds a row in registers.
 // A sweep for the row's largest size gives units in which no square leaves the range.
 {% if centres %}
@@ -52,7 +52,7 @@ const LANES = {{ lanes }}u;
   {% for q in each %}
     gaps += fma(x{{ q }}, Four(unit), Four(-start));
   {% endfor %}
-    let pivot = opaque(start + team_sum(total(gaps), thread.local) / Real(run.count));
+    let pivot = opaque(start + team_sum(sum4(gaps), thread.local) / Real(run.count));
 
     var sums = vec2<Real>();
   {% for q in each %}
@@ -67,7 +67,7 @@ const LANES = {{ lanes }}u;
   {% for q in each %}
     terms += term(x{{ q }} * unit);
   {% endfor %}
-    var acc = Acc(0.0, 0.0, team_sum(total(terms), thread.local), exponent - boost, run.count);
+    var acc = Acc(0.0, 0.0, team_sum(sum4(terms), thread.local), exponent - boost, run.count);
 {% endif %}
     if slot >= params.rows {
         return;

@@ -3,5 +3,5 @@
 {% for name, absent, form in (("scale", "1", scale_form), ("bias", "0", bias_form)) %}
 {% set place = "k" if form.by_k else "%s_offset(%s_indices(i))" % (name, name) %}
 fn {{ name }}_for(i: u32, k: u32) -> Real { return {{ "%s_get(%s)" % (name, place) if form.given else "Real(%s)" % absent }}; }
-fn {{ name }}_for4(i: u32, k: u32) -> Four { return {{ "%s_get4(%s / 4u)" % (name, place) if form.in_quads else "Four(%s_for(i, k))" % name }}; }
+fn {{ name }}_for4(i: u32, k: u32) -> Four { return {{ "%s_get4(%s / 4u)" % (name, place) if form.in_vec4s else "Four(%s_for(i, k))" % name }}; }
 {% endfor %}

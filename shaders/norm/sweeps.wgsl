@@ -10,7 +10,7 @@ fn term(x: Four) -> Four { return {{ "abs(x)" if measure == "magnitudes" else "x
 
 fn deviation_sums(deviations: Four, is_live: vec4<bool>) -> vec2<Real> {
     let live = select(Four(), deviations, is_live);
-    return vec2(total(live), total(live * live));
+    return vec2(sum4(live), sum4(live * live));
 }
 
 // For a row whose registers hold it times 2^boost.
@@ -32,8 +32,8 @@ fn scaling_in_units(acc: Acc, boost: i32) -> Scaling {
     return scaling_of(held, Wide(inverse.mantissa, inverse.exponent - boost));
 }
 
-fn rewrite(run: Run, turn: u32, lane: u32, x: Four, row: Scaling) {
-    let k = safe_columns(run, turn, lane);
+fn rewrite(run: Run, iteration: u32, lane: u32, x: Four, row: Scaling) {
+    let k = safe_columns(run, iteration, lane);
 {% if aligned %}
     let scale = scale_for4(run.base + k.x, k.x);
     let bias = bias_for4(run.base + k.x, k.x);
@@ -41,7 +41,7 @@ fn rewrite(run: Run, turn: u32, lane: u32, x: Four, row: Scaling) {
     let scale = {{ four("scale_for(run.base + k.#, k.#)") }};
     let bias = {{ four("bias_for(run.base + k.#, k.#)") }};
 {% endif %}
-    store(run, turn, lane, normalised4(x, row, scale, bias));
+    store(run, iteration, lane, normalised4(x, row, scale, bias));
 }
 
 {{ team_fold("team_max", "u32", "max(a, b)", lanes, shuffles) }}

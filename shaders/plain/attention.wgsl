@@ -40,27 +40,27 @@ fn main(
     let first_key = row / params.queries / params.heads_per_kv * params.keys;
     let visible = select(params.keys, min(row % params.queries + 1u, params.keys), params.is_causal == 1u);
 
-    var top = -3.4028234e38;  // the highest score so far
-    var total = 0.0;          // the sum of exp(score - top)
-    var blend = 0.0;          // the sum of exp(score - top) * v, for column t of the output
+    var row_max = -3.4028234e38;  // the highest score so far
+    var row_sum = 0.0;          // the sum of exp(score - row_max)
+    var blend = 0.0;            // the sum of exp(score - row_max) * v, for column t of the output
     for (var start = 0u; start < visible; start += WORKGROUP) {
         // First, thread t stands for one key of the tile.
         let count = min(WORKGROUP, visible - start);
         if t < count { scores[t] = score(row, first_key + start + t); }
         workgroupBarrier();
-        let old_top = top;
-        for (var j = 0u; j < count; j++) { top = max(top, scores[j]); }
-        if t < count { weights[t] = exp(scores[t] - top); }
+        let old_row_max = row_max;
+        for (var j = 0u; j < count; j++) { row_max = max(row_max, scores[j]); }
+        if t < count { weights[t] = exp(scores[t] - row_max); }
         workgroupBarrier();
 
         // Then it stands for one column of the output.
-        let rescale = exp(old_top - top);
-        total *= rescale;
+        let rescale = exp(old_row_max - row_max);
+        row_sum *= rescale;
         blend *= rescale;
         for (var j = 0u; j < count && t < params.value_size; j++) {
-            total += weights[j];
+            row_sum += weights[j];
             blend += weights[j] * v[(first_key + start + j) * params.value_size + t];
         }
     }
-    if t < params.value_size { y[row * params.value_size + t] = blend / total; }
+    if t < params.value_size { y[row * params.value_size + t] = blend / row_sum; }
 }

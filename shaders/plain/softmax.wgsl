@@ -44,20 +44,20 @@ fn main(
     if row >= params.rows { return; }
     let first = row / params.inner * params.length * params.inner + row % params.inner;
 
-    var top = x[first];
+    var row_max = x[first];
     for (var i = t; i < params.length; i += WORKGROUP) {
-        top = max(top, x[first + i * params.inner]);
+        row_max = max(row_max, x[first + i * params.inner]);
     }
-    top = workgroup_max(t, top);
+    row_max = workgroup_max(t, row_max);
 
     var sum = 0.0;
     for (var i = t; i < params.length; i += WORKGROUP) {
-        sum += exp(x[first + i * params.inner] - top);
+        sum += exp(x[first + i * params.inner] - row_max);
     }
     sum = workgroup_sum(t, sum);
 
     for (var i = t; i < params.length; i += WORKGROUP) {
         let at = first + i * params.inner;
-        y[at] = exp(x[at] - top) / sum;
+        y[at] = exp(x[at] - row_max) / sum;
     }
 }

@@ -9,7 +9,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
 {% for chain in range(chains) %}
     var sum{{ chain }} = x[{{ chain + 1 }}] + f32(id.x);
 {% endfor %}
-    for (var turn = 0u; turn < {{ turns }}u; turn++) {
+    for (var iteration = 0u; iteration < {{ iterations }}u; iteration++) {
 {% for _ in range(unrolled) %}
   {% for chain in range(chains) %}
         sum{{ chain }} = sum{{ chain }} * scale.x + scale.y;

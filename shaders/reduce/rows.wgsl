@@ -13,7 +13,7 @@ const LANE_GAP = 1u;
     let row = slot / params.chunks;
     let chunk = slot % params.chunks;
 {% if ragged %}
-    // A row may start and end within a quad.
+    // A row may start and end within a vec4.
     let start = row * params.elements;
     lead = (4u - start % 4u) % 4u;
     let items = (params.elements - lead) / 4u;

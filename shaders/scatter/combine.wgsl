@@ -1,7 +1,7 @@
 #import lib/grid.wgsl
 // {{ op }} with reduction "{{ reduction }}": each element gathers its own updates, so it is written once,
 // rounded once, and no thread ever retries. An element without updates keeps its bits.
-{% set quad = "4" if width == 4 else "" %}
+{% set v4 = "4" if width == 4 else "" %}
 {% set each = range(share) %}
 
 const WORKGROUP = {{ workgroup }}u;
@@ -19,11 +19,11 @@ fn main(thread: Thread) {
     let start = starts_get(slot);
 {% for i in each %}
     let column{{ i }} = {{ "min(lane + %du * params.lanes, params.width - 1u)" % i if i else "lane" }};
-    let old{{ i }} = data_bits{{ quad }}(slot * params.width + column{{ i }});
+    let old{{ i }} = data_bits{{ v4 }}(slot * params.width + column{{ i }});
 {% endfor %}
     if count == 0u {
 {% for i in each %}
-        if lane + {{ i }}u * params.lanes < params.width { y_set_bits{{ quad }}(slot * params.width + column{{ i }}, old{{ i }}); }
+        if lane + {{ i }}u * params.lanes < params.width { y_set_bits{{ v4 }}(slot * params.width + column{{ i }}, old{{ i }}); }
 {% endfor %}
         return;
     }
@@ -41,7 +41,7 @@ fn main(thread: Thread) {
         for (var rank = 0u; rank < count; rank++) {
             let update = order_get(start + rank) * params.width;
 {% for i in each %}
-            total{{ i }} = join(total{{ i }}, lift_item(updates_bits{{ quad }}(update + column{{ i }})));
+            total{{ i }} = join(total{{ i }}, lift_item(updates_bits{{ v4 }}(update + column{{ i }})));
 {% endfor %}
         }
     }

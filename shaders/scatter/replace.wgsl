@@ -10,10 +10,10 @@ fn main(thread: Thread) {
         return;
     }
     let claim = claims_get(i / params.width);
-{% set quad = "4" if width == 4 else "" %}
+{% set v4 = "4" if width == 4 else "" %}
     if claim == 0u {
-        y_set_bits{{ quad }}(i, data_bits{{ quad }}(i));
+        y_set_bits{{ v4 }}(i, data_bits{{ v4 }}(i));
     } else {
-        y_set_bits{{ quad }}(i, updates_bits{{ quad }}((claim - 1u) * params.width + i % params.width));
+        y_set_bits{{ v4 }}(i, updates_bits{{ v4 }}((claim - 1u) * params.width + i % params.width));
     }
 }

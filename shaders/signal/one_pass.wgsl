@@ -33,11 +33,11 @@ fn main(thread: Thread) {
     workgroupBarrier();
 
 {% set each = range((points * signals + workgroup - 1) // workgroup) %}
-{% for turn in each %}
-    let sample{{ turn }} = watched_sample(signal, min(lane + {{ turn }}u * LANES, POINTS - 1u));
+{% for iteration in each %}
+    let sample{{ iteration }} = watched_sample(signal, min(lane + {{ iteration }}u * LANES, POINTS - 1u));
 {% endfor %}
-{% for turn in each %}
-    if lane + {{ turn }}u * LANES < POINTS { held[slot_after(team * POINTS + lane, {{ turn }}u * LANES)] = sample{{ turn }}; }
+{% for iteration in each %}
+    if lane + {{ iteration }}u * LANES < POINTS { held[slot_after(team * POINTS + lane, {{ iteration }}u * LANES)] = sample{{ iteration }}; }
 {% endfor %}
     if saw_field_below(BIAS - 40) || saw_field_from(BIAS + 40) {
         atomicStore(&extreme[team], 1u);
@@ -67,9 +67,9 @@ fn main(thread: Thread) {
     }
     let first = bin_offset(signal, 0u);
     let end = select(0u, bins, is_plain);
-{% for turn in each %}
-    if lane + {{ turn }}u * LANES < end {
-        set_parts(first + (lane + {{ turn }}u * LANES) * y_stride(2u), finished(held[slot_after(team * POINTS + lane, {{ turn }}u * LANES)]));
+{% for iteration in each %}
+    if lane + {{ iteration }}u * LANES < end {
+        set_parts(first + (lane + {{ iteration }}u * LANES) * y_stride(2u), finished(held[slot_after(team * POINTS + lane, {{ iteration }}u * LANES)]));
     }
 {% endfor %}
 }
@@ -85,16 +85,16 @@ fn watched_sample(signal: u32, j: u32) -> Complex {
 }
 {% for radix, done in stages %}
   {% set number, gap = loop.index, points // radix %}
-  {% set turns = range((signals * gap + workgroup - 1) // workgroup) %}
+  {% set iterations = range((signals * gap + workgroup - 1) // workgroup) %}
 
 // Joins {{ radix }} transforms of {{ done }} points at each frequency. All is read before any is overwritten.
 fn stage_{{ number }}(local: u32) {
-  {% for turn in turns %}
-    let bins{{ turn }} = join_{{ number }}(min(local + {{ turn }}u * WORKGROUP, {{ signals * gap - 1 }}u));
+  {% for iteration in iterations %}
+    let bins{{ iteration }} = join_{{ number }}(min(local + {{ iteration }}u * WORKGROUP, {{ signals * gap - 1 }}u));
   {% endfor %}
     workgroupBarrier();
-  {% for turn in turns %}
-    keep_{{ number }}(local + {{ turn }}u * WORKGROUP, bins{{ turn }});
+  {% for iteration in iterations %}
+    keep_{{ number }}(local + {{ iteration }}u * WORKGROUP, bins{{ iteration }});
   {% endfor %}
     workgroupBarrier();
 }

@@ -33,8 +33,8 @@ fn main(thread: Thread) {
 // Orders each item whose place lacks the bit `gap` with the one whose place differs in the bits of `partner`.
 fn order_pairs(local: u32, gap: u32, partner: u32) {
     workgroupBarrier();
-    for (var turn = 0u; turn < TILE / 2u / WORKGROUP; turn++) {
-        let pair = turn * WORKGROUP + local;
+    for (var iteration = 0u; iteration < TILE / 2u / WORKGROUP; iteration++) {
+        let pair = iteration * WORKGROUP + local;
         let low = 2u * pair - (pair & (gap - 1u));
         let a = tile[low];
         let b = tile[low ^ partner];

@@ -18,8 +18,8 @@ fn main(thread: Thread) {
         // Reading a row's last element again changes nothing.
         let k = min((place[1] * LOADS + i) * LANES + thread.local % LANES, params.loads_in_row - 1u);
 {% if width == 4 %}
-        let quad = x_bits4(row_start + k);
-        best = lower(best, lower(lower(sort_key(quad[0]), sort_key(quad[1])), lower(sort_key(quad[2]), sort_key(quad[3]))));
+        let v4 = x_bits4(row_start + k);
+        best = lower(best, lower(lower(sort_key(v4[0]), sort_key(v4[1])), lower(sort_key(v4[2]), sort_key(v4[3]))));
 {% else %}
         best = lower(best, sort_key(x_bits(row_start + k * keys_shape(2u))));
 {% endif %}

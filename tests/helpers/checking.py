@@ -70,7 +70,7 @@ def assert_every_variant_right(op, adapter, *inputs, **keywords):
     return variants
 
 
-def needed_care(case, variant, adapter):
+def needed_fallback(case, variant, adapter):
     """Whether fused Attention's first pass left the work to the second."""
     launch = make_case(case, [], {"variant": variant}).launch(adapter)
     flag = next(each for each in launch.job.buffers if each.shape == ())

@@ -9,8 +9,9 @@ from checking import on_onnxruntime
 
 from wgpulab.check.arguments import make_case
 from wgpulab.check.inputs import Given
-from wgpulab.check.results import causes
-from wgpulab.numerics import verdicts
+from wgpulab.check.judging.standards import Standard
+from wgpulab.check.results.diagnosis import diagnose
+from wgpulab.program.job import Output
 
 f16, f32 = np.float16, np.float32
 RUNS = [(512, 0), (512, 1), (512, 2), (4096, 1), (4096, 2), (16384, 0), (16384, 1)]  # lengths and seeds
@@ -29,11 +30,16 @@ class Trial:
     def judged(self, seed):
         """As `check` judges an engine, without the worker process."""
         case = make_case(self.line, [], {"seed": seed, "bound": "ordinary", "opset": 23})
-        expected = case.held_to(case.cpu_answer)[0]
         with np.errstate(all="ignore"):
-            got = np.asarray(self.compute(case), expected.value.dtype).reshape(expected.value.shape)
-        comparison = verdicts.compare(got, expected)
-        return comparison.verdict.label, causes.explain([comparison], causes.Run(case, None))
+            return judged_result(case, self.compute(case))
+
+
+def judged_result(case, result):
+    """The verdict and the causes that this first output would get."""
+    standard = Standard(case, case.cpu_answer[:1])
+    want = standard.expected[0].value
+    comparisons = standard.compare([(Output(np.asarray(result, want.dtype).reshape(want.shape), 0), None)])
+    return comparisons[0].verdict.label, diagnose(comparisons, standard).causes
 
 
 def through(dtype, x):
@@ -236,3 +242,72 @@ def trials(n):
     yield Trial(f"Gelu shape={n}", "the tanh form", partial(_with, approximate="tanh"), "another setting")
     for line in ("Transpose", "Gather", "TopK", "Compress", "Add"):
         yield from _of_runtime(f"{line} shape=4x{n}", is_exact=True)
+
+
+def _altered(change, case, at=0):
+    inputs = [x.copy() for x in case.inputs]
+    change(inputs[at])
+    return onnx_runtime(case.on(inputs))
+
+
+def _lose_a_middle_term(x):
+    x[..., x.shape[-1] // 3] = 0
+
+
+def _count_a_term_twice(x):
+    x[..., x.shape[-1] // 3] *= 2
+
+
+def _swap_two_neighbours(x):
+    x[..., [5, 6]] = x[..., [6, 5]]
+
+
+def _lose_a_term_of_one_row(x):
+    row = x.reshape(-1, x.shape[-1])[1]
+    row[np.abs(row).argmax()] = 0
+
+
+def _keep_12_bits(x):
+    x.view(np.uint32)[...] &= 0xFFFFF800
+
+
+def _fixed_point(x):
+    x[...] = np.round(x * 1024) / 1024
+
+
+def _clip_outliers(x):
+    np.clip(x, -2.5, 2.5, x)
+
+
+def _offset(case):
+    y = onnx_runtime(case)
+    return y + f32(1e-4) * np.abs(y).mean()
+
+
+def _bent(case):
+    y = onnx_runtime(case)
+    return y * (1 + f32(2e-4) * np.tanh(y / np.abs(y).mean()))
+
+
+def _one_element_off(case):
+    y = onnx_runtime(case).copy()
+    y.flat[np.abs(y).argmax()] *= f32(1.001)
+    return y
+
+
+def unlisted_faults(n):
+    """Faults that no known fault predicts, so only the size of their error can fail them."""
+    changes = [_lose_a_middle_term, _count_a_term_twice, _lose_a_term_of_one_row, _keep_12_bits, _fixed_point]
+    for line, *more in (
+        (f"MatMul shape=8x{n};{n}x8", _swap_two_neighbours),
+        (f"Conv shape=1x{n // 8}x5x7;4x{n // 8}x2x4", _swap_two_neighbours),
+        (f"ReduceSum shape=16x{n} axes=1",),
+        (f"Softmax shape=8x{n}", _swap_two_neighbours),
+        (f"LayerNormalization shape=4x{n}", _swap_two_neighbours),
+        (f"Attention shape=1x1x64x16;1x1x{n}x16", _swap_two_neighbours),
+        (f"CumSum shape=4x{n} axis=1", _swap_two_neighbours),
+        (f"Gelu shape=4x{n}", _swap_two_neighbours),
+    ):
+        for change in (*changes, _clip_outliers, *more):
+            yield Trial(line, change.__name__, partial(_altered, change), "")
+        yield from (Trial(line, each.__name__, each, "") for each in (_offset, _bent, _one_element_off))

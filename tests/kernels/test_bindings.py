@@ -41,17 +41,17 @@ def test_index_helpers_work_alike_at_every_rank(rank, template, execute):
 
 
 @pytest.mark.parametrize("dtype", dtypes.ALL, ids=str)
-def test_every_bit_survives_scattered_and_quad_writes(dtype, template, execute):
+def test_every_bit_survives_scattered_and_vec4_writes(dtype, template, execute):
     values = any_bits(dtype, 4100)
-    x, singly, in_quads = Tensor.holding(values), Tensor(dtype, (4099,)), Tensor(dtype, (4100,))
+    x, singly, in_vec4s = Tensor.holding(values), Tensor(dtype, (4099,)), Tensor(dtype, (4100,))
     # The stride sends the elements of one word to different workgroups.
     body = """if i < 4099u { let at = i * 1025u % 4099u; y_set_bits(at, x_bits(at)); }
         if i < 1025u { z_set_bits4(i, q_bits4(i)); }"""
-    bindings = {"x": read(x), "q": read(x, 4), "y": write(singly), "z": write(in_quads, 4)}
+    bindings = {"x": read(x), "q": read(x, 4), "y": write(singly), "z": write(in_vec4s, 4)}
     dispatch = Dispatch(template(body), groups(4099), bindings)
-    got_singly, got_in_quads = execute(dispatch, singly, in_quads)
+    got_singly, got_in_vec4s = execute(dispatch, singly, in_vec4s)
     assert got_singly.tobytes() == values[:-1].tobytes()
-    assert got_in_quads.tobytes() == values.tobytes()
+    assert got_in_vec4s.tobytes() == values.tobytes()
     assert not any(word in dispatch.shader.source for word in ("enable", "f16", "i64", "u64", "f64"))
 
 

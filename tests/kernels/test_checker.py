@@ -38,7 +38,7 @@ FAULTS = {
         "items), live",
         "items - 1u), live",
     ),
-    "one term of 1,025 dropped": ("MatMul 'shape=9x1025;1025x9'", "params.terms);", "params.terms - 1u);"),
+    "one term of 1,025 dropped": ("MatMul 'shape=9x1025;1025x9'", "params.K);", "params.K - 1u);"),
     "half-precision accumulator": (
         "ReduceL1 shape=4x1025 axes=1",
         "a.medium + b.medium",

@@ -19,7 +19,7 @@ def folded_grid(monkeypatch):
     monkeypatch.setattr(Dispatch, "grid", property(lambda self: (2 * bool(self.workgroups), self.workgroups // 2 + 1)))
 
 
-# They share the contraction family's variants, but are never one product of matrices that lie in quads.
+# They share the contraction family's variants, but are never one product of matrices that lie in vec4s.
 NO_MATRIX = ("CausalConvWithState", "ConvTranspose", "DeformConv", "GroupedMatMul")
 
 

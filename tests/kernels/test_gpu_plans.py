@@ -103,7 +103,7 @@ def test_their_short_cuts_are_right_on_every_pattern(line, adapter):
 
 @pytest.mark.parametrize("length", [17, 18, 19, 131])
 def test_each_element_of_a_ragged_row_is_read_once(length, adapter):
-    """The rows start at every offset within a quad, and each has its peak in another place."""
+    """The rows start at every offset within a vec4, and each has its peak in another place."""
     x = np.tile(np.eye(length, dtype=np.float32), (4, 1)) + 1
     assert wl.run("ArgMax", x, axis=1, keepdims=0, adapter=adapter).tolist() == 4 * list(range(length))
     assert (wl.run("ReduceSum", x, axes=[1], adapter=adapter) == length + 1).all()

@@ -21,8 +21,9 @@ PAGE = (Path(__file__).parents[2] / "docs/reference/api.md").read_text(encoding=
 INTERNAL = {
     "Access": "is_slow writes",
     "Adapter": "capabilities check_binds check_enables executor sandbox to_json",
-    "Case": "cpu_answer criterion declaration detached expected held_to keywords launch node on reference saved_bounds "
-    "saved_tolerances source subject unshared without_users_code",
+    "Allowance": "expected",
+    "Case": "cpu_answer criterion declaration detached expected keywords launch node on reference source subject "
+    "unshared without_users_code",
     "Cause": "of",
     "Cell": "is_empty",
     "Dispatch": "as_pass grid packed_uniforms",
@@ -30,10 +31,12 @@ INTERNAL = {
     "Findings": "rows",
     "Hazard": "to_json",
     "Inspection": "index_of is_traceable offset_of trace",
-    "Kernel": "arguments as_declared as_python declared_dtype files launch op op_named with_source",
+    "Kernel": "arguments as_declared as_held as_python declared_dtype files in_one_precision "
+    "judged_by launch op op_named with_source",
     "ModelReport": "can_resume cancel findings progress",
     "Race": "cancel enter progress ranked_shapes table",
-    "Report": "add_note awaits_hazards diagnosed find_causes is_wholly_examined rerun summary_of_values",
+    "Report": "compared_with comparisons diagnosis examination failure is_wholly_examined launch "
+    "remarks standard summary_of_values variant",
     "Resident": "read",
     "Sweep": "cancel case_of progress",
     "Tensor": "flag read reshaped storage",

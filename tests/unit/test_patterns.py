@@ -82,13 +82,15 @@ def test_a_pattern_that_does_not_fit_names_those_that_do():
         wl.check("ArgMax", dtype="int8", pattern="nan")
 
 
-def test_saved_case_lines_keep_their_inputs():
+@pytest.mark.parametrize(("is_later", "known"), [(False, "f580a77ff527b8f6"), (True, "d3257a2a14995dda")])
+def test_saved_case_lines_keep_their_inputs(is_later, known):
     """A line names its input only by pattern and seed. Changing what they give needs a new format version."""
     digest = hashlib.sha256()
     for op in ("ArgMax", "ReduceSum", "MatMul", "Einsum", "ScatterND", "ScatterElements"):
         for dtype in (dtypes.FLOAT16, dtypes.INT32):
             for name, pattern in PATTERNS.items():
-                if pattern.fits(dtype) and (op.startswith("Scatter") or not pattern.needs_indices):
+                is_valid = pattern.fits(dtype) and (op.startswith("Scatter") or not pattern.needs_indices)
+                if is_valid and (name == "bits") == is_later:
                     for x in make_case(f"{op} shape=7x9 dtype={dtype} pattern={name} seed=3", [], {}).inputs:
                         digest.update(x.tobytes())
-    assert digest.hexdigest()[:16] == "f580a77ff527b8f6"
+    assert digest.hexdigest()[:16] == known

@@ -8,7 +8,7 @@ import pytest
 import wgpulab as wl
 from wgpulab.check.arguments import make_case
 from wgpulab.numerics import bits
-from wgpulab.numerics.stepwise import Arithmetic
+from wgpulab.numerics.tracing import Arithmetic
 from wgpulab.ops import OPS
 from wgpulab.ops.spec import slabs
 
@@ -88,14 +88,10 @@ def test_slabs_change_neither_the_answer_nor_the_bound(line, monkeypatch):
         for steps in (1, 40, 5000) * (whole.value.dtype == np.float32):
             nudged = np.asarray(whole.value.view(np.int32) + steps).view(np.float32)
             assert np.array_equal(cut.agrees_with(nudged), whole.agrees_with(nudged))
-        assert (cut.slack is None, cut.steps is None) == (whole.slack is None, whole.steps is None)
-        with np.errstate(all="ignore"):
-            if whole.slack:
-                np.testing.assert_allclose(
-                    cut.slack(), np.broadcast_to(whole.slack(), np.shape(cut.slack())), rtol=1e-5
-                )
-            if whole.steps:
-                np.testing.assert_allclose(cut.steps(Arithmetic()), whole.value, rtol=1e-5, atol=1e-6)
+        assert (cut.formula is None) == (whole.formula is None)
+        if whole.formula:
+            with np.errstate(all="ignore"):
+                np.testing.assert_allclose(cut.formula.run(Arithmetic()), whole.value, rtol=1e-5, atol=1e-6)
 
 
 def test_a_tile_of_queries_keeps_its_place_under_the_masks(monkeypatch):

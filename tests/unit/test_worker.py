@@ -41,7 +41,7 @@ def test_a_long_loop_is_right_or_an_error_and_never_silently_cut(adapter):
     try:
         assert wl.Kernel(source)(x=X + 70000, y=X, workgroups=1, adapter=adapter)["y"].tolist() == [70000] * 4
     except wl.Error as error:
-        assert "65,535 turns" in str(error) and "llvmpipe" in adapter.name
+        assert "65,535 iterations" in str(error) and "llvmpipe" in adapter.name
 
 
 def abort(device, _):

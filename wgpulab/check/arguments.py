@@ -30,15 +30,20 @@ def make_case(first: str | Case | Subject, inputs: Sequence[Any], keywords: Mapp
         _check_attrs(attrs, given)
     name, arrays, inherited = _unpacked(first)
     attrs = {**inherited.pop("attrs", {}), **(attrs or {})}
-    if given.keys() & criterion.KEYWORDS:  # a new bound replaces the case's tolerances, and the reverse
-        replaced = criterion.KEYWORDS if "bound" in given else ("bound",)
+    if given.keys() & criterion.BOUNDS:  # a new bound replaces the case's tolerances, and the reverse
+        replaced = criterion.BOUNDS if "bound" in given else ("bound",)
         inherited = {name: value for name, value in inherited.items() if name not in replaced}
-    given = inherited | given
+    own = variant.judged_by if isinstance(variant := (inherited | given).get("variant"), Subject) else {}
+    if isinstance(inherited.get("accept"), str):  # A line holds only the function's name.
+        inherited |= {name: own[name] for name in own.keys() & {"accept"}}
+    given = own | inherited | given
+    op = (variant if isinstance(variant, Subject) else DEFAULT).op_named(name)
+    if "precision" in given and "precision" in op.history.select().settings:  # The op's own attribute comes first.
+        attrs |= {} if isinstance(value := given.pop("precision"), criterion.Precision) else {"precision": value}
     judged_by = criterion.Criterion.parse({key: given.pop(key) for key in criterion.KEYWORDS if key in given})
     recipe = {key: given.pop(key) for key in RECIPE if key in given}
     opset = schemas.parse_opset(given.pop("opset")) if "opset" in given else None
     variant, engine = given.pop("variant", DEFAULT), given.pop("engine", None)
-    op = (variant if isinstance(variant, Subject) else DEFAULT).op_named(name)
     subject, reference = subject_of(op, variant, engine), reference_of(given.pop("reference", None))
     if reference is not CPU and not op.is_in_onnx:
         raise InputError("This Kernel has a reference of its own already.", "reference")
@@ -114,8 +119,9 @@ def _from_arrays(
     # Beside arrays, shape= and dtype= can only mean the op's own settings, as Reshape's and EyeLike's.
     attrs = {name: recipe.pop(name) for name in list(recipe) if name in op.history.select(opset).settings} | attrs
     asked = dtypes.parse(recipe.pop("dtype")) if "dtype" in recipe else None
-    node = op.bind(values, attrs, opset, asked or subject.declared_dtype(op))
-    if asked not in (None, node.dtype):
+    held = subject.in_one_precision(op, values)
+    node = op.bind(held, attrs, opset, asked or subject.declared_dtype(op))
+    if asked not in (None, node.dtype) and held is values:
         raise InputError(f"dtype={asked} cannot go with your own arrays, which are {node.dtype}.", "dtype")
     for name in recipe:
         raise InputError(f"{name}= describes generated inputs, so it cannot go with your own arrays.", name)

@@ -15,7 +15,6 @@ from ..ops.spec.node import Node
 from ..ops.spec.op import Op
 from . import case_line
 from .inputs import Given, Inputs
-from .judging import standards
 from .judging.criterion import Criterion
 from .launch import Launch
 from .library.subject import DEFAULT
@@ -81,9 +80,9 @@ class Case:
         """The seed that generated the inputs."""
         return self.source.seed
 
-    @property
+    @cached_property
     def node(self) -> Node:
-        return self.source.node
+        return self.subject.as_held(self.declaration, self.source.node)
 
     @property
     def inputs(self) -> tuple[Array, ...]:
@@ -92,35 +91,16 @@ class Case:
 
     @cached_property
     def cpu_answer(self) -> Sequence[Expected]:
-        """The op's own reference's, in the subject's dtypes."""
-        return self.subject.as_declared(self.declaration.expect(self.node), self.node)
+        """This is what the op's own reference gives, in the subject's dtypes."""
+        return self.subject.as_declared(self.declaration, self.node, self.declaration.expect(self.node))
 
     def expected(self, adapter: AdapterChoice) -> Sequence[Expected]:
         return self.reference.expected(self.cpu_answer, self.node, adapter)
 
-    def held_to(self, expected: Sequence[Expected]) -> Sequence[Expected]:
-        """A reference's answer, with the bound or the tolerances that this case's result must meet."""
-        return standards.held_to(self.declaration, self.node, expected, self.criterion, self.subject.is_hardened)
-
-    def saved_tolerances(self) -> dict[str, float]:
-        """`rtol` and `atol` for a test file, which has no bounds: the case's own, or what an honest result meets."""
-        if stated := self.criterion.tolerances:
-            steps = stated.get("ulps", 0) * 2.0**-self.node.dtype.fraction_bits * self.node.dtype.is_float
-            return {"rtol": max(stated.get("rtol", 0.0), steps), "atol": stated.get("atol", 0.0)}
-        return standards.saved_tolerances(self.declaration, self.node, self.declaration.expect(self.node))
-
-    def saved_bounds(self) -> Sequence[Expected]:
-        """The op's own reference's answer, with a bound on each element alone, for `bounds.accepted_range`."""
-        if self.criterion.tolerances:
-            return self.held_to(self.cpu_answer)
-        if self.criterion.is_tight(self.subject.is_hardened):
-            return self.cpu_answer
-        return standards.saved_bounds(self.declaration, self.node, self.cpu_answer)
-
     def launch(self, adapter: AdapterChoice) -> Launch:
         chosen = self.subject.adapter_for(adapter)
-        node = self.source.sized_node(lambda nbytes: self.subject.check_size(nbytes, chosen))
-        return self.subject.launch(self.declaration, node, chosen, lambda: self.cpu_answer)
+        self.source.sized_node(lambda nbytes: self.subject.check_size(nbytes, chosen))
+        return self.subject.launch(self.declaration, self.node, chosen, lambda: self.cpu_answer)
 
     def on(self, inputs: Sequence[Array]) -> "Case":
         """The case on other values for its node's inputs."""
@@ -135,7 +115,8 @@ class Case:
     def without_users_code(self) -> "Case":
         """The part of the case that a line can hold."""
         subject = DEFAULT if self.subject.is_users_code else self.subject
-        return replace(self, subject=subject, reference=CPU if self.reference.is_users_code else self.reference)
+        reference = CPU if self.reference.is_users_code else self.reference
+        return replace(self, subject=subject, reference=reference, criterion=replace(self.criterion, accept=None))
 
     def keywords(self) -> dict[str, Any]:
         """The keyword arguments that make this case again, beside the op and any arrays."""

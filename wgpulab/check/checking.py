@@ -1,17 +1,24 @@
 """Running an op on the GPU, and judging the result against the CPU."""
 
-from collections.abc import Sequence
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..core import dtypes, progress
 from ..core.errors import InputError, SubjectFailedError
-from ..numerics import bits, verdicts
+from ..numerics import verdicts
 from ..numerics.bounds import Expected
+from ..numerics.verdicts import Comparison, poison_for
 from ..program.tensor import Resident
 from ..runtime import adapters
+from ..simulator.sanitizer.examination import NOT_APPLICABLE, examine
+from ..simulator.sanitizer.reruns import skipped_narrowing
 from .arguments import make_case
 from .case import Case
+from .judging.standards import Standard
+from .results.causes import Cause, Diagnosis
+from .results.diagnosis import diagnose
 from .results.report import Report, one_or_tuple
 from .roles import AdapterChoice, Subject
 
@@ -96,6 +103,8 @@ def check(
     rtol: float | None = None,
     ulps: int | None = None,
     bound: str | None = None,
+    precision: Any = None,
+    accept: Callable[..., Any] | None = None,
     attrs: dict[str, Any] | None = None,
     **attributes: Any,
 ) -> Report:
@@ -138,6 +147,11 @@ def check(
         bound: The error bound that the result must meet. "library" is the tight one, and is the default for wgpulab's
             hardened kernels. "ordinary" allows the error of the textbook formula in that dtype, and is the default for
             everything else.
+        precision: The dtype to which the kernel narrows its operands on purpose: "float16", "bfloat16" or "float32".
+            Its steps are then judged in that dtype. Its sums must still be in float32.
+        accept: A function for a result that has several right answers, such as an unstable sort. It is called as
+            `accept(got, *inputs)` if the result differs from the reference's, and returns True to admit it. With
+            several outputs, `got` is a tuple. An element that was never written still fails.
         attrs: The op's attributes as a dict, for one whose name is also a parameter here.
         **attributes: The op's attributes, under ONNX's names. A small input that only steers the op, such as `axes`,
             `k` or `pads`, is a keyword too, at every opset. `outputs=N` asks for optional outputs.
@@ -162,53 +176,66 @@ def check(
     """
     keywords = {"shape": shape, "dtype": dtype, "pattern": pattern, "seed": seed, "opset": opset, "variant": variant}
     keywords |= {"engine": engine, "reference": reference, "attrs": attrs}
-    keywords |= {"atol": atol, "rtol": rtol, "ulps": ulps, "bound": bound}
+    keywords |= {"atol": atol, "rtol": rtol, "ulps": ulps, "bound": bound, "precision": precision, "accept": accept}
     case = make_case(op, inputs, keywords | attributes).detached()
     with progress.shown(f"Checking {case.op}"):
         return check_case(case, adapter)
 
 
 def check_case(
-    case: Case,
-    adapter: AdapterChoice,
-    expected: Sequence[Expected] | None = None,
-    notes: Sequence[str] = (),
+    case: Case, adapter: AdapterChoice, expected: Sequence[Expected] | None = None, notes: Sequence[str] = ()
 ) -> Report:
-    """`expected` stands in for the op's own reference, as a test file's values do."""
+    """Take every step of a check. `expected` stands in for the op's own reference, as a test file's values do."""
+    return diagnosed(examined(judged(case, adapter, expected, notes)))
+
+
+def judged(
+    case: Case, adapter: AdapterChoice, expected: Sequence[Expected] | None = None, notes: Sequence[str] = ()
+) -> Report:
+    """Run the case and judge its values. A user's shader is `incomplete` until it has been `examined`."""
     launch = case.launch(adapter)
     with progress.step("the CPU's answer"):
-        expected = case.held_to(case.expected(adapter) if expected is None else expected)
+        standard = Standard(case, case.expected(adapter) if expected is None else expected)
+    wanted = [each.value for each in standard.expected]
+    report = partial(Report, case=case, launch=launch, adapter=launch.runs_on, standard=standard)
     try:
-        results = launch.run_against([each.value for each in expected])
+        results = launch.run_against(wanted)
     except SubjectFailedError as failure:
-        return Report(
-            [verdicts.nothing_written(each.value) for each in expected], case=case, launch=launch, failure=str(failure)
-        )
-    all_flushed = cache(partial(_on_flushed_inputs, case))
-
-    def flushed(index: int) -> Expected | None:
-        return outputs[index] if (outputs := all_flushed()) else None
-
+        return report(list(map(verdicts.nothing_written, wanted)), failure=str(failure))
     with progress.step("comparing"):
-        comparisons = [
-            verdicts.compare(
-                output.array,
-                expected[index],
-                on_flushed_inputs=partial(flushed, index),
-                poison=poison,
-                overrun_bytes=output.overrun_bytes,
-            )
-            for index, (output, poison) in enumerate(results)
-        ]
-    failures = (output.failure for output, _ in results if output.failure)
-    return Report(comparisons, case=case, launch=launch, remarks=notes, failure=next(failures, ""))
+        comparisons = standard.compare(results)
+        if launch.users_job and standard.learn_from(
+            launch.of_job().poisoned(list(map(poison_for, wanted))).job, comparisons
+        ):
+            comparisons = standard.compare(results)
+    return report(
+        comparisons,
+        remarks=[*notes, *launch.notes, *filter(None, (each.remark for each in comparisons))],
+        failure=next((output.failure for output, _ in results if output.failure), ""),
+        examination=None if launch.users_job else NOT_APPLICABLE,
+    )
 
 
-def _on_flushed_inputs(case: Case) -> Sequence[Expected] | None:
-    if not any(bits.is_subnormal(x).any() for x in case.inputs):
-        return None
-    try:
-        flushed = case.on([bits.flush(x) for x in case.inputs])
-        return flushed.held_to(flushed.cpu_answer)
-    except InputError:  # as when a step of subnormal size becomes zero
-        return None
+def examined(report: Report) -> Report:
+    """Look for hazards in a user's shader."""
+    if report.examination is not None:
+        return report
+    assert report.launch and report.launch.users_job and report.standard
+    job, is_right = report.launch.users_job, report.standard.is_met_by
+    found = examine(job, is_right)
+    if report.verdict_of_values in ("exact", "close") and not any(each.fails for each in found.hazards):
+        found = replace(found, hazards=[*skipped_narrowing(job, is_right), *found.hazards])
+    return replace(report, examination=found)
+
+
+def diagnosed(report: Report) -> Report:
+    """Find out why a result that has been examined is not ok."""
+    if report.failure:
+        assert report.launch
+        return replace(report, diagnosis=Diagnosis([Cause.of(report.launch.cause_of_failure, 0)]))
+    return replace(report, diagnosis=diagnose(report.comparisons, report.standard, report.launch, report.hazards))
+
+
+def compared(comparisons: Sequence[Comparison], **facts: Any) -> Report:
+    """Make the Report of outputs that no case describes."""
+    return diagnosed(Report(comparisons, **facts))

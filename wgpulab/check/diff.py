@@ -10,6 +10,7 @@ from ..core.errors import InputError
 from ..numerics import array_text, bounds, verdicts
 from ..numerics.bounds import Expected
 from ..numerics.conversion import in_one_dtype
+from .checking import compared
 from .results.report import Report
 
 
@@ -46,7 +47,7 @@ def diff(got: Any, want: Any, *, atol: float = 0, rtol: float = 0, ulps: int = 0
         got, want = in_one_dtype(got, want)
         notes.append(f"{before}; they are compared as {got.dtype.name}.")
     expected = bounds.tolerating(want, atol=atol, rtol=rtol, ulps=ulps) if atol or rtol or ulps else Expected(want)
-    return Report([verdicts.compare(got, expected)], remarks=notes)
+    return compared([verdicts.compare(got, expected)], remarks=notes)
 
 
 def _copy(value: Any, name: str) -> Array:

@@ -38,7 +38,7 @@ class EngineSubject(_OfEngine, Subject):
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
-        self.name = engine.name
+        self.name = self.title = engine.name
 
     def peers(self, op: Op) -> list[str]:
         return []
@@ -48,6 +48,9 @@ class EngineSubject(_OfEngine, Subject):
 
     def ran_on(self, adapter: Adapter | None) -> str:
         return f"{self.name} on {adapter}" if self.engine.uses_gpu else self.name
+
+    def how_it_ran(self, variant: str | None, adapter: Adapter | None) -> str:
+        return f"by {self.ran_on(adapter)}"
 
     def launch(self, op: Op, node: Node, adapter: Adapter, expected: Callable[[], Sequence[Expected]]) -> Launch:
         op.validate(node)

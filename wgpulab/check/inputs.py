@@ -35,7 +35,7 @@ class Given:
 
     @property
     def arrays(self) -> tuple[Array | None, ...]:
-        """In ONNX's order, with None for one that is left out or is a setting."""
+        """These are the inputs in ONNX's order, with None for one that is left out or is a setting."""
         return self.node.arguments()
 
     def sized_node(self, check_bytes: Callable[[int], None]) -> Node:
@@ -45,7 +45,7 @@ class Given:
         return {}
 
     def detached(self) -> "Given":
-        """With copies, which later changes to the user's arrays cannot reach."""
+        """Copy the arrays, so that the user's later changes to them cannot reach the case."""
         return Given(self.node.with_inputs([x.copy() for x in self.node.inputs]))
 
     def unshared(self) -> "Given":

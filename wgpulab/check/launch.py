@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.dtypes import Array
 from ..numerics.verdicts import poison_for
-from ..program import Fault
+from ..program import ErrorFlag
 from ..program.job import Job, Output, Pass
 from ..program.tensor import Buffer, Resident
 from ..runtime.executor import Adapter, Executor
@@ -23,7 +23,7 @@ class Launch(abc.ABC):
 
     @property
     def runs_on(self) -> Adapter | None:
-        """None if it runs on the CPU."""
+        """This is the adapter that does the work, or None if the CPU does."""
         return self.adapter
 
     @property
@@ -35,6 +35,16 @@ class Launch(abc.ABC):
     def notes(self) -> Sequence[str]:
         """What a Report should say about how it ran."""
         return ()
+
+    @property
+    def shown_job(self) -> Job | None:
+        """This is the job for the simulator to run, unless the shaders and buffers are another runtime's."""
+        return None
+
+    @property
+    def users_job(self) -> Job | None:
+        """This is the job to examine for hazards, which the library's own kernels are not."""
+        return None
 
     def buffers(self) -> dict[str, Array]:
         """Runs it, and gives every buffer that has a name."""
@@ -49,7 +59,7 @@ class Launch(abc.ABC):
 
     @abc.abstractmethod
     def of_job(self) -> "JobLaunch":
-        """For whatever needs the shaders and buffers, such as timing. Raises if they are not ours to see."""
+        """Give the launch with its shaders and buffers, as timing needs. Raise if they are another runtime's."""
 
     def run_resident(self) -> list[Resident]:
         """The outputs stay on the adapter."""
@@ -60,17 +70,26 @@ class Launch(abc.ABC):
 class JobLaunch(Launch):
     executor: Executor
     job: Job
-    faults: Sequence[Fault] = ()
+    faults: Sequence[ErrorFlag] = ()
+    is_users: bool = False
 
     @property
     def passes(self) -> Sequence[Pass]:
         return self.job.passes
 
+    @property
+    def shown_job(self) -> Job:
+        return self.job
+
+    @property
+    def users_job(self) -> Job | None:
+        return self.job if self.is_users else None
+
     def of_job(self) -> "JobLaunch":
         return self
 
     def poisoned(self, poison: Sequence[Array]) -> "JobLaunch":
-        """With each output filled and guarded. One that starts with values of its own keeps them."""
+        """Fill each output with poison, and guard its end. One that starts with values of its own keeps them."""
         filled: dict[Buffer, Array] = {}
         for tensor, fill in zip(self.job.outputs, poison, strict=True):
             own = self.job.contents(tensor.storage)

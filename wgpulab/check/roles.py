@@ -3,7 +3,7 @@
 import abc
 import json
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ..core.dtypes import DType
 from ..numerics.bounds import Expected
@@ -42,6 +42,7 @@ class Subject(Role, abc.ABC):
 
     keyword = "variant"
     name: str
+    title = "GPU"  # This heads its result in a view.
 
     @property
     def op(self) -> Op | None:
@@ -64,8 +65,21 @@ class Subject(Role, abc.ABC):
         """The library's variants that it can be compared with."""
         return [each.name for each in op.variants]
 
-    def as_declared(self, expected: Sequence[Expected], node: Node) -> Sequence[Expected]:
-        """The reference's answer, in the dtypes in which this gives it."""
+    @property
+    def judged_by(self) -> dict[str, Any]:
+        """These are its own `precision` and `accept`, which hold unless a call gives others."""
+        return {}
+
+    def in_one_precision(self, op: Op, values: Sequence[Any]) -> Sequence[Any]:
+        """Give a user's inputs as the op takes them, if this mixes floats that ONNX wants alike."""
+        return values
+
+    def as_held(self, op: Op, node: Node) -> Node:
+        """Give the node with the values that its buffers will hold."""
+        return node
+
+    def as_declared(self, op: Op, node: Node, expected: Sequence[Expected]) -> Sequence[Expected]:
+        """Give the reference's answer in the dtypes in which this gives it."""
         return expected
 
     def check_size(self, nbytes: int, adapter: Adapter) -> None:
@@ -78,6 +92,9 @@ class Subject(Role, abc.ABC):
 
     def ran_on(self, adapter: Adapter | None) -> str:
         return str(adapter or "")
+
+    def how_it_ran(self, variant: str | None, adapter: Adapter | None) -> str:
+        return f"variant {variant}, on {self.ran_on(adapter)}"
 
     @abc.abstractmethod
     def launch(self, op: Op, node: Node, adapter: Adapter, expected: Callable[[], Sequence[Expected]]) -> Launch:

@@ -75,7 +75,7 @@ def check_command(
 def test_command(paths: Sequence[Path], adapter: str | None, as_json: bool, **options: Any) -> int:
     """Run fixture files, ONNX test-data folders, or the folders that hold them."""
     chosen = adapters.choose(adapter)
-    criterion = Criterion.parse({name: options.pop(name) for name in KEYWORDS})
+    criterion = Criterion.parse({name: options.pop(name, None) for name in KEYWORDS})
     tests = discovery.collect(paths, Options(chosen, criterion=criterion, **options))
     outcomes = [test.run() for test in tqdm(tests, unit="case", leave=False, disable=None)]
     passed, not_run = sum(each.ok for each in outcomes), sum(not each.ran for each in outcomes)

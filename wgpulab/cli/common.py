@@ -64,6 +64,7 @@ def takes_engines(command: Callable[..., None]) -> Callable[..., None]:
 
 def takes_tolerances(command: Callable[..., None]) -> Callable[..., None]:
     for decorate in (
+        click.option("--precision", help="The dtype to which the kernel narrows its operands on purpose."),
         click.option("--bound", help="library holds any kernel to the tight bounds of our own; ordinary is the other."),
         click.option("--ulps", help="Accept this many units in the last place, in place of the bound."),
         click.option("--rtol", help="Accept this relative error, in place of the bound."),

@@ -35,7 +35,7 @@ def resolved(word: Any) -> Any:
 
 @cache
 def _run(path: Path) -> dict[str, Any]:
-    """As an import would, so a block under `if __name__ == "__main__"` does not run."""
+    """Run a file as an import would, so a block under `if __name__ == "__main__"` does not run."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.", "op")
     sys.path.insert(0, str(path.parent))  # for its own imports, as when it is a script

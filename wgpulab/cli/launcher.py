@@ -29,7 +29,7 @@ def copy_notebooks(folder: Path) -> None:
 
 
 def _trust(shipped: Path) -> None:
-    """As `jupyter trust` does. Until then, JupyterLab strips the style sheets from the stored outputs."""
+    """Sign the notebooks as `jupyter trust` does, or JupyterLab strips their outputs' style sheets."""
     import nbformat.sign  # here, since the other commands do not need it
 
     with suppress(OSError), nbformat.sign.NotebookNotary() as notary:

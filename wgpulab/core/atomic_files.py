@@ -18,6 +18,8 @@ def write(target: Path, contents: str | Mapping[str, bytes], parents: bool = Fal
         for name, data in ({"": contents.encode()} if isinstance(contents, str) else contents).items():
             (staging / "new" / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / "new" / name).write_bytes(data)
+        if target.exists():
+            shutil.copymode(target, staging / "new")
         (staging / "new").replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}.", "path") from None

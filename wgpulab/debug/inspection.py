@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ..check.launch import JobLaunch
 from ..check.results.report import Mismatch, Report, describe_element
 from ..core import dtypes
 from ..core.dtypes import Array
@@ -208,9 +207,11 @@ class Inspection:
         """
         if not isinstance(runs, int) or runs < 1:
             raise InputError(f"runs must be a whole number, 1 or more, not {brief(runs)}.", "runs")
-        varies = np.zeros(self._comparison.got.shape, bool)
+        if (launch := self.report.launch) is None:
+            raise InputError("This Report compares two arrays, so there is nothing to run again.")
+        wanted, varies = [each.want for each in self.report.comparisons], np.zeros(self._comparison.got.shape, bool)
         for _ in range(runs):
-            varies |= ~bits.same_bits(self.report.rerun()[self.output], self._comparison.got)
+            varies |= ~bits.same_bits(launch.run_against(wanted)[self.output][0].array, self._comparison.got)
         return int(np.count_nonzero(varies))
 
     @cached_property
@@ -220,7 +221,7 @@ class Inspection:
     @property
     def is_traceable(self) -> bool:
         """An engine's buffers are not ours to see."""
-        return isinstance(self.report.launch, JobLaunch) and bool(self.report.launch.passes)
+        return bool(self.report.launch and self.report.launch.shown_job and self.report.launch.passes)
 
     def origin(self, index: Any) -> Origin:
         """Find the thread and the line that wrote an element, by running the shader in the simulator.

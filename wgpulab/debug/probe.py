@@ -21,7 +21,7 @@ from ..runtime import adapters
 from ..runtime.ceilings import copy_rate
 from ..runtime.executor import Adapter
 
-_LOOP_TURNS = 100_000
+_LOOP_ITERATIONS = 100_000
 _BINS, _POINTS_IN_BIN = 48, 256
 # WGSL of `v`, the same in NumPy, and the range of v.
 _BUILT_INS: dict[str, tuple[str, Callable[[Array], Array], float, float]] = {
@@ -195,10 +195,14 @@ def _arithmetic(adapter: Adapter) -> dict[str, str]:
 
 
 def _bounds(adapter: Adapter) -> dict[str, str]:
-    x, zeros = np.array([100, _LOOP_TURNS], np.uint32), np.zeros(64, np.uint32)
-    y, turns = _run(adapter, expand("probe/bounds.wgsl"), 1, x, y=zeros, turns=zeros)
+    x, zeros = np.array([100, _LOOP_ITERATIONS], np.uint32), np.zeros(64, np.uint32)
+    y, iterations = _run(adapter, expand("probe/bounds.wgsl"), 1, x, y=zeros, iterations=zeros)
     landing = "lands on the last element" if y[-1] else "lands inside the buffer" if y.any() else "dropped"
-    cap = f"none within {_LOOP_TURNS:,} turns" if turns[0] == _LOOP_TURNS else f"silently ends after {turns[0]:,} turns"
+    cap = (
+        f"none within {_LOOP_ITERATIONS:,} iterations"
+        if iterations[0] == _LOOP_ITERATIONS
+        else f"silently ends after {iterations[0]:,} iterations"
+    )
     return {"write past the end": landing, "loop cap": cap}
 
 

@@ -1,6 +1,5 @@
 """Cutting a failing case down while the same failure stays."""
 
-import copy
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
@@ -8,14 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from ..check.checking import check_case
+from ..check.checking import diagnosed, examined, judged
 from ..check.results.report import Report
 from ..core import dtypes
 from ..core.dtypes import Array
 from ..core.errors import Error, InputError, brief
 from ..core.progress import check_time_limit
 from ..numerics import bits
-from ..simulator.sanitizer.diagnosis import UNEXPLAINED
 
 _Inputs = Sequence[Array]
 
@@ -48,26 +46,19 @@ def shrink(report: Report, *, seconds: float = 30) -> Report:
     try:
         shrinker.run()
     except TimeoutError:
-        stopped = copy.copy(shrinker.best)  # which may be the caller's own Report
-        stopped.add_note(f"Shrinking stopped after {seconds:g} s, so a smaller case may fail too.")
-        return stopped
+        note = f"Shrinking stopped after {seconds:g} s, so a smaller case may fail too."
+        return replace(shrinker.best, remarks=[*shrinker.best.remarks, note])
     return shrinker.best
 
 
 def _causes(report: Report) -> set[str]:
-    if failing := {f"{each.kind} {each.lines}" for each in report.hazards if each.fails}:
-        return failing
-    found = set(map(str, report.find_causes(False)))  # without reruns: whether a race shows is luck
-    # A shader with two faults would else slip from a rounding error to a logic error.
-    return found | {report.diagnosed} if UNEXPLAINED in found else found
+    return {f"{each.kind} {each.lines}" for each in report.hazards if each.fails} or set(report.causes)
 
 
 class _Shrinker:
     def __init__(self, report: Report, deadline: float) -> None:
         assert report.case and report.launch
         self.best, self._deadline, self._wanted = report, deadline, _causes(report)
-        if UNEXPLAINED in self._wanted and report.diagnosed != UNEXPLAINED:
-            self._wanted.remove(UNEXPLAINED)
         # The variant is pinned, or a smaller shape would get another kernel.
         self._case = replace(report.case, subject=report.case.subject.pinned(report.launch))
         self._op, self._node = self._case.declaration, report.case.node
@@ -90,7 +81,8 @@ class _Shrinker:
         if time.monotonic() > self._deadline:
             raise TimeoutError
         try:
-            report = check_case(self._case.on(inputs), self.best.adapter)
+            report = examined(judged(self._case.on(inputs), self.best.adapter))
+            report = diagnosed(report) if report.verdict == self.best.verdict else report
         except Error:
             return False
         if report.verdict != self.best.verdict or not (shared := _causes(report) & self._wanted):

@@ -34,8 +34,7 @@ class Cell:
             the library's variants declines it. It is "error" if the run failed or your Kernel could not launch, "no
             GPU kernel" if an engine has none, and "pending" if it has not run.
         summary: The verdict or the error, in a sentence.
-        causes: The causes and hazards, as one text. A sweep leaves out the further runs that a Report makes, so check
-            the case again if this says "unexplained".
+        causes: The causes and hazards, as one text.
         ran_on: The adapter and any engine that ran it, in words.
         elements: How many elements were compared.
 
@@ -300,23 +299,22 @@ def run_cell(cell: Cell, case: Case) -> Cell:
     case = case.unshared()  # so that the sweep does not hold on to every input
     try:
         report = check_case(case, cell.adapter or None)
-        # A failing hazard's kind is among the causes already, but not its lines.
-        hazards = [each.message for each in report.hazards if each.fails][:1]
-        warnings = dict.fromkeys(f"{each.kind} (a warning)" for each in report.hazards if not each.fails)
-        causes = "; ".join([*report.find_causes(rerun=False), *hazards, *warnings])
     except NoKernelError as error:
         return replace(cell, verdict=NO_KERNEL, summary=str(error))
     except Error as error:
         return replace(cell, verdict=verdict_of(error, case), summary=str(error))
-    return filled_in(cell, report, causes)
+    return filled_in(cell, report)
 
 
-def filled_in(cell: Cell, report: Report, causes: str) -> Cell:
+def filled_in(cell: Cell, report: Report) -> Cell:
+    # A failing hazard's kind is among the causes already, but not its lines.
+    hazards = [each.message for each in report.hazards if each.fails][:1]
+    warnings = dict.fromkeys(f"{each.kind} (a warning)" for each in report.hazards if not each.fails)
     return replace(
         cell,
         verdict=report.verdict,
         summary=report.summary,
-        causes=causes,
+        causes="; ".join([*report.causes, *hazards, *warnings]),
         ran_on=report.ran_on,
         elements=sum(report.counts.values()),
     )

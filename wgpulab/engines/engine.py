@@ -83,7 +83,7 @@ class Engine:
         return replace(answer, outputs=[dtypes.as_array(array, f"{self}'s output") for array in answer.outputs])
 
     def run(self, request: runtimes.Request, adapter: Adapter) -> list[Any]:
-        """For any model, as opposed to a node of an op that wgpulab has."""
+        """Run any model, whether or not wgpulab has its ops."""
         return self._answer(request, adapter).outputs
 
     def _answer(self, request: runtimes.Request, adapter: Adapter) -> runtimes.Answer:
@@ -107,7 +107,7 @@ def _onnxruntime(name: str, webgpu: Mapping[str, str] | None) -> Engine:
 
 
 def find(spec: Any, role: str) -> Engine | None:
-    """None stands for wgpulab itself. A named engine may have options, as in `ort-webgpu:enableInt64=1`."""
+    """Find an engine, or None for wgpulab itself. A name may have options, as in `ort-webgpu:enableInt64=1`."""
     if spec is None or isinstance(spec, Engine):
         return spec
     if hasattr(spec, "prepare") or callable(spec):

@@ -11,7 +11,8 @@ import numpy as np
 import onnx
 
 from .. import engines
-from ..check.arguments import engine_subject, make_case, parse_seed, reference_of
+from ..check.arguments import engine_subject, parse_seed, reference_of
+from ..check.judging.criterion import Criterion
 from ..check.library.subject import DEFAULT
 from ..core.errors import InputError, brief, unknown
 from ..core.progress import run_to_end
@@ -19,7 +20,7 @@ from ..models import feeds as model_feeds
 from ..models import fusion
 from ..models.checking import ModelCheck
 from ..models.graph import Graph
-from ..models.judging import Judge
+from ..models.judging import NodeChecker
 from ..models.results import ModelReport
 from ..models.variants import Variants
 from ..runtime.executor import Adapter
@@ -79,6 +80,8 @@ def plan_model_check(
     rtol: float | None = None,
     ulps: int | None = None,
     bound: str | None = None,
+    precision: Any = None,
+    accept: Any = None,
     **others: Any,
 ) -> ModelReport:
     for name in others:
@@ -90,19 +93,23 @@ def plan_model_check(
     arrays = {name: x if isinstance(x, list) else np.array(x) for name, x in model_feeds.by_name(graph, given).items()}
     other, trusted = engine_subject(engine), reference_of(reference)
     chosen = (other if other and other.engine.uses_gpu else trusted).adapter_for(adapter)
-    tolerances = {"atol": atol, "rtol": rtol, "ulps": ulps, "bound": bound}
-    tolerances = {name: value for name, value in tolerances.items() if value is not None}
-    make_case("Relu", [], tolerances)  # a bad one is the call's error, not each node's
+    criterion = Criterion.parse(
+        {"atol": atol, "rtol": rtol, "ulps": ulps, "bound": bound, "precision": precision, "accept": accept}
+    )
     second = engines.find(getattr(reference, "engine", reference), "reference") if trusted.text else None
     both = (other.engine, second) if other and second else None
-    judge = Judge(Variants(variant, graph, other), other or DEFAULT, trusted, both, tolerances, bool(float16), chosen)
+    checker = NodeChecker(
+        Variants(variant, graph, other), other or DEFAULT, trusted, both, criterion, bool(float16), chosen
+    )
     if not optimized:
-        return ModelCheck(graph, arrays, judge).start()
+        return ModelCheck(graph, arrays, checker).start()
     if not (other and other.engine.optimizer) or float16:
         raise InputError(
             'optimized=True needs engine="ort-webgpu" or "ort-cpu", and cannot go with float16.', "optimized"
         )
-    return ModelCheck(graph, arrays, judge, partial(fusion.faults, other.engine, model, graph, arrays, chosen)).start()
+    return ModelCheck(
+        graph, arrays, checker, partial(fusion.faults, other.engine, model, graph, arrays, chosen)
+    ).start()
 
 
 def check_model(model: Any, feeds: Any = None, *, progress: bool = True, **options: Any) -> ModelReport:
@@ -128,7 +135,8 @@ def check_model(model: Any, feeds: Any = None, *, progress: bool = True, **optio
         variant: The kernels to run. It is one name for every node, a Kernel for the nodes of its op, or a dict of
             either by a node's name or by op.
         progress: Whether to show a progress bar.
-        **options: `engine`, `reference`, `adapter`, `opset`, `atol`, `rtol`, `ulps` and `bound`, as in `wl.check`.
+        **options: `engine`, `reference`, `adapter`, `opset`, `atol`, `rtol`, `ulps`, `bound`, `precision` and
+            `accept`, as in `wl.check`. They hold for every node, so give one node's `accept` to its Kernel's `as_op`.
 
     Returns:
         A ModelReport, with a result for each node.

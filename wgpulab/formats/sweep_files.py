@@ -86,7 +86,7 @@ def _cell(path: Path, number: int, row: Any) -> Cell:
 
 
 def _count(written: Any) -> int | None:
-    """In any notation that a spreadsheet may have given it."""
+    """Read a count in any notation that a spreadsheet may have given it."""
     if written in (None, ""):
         return None
     try:

@@ -13,12 +13,12 @@ from ..core.errors import InputError
 from .graph import Graph, Step
 
 # Gives each body to run with its values, is sent that body's outputs, and returns the node's.
-Turns: TypeAlias = Generator[tuple[Graph, dict[str, Any]], Sequence[Any], list[Any]]
+Iterations: TypeAlias = Generator[tuple[Graph, dict[str, Any]], Sequence[Any], list[Any]]
 _Call: TypeAlias = Callable[[Graph, Sequence[Any]], tuple[Graph, dict[str, Any]]]
 _UNBATCHED_SCAN_SINCE = 9
 
 
-def turns(step: Step, values: Sequence[Any]) -> Turns:
+def iterations(step: Step, values: Sequence[Any]) -> Iterations:
     """`values` are those of `step.reads`, on the host or on a device."""
     outer = dict(zip(step.reads, values, strict=True))
 
@@ -35,11 +35,11 @@ def turns(step: Step, values: Sequence[Any]) -> Turns:
 
 
 def run(step: Step, values: Sequence[Any], run_body: Callable[[Graph, dict[str, Any]], Sequence[Any]]) -> list[Any]:
-    steering = turns(step, values)
+    steering = iterations(step, values)
     try:
-        turn = next(steering)
+        iteration = next(steering)
         while True:
-            turn = steering.send(run_body(*turn))
+            iteration = steering.send(run_body(*iteration))
     except StopIteration as end:
         return list(end.value)
 
@@ -50,26 +50,26 @@ def _single(value: Any, name: str) -> Any:
     return array.item()
 
 
-def _if(step: Step, inputs: Sequence[Any], call: _Call) -> Turns:
+def _if(step: Step, inputs: Sequence[Any], call: _Call) -> Iterations:
     condition = _single(inputs[0] if inputs else None, "condition")
     return list((yield call(step.bodies["then_branch" if condition else "else_branch"], [])))
 
 
-def _loop(step: Step, inputs: Sequence[Any], call: _Call) -> Turns:
+def _loop(step: Step, inputs: Sequence[Any], call: _Call) -> Iterations:
     given: list[Any] = [*inputs, *[None] * (2 - len(inputs))]
     limit, condition, *state = given
     body, count = step.bodies["body"], len(state)
     if len(body.outputs) <= count:
         raise InputError(f"Its body must give a condition and {count} values to carry.", "model")
     condition, scanned = np.array(True) if condition is None else condition, list[Sequence[Any]]()
-    for turn in itertools.count() if limit is None else range(_single(limit, "trip count")):
+    for iteration in itertools.count() if limit is None else range(_single(limit, "trip count")):
         if not _single(condition, "condition"):
             break
-        condition, *results = yield call(body, [np.array(turn, np.int64), condition, *state])
+        condition, *results = yield call(body, [np.array(iteration, np.int64), condition, *state])
         state = results[:count]
         scanned.append(results[count:])
     declared = body.outputs[1 + count :]
-    return [*state, *(_stacked([turn[at] for turn in scanned], each) for at, each in enumerate(declared))]
+    return [*state, *(_stacked([iteration[at] for iteration in scanned], each) for at, each in enumerate(declared))]
 
 
 def _listed(step: Step, name: str, count: int) -> Sequence[int]:
@@ -79,7 +79,7 @@ def _listed(step: Step, name: str, count: int) -> Sequence[int]:
     return values
 
 
-def _scan(step: Step, inputs: Sequence[Any], call: _Call, directions: str = "scan_input_directions") -> Turns:
+def _scan(step: Step, inputs: Sequence[Any], call: _Call, directions: str = "scan_input_directions") -> Iterations:
     body, scans = step.bodies["body"], step.attrs.get("num_scan_inputs", 0)
     count = len(inputs) - scans
     if not 0 <= count < len(inputs) or len(body.outputs) < count:
@@ -92,19 +92,19 @@ def _scan(step: Step, inputs: Sequence[Any], call: _Call, directions: str = "sca
         sequences.append(rows[::-1] if backwards else rows)
     if len(lengths := {len(each) for each in sequences}) > 1:
         raise InputError(f"The inputs that it scans must have one length, not {sorted(lengths)}.", "shape")
-    for turn in range(len(sequences[0])):
-        results = yield call(body, [*state, *(np.array(each[turn], order="C") for each in sequences)])
+    for iteration in range(len(sequences[0])):
+        results = yield call(body, [*state, *(np.array(each[iteration], order="C") for each in sequences)])
         state = list(results[:count])
         scanned.append(results[count:])
     declared = body.outputs[count:]
     layouts = (_listed(step, name, len(declared)) for name in ("scan_output_axes", "scan_output_directions"))
     for at, (each, axis, backwards) in enumerate(zip(declared, *layouts, strict=True)):
-        rows = _stacked([turn[at] for turn in (scanned[::-1] if backwards else scanned)], each)
+        rows = _stacked([iteration[at] for iteration in (scanned[::-1] if backwards else scanned)], each)
         state.append(np.moveaxis(rows, 0, shapes.normalize_axis(axis, rows.ndim, "scan_output_axes")).copy())
     return state
 
 
-def _batched_scan(step: Step, inputs: Sequence[Any], call: _Call) -> Turns:
+def _batched_scan(step: Step, inputs: Sequence[Any], call: _Call) -> Iterations:
     """Opset 8's has a batch axis, and a length for each entry, past which its outputs are zero."""
     if len(inputs) < 2 or np.ndim(inputs[-1]) < 2:
         raise InputError("It needs an input with a batch axis and a sequence axis.", "inputs")
@@ -119,9 +119,9 @@ def _batched_scan(step: Step, inputs: Sequence[Any], call: _Call) -> Turns:
 
 
 def _stacked(values: Sequence[Any], declared: onnx.ValueInfoProto) -> Array:
-    """Without a single turn, only the body's declaration says what the result looks like."""
+    """Stack the iterations' values. If there are none, the body's declaration gives the shape."""
     if len(found := {tuple(each.shape) for each in values}) > 1:
-        raise InputError(f"{declared.name!r} changes its shape from turn to turn: {sorted(found)}.", "shape")
+        raise InputError(f"{declared.name!r} changes its shape from iteration to iteration: {sorted(found)}.", "shape")
     if values:
         return np.stack([np.asarray(each) for each in values])
     tensor = declared.type.tensor_type

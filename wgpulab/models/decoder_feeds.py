@@ -42,7 +42,7 @@ def lengths(
 
 
 def _head_sizes(graph: Graph) -> dict[str, int]:
-    """By cache. A model may leave them open, while the weights that make its queries fix them."""
+    """Find each cache's head size. A model may leave it open, while the weights that make its queries fix it."""
     makers, found = {name: step for step in graph.steps for name in step.outputs}, dict[str, int]()
     for step in (each for each in graph.steps if each.op == _GROUPED and each.inputs[4:]):
         maker, heads = makers.get(step.inputs[0]), step.attrs.get("num_heads", 0)

@@ -16,7 +16,7 @@ def opsets_of(holder: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
 
 
 def own_opset(node: onnx.NodeProto) -> int | None:
-    """That of the function which the node came from, if it came from one."""
+    """Give the opset of the function that the node came from, if it came from one."""
     return next((int(each.value) for each in node.metadata_props if each.key == _OPSET), None)
 
 

@@ -77,7 +77,7 @@ def _allowed(value: Array, step: Step, known: Mapping[str, Any]) -> float:
 
 
 def _fused_into(last: Step, graph: Graph, survivors: Mapping[str, Any]) -> list[Step]:
-    """That node, and those before it whose values are gone."""
+    """List a fused node's steps: the last one, and those before it whose values are gone."""
     wanted, steps = set(last.reads), [last]
     for step in reversed(graph.steps[: graph.steps.index(last)]):
         if any(name and name in wanted and name not in survivors for name in step.outputs):

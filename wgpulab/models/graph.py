@@ -109,7 +109,7 @@ class Graph:
                 self.steps.append(_step(index, node, scope))
 
     def all_steps(self) -> Iterator[Step]:
-        """With those inside others."""
+        """Go through every step, also those inside an If, a Loop or a Scan."""
         return (each for step in self.steps for each in step.and_inner())
 
     def is_constant(self, name: str) -> bool:

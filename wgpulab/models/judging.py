@@ -1,6 +1,6 @@
 """One node of a model: its verdict, and its values on both sides."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,25 +8,24 @@ from typing import Any
 import numpy as np
 
 from ..check.case import Case
-from ..check.checking import check_case
+from ..check.checking import check_case, compared
+from ..check.judging.criterion import Criterion
+from ..check.judging.standards import ordinary
 from ..check.results.report import Report
 from ..check.roles import Reference, Subject
-from ..core import dtypes
 from ..core.dtypes import Array
 from ..core.errors import Error, NoKernelError, RunFailedError, UnsupportedError
 from ..debug.sweep_results import ERROR, NO_KERNEL
 from ..engines import Engine
-from ..numerics import bits, bounds, verdicts
+from ..numerics import bounds, verdicts
 from ..numerics.bounds import Expected
+from ..numerics.tracing import Arithmetic, Formula
 from ..runtime.executor import Adapter
 from . import drift, foreign, halving
 from .graph import Step
 from .results import NOT_CHECKED, NodeResult
 from .variants import Variants
 from .walking import Missing, Pair, first_missing
-
-# For an op that we have no bound for: roundings of the output's largest value, in float32 and in a narrower type.
-_FOREIGN_ROUNDINGS, _NARROW_FOREIGN_ROUNDINGS = 256, 8
 
 
 @contextmanager
@@ -41,12 +40,12 @@ def _contained() -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Judge:
+class NodeChecker:
     variants: Variants
     subject: Subject  # of the nodes that have no variant
     reference: Reference
     engines: tuple[Engine, Engine] | None  # the subject's and the reference's, if both are other runtimes
-    tolerances: Mapping[str, Any]
+    criterion: Criterion
     float16: bool
     adapter: Adapter
 
@@ -59,13 +58,15 @@ class Judge:
         summary = f"It depends on {missing.node}, which could not run."
         return NodeResult(step.index, step.name, step.op, "", (), NOT_CHECKED, summary)
 
-    def check(self, step: Step, clean: Sequence[Any], actual: Sequence[Any]) -> tuple[NodeResult, Pair]:
-        """The node's result, with the reference's outputs and the running graph's."""
+    def check(
+        self, step: Step, clean: Sequence[Any], actual: Sequence[Any], keep: Callable[[Report], None]
+    ) -> tuple[NodeResult, Pair]:
+        """Give the node's result, with the reference's outputs and the running graph's. `keep` gets its Report."""
         if missing := first_missing(clean):
             return self.starved(step, missing), _absent(step, missing)
         result, report = NodeResult(step.index, step.name, step.op, "", (), ERROR, ""), None
         try:
-            report = self.report(step, clean, clean)
+            keep(report := self.report(step, clean, clean))
             result = _judged(result, report)
         except Error as error:
             report = None
@@ -79,7 +80,7 @@ class Judge:
                 want = [each.want for each in report.comparisons]
             step.named(want)
         except Error as error:
-            return self._check_foreign(step, clean, actual, error)
+            return self._check_foreign(step, clean, actual, error, keep)
         try:
             got = self._running(step, actual, clean, on_cpu=report is None)
             result = replace(result, error_in_graph=None if report is None else drift.largest_error(got, want))
@@ -90,13 +91,13 @@ class Judge:
         return self._described(result, step, clean, actual, want, got), (want, got)
 
     def values(self, step: Step, clean: Sequence[Any], actual: Sequence[Any] | None) -> Pair:
-        """As `check` gives them, without a verdict. Without `actual`, both sides get the reference's."""
+        """Give both sides' outputs without a verdict. If `actual` is None, both get the reference's inputs."""
         if missing := first_missing(clean):
             return _absent(step, missing)
         try:
             step.named(want := self._wanted(step, clean))
         except Error as error:
-            return self._check_foreign(step, clean, actual or clean, error)[1]
+            return self._check_foreign(step, clean, actual or clean, error, lambda report: None)[1]
         for on_cpu in () if actual is None else (False, True):
             with suppress(Error):
                 return want, self._running(step, actual or (), clean, on_cpu)
@@ -121,18 +122,18 @@ class Judge:
         subject = self.variants.of(step)
         if self.float16 and not step.refusal:
             step, arguments = halving.halved_step(step), halving.halved_arguments(step, arguments, clean)
-        return step.case(arguments, subject, self.reference, **self.tolerances)
+        return step.case(arguments, subject, self.reference, **self.criterion.keywords())
 
     def _check_foreign(
-        self, step: Step, clean: Sequence[Any], actual: Sequence[Any], refusal: Error
+        self, step: Step, clean: Sequence[Any], actual: Sequence[Any], refusal: Error, keep: Callable[[Report], None]
     ) -> tuple[NodeResult, Pair]:
-        """For a node that our reference cannot compute. Two other runtimes can still be held against each other."""
+        """Check a node that our reference cannot compute, by holding two other runtimes against each other."""
         result = NodeResult(step.index, step.name, step.op, "", (), NOT_CHECKED, str(refusal))
         engine, want = None, list[Any]()
         if self.engines and not foreign.is_random(step):
             with suppress(Error):
                 want, engine = foreign.outputs(self.engines[1], step, clean, self.adapter), self.engines[1]
-                result, engine = self._between_engines(step, clean, want, result)
+                result, engine = self._between_engines(step, clean, want, result, keep)
         if engine is None:
             try:
                 engine, want = foreign.stand_in(step, clean, self.adapter)
@@ -150,7 +151,7 @@ class Judge:
         return self._described(result, step, clean, actual, want, got), (want, got)
 
     def _between_engines(
-        self, step: Step, clean: Sequence[Any], want: Sequence[Any], result: NodeResult
+        self, step: Step, clean: Sequence[Any], want: Sequence[Any], result: NodeResult, keep: Callable[[Report], None]
     ) -> tuple[NodeResult, Engine]:
         """The verdict, and the engine that the running graph goes on with."""
         assert self.engines
@@ -168,18 +169,21 @@ class Judge:
             return replace(result, verdict="wrong", summary=summary, causes="unexplained"), trusted
         if not pairs:
             return replace(result, verdict="exact", summary=f"It matches {trusted}."), tested
-        report = Report([verdicts.compare(a, self._near(b)) for a, b in pairs])
-        report.reference_name = trusted.name
+        expected = [self._expected(trusted, step, clean, at, b) for at, b in enumerate(want) if drift.is_tensor(b)]
+        comparisons = [verdicts.compare(a, each) for (a, _), each in zip(pairs, expected, strict=True)]
+        keep(report := compared(comparisons, compared_with=trusted.name))
         return _judged(result, report), tested
 
-    def _near(self, want: Array) -> Expected:
-        if limits := {name: self.tolerances[name] for name in ("atol", "rtol", "ulps") if name in self.tolerances}:
-            return bounds.tolerating(want, **limits)
-        if not (dtype := dtypes.of(want)).is_float:
-            return Expected(want)
-        largest = float(np.abs(bits.widen(want)).max(initial=0, where=np.isfinite(want)))
-        roundings = _NARROW_FOREIGN_ROUNDINGS if dtype.bits < 32 else _FOREIGN_ROUNDINGS
-        return bounds.tolerating(want, atol=largest * roundings * 2.0 ** -(dtype.fraction_bits + 1))
+    def _expected(self, engine: Engine, step: Step, clean: Sequence[Any], output: int, want: Array) -> Expected:
+        """The trusted engine is the error model's formula, as a user's function whose steps are hidden would be."""
+        if self.criterion.tolerances:
+            return bounds.tolerating(want, **self.criterion.tolerances)
+
+        def formula(arithmetic: Arithmetic) -> Any:
+            loaded = [np.asarray(arithmetic.load(x), x.dtype) if drift.is_tensor(x) else x for x in clean]
+            return foreign.outputs(engine, step, loaded, self.adapter)[output]
+
+        return ordinary(Expected(want, formula=Formula(formula, is_users=True)), self.criterion.narrowed_dtype)
 
     def _described(
         self,
@@ -208,7 +212,7 @@ def _judged(result: NodeResult, report: Report) -> NodeResult:
         result,
         verdict=report.verdict,
         summary=report.summary,
-        causes="; ".join(report.find_causes(rerun=False)),
+        causes="; ".join(report.causes),
         error_alone=max(drift.relative_error(each.got, each.want) for each in report.comparisons),
     )
 

@@ -38,7 +38,7 @@ def key_of(node: onnx.NodeProto) -> str:
 
 
 def flattened(model: onnx.ModelProto) -> onnx.ModelProto:
-    """With its own functions inlined, and ops from before NumPy's broadcasting brought up to it."""
+    """Inline the model's functions, and bring ops from before NumPy's broadcasting up to it."""
     model = functions.inlined(model)
     try:
         opset = functions.opsets_of(model).get(schemas.ONNX)

@@ -41,7 +41,7 @@ class NodeResult:
         overflowing_input: The name of an input that is too large for float16, if the node makes a NaN or an infinity.
         underflows: Whether much of its result is too small for float16.
         stops: Whether nothing could compute it, so that the nodes that depend on it went unchecked.
-        turn: For a node in a loop, the turn that is reported. Every turn is checked, and this is the worst.
+        turn: For a node in a loop, the iteration that is reported. Each is checked, and this is the worst.
 
     Examples:
         >>> model = onnx.parser.parse_model('<opset_import: ["": 18]> g (float[2] x) => (float[2] y) { y = Mul(x, x) }')
@@ -86,7 +86,7 @@ class Fault(NamedTuple):
 
 @dataclass(frozen=True)
 class Progress:
-    """What one stretch of a check adds to its report."""
+    """What one part of a check adds to its report."""
 
     nodes: Sequence[NodeResult] = ()
     unreached: Sequence[str] = ()
@@ -122,7 +122,7 @@ class ModelReport(Drawable):
     ) -> None:
         self.nodes: list[NodeResult] = []
         self.faults: list[Fault] = []
-        self.unreached: set[str] = set()  # nodes in a branch that was not taken, or a loop that did not turn
+        self.unreached: set[str] = set()  # nodes in a branch that was not taken, or a loop that had no iterations
         self.error = ""  # what ended the check early
         self.total, self.ran_on, self.default_inputs = total, ran_on, default_inputs
         self._declared, self._start, self._recheck = total, start, recheck

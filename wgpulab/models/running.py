@@ -16,13 +16,13 @@ from ..program.tensor import Resident
 from ..runtime import adapters
 from ..runtime.executor import Adapter
 from . import control, feeds
+from .captured_graphs import CapturedGraph
 from .graph import Graph, Step, freeing
-from .stretches import Stretch
 from .variants import Variants
 
 _Shapes: TypeAlias = frozenset[tuple[str, Any, Shape]]  # with each value's name and dtype
 
-_MOST_STRETCHES = 256
+_MOST_CAPTURED_GRAPHS = 256
 _KEPT_BYTES = 2**30  # a quarter of it on a software adapter, where it is the host's memory
 
 
@@ -30,7 +30,7 @@ class Runner:
     """Weights are uploaded when a step first needs them, and stay for the next run.
 
     Inputs of new shapes go through the graph step by step. When those shapes come again, the steps are planned as
-    stretches, which later runs replay. A step whose plan depends on values runs by itself, between two stretches.
+    captured graphs, which later runs replay. A step whose plan depends on values runs by itself, between two.
     So does one that reads an input whose shape keeps changing, as a decoder's cache does.
     """
 
@@ -38,7 +38,7 @@ class Runner:
         self._graph, self._variants, self._adapter = graph, Variants(variant, graph), adapter
         self._weights: dict[tuple[Graph, str], Resident] = {}
         # By what came before, and the shapes that it gave. None marks what was met once. The latest used is last.
-        self._stretches: OrderedDict[Hashable, Stretch | None] = OrderedDict()
+        self._captured_graphs: OrderedDict[Hashable, CapturedGraph | None] = OrderedDict()
         self._last_shapes: _Shapes = frozenset()
         self._reads = Counter(name for step in graph.steps for name in step.reads)
         self._lock = threading.Lock()
@@ -48,54 +48,56 @@ class Runner:
         with self._lock:
             try:
                 adapter = adapters.choose(self._adapter)
-                values = self._run_stretches(values, adapter)
+                values = self._run_captured_graphs(values, adapter)
                 resident = [name for name in graph.output_names if isinstance(values.get(name), Resident)]
                 values.update(zip(resident, adapter.executor().download([values[x] for x in resident]), strict=True))
             except AdapterError:  # the device may be lost, with all that it held
                 self._weights.clear()
-                self._stretches.clear()
+                self._captured_graphs.clear()
                 raise
         return [np.array(graph.value(name, values)) for name in graph.output_names]
 
-    def _run_stretches(self, values: dict[str, Any], adapter: Adapter) -> dict[str, Any]:
+    def _run_captured_graphs(self, values: dict[str, Any], adapter: Adapter) -> dict[str, Any]:
         graph, start, fixed, is_planning = self._graph, 0, list[str](), False
         key, changing = self._first_key(values, adapter)
         while start < len(graph.steps):
-            if key not in self._stretches and not is_planning:
+            if key not in self._captured_graphs and not is_planning:
                 self._keep(key, None, adapter)
                 break
-            if (stretch := self._stretches.get(key)) is None:
-                stretch = Stretch(graph, start, values, fixed, partial(self._joinable, adapter, changing), adapter)
+            if (captured_graph := self._captured_graphs.get(key)) is None:
+                captured_graph = CapturedGraph(
+                    graph, start, values, fixed, partial(self._joinable, adapter, changing), adapter
+                )
                 is_planning = True
-            self._keep(key, stretch, adapter)
-            if (after := stretch.run(values)) is None:
+            self._keep(key, captured_graph, adapter)
+            if (after := captured_graph.run(values)) is None:
                 break  # step by step, the error names its node and quotes the value
-            values, start, fixed = after, stretch.end + 1, list(stretch.constants)
-            if stretch.end < len(graph.steps):
-                values.update(results := self._run_step(graph, graph.steps[stretch.end], values, adapter))
-                key = stretch, _shapes({name: each for name, each in results.items() if name in self._reads})
+            values, start, fixed = after, captured_graph.end + 1, list(captured_graph.constants)
+            if captured_graph.end < len(graph.steps):
+                values.update(results := self._run_step(graph, graph.steps[captured_graph.end], values, adapter))
+                key = captured_graph, _shapes({name: each for name, each in results.items() if name in self._reads})
         return self._run_steps(graph, graph.steps[start:], values, adapter)
 
     def _first_key(self, values: Mapping[str, Any], adapter: Adapter) -> tuple[Hashable, frozenset[str]]:
-        """With the inputs that no stretch may read. Shapes that are new leave out those that differ from the last."""
+        """Give a key, and the inputs that no captured graph may read because their shapes keep changing."""
         before, shapes = self._last_shapes, _shapes(values)
         self._last_shapes, exact = shapes, (adapter, shapes)
-        if exact in self._stretches or not shapes & before:
+        if exact in self._captured_graphs or not shapes & before:
             return exact, frozenset()
         changing = frozenset(name for name, _, _ in shapes - before)
         self._keep(exact, None, adapter)
         return (adapter, shapes & before, changing), changing
 
-    def _keep(self, key: Hashable, stretch: Stretch | None, adapter: Adapter) -> None:
-        is_new = self._stretches.get(key) is None
-        self._stretches[key] = stretch
-        self._stretches.move_to_end(key)
+    def _keep(self, key: Hashable, captured_graph: CapturedGraph | None, adapter: Adapter) -> None:
+        is_new = self._captured_graphs.get(key) is None
+        self._captured_graphs[key] = captured_graph
+        self._captured_graphs.move_to_end(key)
         room = _KEPT_BYTES // (4 if adapter.software else 1)
-        while is_new and len(self._stretches) > 1:
-            held = sum(each.nbytes for each in self._stretches.values() if each)
-            if len(self._stretches) <= _MOST_STRETCHES and held <= room:
+        while is_new and len(self._captured_graphs) > 1:
+            held = sum(each.nbytes for each in self._captured_graphs.values() if each)
+            if len(self._captured_graphs) <= _MOST_CAPTURED_GRAPHS and held <= room:
                 break
-            self._stretches.popitem(last=False)
+            self._captured_graphs.popitem(last=False)
 
     def _joinable(
         self, adapter: Adapter, changing: frozenset[str], step: Step, values: dict[str, Any]

@@ -15,7 +15,7 @@ Visit: TypeAlias = Callable[[Step, Sequence[Any], Sequence[Any]], Pair]
 
 @dataclass(frozen=True)
 class Missing:
-    """In the place of a value that nothing could compute."""
+    """This stands for a value that nothing could compute."""
 
     node: str
 
@@ -50,11 +50,11 @@ class Walk:
 
     def _steered(self, step: Step, clean: Sequence[Any], actual: Sequence[Any]) -> Generator[None, None, Pair]:
         """The reference's values choose the course. Where the running graph's would leave it, they give way."""
-        leading, following = _Course(control.turns(step, clean)), _Course(control.turns(step, actual))
-        while leading.turn:
-            body, wanted = leading.turn
-            follows = following.turn is not None and following.turn[0] is body
-            running = following.turn[1] if follows and following.turn else dict(wanted)
+        leading, following = _Course(control.iterations(step, clean)), _Course(control.iterations(step, actual))
+        while leading.iteration:
+            body, wanted = leading.iteration
+            follows = following.iteration is not None and following.iteration[0] is body
+            running = following.iteration[1] if follows and following.iteration else dict(wanted)
             want, got = yield from self.graph(body, wanted, running)
             if missing := first_missing(want):
                 return ([missing] * len(step.outputs),) * 2
@@ -68,16 +68,16 @@ class Walk:
 
 
 class _Course:
-    def __init__(self, turns: control.Turns) -> None:
-        self._turns = turns
+    def __init__(self, iterations: control.Iterations) -> None:
+        self._iterations = iterations
         self.outputs: Sequence[Any] = ()
         self.error: Error | None = None
         self.send(None)
 
     def send(self, results: Any) -> None:
-        self.turn: tuple[Graph, dict[str, Any]] | None = None
+        self.iteration: tuple[Graph, dict[str, Any]] | None = None
         try:
-            self.turn = self._turns.send(results)
+            self.iteration = self._iterations.send(results)
         except StopIteration as end:
             self.outputs = end.value
         except Error as error:

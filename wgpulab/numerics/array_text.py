@@ -31,7 +31,7 @@ def names_its_dtype(text: str) -> bool:
 
 
 def parse(text: str, dtype: DType | None = None, allowed: Sequence[DType] = dtypes.ALL) -> Array:
-    """From `dtype:shape:values`, `dtype:values`, or values alone, in any form that `pasted` reads."""
+    """Read `dtype:shape:values`, `dtype:values`, or values alone, in any form that `pasted` reads."""
     try:
         if not (prefixes := _PREFIXES.match(text)):
             return pasted.parse(text, dtype, allowed)

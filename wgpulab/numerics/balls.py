@@ -1,10 +1,11 @@
-"""Values that carry their own error bound, so that a reference written as the formula also gives its tolerance.
+"""Ball arithmetic: a formula that is run on Balls gives its own worst case, which is the hardened kernels' bound.
 
 A Ball is a precise value and how far a kernel may be from it, if each of the kernel's steps rounds once to the
-working precision and nothing overflows or underflows on the way.
+working precision and nothing overflows or underflows on the way. Where that would be too loose or too tight, a step
+is a `singledispatch` function, and its overload for Balls is derived by hand.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,19 +15,18 @@ from ..core import dtypes
 from ..core.dtypes import Array, DType
 from . import bits, bounds
 from .bounds import Expected
+from .tracing import Arithmetic, Formula
 
 
-@dataclass(frozen=True)
-class Ball:
+@dataclass(frozen=True, eq=False)
+class Ball(np.lib.mixins.NDArrayOperatorsMixin):
     value: Array
     error: Array
     roundoff: float
 
-    __array_ufunc__ = None  # so that array * ball reaches __rmul__
-
     @classmethod
     def of(cls, array: Array, dtype: DType | None = None) -> "Ball":
-        """An input, which has no error. `dtype` is the op's, where the array has another."""
+        """Make an input, which has no error. `dtype` is the op's, where the array has another."""
         dtype = dtype or dtypes.of(array)
         with np.errstate(invalid="ignore"):
             value = np.asarray(array).astype(np.longdouble if dtype == dtypes.FLOAT64 else np.float64)
@@ -36,120 +36,129 @@ class Ball:
     def shape(self) -> tuple[int, ...]:
         return self.value.shape
 
+    @property
+    def ndim(self) -> int:
+        return self.value.ndim
+
     def like(self, other: Any) -> "Ball":
-        """A number or an array as an exact Ball of this precision."""
+        """Make a number or an array an exact Ball of this precision."""
         if isinstance(other, Ball):
             return other
         value = np.asarray(other).astype(self.value.dtype)
         return Ball(value, np.zeros_like(value), self.roundoff)
 
     def rounded(self, value: Array, carried: Any, roundings: float = 1) -> "Ball":
-        """A step's result, from the error that its operands carry into it. Infinities and NaN are exact."""
+        """Make a step's result, from the error that its operands carry into it. Infinities and NaN are exact."""
         error = carried + (np.abs(value) + carried) * (roundings * self.roundoff)
         return Ball(np.asarray(value), np.where(np.isfinite(value) & ~np.isnan(error), error, 0), self.roundoff)
 
-    def __neg__(self) -> "Ball":
-        return Ball(-self.value, self.error, self.roundoff)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> Any:
+        a, b = (self.like(operands[at]) for at in (0, -1))
+        match ufunc:
+            case np.negative | np.absolute:
+                return replace(a, value=ufunc(a.value))
+            case np.add | np.subtract:
+                return a.rounded(ufunc(a.value, b.value), a.error + b.error)
+            case np.multiply:
+                return a.rounded(a.value * b.value, np.abs(a.value) * b.error + a.error * (np.abs(b.value) + b.error))
+            case np.divide:
+                value = a.value / b.value
+                carried = (a.error + np.abs(value) * b.error) / np.maximum(np.abs(b.value) - b.error, 0)
+                return a.rounded(value, carried, 5)  # WGSL allows its division 2.5 ULP.
+            case np.sqrt:
+                return a.through(np.sqrt, 2, lowest=0)
+            case np.tanh:
+                return a.through(np.tanh, 4)
+            case np.matmul:
+                return a.contracted(b, np.matmul, a.shape[-1])
+            case np.not_equal:
+                return ufunc(a.value, b.value)
+        return NotImplemented
 
-    def __abs__(self) -> "Ball":
-        return Ball(np.abs(self.value), self.error, self.roundoff)
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> "Ball":
+        """Any other function must only move its first argument's elements, or choose between two with `np.where`."""
 
-    def __add__(self, other: Any) -> "Ball":
-        other = self.like(other)
-        return self.rounded(self.value + other.value, self.error + other.error)
+        def of(part: str) -> Any:
+            def taken(x: Any) -> Any:
+                return list(map(taken, x)) if isinstance(x, list) else getattr(self.like(x), part)
 
-    def __sub__(self, other: Any) -> "Ball":
-        return self + -self.like(other)
+            if function is np.where:
+                return np.where(arguments[0], *map(taken, arguments[1:]))
+            return function(taken(arguments[0]), *arguments[1:], **options)
 
-    def __rsub__(self, other: Any) -> "Ball":
-        return -self + self.like(other)
-
-    def __mul__(self, other: Any) -> "Ball":
-        other = self.like(other)
-        carried = np.abs(self.value) * other.error + self.error * (np.abs(other.value) + other.error)
-        return self.rounded(self.value * other.value, carried)
-
-    def __truediv__(self, other: Any) -> "Ball":
-        other = self.like(other)
-        value = self.value / other.value
-        carried = (self.error + np.abs(value) * other.error) / np.maximum(np.abs(other.value) - other.error, 0)
-        return self.rounded(value, carried, 5)  # WGSL allows its division 2.5 ULP
-
-    def __rtruediv__(self, other: Any) -> "Ball":
-        return self.like(other) / self
-
-    __radd__, __rmul__ = __add__, __mul__
+        return Ball(of("value"), of("error"), self.roundoff)
 
     def through(self, function: Callable[[Array], Array], ulps: float, lowest: float = -np.inf) -> "Ball":
-        """A monotonic function that kernels compute within `ulps`, and whose domain starts at `lowest`."""
+        """Apply a monotonic function that kernels compute within `ulps`, and whose domain starts at `lowest`."""
         value = function(self.value)
         ends = np.maximum(self.value - self.error, lowest), self.value + self.error
         carried = np.maximum(*(np.abs(function(end) - value) for end in ends))
         return self.rounded(value, carried, 2 * ulps)
 
-    def sqrt(self) -> "Ball":
-        return self.through(np.sqrt, 2, lowest=0)
-
-    def exp(self) -> "Ball":
-        return self.through(np.exp, 4)
-
-    def log(self) -> "Ball":
-        return self.through(np.log, 4, lowest=0)
-
-    def sum(self, axis: Any, keepdims: bool = False, chained: bool = False) -> "Ball":
-        """Under the `sum` bound, or with `chained` the `chained sum` bound."""
+    def sum(self, axis: Any, keepdims: bool = False) -> "Ball":
+        """Add under the `sum` bound."""
         value = np.asarray(self.value.sum(axis, keepdims=keepdims))
-        terms = self.value.size // max(value.size, 1)
-        roundings = bounds.chained_roundings(terms) if chained else bounds.blocked_roundings(terms)
+        roundings = bounds.blocked_roundings(self.value.size // max(value.size, 1))
         each = self.error + (np.abs(self.value) + self.error) * (roundings * self.roundoff)
         return self.rounded(value, each.sum(axis, keepdims=keepdims), 0)
 
     def contracted(self, other: "Ball", contract: Callable[[Array, Array], Array], terms: int) -> "Ball":
-        """Sums of `terms` products, under the `chained sum` bound. `contract` is linear in both arguments."""
+        """Add up `terms` products under the `chained sum` bound. `contract` is linear in both arguments."""
         other_size, relative = np.abs(other.value) + other.error, bounds.chained_roundings(terms) * self.roundoff
         carried = contract(np.abs(self.value), other.error + other_size * relative)
         if self.error.any():
             carried = carried + contract(self.error, other_size) * (1 + relative)
         return self.rounded(contract(self.value, other.value), carried, 0)
 
-    def __matmul__(self, other: "Ball") -> "Ball":
-        return self.contracted(other, np.matmul, self.shape[-1])
-
-    def moved(self, move: Callable[[Array], Array]) -> "Ball":
-        """After a reshape, a transpose or anything else that only moves elements."""
-        return Ball(move(self.value), move(self.error), self.roundoff)
-
     def __getitem__(self, index: Any) -> "Ball":
-        return self.moved(lambda array: array[index])
+        return Ball(self.value[index], self.error[index], self.roundoff)
 
-    def where(self, condition: Array, otherwise: Any) -> "Ball":
-        other = self.like(otherwise)
-        pairs = ((self.value, other.value), (self.error, other.error))
-        value, error = (np.where(condition, *pair) for pair in pairs)
-        return Ball(value, error, self.roundoff)
+    def reshape(self, *shape: Any) -> "Ball":
+        return Ball(self.value.reshape(*shape), self.error.reshape(*shape), self.roundoff)
+
+    def swapaxes(self, first: int, second: int) -> "Ball":
+        return Ball(self.value.swapaxes(first, second), self.error.swapaxes(first, second), self.roundoff)
 
     def expected(self, dtype: DType) -> Expected:
         return bounds.within(np.asarray(self.value), dtype, lambda: self.error)
 
 
-class Collector:
+class _Collector:
     """An output that a recurrence gives piece by piece. Only its value and its bound are kept, all rounded."""
 
     def __init__(self, shape: tuple[int, ...], dtype: DType) -> None:
         self._dtype = dtype
         self._value, self._low, self._high = (np.empty(shape, dtype.numpy) for _ in range(3))
-        self._slack = np.empty(shape, dtype.arithmetic.numpy)
 
     def __setitem__(self, index: Any, piece: Ball) -> None:
         self._value[index] = bits.round_to(piece.value, self._dtype)
-        self._slack[index] = piece.error
         self._low[index], self._high[index] = bounds.rounded_ends(piece.value, piece.error, self._dtype)
 
-    def expected(self, move: Callable[[Array], Array] = lambda array: array) -> Expected:
-        value, low, high = (np.ascontiguousarray(move(each)) for each in (self._value, self._low, self._high))
-        return replace(bounds.between(value, lambda: (low, high)), slack=lambda: move(self._slack))
+    def expected(self, dtype: DType) -> Expected:
+        return bounds.between(self._value, lambda: (self._low, self._high))
 
 
-def joined(join: Callable[[list[Array]], Array], balls: list[Ball]) -> Ball:
-    """Several Balls as one, by np.stack, np.concatenate or the like."""
-    return Ball(join([each.value for each in balls]), join([each.error for each in balls]), balls[0].roundoff)
+@dataclass
+class WorstCase(Arithmetic):
+    """Loads a formula's inputs as Balls."""
+
+    working: DType
+
+    def load(self, x: Array) -> Ball:
+        return Ball.of(x, self.working)
+
+    def hold(self, value: Any) -> Ball:
+        return self.load(value)
+
+    def zeros(self, shape: tuple[int, ...], dtype: DType) -> _Collector:
+        return _Collector(shape, dtype)
+
+
+def expect(formula: Callable[[Arithmetic], Sequence[Any]], working: DType, dtypes: Sequence[DType]) -> list[Expected]:
+    """Run a formula for its first outputs, one for each dtype, and for their worst case."""
+    outputs = zip(formula(WorstCase(working)) if dtypes else (), dtypes, strict=False)
+    return [with_formula(ball.expected(dtype), formula, at) for at, (ball, dtype) in enumerate(outputs)]
+
+
+def with_formula(expected: Expected, formula: Callable[[Arithmetic], Sequence[Any]], output: int = 0) -> Expected:
+    return replace(expected, formula=Formula(lambda arithmetic: formula(arithmetic)[output]))

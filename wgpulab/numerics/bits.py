@@ -80,6 +80,11 @@ def round_to(precise: Array, dtype: DType) -> Array:
         return precise.astype(dtype.numpy, order="C")
 
 
+def through(dtype: DType, x: Array) -> Array:
+    """Round floats to a narrower type, and give them back in their own."""
+    return round_to(x, dtype).astype(x.dtype)
+
+
 def _is_extension(dtype: DType) -> bool:
     """Whether it is a float that ml_dtypes adds to NumPy."""
     return dtype == dtypes.BFLOAT16 or (dtype.is_float and dtype.is_small)
@@ -123,7 +128,7 @@ def ulps(a: Array, b: Array) -> Array:
 
 
 def fields(value: Array) -> dict[str, str]:
-    """In binary: a float's sign, exponent and mantissa, or an integer's bits."""
+    """Spell in binary a float's sign, exponent and mantissa, or an integer's bits."""
     dtype = dtypes.of(value)
     digits = f"{int(bits_of(value)) & dtype.mask:0{dtype.value_bits}b}"
     if not _has_sign(dtype):

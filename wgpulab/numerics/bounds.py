@@ -13,7 +13,7 @@ from ..core import dtypes
 from ..core.dtypes import Array, DType
 from ..core.errors import InputError, brief
 from . import bits
-from .stepwise import Arithmetic
+from .tracing import REFERENCE, Arithmetic, Formula
 
 # Past this many terms a bound stops growing, or it would let any result pass.
 LONGEST_CHAIN = 8192
@@ -26,7 +26,7 @@ _ULPS_FROM_ANOTHER_REFERENCE = 4
 
 @dataclass(frozen=True)
 class ErrorSize:
-    """In the root mean square, as shares of the answer's size."""
+    """A result's RMS error and an honest kernel's, as shares of the answer's size."""
 
     actual: float
     honest: float
@@ -34,28 +34,87 @@ class ErrorSize:
 
 @dataclass(frozen=True)
 class Expected:
+    """One output's answer, and the results that pass for it."""
+
     value: Array
-    # Given a result, where it is inside the error bound. None asks for the value's very bits.
+    # It says where a result is inside the error bound. None asks for the value's very bits.
     accepts: Callable[[Array], Array] | None = None
     # The axes along which elements stand or fall together, as a Hardmax row does.
     row_axes: tuple[int, ...] = ()
     # False where no freedom of WGSL can explain a difference, as when values are only moved.
     has_freedoms: bool = True
-    # Each element's worst-case error. Without it, the ordinary bound is the same as the library's.
-    slack: Callable[[], Array] | None = None
-    # The textbook's formula in plain NumPy, on inputs that the arithmetic loads.
-    steps: Callable[[Arithmetic], Array] | None = None
-    is_stated: bool = False  # a tolerance has taken the place of the bound
-    own: "Expected | None" = None  # our reference's answer, where the value is another's
-    # Judging adds the rest. Given a result: where each freedom of WGSL explains it, and the size of its error.
+    # The error model runs this. Without one, the ordinary bound is the same as the library's.
+    formula: Formula | None = None
+    is_stated: bool = False  # A tolerance has taken the place of the bound.
+    own: "Expected | None" = None  # This is our reference's answer, where the value is another's.
+    # Judging adds the rest. They say where each freedom of WGSL explains a result, how large its error is, and what
+    # a saved file must hold to judge another.
     freedoms: Mapping[str, Callable[[Array], Array]] = field(default_factory=dict)
     measure: Callable[[Array], ErrorSize | None] | None = None
-    tight: "Expected | None" = None  # with the library's bound
+    as_numbers: "Callable[[Array], Allowance] | None" = None
+    tight: "Expected | None" = None  # This has the library's bound.
 
     def agrees_with(self, got: Array) -> Array:
-        """Where `got` is exact or close."""
+        """Say where `got` is exact or close."""
         exact = bits.same_bits(got, self.value)
         return exact if self.accepts is None or exact.all() else np.asarray(exact | self.accepts(got))
+
+    def allowance(self, accepted: Array) -> "Allowance":
+        """Give the bound as numbers. `accepted` is a result that has passed."""
+        return self.as_numbers(accepted) if self.as_numbers else Allowance(self.value, *accepted_range(self))
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """An answer with its error bound as numbers. A saved test holds one in the place of your function.
+
+    The function that you give to `Kernel.against` may return one for an output, to state a bound of your own.
+
+    Attributes:
+        value: The answer, in the output's dtype.
+        low: The lowest value that each element may have.
+        high: The highest.
+        budget: If it is given, each element's error is divided by it, and the root mean square must be at most 1. A
+            NaN leaves an element out of that.
+
+    Examples:
+        >>> copy = wl.Kernel('''
+        ...     @group(0) @binding(0) var<storage, read> x: array<f32>;
+        ...     @group(0) @binding(1) var<storage, read_write> y: array<f32>;
+        ...     @compute @workgroup_size(1) fn main() { y[0] = x[0]; }''')
+        >>> about_three = wl.Allowance(*np.float32([[3], [2.5], [3.5]]))
+        >>> wl.check(copy.against(lambda x: about_three), np.float32([3.25])).verdict
+        'close'
+    """
+
+    value: Array
+    low: Array
+    high: Array
+    budget: Array | None = None
+
+    def expected(self) -> Expected:
+        def accepts(got: Array) -> Array:
+            with np.errstate(all="ignore"):
+                error = np.abs(bits.widen(got) - bits.widen(self.value))
+                return within_budget((self.low <= got) & (got <= self.high), error, self.budget)[0]
+
+        return Expected(self.value, accepts, is_stated=True, as_numbers=lambda accepted: self)
+
+
+def rms(values: Array) -> float:
+    """Give the root mean square of the values that are finite."""
+    values = np.abs(values[np.isfinite(values)])
+    largest = values.max(initial=0)
+    return float(largest * np.sqrt(np.mean(np.square(values / largest)))) if largest else 0.0
+
+
+def within_budget(inside: Array, error: Array, budget: Array | None) -> tuple[Array, float]:
+    """Fail the elements with the larger errors if the whole output is over its budget, and give the share used."""
+    if budget is None:
+        return np.asarray(inside), 0
+    # Only those inside their limits count, so that a few gross errors do not fail the elements that are right.
+    used = rms(ratios := np.where(inside, error / budget, np.nan))
+    return np.asarray(inside & ~(ratios > 1) if used > 1 else inside), used
 
 
 def unit_roundoff(dtype: DType) -> float:
@@ -98,16 +157,30 @@ def rounded_ends(precise: Array, slack: Array, dtype: DType) -> tuple[Array, Arr
 
 def within(precise: Array, dtype: DType, slack: Callable[[], Array]) -> Expected:
     """Accept whatever a value within `slack` of `precise` rounds to. Infinities must be met exactly."""
-
-    def interval() -> tuple[Array, Array]:
-        return rounded_ends(precise, slack(), dtype)
-
     if np.size(precise) <= _MOST_KEPT_PRECISE:
-        return replace(between(bits.round_to(precise, dtype), interval), slack=slack)
+        return between(bits.round_to(precise, dtype), lambda: rounded_ends(precise, slack(), dtype))
     with np.errstate(all="ignore"):
-        reach = np.asarray(slack())
-        ends, kept = rounded_ends(precise, reach, dtype), reach.astype(dtype.arithmetic.numpy)
-    return replace(between(bits.round_to(precise, dtype), lambda: ends), slack=lambda: kept)
+        ends = rounded_ends(precise, slack(), dtype)
+    return between(bits.round_to(precise, dtype), lambda: ends)
+
+
+def of_formula(formula: Callable[[Arithmetic], Any], dtype: DType, slack: Callable[[Array], Any]) -> Expected:
+    """Run a formula for its answer. `slack` gives the hardened kernels' bound from that answer."""
+    precise = np.asarray(formula(REFERENCE))
+    return replace(within(precise, dtype, lambda: slack(precise)), formula=Formula(formula))
+
+
+def rearranged(expected: Expected, move: Callable[[Array], Array]) -> Expected:
+    """Give the same answer after a reshape, a transpose or anything else that keeps each element once."""
+    formula, shape = expected.formula, expected.value.shape
+
+    def accepts(got: Array) -> Array:
+        before = np.empty(got.size, got.dtype)
+        before[move(np.arange(got.size).reshape(shape))] = got
+        return move(expected.agrees_with(before.reshape(shape)))
+
+    moved = formula and replace(formula, run=lambda arithmetic: move(formula.run(arithmetic)))
+    return Expected(np.ascontiguousarray(move(expected.value)), accepts, formula=moved)
 
 
 def product(mantissa: Array, exponent: Array, factors: Array | int, dtype: DType) -> Expected:
@@ -158,7 +231,7 @@ def tolerating(value: Array, *, atol: float = 0, rtol: float = 0, ulps: int = 0)
 def stated(ours: Expected, value: Array, *, atol: float = 0, rtol: float = 0, ulps: int = 0) -> Expected:
     """A tolerance around this value takes the place of the bound."""
     accepts = tolerating(value, atol=atol, rtol=rtol, ulps=ulps).accepts
-    return replace(ours, value=value, accepts=accepts, is_stated=True)
+    return replace(ours, value=value, accepts=accepts, is_stated=True, as_numbers=None)
 
 
 def rebased(ours: Expected, value: Array) -> Expected:
@@ -170,4 +243,4 @@ def rebased(ours: Expected, value: Array) -> Expected:
     def accepts(got: Array) -> Array:
         return np.asarray(near.agrees_with(got) | (ours.agrees_with(got) & ours.agrees_with(value)))
 
-    return replace(ours, value=value, accepts=accepts, own=ours, measure=None, tight=None)
+    return replace(ours, value=value, accepts=accepts, own=ours, measure=None, as_numbers=None, tight=None)

@@ -60,7 +60,7 @@ def _unwrap(text: str) -> tuple[str, dict[str, str]]:
 
 
 def _bracketed(text: str) -> str:
-    """With square brackets only, and with an outer pair around rows that come without one."""
+    """Rewrite the text with square brackets only, and put an outer pair around rows that lack one."""
     if re.fullmatch(r"\[[^\[\]]*;[^\[\]]*\]", text) and _are_rows(text):
         text = text.replace(";", "][")
     if re.fullmatch(r"(\[[^\[\]]*\][\s,;]*){2,}", text):

@@ -269,8 +269,16 @@ def _duplicate_indices(rng: Rng, dtype: DType, size: tuple[int, int]) -> Array:
     return np.asarray(_random(rng, dtype, size) | 1)
 
 
+@_pattern(("int", "uint"))
+def _bits(rng: Rng, dtype: DType, size: tuple[int, int]) -> Array:
+    """Random bits, as in packed codes or flags, with some words all zeros and some all ones."""
+    words = rng.integers(dtype.mask, size=size, dtype=dtype.unsigned, endpoint=True)
+    words.flat[3::16], words.flat[6::16] = 0, dtype.mask
+    return bits.from_bits(words, dtype)
+
+
 def _every_value(dtype: DType) -> Array:
-    """Those of a small type, in order, with any NaN last."""
+    """List all the values of a small type in order, with any NaN last."""
     values = bits.from_bits(np.arange(dtype.mask + 1), dtype)
     return values[np.argsort(bits.widen(values), kind="stable")]
 

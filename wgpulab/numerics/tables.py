@@ -171,7 +171,7 @@ def _refuse_default_labels(rows: Sequence[_Row]) -> None:
 
 
 def _refuse_gaps(rows: Sequence[_Row], comments: Set[int]) -> None:
-    """In a single column an empty cell is an empty line, unless every line is followed by one."""
+    """Refuse an empty cell of a single column, which is an empty line unless every line is followed by one."""
     gaps = [{*range(above.line, below.line - 1)} - comments for above, below in itertools.pairwise(rows)]
     if any(gaps) and not (all(gaps) and len(gaps) > 1):
         line = min(set().union(*gaps)) + 1
@@ -191,7 +191,7 @@ def _refuse_split_numbers(rows: Sequence[_Row], lines: Sequence[str], headings: 
 
 
 def _numbers(rows: Sequence[_Row]) -> list[list[str]]:
-    """With a decimal point, or else with a decimal comma: whichever fits every cell."""
+    """Read the cells with a decimal point or a decimal comma, whichever fits them all."""
     has_commas = any("," in cell for row in rows for cell in row.cells)
     notations = (_WITH_POINT, _WITH_COMMA) if has_commas else (_WITH_POINT,)
     readings = [[list(map(plain, row.cells)) for row in rows] for plain in notations]

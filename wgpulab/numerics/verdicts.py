@@ -1,7 +1,7 @@
 """A verdict for each element of a result."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -44,6 +44,17 @@ class Comparison:
     zeros_would_pass: bool = False
     misshapen: Array | None = None  # the result itself, where it has another shape. `got` is then cut or padded
     error_size: ErrorSize | None = None  # of a result that fails
+    is_admitted: bool = False  # The user's `accept` has passed it.
+    remark: str = ""
+
+    @property
+    def is_whole(self) -> bool:
+        """Say whether the kernel wrote the whole output, and nothing else."""
+        return self.misshapen is None and not (self.overrun_bytes or self.unwritten.any())
+
+    def admitted(self) -> "Comparison":
+        verdicts = np.minimum(self.verdicts, np.uint8(Verdict.CLOSE))
+        return replace(self, verdicts=np.asarray(verdicts), freedoms={}, error_size=None, is_admitted=True)
 
     @cached_property
     def counts(self) -> dict[Verdict, int]:
@@ -139,7 +150,7 @@ def _explained(tests: Iterable[tuple[str, Array]], left: Array, row_axes: tuple[
 
 
 def nothing_written(want: Array) -> Comparison:
-    """For a run that crashed."""
+    """Make the comparison for a run that crashed."""
     verdicts = np.full(want.shape, Verdict.WRONG, np.uint8)
     return Comparison(poison_for(want).copy(), want, verdicts, np.ones(want.shape, bool))
 

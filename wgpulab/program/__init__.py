@@ -1,7 +1,7 @@
 """A dispatch as data: bindings, typed uniforms, a grid and rendered WGSL. Needs no GPU."""
 
 from .bindings import Binding, View, atomic, read, write
-from .plan import Capabilities, Dispatch, Fault, Plan, repeated
+from .plan import Capabilities, Dispatch, ErrorFlag, Plan, repeated
 from .tensor import Records, Tensor
 from .uniforms import Struct, Uniform, array, f32, i32, u32, vector
 
@@ -9,7 +9,7 @@ __all__ = [
     "Binding",
     "Capabilities",
     "Dispatch",
-    "Fault",
+    "ErrorFlag",
     "Plan",
     "Records",
     "Struct",

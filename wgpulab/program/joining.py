@@ -45,7 +45,7 @@ def sharing_scratch(job: Job, inputs: Collection[Buffer]) -> Job:
 
 
 def _stages(passes: Sequence[Pass]) -> list[list[Pass]]:
-    """Each pass by itself, but a loop's body together: its buffers live from one turn to the next."""
+    """Each pass by itself, but a loop's body together: its buffers live from one iteration to the next."""
     stages: list[list[Pass]] = []
     for repeat, run in itertools.groupby(passes, lambda each: each.repeat):
         body = list(run)

@@ -75,6 +75,6 @@ def reached_from(kernel: wgsl.Outline, library: Declarations) -> set[str]:
 
 
 def join(pieces: Iterable[Piece]) -> str:
-    """With a blank line around each that is longer than one line."""
+    """Join declarations, with a blank line around each that is longer than one line."""
     spaced = "".join(f"\n{each.text}\n" if each.text.count("\n") > 1 else each.text for each in pieces)
     return spaced.replace("\n\n\n", "\n\n").strip()

@@ -140,7 +140,7 @@ def repeated(body: Sequence[Dispatch], times: int) -> list[Dispatch]:
 
 
 @dataclass(frozen=True)
-class Fault:
+class ErrorFlag:
     """A word that a shader sets when the data is invalid, and the error that this stands for."""
 
     error: Callable[[int], Error]
@@ -151,7 +151,7 @@ class Fault:
 class Plan:
     dispatches: Sequence[Dispatch]
     outputs: Sequence[Tensor]
-    faults: Sequence[Fault] = ()
+    faults: Sequence[ErrorFlag] = ()
     # Set where shapes depend on data. This plan then only counts, and its outputs' elements give the next.
     resume: "Callable[[Sequence[int]], Plan] | None" = None
 

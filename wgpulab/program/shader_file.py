@@ -34,7 +34,7 @@ class ShaderFile:
         return shader
 
     def origins(self, source: str) -> tuple[tuple[str, int], ...]:
-        """For each line of the source that runs, which may have generated code at its end."""
+        """Give the file and line of each line of the source that runs, which may have generated code at its end."""
         known = self._preprocessed.origins
         return known and (*known, *(("generated", at + 1) for at in range(len(known), source.count("\n") + 1)))
 

@@ -25,7 +25,7 @@ class Struct:
 
     @classmethod
     def of(cls, name: str, /, **fields: str) -> "Struct":
-        """Of scalars and vectors, spelled as `vec2<u32>`."""
+        """Make a struct of scalars and vectors, which are spelled as in `vec2<u32>`."""
         return cls(name, tuple((field, _BY_TEXT[text]) for field, text in fields.items()))
 
     @cached_property

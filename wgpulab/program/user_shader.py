@@ -50,7 +50,7 @@ class UserShader:
         return {each.name: each for each in self.module.resources(self.entry)}
 
     def with_overrides(self, values: Mapping[str, Any]) -> tuple["UserShader", dict[str, Any]]:
-        """With the values that are for its overrides as their defaults, and the values that are left."""
+        """Make the values that name overrides their defaults. Give that shader, and the values that are left."""
         declared = self.module.declarations
         own = {name: x for name, x in values.items() if name in declared and declared[name].kind == "override"}
         shader = UserShader(rewrites.with_overrides(self.module, own), self.entry_point) if own else self

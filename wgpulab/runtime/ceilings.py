@@ -19,7 +19,7 @@ _COPY_BYTES = 2**27  # more than a GPU's cache
 _CLOCK_BYTES = 2**24  # less, so that its time follows the clock
 _SOFTWARE_SHARE = 16  # a software adapter would only take long over those
 _WORKGROUP = 256
-_CHAINS, _UNROLLED, _TURNS = 4, 16, 32
+_CHAINS, _UNROLLED, _ITERATIONS = 4, 16, 32
 _SAMPLES = 5
 _MOST_DRIFT = 0.1
 
@@ -48,8 +48,8 @@ def copy_rate(adapter: Adapter, size: int = _COPY_BYTES) -> float:
 def _multiply_add_rate(adapter: Adapter) -> float:
     threads = 2**11 if adapter.software else 2**19
     tensors = {"x": Tensor.holding(np.full((_CHAINS + 1, 4), 0.5, np.float32)), "y": Tensor(FLOAT32, (threads, 4))}
-    source = expand("probe/multiply_add.wgsl", chains=_CHAINS, unrolled=_UNROLLED, turns=_TURNS)
-    return threads * 2 * 4 * _CHAINS * _UNROLLED * _TURNS / _seconds(adapter, source, tensors, threads)
+    source = expand("probe/multiply_add.wgsl", chains=_CHAINS, unrolled=_UNROLLED, iterations=_ITERATIONS)
+    return threads * 2 * 4 * _CHAINS * _UNROLLED * _ITERATIONS / _seconds(adapter, source, tensors, threads)
 
 
 def _seconds(adapter: Adapter, source: str, tensors: Mapping[str, Tensor], threads: int) -> float:

@@ -102,11 +102,11 @@ class Adapter(abc.ABC):
 
     @abc.abstractmethod
     def executor(self) -> Executor:
-        """For the library's shaders, which are known to end, and not to crash."""
+        """Give the executor for the library's shaders, which are known to end and not to crash."""
 
     @abc.abstractmethod
     def sandbox(self, timeout: float) -> Executor:
-        """For anyone else's. They get WGSL's meaning, and a hang or a crash is only an error."""
+        """Give an executor for other shaders. They get WGSL's meaning, and a hang or a crash is only an error."""
 
     @cached_property
     def capabilities(self) -> Capabilities:
@@ -123,7 +123,7 @@ class Adapter(abc.ABC):
         )
 
     def check_enables(self, extensions: Iterable[str]) -> None:
-        """For the names in a shader's `enable` directives."""
+        """Raise if the adapter lacks an extension that a shader's `enable` directives name."""
         for name in extensions:
             if name in _FEATURE_OF and _FEATURE_OF[name] not in self.features:
                 raise MissingFeatureError(f"The shader enables {name}, which {self} does not have.", "adapter")

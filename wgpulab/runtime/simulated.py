@@ -43,7 +43,7 @@ def is_named(text: str) -> bool:
 
 @cache
 def simulator(text: str = NAME) -> SimulatedAdapter:
-    """From its name, which may have options: `simulator:subgroup_size=8,flush=1,spurious=1`."""
+    """Open the simulator by its name, which may have options: `simulator:subgroup_size=8,flush=1,spurious=1`."""
     given: dict[str, Any] = {}
     for option in filter(None, "".join(text.partition(":")[2].split()).split(",")):
         name, _, value = option.partition("=")

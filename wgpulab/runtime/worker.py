@@ -105,7 +105,7 @@ class _Worker:
         return f"{cause}: the process that ran the kernel {how}." + (f" It last wrote:\n{tail}" if tail else "")
 
     def disown(self) -> None:
-        """In a fork: let go of the pipe, whose closing tells the worker that its parent has gone."""
+        """Let a fork drop the pipe, whose closing tells the worker that its parent has gone."""
         if self._process.stdin and not self._process.stdin.closed:
             with Path(os.devnull).open("wb") as nowhere:
                 os.dup2(nowhere.fileno(), self._process.stdin.fileno(), inheritable=False)

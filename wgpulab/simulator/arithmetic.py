@@ -26,7 +26,7 @@ def _flushed(x: Data) -> Data:
 
 
 def flushing(machine: Machine, operation: Operation, operands: Sequence[Data]) -> Data:
-    """As most GPUs do: a subnormal f32 counts as zero, going in and coming out."""
+    """Compute as most GPUs do: a subnormal f32 counts as zero, going in and coming out."""
     return each_leaf(_flushed, operation.compute(*map(_flushed, operands)))
 
 
@@ -45,9 +45,29 @@ class Wide:
         self.sites[site] = None
         if site in self.rounded:
             return each_leaf(lambda x: x.astype(result.numpy), operation.compute(*wide))
-        node = operation.node
-        only_rounds = operation.is_conversion or (isinstance(node, syntax.Call) and node.callee.text == "quantizeToF16")
+        only_rounds = operation.is_conversion or _quantizes(operation)
         return wide[0].astype(np.float64) if only_rounds else operation.compute(*wide)
+
+
+def _quantizes(operation: Operation) -> bool:
+    return isinstance(operation.node, syntax.Call) and operation.node.callee.text == "quantizeToF16"
+
+
+@dataclass
+class OnlyNarrowing(Wide):
+    """Computes in float64, but for the conversions to f16 that the shader spells out."""
+
+    narrowed: dict[Site, None] = field(default_factory=dict)  # where one has changed a value
+
+    def __call__(self, machine: Machine, operation: Operation, operands: Sequence[Data]) -> Data:
+        result = super().__call__(machine, operation, operands)
+        if _quantizes(operation) or (
+            operation.is_conversion and operation.result and operation.result.numpy == np.float16
+        ):
+            result, before = result.astype(np.float16).astype(np.float64), result
+            if (result != before).any():
+                self.narrowed[machine.batch.pass_index, machine.line(operation.node)] = None
+        return result
 
 
 @dataclass(frozen=True)
@@ -78,7 +98,7 @@ class Special:
 
 
 def _anywhere(test: Callable[[Data], Data], arrays: Sequence[Data]) -> Data:
-    """For each thread."""
+    """Say for each thread whether any of its floats meets the test."""
     found = [test(x).reshape(len(x), -1).any(1) for x in arrays if x.dtype.kind == "f"]
     return reduce(np.logical_or, found, np.zeros(1, bool))
 

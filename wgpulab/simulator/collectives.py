@@ -82,7 +82,7 @@ def _running(combine: Join, values: Data, rank: Data) -> Data:
 
 
 def _runs(keys: Data) -> tuple[Data, Data]:
-    """For sorted keys: each one's rank among its equals, and the position of the last of those."""
+    """Give each of these sorted keys its rank among its equals, and the position of the last of those."""
     starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
     lengths = np.diff(starts, append=len(keys))
     return np.arange(len(keys)) - starts.repeat(lengths), (starts + lengths - 1).repeat(lengths)
@@ -103,12 +103,12 @@ def _atomic(node: syntax.Call, machine: Machine, place: Shared, *operands: Lanes
     pointer = node.arguments[0].type
     assert isinstance(pointer, types.Pointer) and pointer.target.scalar
     scalar = pointer.target.scalar
-    active, stray_mark = place.inside(machine, is_write=function != "Load")
+    active, outside_taint = place.inside(machine, is_write=function != "Load")
     old, exchanged = Lanes(np.zeros((1, 1), scalar.numpy)), Lanes(np.zeros((1, 1), bool))
     if active:
         access = place.access(node, [scalar, None], active)
         unset = machine.watcher.updates(machine, access, function, operands[-1] if operands else None)
-        old = region.load(scalar, access.addresses, join).also_marked(unset, join)
+        old = region.load(scalar, access.addresses, join).also_tainted(unset, join)
     if active and operands:
         order = np.argsort(active.of(access.addresses)[:, 0], kind="stable")
         threads, addresses = active.threads[order], active.of(access.addresses)[order]
@@ -116,35 +116,35 @@ def _atomic(node: syntax.Call, machine: Machine, place: Shared, *operands: Lanes
         rank, last = _runs(addresses[:, 0])
         if function == "CompareExchangeWeak":
             seen, after, won = _compare_exchange(machine, held, given[0], given[1], rank, last)
-            exchanged = _scattered(machine, threads, Lanes(won, seen.mark, True))
+            exchanged = _scattered(machine, threads, Lanes(won, seen.taint, True))
         else:
             seen, after = _update(function, held, given[0], rank, join)
         is_last = last == np.arange(len(last))
         region.store(scalar, addresses[is_last], after.moved(lambda x: x[is_last]))
         old = _scattered(machine, threads, seen)
-    old = old.also_marked(stray_mark, join)
+    old = old.also_tainted(outside_taint, join)
     return (old, exchanged) if function == "CompareExchangeWeak" else old
 
 
 def _update(function: str, held: Lanes, operand: Lanes, rank: Data, join: Join) -> tuple[Lanes, Lanes]:
     """What each thread finds, and what it leaves."""
 
-    def turns(combine: Join, start: Data, steps: Data) -> tuple[Data, Data]:
+    def in_order(combine: Join, start: Data, steps: Data) -> tuple[Data, Data]:
         after = combine(start, _running(combine, steps, rank))
         return np.where(rank[:, None] == 0, start, np.roll(after, 1, 0)), after
 
     combine = _COMBINERS[function]
-    seen, after = turns(combine, held.data, -operand.data if function == "Sub" else operand.data)
-    if held.mark is None and operand.mark is None:
+    seen, after = in_order(combine, held.data, -operand.data if function == "Sub" else operand.data)
+    if held.taint is None and operand.taint is None:
         return Lanes(seen, None, True), Lanes(after)
-    seen_mark, mark = turns(combine if function in ("Store", "Exchange") else join, held.marks, operand.marks)
-    return Lanes(seen, seen_mark, True), Lanes(after, mark)
+    seen_taint, taint = in_order(combine if function in ("Store", "Exchange") else join, held.taints, operand.taints)
+    return Lanes(seen, seen_taint, True), Lanes(after, taint)
 
 
 def _compare_exchange(
     machine: Machine, held: Lanes, expected: Lanes, new: Lanes, rank: Data, last: Data
 ) -> tuple[Lanes, Lanes, Data]:
-    """Those that would change nothing go first. The first of the others wins, and the rest find its value."""
+    """Order the exchanges: those that would change nothing go first, then one wins, and the rest find its value."""
     matches = (held.data == expected.data)[:, 0]
     if machine.failures:
         matches &= machine.failures.random(len(matches)) >= _SPURIOUS_SHARE
@@ -154,14 +154,14 @@ def _compare_exchange(
     winning = new.moved(lambda x: x[np.minimum(winner, len(own) - 1)])
 
     def after(where: Data) -> Lanes:
-        mark = None if held.mark is None and new.mark is None else np.where(where, winning.marks, held.marks)
-        return Lanes(np.where(where, winning.data, held.data), mark, True)
+        taint = None if held.taint is None and new.taint is None else np.where(where, winning.taints, held.taints)
+        return Lanes(np.where(where, winning.data, held.data), taint, True)
 
     return after(is_late[:, None]), after(has_winner[:, None]), (matches & ~is_late)[:, None]
 
 
 def _subgroups(machine: Machine) -> tuple[Data, Data, Data]:
-    """For the running threads: their lanes, their ranks in their subgroups, and where each subgroup's last is."""
+    """Give the running threads' lanes, their ranks in their subgroups, and where each subgroup's last is."""
     active = machine.active
     lane = active.of(machine.batch.local) % machine.batch.subgroup_size
     return lane, *_runs(active.threads - lane)
@@ -180,8 +180,8 @@ def _ballot(machine: Machine, predicate: Lanes | None = None) -> Lanes:
     active, (lane, rank, last) = machine.active, _subgroups(machine)
     votes = (predicate or Lanes(np.ones((1, 1), bool))).moved(active.of)
     bits = np.where(votes.data & (lane[:, None] // 32 == np.arange(4)), 1 << lane[:, None] % 32, 0).astype(np.uint32)
-    mark = None if votes.mark is None else _running(machine.watcher.join, votes.mark, rank)[last]
-    return _scattered(machine, active.threads, Lanes(_running(np.bitwise_or, bits, rank)[last], mark, votes.from_data))
+    taint = None if votes.taint is None else _running(machine.watcher.join, votes.taint, rank)[last]
+    return _scattered(machine, active.threads, Lanes(_running(np.bitwise_or, bits, rank)[last], taint, votes.from_data))
 
 
 def _reduction(node: syntax.Call, machine: Machine, value: Lanes) -> Lanes:
@@ -202,7 +202,7 @@ def _reduction(node: syntax.Call, machine: Machine, value: Lanes) -> Lanes:
         data = machine.arithmetic(machine, Operation(node, compute, node.type.scalar), [value.data])
     else:
         data = compute(value.data)
-    return Lanes(data, None if value.mark is None else across(machine.watcher.join, 0, value.mark), value.from_data)
+    return Lanes(data, None if value.taint is None else across(machine.watcher.join, 0, value.taint), value.from_data)
 
 
 def _shuffle(node: syntax.Call, machine: Machine, value: Lanes, argument: Lanes | None = None) -> Lanes:
@@ -215,5 +215,5 @@ def _shuffle(node: syntax.Call, machine: Machine, value: Lanes, argument: Lanes 
     lacking = running & ~(exists & running[source])
     source = np.where(lacking, batch.rows, source)
     taken = value if len(value.data) == 1 else value.moved(lambda x: x[source])
-    mark = machine.watcher.lacks_lane(machine, node, lacking) if lacking.any() else None
-    return taken.also_marked(mark, machine.watcher.join)
+    taint = machine.watcher.lacks_lane(machine, node, lacking) if lacking.any() else None
+    return taken.also_tainted(taint, machine.watcher.join)

@@ -171,20 +171,22 @@ def _computing(
     compute: Callable[..., Data], by_lane: bool, operation: Operation | None = None, drops_bits: bool = False
 ) -> Apply:
     def apply(machine: Machine, *operands: Lanes) -> Tree:
-        arrays, marks, from_data = [], [], False
+        arrays, taints, from_data = [], [], False
         for each in operands:
             arrays.append(each.data)
             from_data |= each.from_data
-            if each.mark is not None:
-                marks.append(each.mark)
+            if each.taint is not None:
+                taints.append(each.taint)
         data = machine.arithmetic(machine, operation, arrays) if operation and machine.arithmetic else compute(*arrays)
-        mark, join = None, machine.watcher.join
-        if marks:
-            machine.masks_marks |= drops_bits and any(each.any() for each in marks)
-            mark = reduce(join, marks) if by_lane else aligned(reduce(join, [collapsed(x, join) for x in marks]), data)
+        taint, join = None, machine.watcher.join
+        if taints:
+            machine.masks_taints |= drops_bits and any(each.any() for each in taints)
+            taint = (
+                reduce(join, taints) if by_lane else aligned(reduce(join, [collapsed(x, join) for x in taints]), data)
+            )
         if type(data) is tuple:
-            return tuple(Lanes(each, mark, from_data) for each in data)
-        return Lanes(data, mark, from_data)
+            return tuple(Lanes(each, taint, from_data) for each in data)
+        return Lanes(data, taint, from_data)
 
     return apply
 
@@ -197,14 +199,14 @@ def binary(node: syntax.Node, operator: str, left: Type, right: Type) -> Apply:
     general = _computing(compute, by_lane, operation, operator in ("&", "<<", ">>") and scalar is not types.BOOL)
 
     def apply(machine: Machine, a: Lanes, b: Lanes) -> Tree:
-        if a.mark is None and b.mark is None and not (operation and machine.arithmetic):
+        if a.taint is None and b.taint is None and not (operation and machine.arithmetic):
             return Lanes(compute(a.data, b.data), None, a.from_data or b.from_data)
         value = general(machine, a, b)
-        if value.mark is not None and (operator == "&" or (operator == "|" and scalar is types.BOOL)):
+        if value.taint is not None and (operator == "&" or (operator == "|" and scalar is types.BOOL)):
             # A known zero decides `&` alone, as a known true does `|`.
-            decides = [(x.marks == 0) & (x.data == (operator == "|")) for x in (a, b)]
+            decides = [(x.taints == 0) & (x.data == (operator == "|")) for x in (a, b)]
             machine.follows_data |= any(x.from_data and d.any() for x, d in zip((a, b), decides, strict=True))
-            return Lanes(value.data, np.where(decides[0] | decides[1], 0, value.mark), value.from_data)
+            return Lanes(value.data, np.where(decides[0] | decides[1], 0, value.taint), value.from_data)
         return value
 
     return apply
@@ -214,13 +216,13 @@ def _select(machine: Machine, no: Lanes, yes: Lanes, condition: Lanes) -> Lanes:
     value = values.chosen(condition.data, yes, no)
     if condition.from_data:
         value.from_data = True
-        machine.follows_data |= value.mark is not None  # the data decides whether the mark is kept
-    return value.also_marked(condition.mark, machine.watcher.join)
+        machine.follows_data |= value.taint is not None  # the data decides whether the taint is kept
+    return value.also_tainted(condition.taint, machine.watcher.join)
 
 
 def _short_circuit(node: syntax.Binary, right: Evaluate) -> Apply:
     def apply(machine: Machine, left: Lanes) -> Lanes:
-        # The left side's mark goes to the result and is no branch yet, since `select` may still discard it.
+        # The left side's taint goes to the result and is no branch yet, since `select` may still discard it.
         entry, goes_on = machine.active, left.data[:, 0] == (node.operator == "&&")
         machine.follows_data |= left.from_data
         if (undecided := entry.split(goes_on)[0]) is None:
@@ -228,12 +230,12 @@ def _short_circuit(node: syntax.Binary, right: Evaluate) -> Apply:
         machine.active = undecided
         value = right(machine)
         machine.active = entry
-        if left.mark is not None:
+        if left.taint is not None:
             # The right side alone may decide, as in `x[i] > 0.0 && i < n`.
-            decides = (value.marks == 0) & (value.data == (node.operator == "||"))
-            value = value.also_marked(np.where(decides, 0, left.mark), machine.watcher.join)
+            decides = (value.taints == 0) & (value.data == (node.operator == "||"))
+            value = value.also_tainted(np.where(decides, 0, left.taint), machine.watcher.join)
         merged = value if undecided is entry else values.chosen(goes_on, value, left)
-        return Lanes(merged.data, merged.mark, value.from_data or left.from_data)
+        return Lanes(merged.data, merged.taint, value.from_data or left.from_data)
 
     return apply
 

@@ -5,13 +5,14 @@ from typing import Any
 
 RACE = "race"
 SAME_VALUE = "racing writes of one value"
-STRAY_READ = "read out of bounds"
-STRAY_WRITE = "write out of bounds"
+OUT_OF_BOUNDS_READ = "read out of bounds"
+OUT_OF_BOUNDS_WRITE = "write out of bounds"
 DIVERGENT_BARRIER = "divergent barrier"
 UNWRITTEN = "read before write"
 ZEROED = "relies on zeroed memory"
 INACTIVE_LANE = "read of an inactive lane"
 SUBGROUP_SIZE = "subgroup size"
+SKIPPED_NARROWING = "narrowing that this driver skips"
 WEAK_EXCHANGE = "compare-exchange without a retry"
 
 

@@ -58,7 +58,7 @@ class Batch:
 
     @cached_property
     def group(self) -> Data:
-        """For each thread, its workgroup's position in the batch."""
+        """Each thread's workgroup has this position in the batch."""
         return self.rows // self.size
 
     @cached_property
@@ -103,7 +103,7 @@ class Batch:
 
 
 class Access(NamedTuple):
-    """Of one leaf of a value in shared memory. `addresses` are in bytes, shaped as the leaf's data is."""
+    """This is a read or a write of one leaf of a value in shared memory. `addresses` are in bytes."""
 
     node: syntax.Node
     binding: Binding
@@ -113,7 +113,7 @@ class Access(NamedTuple):
     siblings: Data = None  # for a write to one lane of a vector, the addresses of its other lanes
 
 
-class Stray(NamedTuple):
+class OutOfBounds(NamedTuple):
     """An index that is out of range for the threads in `mask`."""
 
     node: syntax.Index
@@ -133,48 +133,48 @@ class Operation:
 
 
 class Watcher:
-    """This one sees nothing. Where a method returns marks, they go on the value in question."""
+    """This one sees nothing. Where a method returns taints, they go on the value in question."""
 
     def join(self, a: Data, b: Data) -> Data:
-        """The mark of a value that is computed from two marked ones."""
+        """The taint of a value that is computed from two tainted ones."""
         return np.maximum(a, b)
 
     def begins(self, machine: "Machine") -> None:
         """A batch is about to run."""
 
     def ends_pass(self, machine: "Machine", is_whole: bool) -> None:
-        """After a pass's last batch. It is not whole if some workgroups were left out."""
+        """Hear that a pass has ended. It is not whole if some workgroups were left out."""
 
     def reads(self, machine: "Machine", access: Access) -> Data:
         pass
 
     def writes(self, machine: "Machine", access: Access, value: Lanes) -> None:
-        """Before the memory changes."""
+        """Hear of a write, before the memory changes."""
 
     def stores(self, machine: "Machine", value: Lanes) -> Lanes:
-        """What goes into shared memory, with any more marks."""
+        """What goes into shared memory, with any more taints."""
         return value
 
     def updates(self, machine: "Machine", access: Access, function: str, operand: Lanes | None) -> Data:
         """An atomic built-in."""
 
-    def strays(self, machine: "Machine", stray: Stray, is_write: bool) -> Data:
+    def out_of_bounds(self, machine: "Machine", outside: OutOfBounds, is_write: bool) -> Data:
         pass
 
     def lacks_lane(self, machine: "Machine", node: syntax.Call, mask: Data) -> Data:
         """These threads ask for the value of a thread that is not running, or does not exist."""
 
     def steers(self, machine: "Machine", node: syntax.Node, value: Lanes, role: str) -> None:
-        """A marked value decides "a branch" or "an address"."""
+        """A tainted value decides "a branch" or "an address"."""
 
     def synchronizes(self, machine: "Machine", node: syntax.Call, spaces: Sequence[str]) -> None:
         pass
 
     def passes(self, machine: "Machine", node: syntax.Statement) -> None:
-        """After a declaration, an assignment or a call; before each turn of a loop; and before any other statement."""
+        """Hear of a step: after a declaration, assignment or call, and before an iteration or any other statement."""
 
 
-Arithmetic: TypeAlias = Callable[["Machine", Operation, Sequence[Data]], Data]
+FloatUnit: TypeAlias = Callable[["Machine", Operation, Sequence[Data]], Data]
 
 
 @dataclass
@@ -184,7 +184,7 @@ class Exits:
     node: syntax.Statement
     broken: list[Active | None]
     continued: list[Active | None]
-    turns: int = 0
+    iterations: int = 0
     result: Tree = None
 
 
@@ -196,7 +196,7 @@ class Machine:
         batch: Batch,
         source: Source,
         watcher: Watcher,
-        arithmetic: Arithmetic | None,
+        arithmetic: FloatUnit | None,
         failures: np.random.Generator | None,
         check: Callable[["Machine"], None],
     ) -> None:
@@ -210,8 +210,8 @@ class Machine:
         self.calls: list[Exits] = []
         self.helper_call: syntax.Node | None = None  # the call that led into a generated helper
         self.follows_data = False  # a branch or an address has depended on the contents of a buffer
-        self.masks_marks = False  # bits of a marked value have been masked or shifted away
-        self.junk = 0  # each byte of what a stray read gives
+        self.masks_taints = False  # bits of a tainted value have been masked or shifted away
+        self.junk = 0  # each byte of what an out-of-bounds read gives
         self.work = 0
         self._step_cost, self._check, self._next_check = len(batch.rows) + _STEP_OVERHEAD, check, 0
 
@@ -225,7 +225,7 @@ class Machine:
         """The scalar that decides a branch or an address, for each thread."""
         if value.from_data:
             self.follows_data = True
-        if value.mark is not None:
+        if value.taint is not None:
             self.watcher.steers(self, node, value, role)
         return value.data[:, 0]
 
@@ -237,6 +237,6 @@ class Machine:
         return self.source.excerpt(node.start, node.end)
 
     def longest_loop(self) -> tuple[int, int] | None:
-        """Of those that are running: its line, and its turns so far."""
-        longest = max(self.loops, key=lambda each: each.turns, default=None)
-        return (self.source.position(longest.node.start)[0], longest.turns) if longest else None
+        """Give the line of the running loop that has had the most iterations, and their number."""
+        longest = max(self.loops, key=lambda each: each.iterations, default=None)
+        return (self.source.position(longest.node.start)[0], longest.iterations) if longest else None

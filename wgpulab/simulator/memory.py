@@ -27,12 +27,12 @@ class Region:
     def __init__(self, raw: Data, cell: int, is_filled: bool) -> None:
         self.raw, self.cell, self.cell_count = raw, cell, len(raw) // cell
         self.is_filled = is_filled  # by the host, with values that are meant to be read
-        self.marks: Data = None
+        self.taints: Data = None
         self._wide: Data = None  # floats as they were before they were rounded to be stored
         self._views = {each: raw.view("u4" if each is BOOL else each.numpy) for each in types.SCALARS.values()}
 
     def cells(self, scalar: Scalar, addresses: Data) -> Data:
-        """With one more axis, since a scalar may take several."""
+        """Give the cells at these addresses. They have one more axis, since a scalar may take several."""
         first = (addresses >> self.cell // 2)[..., None]
         return first if scalar.size == self.cell else first + np.arange(scalar.size // self.cell)
 
@@ -43,13 +43,13 @@ class Region:
         elif self._wide is not None and scalar.is_float:
             wide = self._wide[addresses // self.cell]
             data = np.where(wide.astype(data.dtype) == data, wide, data)
-        if self.marks is None:
+        if self.taints is None:
             return Lanes(data, None, True)
-        marks = self.marks[self.cells(scalar, addresses)]
-        mark = marks[..., 0]
-        for part in range(1, marks.shape[-1]):
-            mark = join(mark, marks[..., part])
-        return Lanes(data, mark if mark.any() else None, True)
+        taints = self.taints[self.cells(scalar, addresses)]
+        taint = taints[..., 0]
+        for part in range(1, taints.shape[-1]):
+            taint = join(taint, taints[..., part])
+        return Lanes(data, taint if taint.any() else None, True)
 
     def store(self, scalar: Scalar, addresses: Data, value: Lanes) -> None:
         self._views[scalar][addresses >> scalar.size.bit_length() - 1] = value.data
@@ -57,10 +57,10 @@ class Region:
             self._wide = np.zeros(self.cell_count)
         if self._wide is not None and scalar.is_float:
             self._wide[addresses // self.cell] = value.data
-        if self.marks is None and value.mark is not None and value.mark.any():
-            self.marks = np.zeros(self.cell_count, np.int64)
-        if self.marks is not None:
-            self.marks[self.cells(scalar, addresses)] = 0 if value.mark is None else value.mark[..., None]
+        if self.taints is None and value.taint is not None and value.taint.any():
+            self.taints = np.zeros(self.cell_count, np.int64)
+        if self.taints is not None:
+            self.taints[self.cells(scalar, addresses)] = 0 if value.taint is None else value.taint[..., None]
 
 
 @dataclass(eq=False)
@@ -100,7 +100,7 @@ class Binding:
         return addresses % self.size if self.variable.space == "workgroup" else addresses
 
     def element(self, address: int) -> str:
-        """As WGSL spells it, such as `tile[3].x`."""
+        """Name the element at an address as WGSL spells it, such as `tile[3].x`."""
         text, of, offset = self.variable.name, self.variable.type, int(self.offsets(address))
         while True:
             match of:

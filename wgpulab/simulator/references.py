@@ -8,7 +8,7 @@ import numpy as np
 
 from ..wgsl import syntax, types
 from ..wgsl.types import Type
-from .machine import Access, Machine, Stray
+from .machine import Access, Machine, OutOfBounds
 from .memory import Binding
 from .values import Active, Data, Lanes, Tree, aligned, chosen, each_leaf
 
@@ -18,8 +18,8 @@ Position: TypeAlias = int | Data  # an int where all threads agree
 class Reference(abc.ABC):
     """An index out of range is replaced by 0, and remembered: only a read or a write through it is a fault."""
 
-    strays: tuple[Stray, ...] = ()
-    mark: Data = None  # of its indices
+    outsides: tuple[OutOfBounds, ...] = ()
+    taint: Data = None  # of its indices
 
     @abc.abstractmethod
     def member(self, whole: types.Struct, name: str) -> "Reference": ...
@@ -34,11 +34,11 @@ class Reference(abc.ABC):
     def _write(self, machine: Machine, node: syntax.Node, fields: Tree, value: Tree, active: Active) -> None: ...
 
     def length(self) -> int:
-        """Of the array that is as long as its buffer."""
+        """Give the length of the array that is as long as its buffer."""
         raise NotImplementedError
 
     def leads_to(self, part: "Reference") -> "Reference":
-        part.strays, part.mark = self.strays, self.mark
+        part.outsides, part.taint = self.outsides, self.taint
         return part
 
     def indexed(
@@ -59,35 +59,37 @@ class Reference(abc.ABC):
             )
         part = self.item(whole, node.type, position)
         if outside is not None and (mask := outside & machine.active.mask).any():
-            part.strays = (*self.strays, Stray(node, np.broadcast_to(given, mask.shape), count, mask))
-        if index.mark is not None:
-            part.mark = index.mark[:, 0] if self.mark is None else machine.watcher.join(self.mark, index.mark[:, 0])
+            part.outsides = (*self.outsides, OutOfBounds(node, np.broadcast_to(given, mask.shape), count, mask))
+        if index.taint is not None:
+            part.taint = (
+                index.taint[:, 0] if self.taint is None else machine.watcher.join(self.taint, index.taint[:, 0])
+            )
         return part
 
     def inside(self, machine: Machine, is_write: bool) -> tuple[Active | None, Data]:
-        """The running threads whose indices are in range, and the mark of what is read."""
+        """The running threads whose indices are in range, and the taint of what is read."""
         active: Active | None = machine.active
-        mark = self.mark
-        for stray in self.strays:
-            if active and (mask := stray.mask & active.mask).any():
-                if (new := machine.watcher.strays(machine, stray._replace(mask=mask), is_write)) is not None:
-                    mark = new if mark is None else machine.watcher.join(mark, new)
+        taint = self.taint
+        for outside in self.outsides:
+            if active and (mask := outside.mask & active.mask).any():
+                if (new := machine.watcher.out_of_bounds(machine, outside._replace(mask=mask), is_write)) is not None:
+                    taint = new if taint is None else machine.watcher.join(taint, new)
                 active = active.split(mask)[1]
-        return active, mark
+        return active, taint
 
     def load(self, machine: Machine, node: syntax.Node, fields: Tree) -> Tree:
-        if not self.strays and self.mark is None:
+        if not self.outsides and self.taint is None:
             return self._read(machine, node, fields, machine.active)
-        active, mark = self.inside(machine, is_write=False)
+        active, taint = self.inside(machine, is_write=False)
         value = self._read(machine, node, fields, active or Active(np.zeros_like(machine.active.mask), 0))
         if active is not machine.active:
             kept = active.mask if active else np.zeros(1, bool)
             value = each_leaf(lambda x: chosen(kept, x, _junk(x.data[:1], machine.junk)), value)
-        return each_leaf(lambda x: x.also_marked(mark, machine.watcher.join), value)
+        return each_leaf(lambda x: x.also_tainted(taint, machine.watcher.join), value)
 
     def store(self, machine: Machine, node: syntax.Node, fields: Tree, value: Tree) -> None:
-        """A stray write is dropped."""
-        if active := self.inside(machine, is_write=True)[0] if self.strays else machine.active:
+        """An out-of-bounds write is dropped."""
+        if active := self.inside(machine, is_write=True)[0] if self.outsides else machine.active:
             self._write(machine, node, fields, value, active)
 
 
@@ -149,15 +151,15 @@ class Private(Reference):
                 held = held.moved(lambda x: x.repeat(len(active.mask) // len(x), 0))
                 held.data = held.data.astype(np.result_type(held.data, new.data), copy=False)
                 register.value, register.is_own = held, True
-            if held.mark is None and new.mark is not None:
-                held.mark = held.marks
+            if held.taint is None and new.taint is not None:
+                held.taint = held.taints
             is_even = active is register.scope and all(type(each) is int for each in self._path)
             path = self._path if is_even else [x if type(x) is int else active.of(x) for x in self._path]
             key = (slice(None) if is_even else active.threads, *path)
             new = new if is_even or len(new.data) == 1 else new.moved(active.of)
             held.data[key] = new.data[:, 0] if self._is_lane else new.data
-            if held.mark is not None:
-                held.mark[key] = new.marks[:, 0] if self._is_lane else new.marks
+            if held.taint is not None:
+                held.taint[key] = new.taints[:, 0] if self._is_lane else new.taints
             held.from_data |= new.from_data
 
         each_leaf(change if self._path else replace, self._registers, value)
@@ -196,7 +198,7 @@ class Shared(Reference):
             if self.binding.variable.space in ("uniform", "immediate"):
                 value.from_data = False
                 return value
-            return value.also_marked(machine.watcher.reads(machine, access), machine.watcher.join)
+            return value.also_tainted(machine.watcher.reads(machine, access), machine.watcher.join)
 
         return each_leaf(read, fields)
 

@@ -14,7 +14,7 @@ from ..program.tensor import Buffer
 from ..wgsl.syntax import Declaration
 from .arithmetic import flushing
 from .lines import line_in_words
-from .machine import Arithmetic, Batch, Machine, Watcher
+from .machine import Batch, FloatUnit, Machine, Watcher
 from .memory import Binding, Region, cell_size
 from .references import Shared
 from .statements import Program, program
@@ -47,11 +47,11 @@ class Budget:
 
 UNLIMITED = Budget()
 SAMPLE = Budget(2**29, 2**19, 2**31)
-_LINGERING, _MANY_TURNS = Budget(2**24, 2**12, 2**29), 256
+_LINGERING, _MANY_ITERATIONS = Budget(2**24, 2**12, 2**29), 256
 
 
 class Unfinished(RunFailedError):
-    """`loop` is the line of the loop that had run longest, and its turns."""
+    """`loop` is the line of the loop that had run longest, and its iterations."""
 
     def __init__(self, message: str, pass_index: int = 0, loop: tuple[int, int] | None = None) -> None:
         super().__init__(message)
@@ -68,12 +68,14 @@ class Simulation:
         job: Job,
         options: Options,
         watcher: Watcher | None = None,
-        arithmetic: Arithmetic | None = None,
+        arithmetic: FloatUnit | None = None,
         budget: Budget = UNLIMITED,
         junk: int | None = None,
     ) -> None:
         self.job, self.options, self.watcher, self.budget = job, options, watcher or Watcher(), budget
-        self._junk = junk  # the byte that stray reads, padding and unwritten buffers give, if not the usual ones
+        self._junk = (
+            junk  # the byte that out-of-bounds reads, padding and unwritten buffers give, if not the usual ones
+        )
         self._arithmetic = arithmetic or (flushing if options.flush else None)
         self._failures = np.random.default_rng(0) if options.spurious else None
         self.programs = programs_of(job)
@@ -82,7 +84,7 @@ class Simulation:
         self.workgroups_run = 0
         self.workgroups = sum(math.prod(job.passes[at].grid) for at in job.order())
         self.follows_data = False  # a branch or an address depended on the contents of a buffer
-        self.masks_marks = False
+        self.masks_taints = False
         self._deadline = time.thread_time() + budget.seconds
 
     def _slots(self, pass_index: int) -> Iterator[tuple[Declaration, Slot]]:
@@ -97,7 +99,7 @@ class Simulation:
                 yield variable, places[place]
 
     def name_of(self, buffer: Buffer) -> str:
-        """In the first pass that uses it. A generated binding `x` keeps its words in `x_words`."""
+        """Name a buffer as the first pass that uses it does. A generated binding `x` keeps its words in `x_words`."""
         names = (x.name for at in range(len(self.programs)) for x, slot in self._slots(at) if slot.resource is buffer)
         return next(names, "").removesuffix("_words")
 
@@ -164,7 +166,7 @@ class Simulation:
         finally:
             self.work += machine.work
             self.follows_data |= machine.follows_data
-            self.masks_marks |= machine.masks_marks
+            self.masks_taints |= machine.masks_taints
             machine.names.clear()
 
     def _check(self, machine: Machine) -> None:
@@ -172,7 +174,9 @@ class Simulation:
         if is_late or self.work + machine.work > self.budget.most_work:
             at, loop = machine.batch.pass_index, machine.longest_loop()
             limit = f"after {self.budget.seconds:g} s" if is_late else "at the end of its budget"
-            where = f", in turn {loop[1] + 1:,} of the loop at {line_in_words(self.job, at, loop[0])}" if loop else ""
+            where = (
+                f", in iteration {loop[1] + 1:,} of the loop at {line_in_words(self.job, at, loop[0])}" if loop else ""
+            )
             raise Unfinished(f"The simulator stopped {limit}{where}.", at, loop)
 
     @property
@@ -204,13 +208,13 @@ def within_budget(start: Callable[[], Simulation]) -> Simulation:
 
 
 def where_it_lingers(job: Job) -> str:
-    """For a job that did not end on a GPU: a sentence on its longest loop, or nothing if the simulator finds none."""
+    """Describe the longest loop of a job that did not end on a GPU, if the simulator finds one."""
     try:
         Simulation(job, Options(), budget=_LINGERING).run(batch_threads=0)
     except Unfinished as stopped:
-        if stopped.loop and stopped.loop[1] >= _MANY_TURNS:
-            line, turns = line_in_words(job, stopped.pass_index, stopped.loop[0]), stopped.loop[1]
-            return f" In the simulator, the loop at {line} was still running after {turns:,} turns."
+        if stopped.loop and stopped.loop[1] >= _MANY_ITERATIONS:
+            line, iterations = line_in_words(job, stopped.pass_index, stopped.loop[0]), stopped.loop[1]
+            return f" In the simulator, the loop at {line} was still running after {iterations:,} iterations."
     except Error:  # it cannot run this shader
         pass
     return ""

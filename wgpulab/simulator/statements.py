@@ -246,7 +246,7 @@ class Program:
         body, continuing = self._block(node.body), self._block(node.continuing) if node.continuing else None
         break_if = self._condition(node.break_if) if node.break_if else None
 
-        def turn(machine: Machine, exits: Exits) -> Active | None:
+        def iteration(machine: Machine, exits: Exits) -> Active | None:
             machine.spend(1)
             machine.watcher.passes(machine, node)
             active: Active | None = machine.active
@@ -273,7 +273,7 @@ class Program:
                 initializer(machine)
             machine.loops.append(exits)
             while True:
-                active = turn(machine, exits)
+                active = iteration(machine, exits)
                 if any(exits.broken):
                     left = entry.rejoined([left, *exits.broken])
                 exits.broken.clear()
@@ -281,7 +281,7 @@ class Program:
                     machine.loops.pop()
                     return left
                 machine.active = active
-                exits.turns += 1
+                exits.iterations += 1
 
         return run
 

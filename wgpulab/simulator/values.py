@@ -19,30 +19,30 @@ class Lanes:
     """`data` has an axis for the threads, of length 1 if they agree, then one for each level of array or matrix,
     then a vector's lanes.
 
-    `mark`, if there is one, has the same shape. A Watcher puts a positive number there to follow a value.
+    `taint`, if there is one, has the same shape. A Watcher puts a positive number there to follow a value.
     `from_data` is whether the contents of a buffer went into it.
     """
 
-    __slots__ = ("data", "from_data", "mark")
+    __slots__ = ("data", "from_data", "taint")
 
-    def __init__(self, data: Data, mark: Data = None, from_data: bool = False) -> None:
-        if mark is not None and mark.shape != data.shape:
-            data, mark = np.broadcast_arrays(data, mark)
-        self.data, self.mark, self.from_data = data, mark, from_data
+    def __init__(self, data: Data, taint: Data = None, from_data: bool = False) -> None:
+        if taint is not None and taint.shape != data.shape:
+            data, taint = np.broadcast_arrays(data, taint)
+        self.data, self.taint, self.from_data = data, taint, from_data
 
     def moved(self, move: Callable[[Data], Data]) -> "Lanes":
-        return Lanes(move(self.data), None if self.mark is None else move(self.mark), self.from_data)
+        return Lanes(move(self.data), None if self.taint is None else move(self.taint), self.from_data)
 
-    def also_marked(self, mark: Data, join: Join) -> "Lanes":
-        """`mark` may lack trailing axes."""
-        if mark is None:
+    def also_tainted(self, taint: Data, join: Join) -> "Lanes":
+        """`taint` may lack trailing axes."""
+        if taint is None:
             return self
-        mark = aligned(mark, self.data)
-        return Lanes(self.data, mark if self.mark is None else join(self.mark, mark), self.from_data)
+        taint = aligned(taint, self.data)
+        return Lanes(self.data, taint if self.taint is None else join(self.taint, taint), self.from_data)
 
     @property
-    def marks(self) -> Data:
-        return np.zeros(self.data.shape, np.int64) if self.mark is None else self.mark
+    def taints(self) -> Data:
+        return np.zeros(self.data.shape, np.int64) if self.taint is None else self.taint
 
 
 def aligned(leading: Data, like: Data) -> Data:
@@ -56,10 +56,10 @@ def each_leaf(action: Callable[..., Any], first: Tree, *others: Tree) -> Tree:
 
 
 def gathered(arrange: Callable[[Sequence[Data]], Data], parts: Sequence[Lanes]) -> Lanes:
-    """Made of the parts' lanes, each of which keeps its own mark."""
-    is_marked = any(each.mark is not None for each in parts)
-    mark = arrange([each.marks for each in parts]) if is_marked else None
-    return Lanes(arrange([each.data for each in parts]), mark, any(each.from_data for each in parts))
+    """Made of the parts' lanes, each of which keeps its own taint."""
+    is_tainted = any(each.taint is not None for each in parts)
+    taint = arrange([each.taints for each in parts]) if is_tainted else None
+    return Lanes(arrange([each.data for each in parts]), taint, any(each.from_data for each in parts))
 
 
 def side_by_side(arrays: Sequence[Data]) -> Data:
@@ -74,17 +74,17 @@ def stacked(items: Sequence[Tree]) -> Tree:
 
 def chosen(condition: Data, yes: Lanes, no: Lanes) -> Lanes:
     condition = aligned(condition, yes.data)
-    mark = None if yes.mark is None and no.mark is None else np.where(condition, yes.marks, no.marks)
-    return Lanes(np.where(condition, yes.data, no.data), mark, yes.from_data or no.from_data)
+    taint = None if yes.taint is None and no.taint is None else np.where(condition, yes.taints, no.taints)
+    return Lanes(np.where(condition, yes.data, no.data), taint, yes.from_data or no.from_data)
 
 
-def collapsed(mark: Data, join: Join) -> Data:
-    """One mark for each thread."""
-    return reduce(join, mark.reshape(len(mark), -1).T)
+def collapsed(taint: Data, join: Join) -> Data:
+    """One taint for each thread."""
+    return reduce(join, taint.reshape(len(taint), -1).T)
 
 
 def constant(value: Any, of: Type) -> Tree:
-    """From a constant expression's value."""
+    """Give every thread the value of a constant expression."""
     match of:
         case types.Struct():
             return tuple(map(constant, value, of.members.values()))

@@ -39,7 +39,7 @@ class _Builder:
         return name
 
     def weights(self, *shape: int, terms: int = 100) -> Array:
-        """Of a size at which a sum of so many terms keeps its inputs' size."""
+        """Draw weights of a size at which a sum of so many terms keeps its inputs' size."""
         return self.rng.standard_normal(shape, np.float32) / np.float32(math.sqrt(terms))
 
     def network(self, output: str, rank: int, **feeds: Array) -> Network:
@@ -61,7 +61,7 @@ def _chain(size: str) -> Network:
 
 
 def _resnet50(size: str) -> Network:
-    """For one image, with each batch normalisation folded into its convolution."""
+    """Build ResNet-50 for one image, with each batch normalisation folded into its convolution."""
     node = _Builder(size)
 
     def conv(x: str, inputs: int, outputs: int, side: int, stride: int = 1) -> str:

@@ -59,7 +59,7 @@ def _guarded(measure: Callable[[str, str], float], workload: str, size: str) -> 
 
 
 def _torch_seconds(name: str, size: str) -> float:
-    """As a CUDA graph of many calls, so that launching them is not counted."""
+    """Time PyTorch on a CUDA graph of many calls, so that launching them is not counted."""
     import torch
 
     if not torch.cuda.is_available():
@@ -90,7 +90,7 @@ def _ort_seconds(name: str, size: str) -> float:
 
 
 def _ort_network_seconds(name: str, size: str) -> float:
-    """As it is deployed: optimised, and with the CPU for the nodes that it prefers there."""
+    """Time ONNX Runtime as it is deployed: optimised, and with the CPU for the nodes that it prefers there."""
     model, feeds = NETWORKS[name](size)
     with tempfile.TemporaryDirectory() as folder:
         session = runtimes.ort_session(model, {}, whole=True, optimize_to=Path(folder, "model.onnx"))
@@ -99,7 +99,7 @@ def _ort_network_seconds(name: str, size: str) -> float:
 
 
 def constant_model(case: Case) -> onnx.ModelProto:
-    """With its inputs inside, and in an opset that ONNX Runtime has kernels for."""
+    """Make a model that holds the case's inputs, in an opset that ONNX Runtime has kernels for."""
     op = case.declaration
     opset = max(_ORT_OPSET, op.opsets[0]) if op.domain == ONNX else None
     model, feeds = to_model(make_case(case, [], {"opset": opset}).node)

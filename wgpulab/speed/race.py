@@ -147,7 +147,10 @@ class Race(Drawable):
         case = measurement.case.unshared()  # so that the race does not hold on to every input
         try:
             case.source.sized_node(self.adapter.check_binds)  # before the reference is computed
-            report = check_case(case, self.adapter, case.subject.as_declared(self._expected(at), case.node))
+            # Kernels share the reference's answer, unless one holds its inputs in types of its own.
+            shares = case.node is case.source.node
+            answer = case.subject.as_declared(case.declaration, case.node, self._expected(at)) if shares else None
+            report = check_case(case, self.adapter, answer)
             assert report.case and report.launch
             timing = replace(Timing.of(report.case, report.launch), case=measurement.case) if report.ok else None
         except Error as error:
@@ -165,7 +168,7 @@ class Race(Drawable):
 
     @property
     def ranked_shapes(self) -> list[str]:
-        """Those that the ranks rest on: not empty, and every correct kernel has had its turn at them."""
+        """The ranks rest on these shapes, which are not empty and which every correct kernel has been timed on."""
         contending = self._contending()
         unfinished = {each.shape for each in contending if each.verdict == PENDING}
         timed = (each.shape for each in contending if each.timing and any(map(math.prod, each.case.shapes)))
@@ -173,7 +176,7 @@ class Race(Drawable):
 
     @property
     def means(self) -> dict[str, float]:
-        """For each ranked kernel, its time divided by the best time at each shape, as a geometric mean. 1 is best."""
+        """These are the geometric means of each ranked kernel's time over the best time at each shape. 1 is best."""
         contending = self._contending()
         ratios: dict[str, list[float]] = {}
         for shape in self.ranked_shapes:
@@ -225,7 +228,7 @@ class Race(Drawable):
         return next(iter(self.ranking), None)
 
     def table(self) -> dict[str, dict[str, int]]:
-        """For each kernel, the ranked ones first: the position of its measurement at each shape."""
+        """Give the position of each kernel's measurement at each shape, the ranked kernels first."""
         rows: dict[str, dict[str, int]] = {kernel: {} for kernel in self.ranking}
         for position, measurement in enumerate(self.laps):
             rows.setdefault(measurement.kernel, {})[measurement.shape] = position

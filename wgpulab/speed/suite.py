@@ -12,6 +12,7 @@ import numpy as np
 from ..check import case_line
 from ..check.arguments import make_case, reference_of
 from ..check.checking import check_case
+from ..check.judging.criterion import Criterion
 from ..check.launch import Launch
 from ..check.library.subject import DEFAULT
 from ..core.errors import Error, NoKernelError, unknown
@@ -19,7 +20,7 @@ from ..core.progress import run_to_end
 from ..debug.sweep_results import NO_KERNEL
 from ..models.checking import ModelCheck
 from ..models.graph import Graph
-from ..models.judging import Judge
+from ..models.judging import NodeChecker
 from ..models.running import Runner
 from ..models.variants import Variants
 from ..runtime.ceilings import ClockWatch
@@ -114,8 +115,10 @@ class Suite:
         """Its nodes are checked one by one, and the replay must then give what running them one by one does."""
         model, feeds = NETWORKS[name](self.size)
         graph = Graph(model)
-        judge = Judge(Variants(self.variant, graph), DEFAULT, reference_of(None), None, {}, False, self.adapter)
-        run_to_end(report := ModelCheck(graph, feeds, judge).start(), "node", False)
+        checker = NodeChecker(
+            Variants(self.variant, graph), DEFAULT, reference_of(None), None, Criterion(), False, self.adapter
+        )
+        run_to_end(report := ModelCheck(graph, feeds, checker).start(), "node", False)
         run = partial(Runner(graph, self.variant, self.adapter).run, feeds)
         stepwise, planning = run()[0], wall_seconds(run, 1)
         is_same = np.array_equal(run()[0], stepwise)

@@ -67,7 +67,7 @@ class Tables:
 
 
 def _mean_ratios(rows: Sequence[Row]) -> dict[str, tuple[float, int]]:
-    """For each peer, the geometric mean of our time over its time, and over how many workloads.
+    """Give for each peer the geometric mean of our time over its time, and the number of workloads.
 
     Those that suit tensor cores are left out.
     """

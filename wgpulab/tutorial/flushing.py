@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..check.arguments import make_case
+from ..check.checking import compared
 from ..check.results.report import Report
 from ..numerics import bits, verdicts
 
@@ -33,4 +34,4 @@ def simulate_flushing(op: str, /, *inputs: Any, **keywords: Any) -> Report:
         verdicts.compare(bits.flush(flushed.value), true, on_flushed_inputs=lambda same=flushed: same)  # type: ignore[misc]
         for flushed, true in pairs
     ]
-    return Report(comparisons, remarks=[_LABEL])
+    return compared(comparisons, remarks=[_LABEL])

@@ -18,7 +18,6 @@ from ..debug.shrink import shrink
 from ..debug.sweep import plan_sweep
 from ..debug.sweep_results import ERROR, Cell, Sweep, filled_in
 from ..runtime import adapters
-from ..simulator.sanitizer.diagnosis import UNEXPLAINED
 from ..wgsl import types
 from ..wgsl.builtins import BUILTINS
 from .grades import Grade
@@ -74,7 +73,7 @@ def grade(answer: Kernel, /, *variations: Mapping[str, Any], bits_only: bool = F
             done.cells[position] = replace(cell, verdict=ERROR, summary=str(error))
             which = f"The case of {about}" if about else f"Shape {cell.shape} with pattern {cell.pattern}"
             return Grade(done, f"{which} did not run: {error}")
-        done.cells[position] = _judged(cell, report)
+        done.cells[position] = filled_in(cell, report)
         if not report.is_wholly_examined:
             notes[report.examined] = None
         if failure is None and not report.ok:
@@ -114,11 +113,6 @@ def _strictest_report(case: Case, adapter: str) -> Report:
         return report
     simulated = check_case(case, _SIMULATOR)
     return report if simulated.ok else simulated
-
-
-def _judged(cell: Cell, report: Report) -> Cell:
-    known = [each for each in report.find_causes(rerun=False) if each != UNEXPLAINED]
-    return filled_in(cell, report, "" if report.ok else "; ".join(known) or "values differ")
 
 
 def _made_small(failure: Report) -> Report:

@@ -92,7 +92,7 @@ def parameters(built: Type, given: Sequence[Type]) -> Sequence[Type]:
 
 
 def value(built: Type, arguments: Sequence[Value], given: Sequence[Type]) -> Value:
-    """On values as in operators.py."""
+    """Construct a value from its arguments, which are arrays as in operators.py."""
     if not arguments:
         return operators.zero(built)
     if not isinstance(built, Scalar | Vector | Matrix) or built.scalar is None:

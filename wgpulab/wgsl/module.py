@@ -85,7 +85,7 @@ class Module:
         return [each for each in self.declarations.values() if each in reached]
 
     def resources(self, entry: Function) -> list[Resource]:
-        """By group and binding. A shader's only entry point has them all; one of several, those that it uses."""
+        """List the resources by group and binding. An entry point among several has only those that it uses."""
         has_others = any(each.attribute(stage) for each in self.functions if each is not entry for stage in _STAGES)
         variables = self.reached_from(entry) if has_others else self.declarations.values()
         found = [self._resource(each) for each in variables if each.space in _HOST_SPACES]
@@ -126,7 +126,7 @@ class Module:
         return x, y, z
 
     def builtin_inputs(self, entry: Function) -> dict[str, tuple[Declaration, Declaration | None]]:
-        """For each @builtin that the entry point takes: its parameter, and its member if that is a struct."""
+        """Map each @builtin that the entry point takes to its parameter, and to its member if that is a struct."""
         structs = {each.type: each.fields for each in self.declarations.values() if each.kind == "struct"}
         places = [(each, member) for each in entry.fields for member in structs.get(each.type, [None])]
         return {name: (each, member) for each, member in places if (name := (member or each).builtin)}

@@ -86,7 +86,7 @@ def check_array(declared: Type, dtype: DType, shape: Shape, name: str) -> None:
 
 
 def check_not_split(declared: Type, dtype: DType, shape: Shape, name: str) -> None:
-    """For an array whose dtype nobody asked for: NumPy's integers have 64 bits, and would be read as pairs."""
+    """Refuse int64 values that would be read as pairs of words, since NumPy's integers have 64 bits unasked."""
     is_meant = declared.scalar is types.U32 and holds_pairs(declared) and shape[-1:] != (2,)
     if dtype == dtypes.INT64 and declared.scalar not in (types.I64, types.U64) and declared.size and not is_meant:
         raise InputError(
@@ -108,7 +108,7 @@ def _innermost(declared: Type) -> Type:
 
 
 def _least_bytes(declared: Type) -> int:
-    """Up to the end of the last value. A run-time array may be empty."""
+    """Count the bytes up to the end of the last value. A run-time array may be empty."""
     if isinstance(declared, Struct):
         last = list(declared.members)[-1]
         return declared.offsets[last] + _least_bytes(declared.members[last])

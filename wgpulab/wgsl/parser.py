@@ -217,7 +217,7 @@ def _what_is_missing(tokens: Sequence[Token], fault: Token) -> str:
 
 
 def _allowed_after(tokens: Sequence[Token]) -> Collection[str]:
-    """By trial, since an LALR table lists look-aheads that only other contexts allow."""
+    """Find by trial which tokens may come next, since an LALR table lists some that only other contexts allow."""
     parser, terminals = _grammar()
     state = parser.parse_interactive("")
     for token in tokens:

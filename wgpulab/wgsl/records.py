@@ -75,7 +75,7 @@ def _dtype(declared: Type, count: int) -> np.dtype[Any]:
 
 
 def _count(declared: Type, value: Any) -> int:
-    """Of the items that the value has for the run-time array."""
+    """Count the items that the value has for the run-time array."""
     if isinstance(declared, Struct):
         last = list(declared.members)[-1]
         return _count(declared.members[last], value[last]) if last in _fields(value) else 0

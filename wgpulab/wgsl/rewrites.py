@@ -18,7 +18,7 @@ _SUBGROUP_INPUTS = ("subgroup_size", "subgroup_invocation_id", "subgroup_id", "n
 
 
 def with_overrides(module: Module, values: Mapping[str, Any]) -> str:
-    """With these values as the overrides' defaults, each in the override's own type."""
+    """Make these values the overrides' defaults, each in the override's own type."""
     edits = []
     for name, value in values.items():
         override = module.declarations[name]
@@ -59,7 +59,7 @@ def without_extensions(module: Module, names: Collection[str]) -> Iterator[Edit]
 
 
 def for_browsers(module: Module) -> str:
-    """With the directive that browsers require for subgroups, and that wgpu rejects."""
+    """Add the directive that browsers require for subgroups, and that wgpu rejects."""
     called = (call.callee for each in module.functions for call in each.calls)
     inputs = (name for each in module.functions for name in module.builtin_inputs(each))
     needs = any(name in _SUBGROUP_INPUTS for name in inputs) or any(
@@ -107,7 +107,7 @@ def _constant(held: types.Type, value: syntax.Value) -> str:
 
 
 def zeroed_variables(module: Module) -> Iterator[Edit]:
-    """An initialiser for each `var` that lacks one. wgpu would carry its value over to a loop's next turn."""
+    """An initialiser for each `var` that lacks one. wgpu would carry its value over to a loop's next iteration."""
     for function in module.functions:
         for each in function.walk():
             if isinstance(each, Declaration) and each.kind == "var" and each.annotation and not each.initializer:

@@ -35,7 +35,7 @@ class Source:
         return line, offset - self._line_starts[line - 1] + 1
 
     def excerpt(self, start: int, end: int) -> str:
-        """On one line, and short enough to quote."""
+        """Quote a part of the source on one line, and cut it if it is long."""
         text = " ".join(self.text[start : min(end, start + 9 * _LONGEST_QUOTE)].split())
         return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
 

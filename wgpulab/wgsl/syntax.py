@@ -60,7 +60,7 @@ class Name(Expression):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Call(Expression):
-    """Of a function, a built-in, or a constructor. The callee is no operand, but its template arguments are."""
+    """This calls a function, a built-in or a constructor. The callee is no operand, but its template arguments are."""
 
     callee: Name
     arguments: Sequence[Expression]
@@ -128,7 +128,7 @@ class Statement(Node):
 
     @property
     def expressions(self) -> Sequence[Expression | None]:
-        """Those that it evaluates when it runs, its children's aside."""
+        """The statement evaluates these expressions when it runs, apart from its children's."""
         return ()
 
     def walk(self) -> "Iterator[Statement]":

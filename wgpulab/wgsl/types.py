@@ -35,7 +35,7 @@ class Type:
         return self
 
     def concrete(self) -> "Type":
-        """With i32 and f32 in the place of the literals' abstract types."""
+        """Put i32 and f32 in the place of the literals' abstract types."""
         return self.with_scalar(I32 if self.scalar is ABSTRACT_INT else F32) if self.is_abstract else self
 
     def _lay_out(self, size: int, alignment: int, scalar: "Scalar | None", values: int, depth: int = 1) -> None:

@@ -1,9 +1,9 @@
 {# What the fused kernels share: a softmax in plain floats, which is right unless an operand is extreme. #}
 #import attention/logits.wgsl, attention/masks.wgsl, common/blocks.wgsl
 #import lib/exp_log.wgsl, lib/floats.wgsl, lib/functions.wgsl, lib/real.wgsl, lib/sizes.wgsl, lib/split.wgsl
-alias Quad = vec4<f32>;
-const KEY_QUADS = {{ key_quads }}u;  // in a query or a key
-const VALUE_QUADS = {{ value_quads }}u;
+alias Vec4 = vec4<f32>;
+const KEY_VEC4S = {{ key_vec4s }}u;  // in a query or a key
+const VALUE_VEC4S = {{ value_vec4s }}u;
 const LOWEST = -0x1.fffffep127f;
 // Terms are 2^LIFT times too large, so that none which could show in a result is flushed, nor its product with a value.
 const LIFT = 64u;
@@ -14,7 +14,7 @@ fn row_of(key_head: u32, row: u32) -> Query {
     return query_of(key_head / heads, key_head % heads * params.group + row % params.group, row / params.group, 0u);
 }
 
-// Where things lie, in quads.
+// Where things lie, in vec4s.
 fn q_place(query: Query) -> u32 { return q_offset(q_Indices(query.batch, query.head, query.position, 0u)) / 4u; }
 fn y_place(query: Query) -> u32 { return y_offset(y_Indices(query.batch, query.head, query.position, 0u)) / 4u; }
 {% for name in "kv" %}
@@ -24,27 +24,27 @@ fn {{ name }}_place(query: Query, key: u32) -> u32 {
 }
 {% endfor %}
 
-// A chunk of keys leaves each query VALUE_QUADS weighted sums, and then a quad with its top logit and its total.
-fn part_place(query: Query, chunk: u32) -> u32 {
+// A split of keys leaves each query VALUE_VEC4S weighted sums, and then a vec4 with its row max and its row sum.
+fn part_place(query: Query, split: u32) -> u32 {
     let row = (query.batch * params.heads + query.head) * params.queries + query.position;
-    return (row * params.chunks + chunk) * (VALUE_QUADS + 1u);
+    return (row * params.splits + split) * (VALUE_VEC4S + 1u);
 }
 
-fn largest(x: Quad) -> f32 { return max(max(x.x, x.y), max(x.z, x.w)); }
-fn total(x: Quad) -> f32 { return (x.x + x.y) + (x.z + x.w); }
+fn largest(x: Vec4) -> f32 { return max(max(x.x, x.y), max(x.z, x.w)); }
+fn sum4(x: Vec4) -> f32 { return (x.x + x.y) + (x.z + x.w); }
 
-fn scaled_scores(products: Quad) -> Quad {
+fn scaled_scores(products: Vec4) -> Vec4 {
 {% if caps %}
     let cap = bitcast<f32>(params.softcap.x);
     let x = products * scale() / cap;
-    return Quad(real_tanh(x.x), real_tanh(x.y), real_tanh(x.z), real_tanh(x.w)) * cap;
+    return Vec4(real_tanh(x.x), real_tanh(x.y), real_tanh(x.z), real_tanh(x.w)) * cap;
 {% else %}
     return products * scale();
 {% endif %}
 }
 
 // The logits of four keys from `key` on.
-fn masked(scores: Quad, query: Query, key: u32) -> Quad {
+fn masked(scores: Vec4, query: Query, key: u32) -> Vec4 {
     let keys = key + vec4(0u, 1u, 2u, 3u);
     var is_open = (vec4<i32>(keys) >= vec4(query.first)) & (vec4<i32>(keys) < vec4(query.end));
     var logits = scores;
@@ -55,11 +55,11 @@ fn masked(scores: Quad, query: Query, key: u32) -> Quad {
     is_open &= entries != vec4(0u);
   {% else %}
     let bits = bitcast<vec4<u32>>(entries);
-    needs_care |= any((bitcast<vec4<i32>>(bits) >= vec4(0x7f800000)) | (bits > vec4(0xff800000u)));  // +inf or NaN
+    needs_fallback |= any((bitcast<vec4<i32>>(bits) >= vec4(0x7f800000)) | (bits > vec4(0xff800000u)));  // +inf or NaN
     logits = opaque4(scores) + entries;
   {% endif %}
 {% endif %}
-    return select(Quad(infinity(0x80000000u | params.opaque_zero)), logits, is_open);
+    return select(Vec4(infinity(0x80000000u | params.opaque_zero)), logits, is_open);
 }
 
 // e^gap * 2^lift, for a gap of at most 0. The built-in only sees a small argument, where it is accurate.
@@ -72,22 +72,22 @@ fn decay(gap: f32, lift: u32) -> f32 {
     return exp(fma(whole, -LN2_LOW, opaque(fma(whole, -LN2_HIGH, x)))) * bitcast<f32>(bitcast<u32>(shifted) << 23u);
 }
 
-fn terms_of(logits: Quad, top: f32, lift: u32) -> Quad {
-    return Quad(decay(logits.x - top, lift), decay(logits.y - top, lift), decay(logits.z - top, lift), decay(logits.w - top, lift));
+fn terms_of(logits: Vec4, row_max: f32, lift: u32) -> Vec4 {
+    return Vec4(decay(logits.x - row_max, lift), decay(logits.y - row_max, lift), decay(logits.z - row_max, lift), decay(logits.w - row_max, lift));
 }
 
-// Sums shrink when the top logit rises. They do so in two equal steps, since the whole factor may be subnormal.
-fn half_fade(old_top: f32, top: f32) -> f32 { return decay(0.5 * (old_top - top), 0u); }
-fn faded(sums: Quad, half: f32) -> Quad { return opaque4(sums * half) * half; }
+// Sums shrink when the row max rises. They do so in two equal steps, since the whole factor may be subnormal.
+fn half_rescale(old_row_max: f32, row_max: f32) -> f32 { return decay(0.5 * (old_row_max - row_max), 0u); }
+fn rescaled(sums: Vec4, half: f32) -> Vec4 { return opaque4(sums * half) * half; }
 
 // The result times 2^LIFT. A query that may see no key gives zeros.
-fn lifted_mean(sums: Quad, total: f32) -> Quad { return opaque4(sums * (0x1p64f / max(total, 1.0))); }
+fn lifted_mean(sums: Vec4, row_sum: f32) -> Vec4 { return opaque4(sums * (0x1p64f / max(row_sum, 1.0))); }
 
-var<private> needs_care: bool = false;
+var<private> needs_fallback: bool = false;
 
 // Whether this thread saw an operand that is subnormal, or so large that a sum might overflow.
 fn report() {
-    if needs_care | saw_field_below(1) | saw_field_from(BIAS + 30) {
+    if needs_fallback | saw_field_below(1) | saw_field_from(BIAS + 30) {
         seen_atomic_or(0u, 1u);
     }
 }

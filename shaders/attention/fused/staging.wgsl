@@ -2,31 +2,31 @@
 {# each thread's `pieces`, while this one is multiplied. Past the edges, the last row, key and column repeat. #}
 #import attention/fused/plain.wgsl
 {% set of_q, of_k = range(tiling.query_pieces), range(tiling.key_pieces) %}
-const DEPTH = {{ tiling.depth // 4 }}u;  // the quads of each query and key in a slice
+const DEPTH = {{ tiling.depth // 4 }}u;  // the vec4s of each query and key in a slice
 const VALUE_KEYS = {{ tiling.value_keys }}u;  // the keys in a slice of V
-const COLUMNS = {{ tiling.sum_quads }}u * ACROSS;  // the quads of each
+const COLUMNS = {{ tiling.sum_vec4s }}u * ACROSS;  // the vec4s of each
 const PITCH = ROWS + KEYS + {{ tiling.padding }}u;  // a little over, to spread stores over the memory banks
 const GAP = WORKGROUP / DEPTH;  // between the rows, or the keys, that one thread fetches
 const TERMS = KEYS / 4u * (ROWS + 1u);
 
 // A slice of Q and K; or else the tile's terms, and after them a slice of V.
-var<workgroup> staged: array<Quad, {{ tiling.staged_quads }}>;
+var<workgroup> staged: array<Vec4, {{ tiling.staged_vec4s }}>;
 var<private> pieces: array<vec4<u32>, {{ tiling.pieces }}> = array<vec4<u32>, {{ tiling.pieces }}>();
 var<private> query_places: array<u32, {{ tiling.query_pieces }}> = array<u32, {{ tiling.query_pieces }}>();
 
 {% for name, type in types %}
   {% if type.bits == 32 %}
 fn {{ name }}_piece(at: u32) -> vec4<u32> { return {{ name }}_words[at]; }
-fn {{ name }}_unpacked(piece: vec4<u32>) -> Quad { return bitcast<Quad>(piece); }
+fn {{ name }}_unpacked(piece: vec4<u32>) -> Vec4 { return bitcast<Vec4>(piece); }
   {% else %}
 fn {{ name }}_piece(at: u32) -> vec4<u32> { return vec4({{ name }}_words[at], 0u, 0u); }
-fn {{ name }}_unpacked(piece: vec4<u32>) -> Quad {
-    return Quad({{ name }}_decode(piece.x & 0xffffu), {{ name }}_decode(piece.x >> 16u), {{ name }}_decode(piece.y & 0xffffu), {{ name }}_decode(piece.y >> 16u));
+fn {{ name }}_unpacked(piece: vec4<u32>) -> Vec4 {
+    return Vec4({{ name }}_decode(piece.x & 0xffffu), {{ name }}_decode(piece.x >> 16u), {{ name }}_decode(piece.y & 0xffffu), {{ name }}_decode(piece.y >> 16u));
 }
   {% endif %}
 {% endfor %}
 
-fn aim(local: u32, key_head: u32, corner: u32) {
+fn set_offsets(local: u32, key_head: u32, corner: u32) {
 {% for i in of_q %}
     query_places[{{ i }}] = q_place(row_of(key_head, min(corner + local / DEPTH + {{ i }}u * GAP, params.rows - 1u)));
 {% endfor %}
@@ -36,12 +36,12 @@ fn aim(local: u32, key_head: u32, corner: u32) {
 fn key_in(slot: u32) -> u32 { return slot % (KEYS / 4u) * 4u + slot / (KEYS / 4u); }
 
 fn fetch_factors(local: u32, query: Query, start: u32, d: u32) {
-    let quad = min(d + local % DEPTH, KEY_QUADS - 1u);
+    let v4 = min(d + local % DEPTH, KEY_VEC4S - 1u);
 {% for i in of_q %}
-    pieces[{{ i }}] = q_piece(query_places[{{ i }}] + quad);
+    pieces[{{ i }}] = q_piece(query_places[{{ i }}] + v4);
 {% endfor %}
 {% for i in of_k %}
-    pieces[{{ tiling.query_pieces + i }}] = k_piece(k_place(query, start + key_in(local / DEPTH + {{ i }}u * GAP)) + quad);
+    pieces[{{ tiling.query_pieces + i }}] = k_piece(k_place(query, start + key_in(local / DEPTH + {{ i }}u * GAP)) + v4);
 {% endfor %}
 }
 
@@ -55,16 +55,16 @@ fn stage_factors(local: u32) {
 {% endfor %}
 }
 
-fn staged_query(quad: u32, row: u32) -> Quad { return staged[quad * PITCH + row]; }
+fn staged_query(v4: u32, row: u32) -> Vec4 { return staged[v4 * PITCH + row]; }
 
-// One column for each of the quad's elements, with four keys down it.
-fn staged_keys(quad: u32, four: u32) -> Block {
-    let at = quad * PITCH + ROWS + four;
+// One column for each of the vec4's elements, with four keys down it.
+fn staged_keys(v4: u32, four: u32) -> Block {
+    let at = v4 * PITCH + ROWS + four;
     return transpose(Block(staged[at], staged[at + KEYS / 4u], staged[at + KEYS / 2u], staged[at + KEYS / 4u * 3u]));
 }
 
 fn value_piece(query: Query, start: u32, i: u32) -> vec4<u32> {
-    return v_piece(v_place(query, start + i / COLUMNS) + min(i % COLUMNS, VALUE_QUADS - 1u));
+    return v_piece(v_place(query, start + i / COLUMNS) + min(i % COLUMNS, VALUE_VEC4S - 1u));
 }
 
 fn fetch_values(local: u32, query: Query, start: u32) {
@@ -79,7 +79,7 @@ fn stage_values(local: u32) {
 {% endfor %}
 }
 
-fn staged_values(quad: u32, column: u32) -> Block {
-    let at = TERMS + 4u * quad * COLUMNS + column;
+fn staged_values(v4: u32, column: u32) -> Block {
+    let at = TERMS + 4u * v4 * COLUMNS + column;
     return Block(staged[at], staged[at + COLUMNS], staged[at + 2u * COLUMNS], staged[at + 3u * COLUMNS]);
 }

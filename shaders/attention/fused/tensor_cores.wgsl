@@ -10,19 +10,19 @@ enable chromium_experimental_subgroup_matrix;
 // A fragment's place depends on the subgroup's number, which is the same for all its threads.
 diagnostic(off, chromium.subgroup_matrix_uniformity);
 {# Each fragment has a name, since NVIDIA keeps an array of them in memory. #}
-{% set depths, keys = range(tiling.fragments(4 * key_quads)), range(tiling.fragments(tiling.tile_keys)) %}
+{% set depths, keys = range(tiling.fragments(4 * key_vec4s)), range(tiling.fragments(tiling.tile_keys)) %}
 
 const SIDE = {{ tiling.side }}u;
 const ROWS = {{ tiling.tile_rows }}u;
 const KEYS = {{ tiling.tile_keys }}u;
 const LANES = {{ tiling.lanes }}u;  // the threads that share a row
 const WORKGROUP = ROWS * LANES;
-const KEY_FRAGMENTS = (4u * KEY_QUADS + SIDE - 1u) / SIDE;  // along a query or a key
-const VALUE_FRAGMENTS = (4u * VALUE_QUADS + SIDE - 1u) / SIDE;
-const OWN_QUADS = KEYS / 4u / LANES;  // a thread's part of a row of the tile
-const SUM_QUADS = (VALUE_QUADS + LANES - 1u) / LANES;
+const KEY_FRAGMENTS = (4u * KEY_VEC4S + SIDE - 1u) / SIDE;  // along a query or a key
+const VALUE_FRAGMENTS = (4u * VALUE_VEC4S + SIDE - 1u) / SIDE;
+const OWN_VEC4S = KEYS / 4u / LANES;  // a thread's part of a row of the tile
+const SUM_VEC4S = (VALUE_VEC4S + LANES - 1u) / LANES;
 const ROW_PITCH = KEYS / 4u + 1u;
-// Terms and their rests are scaled up to the top of float16's range. What is lost lies 2^51 below a row's top term.
+// Terms and their rests are scaled up to the top of float16's range. What is lost lies 2^51 below a row's largest term.
 const TERM_LIFT = 15u;
 const REST_SCALE = 2048.0;
 
@@ -31,14 +31,14 @@ alias Right = subgroup_matrix_right<f16, SIDE, SIDE>;
 alias Result = subgroup_matrix_result<f32, SIDE, SIDE>;
 
 var<workgroup> rows: array<Piece, ROWS * ROW_PITCH>;
-var<private> top: f32 = LOWEST;
-var<private> own_total: f32 = 0.0;
-var<private> sums: array<Quad, SUM_QUADS> = array<Quad, SUM_QUADS>();
+var<private> row_max: f32 = LOWEST;
+var<private> own_row_sum: f32 = 0.0;
+var<private> sums: array<Vec4, SUM_VEC4S> = array<Vec4, SUM_VEC4S>();
 
 @compute @workgroup_size(WORKGROUP)
 fn main(grid: Grid, subgroup: Subgroup) {
     let work = work_of(grid);
-    if work.turn >= params.tiles * params.chunks {
+    if work.rank >= params.tiles * params.splits {
         return;
     }
     let local = subgroup.index * SIDE * LANES + subgroup.lane;
@@ -50,7 +50,7 @@ fn main(grid: Grid, subgroup: Subgroup) {
     {% for d in depths %}var queries{{ d }} = Left();{{ " " if not loop.last }}{% endfor +%}
     for (var first = 0u; first < ROWS; first += KEYS) {
         fetch_q(local, work.key_head, work.corner + first);
-        stage(local, KEY_QUADS);
+        stage(local, KEY_VEC4S);
         workgroupBarrier();
         if band - first < KEYS {
 {% for d in depths %}
@@ -62,7 +62,7 @@ fn main(grid: Grid, subgroup: Subgroup) {
 
     fetch_k(local, work.earliest, work.first);
     for (var start = work.first; start < work.end; start += KEYS) {
-        stage(local, KEY_QUADS);
+        stage(local, KEY_VEC4S);
         workgroupBarrier();
         // Outside a branch, NVIDIA's compiler moves these loads to where they are needed, and waits for them there.
         if start < params.keys {
@@ -78,22 +78,22 @@ fn main(grid: Grid, subgroup: Subgroup) {
         put(band, {{ k }}u, scores{{ k }});
 {% endfor %}
         workgroupBarrier();
-        stage(local, VALUE_QUADS);
-        let fade = make_terms(row, lane, query, start, is_all_open(work, start));
+        stage(local, VALUE_VEC4S);
+        let rescale = make_terms(row, lane, query, start, is_all_open(work, start));
         workgroupBarrier();
         if start + KEYS < work.end {
             fetch_k(local, work.earliest, start + KEYS);
         }
-        add_values(band, row, lane, fade);
+        add_values(band, row, lane, rescale);
     }
 
     for (var gap = SIDE; gap < SIDE * LANES; gap *= 2u) {
-        own_total += subgroupShuffleXor(own_total, gap);
+        own_row_sum += subgroupShuffleXor(own_row_sum, gap);
     }
     let lift = power_of_two(i32(LIFT - TERM_LIFT));
-    for (var i = 0u; i < SUM_QUADS; i++) {
-        needs_care |= !is_finite(total(sums[i]));
-        store(work.key_head, work.corner + row, work.chunk, i * LANES + lane, sums[i] * lift, top, own_total * lift);
+    for (var i = 0u; i < SUM_VEC4S; i++) {
+        needs_fallback |= !is_finite(sum4(sums[i]));
+        store(work.key_head, work.corner + row, work.split, i * LANES + lane, sums[i] * lift, row_max, own_row_sum * lift);
     }
     watch_skipped(local, work);
     report();
@@ -104,55 +104,55 @@ fn put(band: u32, k: u32, fragment: Result) { subgroupMatrixStore<row_major>(&ro
 
 // Puts this thread's terms in the place of its scores. Gives the factor by which the row's earlier sums shrink.
 fn make_terms(row: u32, lane: u32, query: Query, start: u32, is_open: bool) -> f32 {
-    let first = row * ROW_PITCH + lane * OWN_QUADS;
-    var logits = array<Quad, OWN_QUADS>();
-    var all_products = Quad();
-    for (var i = 0u; i < OWN_QUADS; i++) {
-        let products = bitcast<Quad>(rows[first + i]);
+    let first = row * ROW_PITCH + lane * OWN_VEC4S;
+    var logits = array<Vec4, OWN_VEC4S>();
+    var all_products = Vec4();
+    for (var i = 0u; i < OWN_VEC4S; i++) {
+        let products = bitcast<Vec4>(rows[first + i]);
         all_products += products;
         logits[i] = scaled_scores(products);
     }
-    needs_care |= !is_finite(total(all_products));
+    needs_fallback |= !is_finite(sum4(all_products));
     if !is_open {
-        for (var i = 0u; i < OWN_QUADS; i++) {
-            logits[i] = masked(logits[i], query, start + 4u * (lane * OWN_QUADS + i));
+        for (var i = 0u; i < OWN_VEC4S; i++) {
+            logits[i] = masked(logits[i], query, start + 4u * (lane * OWN_VEC4S + i));
         }
     }
 
-    let old_top = top;
-    for (var i = 0u; i < OWN_QUADS; i++) {
-        top = max(top, largest(logits[i]));
+    let old_row_max = row_max;
+    for (var i = 0u; i < OWN_VEC4S; i++) {
+        row_max = max(row_max, largest(logits[i]));
     }
     for (var gap = SIDE; gap < SIDE * LANES; gap *= 2u) {
-        top = max(top, subgroupShuffleXor(top, gap));
+        row_max = max(row_max, subgroupShuffleXor(row_max, gap));
     }
-    let fade = decay(old_top - top, 0u);
-    own_total *= fade;
-    for (var i = 0u; i < OWN_QUADS / 2u; i++) {
+    let rescale = decay(old_row_max - row_max, 0u);
+    own_row_sum *= rescale;
+    for (var i = 0u; i < OWN_VEC4S / 2u; i++) {
         let parts = array(parts_of(logits[2u * i]), parts_of(logits[2u * i + 1u]));
         let at = first + i + i / (SIDE / 8u) * (SIDE / 8u);
         rows[at] = Piece(parts[0].xy, parts[1].xy);
         rows[at + SIDE / 8u] = Piece(parts[0].zw, parts[1].zw);
     }
-    return fade;
+    return rescale;
 }
 
 // Four terms as float16, and then their rests.
-fn parts_of(logits: Quad) -> vec4<u32> {
-    let terms = terms_of(logits, top, TERM_LIFT);
-    own_total += total(terms);
+fn parts_of(logits: Vec4) -> vec4<u32> {
+    let terms = terms_of(logits, row_max, TERM_LIFT);
+    own_row_sum += sum4(terms);
     let nearest = vec2(pack_float16(terms.xy), pack_float16(terms.zw)) ^ vec2(params.opaque_zero);
-    let rests = (terms - Quad(unpack_float16(nearest.x), unpack_float16(nearest.y))) * REST_SCALE;
+    let rests = (terms - Vec4(unpack_float16(nearest.x), unpack_float16(nearest.y))) * REST_SCALE;
     return vec4(nearest, pack_float16(rests.xy), pack_float16(rests.zw));
 }
 
 // KEYS columns at a time, since a row in workgroup memory holds no more.
-fn add_values(band: u32, row: u32, lane: u32, fade: f32) {
+fn add_values(band: u32, row: u32, lane: u32, rescale: f32) {
 {% for k in keys %}
     let terms{{ k }} = subgroupMatrixLoad<Left, row_major>(&rows, band * ROW_PITCH + {{ 2 * k }}u * SIDE / 8u, ROW_PITCH);
     let rests{{ k }} = subgroupMatrixLoad<Left, row_major>(&rows, band * ROW_PITCH + {{ 2 * k + 1 }}u * SIDE / 8u, ROW_PITCH);
 {% endfor %}
-{% for columns in range(tiling.fragments(4 * value_quads)) | batch(keys | length) %}
+{% for columns in range(tiling.fragments(4 * value_vec4s)) | batch(keys | length) %}
   {% for j in columns %}
     let product{{ j }} = weighted({% for k in keys %}terms{{ k }}, rests{{ k }}, {% endfor %}{{ j }}u);
   {% endfor %}
@@ -161,7 +161,7 @@ fn add_values(band: u32, row: u32, lane: u32, fade: f32) {
     put(band, {{ loop.index0 }}u, product{{ j }});
   {% endfor %}
     workgroupBarrier();
-    add_to_sums(row, lane, {{ loop.index0 }}u * OWN_QUADS, fade);
+    add_to_sums(row, lane, {{ loop.index0 }}u * OWN_VEC4S, rescale);
 {% endfor %}
 }
 
@@ -179,8 +179,8 @@ fn weighted({% for k in keys %}terms{{ k }}: Left, rests{{ k }}: Left, {% endfor
     return product;
 }
 
-fn add_to_sums(row: u32, lane: u32, first: u32, fade: f32) {
-    for (var i = 0u; i < min(OWN_QUADS, SUM_QUADS - first); i++) {
-        sums[first + i] = fma(sums[first + i], Quad(fade), bitcast<Quad>(rows[row * ROW_PITCH + i * LANES + lane]));
+fn add_to_sums(row: u32, lane: u32, first: u32, rescale: f32) {
+    for (var i = 0u; i < min(OWN_VEC4S, SUM_VEC4S - first); i++) {
+        sums[first + i] = fma(sums[first + i], Vec4(rescale), bitcast<Vec4>(rows[row * ROW_PITCH + i * LANES + lane]));
     }
 }

@@ -41,13 +41,13 @@ fn merge(a: Acc, b: Acc) -> Acc {
     return Acc(select(a.key, b.key, b_wins), select(a.rank, b.rank, b_wins));
 }
 
-// Within a quad the order of the positions is known, which halves the work.
-fn lift_quad(quad: x_Quad, first: u32) -> Acc {
-    let keys = array(key_of(quad[0]), key_of(quad[1]), key_of(quad[2]), key_of(quad[3]));
+// Within a vec4 the order of the positions is known, which halves the work.
+fn lift_vec4(v4: x_Vec4, first: u32) -> Acc {
+    let keys = array(key_of(v4[0]), key_of(v4[1]), key_of(v4[2]), key_of(v4[3]));
     let low = larger(keys[0], keys[1]);
     let high = larger(keys[2], keys[3]);
     let i = select(u32(displaces(keys[1], keys[0])), 2u + u32(displaces(keys[3], keys[2])), displaces(high, low));
-    return unless_led_by_nan(Acc(larger(low, high), rank_of(first + i)), quad[0], first);
+    return unless_led_by_nan(Acc(larger(low, high), rank_of(first + i)), v4[0], first);
 }
 
 fn displaces(later: Bits, earlier: Bits) -> bool { return {{ "!below(later, earlier)" if last else "below(earlier, later)" }}; }

@@ -9,12 +9,12 @@ fn main(thread: Thread) {
     if i >= y_size() {
         return;
     }
-    let row = i / params.columns;
-    let column = i % params.columns;
+    let row = i / params.N;
+    let column = i % params.N;
     var sum = 0.0;
-    for (var k = 0u; k < params.terms; k++) {
+    for (var k = 0u; k < params.K; k++) {
         let weight = (f32(code_of(column, k)) - zero_of(column, k / BLOCK)) * scale_of(column, k / BLOCK);
-        sum += a_get(row * params.terms + k) * weight;
+        sum += a_get(row * params.K + k) * weight;
     }
     y_set(i, sum{{ " + bias_get(column)" if has_bias }});
 }

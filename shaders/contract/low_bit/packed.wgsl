@@ -1,30 +1,30 @@
 #import common/blocks.wgsl, contract/low_bit/weights.wgsl, lib/grid.wgsl, lib/real.wgsl, lib/wide.wgsl
-// MatMulNBits on the weights as they are stored. A team of LANES threads makes four neighbouring outputs of ROWS rows.
+// MatMulNBits on the weights as they are stored. A team of LANES threads makes four neighbouring outputs of BLOCK_M rows.
 // Each thread takes a span of terms at a time: it reads their weights in one access for each column, unpacks them
 // once for all rows, reads A once for all columns, and applies the scale once for the span.
-{% set quads, rows = 8 // width, range(block_rows) %}
+{% set vec4s, rows = 8 // width, range(block_rows) %}
 
 const WORKGROUP = {{ workgroup }}u;
 const LANES = {{ lanes }}u;
 const TEAMS = WORKGROUP / LANES;
-const ROWS = {{ block_rows }}u;
+const BLOCK_M = {{ block_rows }}u;
 const SPAN = {{ words }}u * PER_WORD;
 // So many of a team's threads are neighbours. The next ones are another team's, and read the same terms of A.
 const RUN = min(LANES, {{ 4 if block_rows == 1 else 2 }}u);
 
-alias Sums = array<vec4<f32>, ROWS>;
-var<workgroup> parts: array<vec4<f32>, ROWS * WORKGROUP>;
+alias Sums = array<vec4<f32>, BLOCK_M>;
+var<workgroup> parts: array<vec4<f32>, BLOCK_M * WORKGROUP>;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(thread: Thread) {
     let team = thread.local / RUN % TEAMS;
     let lane = thread.local / (RUN * TEAMS) * RUN + thread.local % RUN;
     // Workgroups that read the same weights are neighbours, so all but the first find them in the cache.
-    let blocks = (params.rows + ROWS - 1u) / ROWS;
-    let row = flat_group(thread) % blocks * ROWS;
+    let blocks = (params.M + BLOCK_M - 1u) / BLOCK_M;
+    let row = flat_group(thread) % blocks * BLOCK_M;
     let first = (flat_group(thread) / blocks * TEAMS + team) * 4u;
-    let columns = min(first + vec4(0u, 1u, 2u, 3u), vec4(params.columns - 1u));
-    let spans = select(0u, (params.terms + SPAN - 1u) / SPAN, first < params.columns);
+    let columns = min(first + vec4(0u, 1u, 2u, 3u), vec4(params.N - 1u));
+    let spans = select(0u, (params.K + SPAN - 1u) / SPAN, first < params.N);
 
     var sums = Sums();
     for (var span = lane; span < spans; span += LANES) {
@@ -36,7 +36,7 @@ fn main(thread: Thread) {
 {% if lanes > 1 %}
     workgroupBarrier();
 {% endif %}
-    for (var i = lane; i < min(ROWS, params.rows - row) && first < params.columns; i += LANES) {
+    for (var i = lane; i < min(BLOCK_M, params.M - row) && first < params.N; i += LANES) {
         var total = vec4<f32>();
         for (var other = 0u; other < LANES; other++) {
             total += parts[i * WORKGROUP + (other / RUN * TEAMS + team) * RUN + other % RUN];
@@ -55,15 +55,15 @@ fn with_span(before: Sums, row: u32, columns: vec4<u32>, span: u32) -> Sums {
     let zero = vec4({% for c in "xyzw" %}zero_of(columns.{{ c }}, block){{ ", " if not loop.last }}{% endfor %});
     var sums = Sums();
 {% for word in range(words) %}
-  {% for quad in range(quads) %}
+  {% for v4 in range(vec4s) %}
     {
         let weights = transpose(mat4x4(
     {% for c in "xyzw" %}
-            steps(codes_{{ c }}{{ "[%d]" % word if words == 4 }}{{ " >> %du" % (4 * width * quad) if quad }}, zero.{{ c }}),
+            steps(codes_{{ c }}{{ "[%d]" % word if words == 4 }}{{ " >> %du" % (4 * width * v4) if v4 }}, zero.{{ c }}),
     {% endfor %}
         ));
     {% for i in rows %}
-        sums[{{ i }}] = add_product(sums[{{ i }}], weights, a_quad(min(row + {{ i }}u, params.rows - 1u), span * SPAN + {{ 4 * (word * quads + quad) }}u));
+        sums[{{ i }}] = add_product(sums[{{ i }}], weights, a_vec4(min(row + {{ i }}u, params.M - 1u), span * SPAN + {{ 4 * (word * vec4s + v4) }}u));
     {% endfor %}
     }
   {% endfor %}
@@ -76,16 +76,16 @@ fn with_span(before: Sums, row: u32, columns: vec4<u32>, span: u32) -> Sums {
 }
 
 {% if is_whole %}
-fn a_quad(row: u32, k: u32) -> vec4<f32> { return a_get4(row * (params.terms / 4u) + k / 4u); }
-fn a_term(row: u32, k: u32) -> f32 { return a_quad(row, k)[k % 4u]; }
+fn a_vec4(row: u32, k: u32) -> vec4<f32> { return a_get4(row * (params.K / 4u) + k / 4u); }
+fn a_term(row: u32, k: u32) -> f32 { return a_vec4(row, k)[k % 4u]; }
 {% else %}
-fn a_quad(row: u32, k: u32) -> vec4<f32> {
+fn a_vec4(row: u32, k: u32) -> vec4<f32> {
     return vec4(a_term(row, k), a_term(row, k + 1u), a_term(row, k + 2u), a_term(row, k + 3u));
 }
 
 // The last block may reach past the row's end.
 fn a_term(row: u32, k: u32) -> f32 {
-    return select(0.0, a_get(row * params.terms + min(k, params.terms - 1u)), k < params.terms);
+    return select(0.0, a_get(row * params.K + min(k, params.K - 1u)), k < params.K);
 }
 {% endif %}
 
@@ -109,7 +109,7 @@ fn finish(row: u32, first: u32, columns: vec4<u32>, sums: vec4<f32>) {
 {% for c in "xyzw" %}
         var wide_{{ c }} = widen(biases.{{ c }});
 {% endfor %}
-        for (var k = 0u; k < params.terms; k++) {
+        for (var k = 0u; k < params.K; k++) {
             let term = widen(a_term(row, k));
 {% for c in "xyzw" %}
             wide_{{ c }} = wide_add(wide_{{ c }}, wide_multiply(term, widen(weight_of(columns.{{ c }}, k))));
@@ -117,11 +117,11 @@ fn finish(row: u32, first: u32, columns: vec4<u32>, sums: vec4<f32>) {
         }
         results = vec4(narrow(wide_x), narrow(wide_y), narrow(wide_z), narrow(wide_w));
     }
-{% if stores_quads %}
-    y_set4((row * params.columns + first) / 4u, results);
+{% if stores_vec4s %}
+    y_set4((row * params.N + first) / 4u, results);
 {% else %}
-    for (var at = 0u; at < min(4u, params.columns - first); at++) {
-        y_set(row * params.columns + first + at, results[at]);
+    for (var at = 0u; at < min(4u, params.N - first); at++) {
+        y_set(row * params.N + first + at, results[at]);
     }
 {% endif %}
 }

@@ -7,7 +7,7 @@ const WORKGROUP = {{ workgroup }}u;
 fn main(thread: Thread) {
     let i = flat_thread(thread);
     if i < values_size() {
-        values_set(i, weight_at(i / params.terms, i % params.terms));
+        values_set(i, weight_at(i / params.K, i % params.K));
     }
 }
 

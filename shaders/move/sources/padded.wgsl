@@ -35,8 +35,8 @@ fn fetch(start: u32, column: u32) -> Item {
     let along = unpadded(x_rank, column);
 {% if mode == "constant" %}
     if start == OUTSIDE || along == OUTSIDE {
-        return fill_bits{{ quad }}(0u);
+        return fill_bits{{ v4 }}(0u);
     }
 {% endif %}
-    return x_bits{{ quad }}(start + along);
+    return x_bits{{ v4 }}(start + along);
 }

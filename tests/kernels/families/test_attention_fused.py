@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checking import assert_right, needed_care, patterns_for
+from checking import assert_right, needed_fallback, patterns_for
 
 import wgpulab as wl
 from wgpulab.check.arguments import make_case
@@ -27,13 +27,13 @@ def normal(*shape):
 def test_they_are_right_on_every_pattern(line, variant, adapter, plan_as):
     plan_as(software=line != LINES[0])
     case = make_case(line, [], {})
-    assert not needed_care(case, variant, adapter)
+    assert not needed_fallback(case, variant, adapter)
     for pattern in patterns_for(case.op, case.dtype):
         assert_right(make_case(line, [], {"pattern": pattern}), adapter, variant=variant)
 
 
 @pytest.mark.parametrize("variant", ["fused", pytest.param(VARIANTS[1], marks=pytest.mark.slow), "split_keys"])
-def test_masks_and_wide_gaps_need_no_care_and_a_hidden_nan_does(variant, adapter):
+def test_masks_and_wide_gaps_need_no_fallback_and_a_hidden_nan_does(variant, adapter):
     q, k, v = normal(2, 2, 9, 4), normal(2, 1, 140, 4), normal(2, 1, 140, 4)
     mask = np.where(normal(9, 140) > 0, np.finfo(np.float32).min, 0).astype(np.float32)
     mask[0], mask[1], mask[2, :100] = -np.inf, np.finfo(np.float32).min, -np.inf
@@ -42,7 +42,7 @@ def test_masks_and_wide_gaps_need_no_care_and_a_hidden_nan_does(variant, adapter
     mask[3, 0], mask[4, -1] = -88, 95
     case = make_case("Attention", [q, k, v, mask], {})
     assert_right(case, adapter, variant=variant)
-    assert not needed_care(case, variant, adapter)
+    assert not needed_fallback(case, variant, adapter)
     for position, place in ((1, (1, 0, 139, 3)), (2, (0, 0, 139, 1)), (3, (8, 139))):
         inputs = [each.copy() for each in case.inputs]
         inputs[position][place] = np.nan
@@ -58,7 +58,7 @@ def test_padding_is_skipped_but_a_nan_in_it_counts(variant, adapter):
         v[0, 0, 139, 0] = hidden
         case = make_case("Attention", [q, k, v, mask, None, None, np.int64([70, 0, 140])], {"is_causal": 1})
         assert_right(case, adapter, variant=variant)
-        assert needed_care(case, variant, adapter) == np.isnan(hidden)
+        assert needed_fallback(case, variant, adapter) == np.isnan(hidden)
 
 
 @pytest.mark.parametrize(("queries", "variant"), [(1, "split_keys"), (2048, "fused")])

@@ -5,12 +5,12 @@ import pytest
 from checking import assert_matches_oracle, assert_right, shapes
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from mutants import judged_result
 
 import wgpulab as wl
 from wgpulab.check.arguments import make_case
-from wgpulab.check.results import causes
 from wgpulab.core import dtypes
-from wgpulab.numerics import bits, verdicts
+from wgpulab.numerics import bits
 from wgpulab.ops import OPS, functions
 
 NAMES = [op.name for op in functions.OPS if not op.schemas]  # ONNX's own
@@ -142,7 +142,7 @@ def test_naive_is_near_on_ordinary_input(op, adapter):
 @pytest.mark.parametrize(("op", "x"), [("Softplus", 100), ("Expm1", 1e-10), ("Log1p", 1e-10), ("Gelu", -7)])
 def test_naive_misses_the_librarys_bound_where_the_formula_overflows_or_cancels(op, x, adapter):
     assert not wl.check(op, np.float32([x]), variant="naive", bound="library", adapter=adapter).ok
-    assert wl.check(op, np.float32([x]), variant="naive", adapter=adapter).ok == (op != "Softplus")
+    assert wl.check(op, np.float32([x]), variant="naive", adapter=adapter).ok == (op == "Gelu")
 
 
 @pytest.mark.parametrize(
@@ -160,9 +160,7 @@ def test_naive_misses_the_librarys_bound_where_the_formula_overflows_or_cancels(
 )
 def test_a_result_that_is_off_gets_its_verdict_and_cause(op, x, got, verdict, cause):
     case = make_case(op, [np.float32([x])], {"variant": "naive"})
-    comparison = verdicts.compare(np.float32([got]), case.held_to(case.cpu_answer)[0])
-    assert comparison.verdict.label == verdict
-    assert causes.explain([comparison], causes.Run(case, None)) == [cause]
+    assert judged_result(case, [got]) == (verdict, [cause])
 
 
 # ONNX Runtime has no kernel for the ops that came in after opset 24.

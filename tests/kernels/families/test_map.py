@@ -34,7 +34,7 @@ def test_every_way_of_broadcasting(dtype, shape, adapter):
 
 @pytest.mark.parametrize("size", [1, 1021, 2050, 20003])
 @pytest.mark.parametrize("variant", ["vec4:quads=2", "vec4:quads=4,workgroup=64"])
-def test_a_thread_with_several_quads_stops_at_the_end(size, variant, adapter):
+def test_a_thread_with_several_vec4s_stops_at_the_end(size, variant, adapter):
     assert wl.check("Where", shape=size, dtype="int8", variant=variant, adapter=adapter).verdict == "exact"
 
 

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from checking import assert_right, needed_care, patterns_for
+from checking import assert_right, needed_fallback, patterns_for
 
 import wgpulab as wl
 from wgpulab import wgsl
@@ -78,7 +78,7 @@ def test_attention_skips_padding_but_a_nan_in_it_counts(dawn):
             inputs[position][place] = np.nan
         case = make_case("Attention", [*inputs, None, None, None, np.int64([70, 0, 140])], {"is_causal": 1})
         assert_right(case, dawn, variant="tensor_cores")
-        assert needed_care(case, "tensor_cores", dawn) == bool(place)
+        assert needed_fallback(case, "tensor_cores", dawn) == bool(place)
 
 
 @pytest.mark.slow
@@ -88,7 +88,7 @@ def test_attention_keeps_the_digits_of_a_faint_weight(dawn):
     q[0, 0, :, 0], k[0, 0, 1, 0], v[0, 0, 1] = np.linspace(1, 26, 40), -1, np.linspace(30000, 65000, 8)
     case = make_case("Attention", [q, k, v], {"scale": 1.0})
     assert_right(case, dawn, variant="tensor_cores")
-    assert not needed_care(case, "tensor_cores", dawn)
+    assert not needed_fallback(case, "tensor_cores", dawn)
 
 
 @pytest.mark.slow

@@ -1,12 +1,14 @@
 """Each hypothesis, on a kernel that has the fault and on one that is wrong in another way."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from user_kernels import DOUBLE, row_kernel
 
 import wgpulab as wl
+from wgpulab.check.user.kernel_launch import KernelLaunch
 
 EACH = "for (var k = 0u; k < n; k++)"
 SUM = f"var s = 0.0; {EACH} {{ s += x[base + k]; }} y[row] = s;"
@@ -60,18 +62,17 @@ def test_a_sign_that_is_not_extended(adapter):
 
 
 def test_a_result_that_varies_between_runs(adapter, monkeypatch):
-    """A real race shows only by luck, so this kernel's input changes from run to run instead."""
+    """A real race shows only by luck, so this kernel's result is changed from run to run instead."""
     kernel = wl.Kernel(DOUBLE).against(lambda x: 3 * x)
-    steady, varying = (wl.check(kernel, np.float32([1, 2]), adapter=adapter) for _ in range(2))
-    runs, rerun = itertools.count(5), varying.rerun
+    x, runs, run = np.float32([1, 2]), itertools.count(1), KernelLaunch.run_against
+    steady = wl.check(kernel, x, adapter=adapter)
 
-    def with_new_input(from_zeros):
-        varying.case.inputs[0][0] = next(runs)
-        outputs = rerun(from_zeros)
-        varying.case.inputs[0][0] = 1
-        return outputs
+    def with_new_result(*arguments):
+        ((output, poison),) = run(*arguments)
+        return [(replace(output, array=output.array * np.float32([1 / next(runs), 1])), poison)]
 
-    monkeypatch.setattr(varying, "rerun", with_new_input)
+    monkeypatch.setattr(KernelLaunch, "run_against", with_new_result)
+    varying = wl.check(kernel, x, adapter=adapter)
     assert steady.causes == ["logic error"]
     assert [(cause, cause.elements) for cause in varying.causes] == [
         ("result varies between runs", 1),

@@ -5,13 +5,12 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from mutants import one_by_one, trials
+from mutants import judged_result, one_by_one, trials
 from user_kernels import DOUBLE, row_kernel
 
 import wgpulab as wl
 from wgpulab.check.arguments import make_case
-from wgpulab.check.results import causes
-from wgpulab.numerics import bounds, verdicts
+from wgpulab.check.judging.standards import Standard
 
 f32 = np.float32
 EACH = "for (var k = 0u; k < n; k++)"
@@ -42,11 +41,8 @@ def attention(x):
 def judged(line, compute, *inputs, **keywords):
     """The verdict and the causes for what `compute` gives, as an engine's result."""
     case = make_case(line, inputs, {"engine": "ort-cpu", **keywords})
-    expected = case.held_to(case.cpu_answer)[0]
     with np.errstate(all="ignore"):
-        got = np.asarray(compute(*case.inputs), expected.value.dtype).reshape(expected.value.shape)
-    comparison = verdicts.compare(got, expected)
-    return comparison.verdict.label, causes.explain([comparison], causes.Run(case, None))
+        return judged_result(case, compute(*case.inputs))
 
 
 def sigmoid_by_tanh(x):
@@ -195,13 +191,13 @@ def test_against_needs_no_tolerance(body, function, shape, honest, faulty, adapt
     ("function", "in_float32"),
     [
         (lambda x: np.where(x > -9, x * 0.3 + 0.1, 0), lambda x: x * f32(0.3) + f32(0.1)),
-        (lambda x: np.log1p(x**2), lambda x: np.log(1 + x * x)),
+        (lambda x: np.log(1 + x**2), lambda x: np.log(1 + x * x)),
         (lambda x: x * (1 + np.vectorize(math.erf)(x)), lambda x: x * (1 + np.vectorize(math.erf)(x).astype(f32))),
     ],
 )
 def test_a_users_formula_may_cancel(function, in_float32):
     case = make_case(wl.Kernel(DOUBLE).against(function), [], {"shape": 20000})
-    (expected,), got = case.held_to(case.cpu_answer), in_float32(case.inputs[0])
+    (expected,), got = Standard(case, case.cpu_answer).expected, in_float32(case.inputs[0])
     assert expected.agrees_with(got).all() and not expected.agrees_with(got * f32(1.0001)).all()
 
 
@@ -213,8 +209,9 @@ def test_a_saved_test_tells_honest_from_faulty(length):
         case = make_case(trial.line, [], {"engine": "ort-cpu", "opset": 23})
         want = case.cpu_answer[0].value
         got = np.asarray(trial.compute(case), f32).reshape(want.shape)
-        low, high = bounds.accepted_range(case.saved_bounds()[0])
-        passes = np.allclose(got, want, **case.saved_tolerances()), bool(((low <= got) & (got <= high)).all())
+        standard = Standard(case, case.cpu_answer)
+        saved = standard.expected[0].allowance(want).expected()
+        passes = np.allclose(got, want, **standard.tolerances()), bool(saved.agrees_with(got).all())
         misjudged += [] if passes == (trial.cause is None,) * 2 else [f"{trial}: {passes}"]
     assert misjudged == []
 

@@ -109,14 +109,14 @@ def test_text_includes_only_from_the_folders_given(scale):
     assert kernel(src=[2], dst=1, n=1, workgroups=1)["dst"].tolist() == [200]
 
 
-def test_mixed_precision_is_judged_in_the_narrower_dtype(scale, adapter):
+def test_mixed_precision_is_judged_in_the_outputs_dtype(scale, adapter):
     kernel = wl.Kernel(scale, defines={"WIDTH": 4, "FACTOR": -1, "HALF": True})
     if "shader-f16" not in adapter.features:
         with pytest.raises(MissingFeatureError, match="enables f16"):
             wl.check(kernel.as_op("Neg", count), adapter=adapter)
         return
     report = wl.check(kernel.as_op("Neg", count), shape=7, adapter=adapter)
-    assert (report.verdict, report.case.dtype, report.launch.buffers()["dst"].dtype) == ("exact", "float16", np.float32)
+    assert (report.verdict, report.case.dtype, report.launch.buffers()["dst"].dtype) == ("exact", "float32", np.float32)
     assert wl.check(kernel.as_op("Neg", lambda x: {"n": 5}), shape=7, adapter=adapter).causes == ["tail unwritten"]
     for launch in (count, lambda x: {"n": x.size, "src": x}):
         report = wl.check(kernel.against(np.negative, launch), X.astype(np.float16), adapter=adapter)

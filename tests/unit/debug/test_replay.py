@@ -8,7 +8,7 @@ import pytest
 
 import wgpulab as wl
 from wgpulab.check.library import subject
-from wgpulab.models import running, stretches
+from wgpulab.models import captured_graphs, running
 
 RNG = np.random.default_rng(0)
 
@@ -135,9 +135,9 @@ def test_a_bad_index_is_named_in_a_replay_and_the_next_run_is_right(planned, ada
 
 
 @pytest.mark.parametrize(("commands", "folded"), [(4096, 0), (3, 2**28)])
-def test_loops_and_the_limits_of_a_stretch(commands, folded, adapter, monkeypatch):
-    monkeypatch.setattr(stretches, "_MOST_COMMANDS", commands)
-    monkeypatch.setattr(stretches, "_MOST_FOLDED_BYTES", folded)
+def test_loops_and_the_limits_of_a_captured_graph(commands, folded, adapter, monkeypatch):
+    monkeypatch.setattr(captured_graphs, "_MOST_COMMANDS", commands)
+    monkeypatch.setattr(captured_graphs, "_MOST_FOLDED_BYTES", folded)
     graph = model(
         "(float[5, 1, 12] x, float[1, 12, 12] w) => (float[5, 1, 1, 12] y)",
         """shape = Shape(w)  r = ConstantOfShape<value = float[1] {0.125}>(shape)  one = Constant<value_ints = [1]>()

@@ -1,6 +1,7 @@
 """The Explorer's logic and a Report's HTML, without a browser."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -98,7 +99,7 @@ def test_one_wrong_element_in_a_million_is_in_the_window_and_the_overview():
 
 def test_text_stays_text():
     report = wl.check("Einsum", shape=3, equation="i->i")
-    report._remarks = ("<img src=x onerror=alert(1)>",)
+    report = replace(report, remarks=["<img src=x onerror=alert(1)>"])
     assert "<img" not in report._repr_html_() and "i-&gt;i" in report._repr_html_()
 
 

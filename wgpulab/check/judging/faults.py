@@ -1,17 +1,22 @@
 """Faults that move a whole output a little. Each predicts a result, and the one that fits best is named."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
 
-from ...core.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array, DType
-from ...numerics import bits, stepwise
-from ...numerics.accuracy import Accuracy
-from .yardsticks import Yardstick, rms
+from ...core.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array
+from ...core.errors import Error
+from ...numerics import arithmetics, bits
+from ...numerics.accuracy import ROUNDED, Accuracy
+from ...numerics.bounds import rms
+from ...numerics.error_model import ErrorModel
+from ...ops.spec.node import Node
+from ..case import Case
 
 HALF_ACCUMULATOR = "half-precision accumulator"
 _Prediction: TypeAlias = tuple[str, Array | None]
@@ -22,10 +27,6 @@ _BEYOND_DOUBT = 0.01  # a prediction that leaves so small a share of the error e
 _MOST_SUMS = 3  # of a formula, that are tried one at a time
 
 
-def _through(dtype: DType, x: Array) -> Array:
-    return bits.round_to(x, dtype).astype(x.dtype)
-
-
 def _cut(fraction_bits: int, rounds: bool, x: Array) -> Array:
     dropped = FLOAT32.fraction_bits - fraction_bits
     pattern = bits.bits_of(np.asarray(x, np.float32)) + np.uint32(rounds << (dropped - 1))
@@ -34,8 +35,8 @@ def _cut(fraction_bits: int, rounds: bool, x: Array) -> Array:
 
 # With their fraction bits. TF32 has float16's, so only the way that it is rounded tells them apart.
 NARROW_FORMATS: list[tuple[str, int, Callable[[Array], Array]]] = [
-    ("float16 or TF32", 10, partial(_through, FLOAT16)),
-    ("bfloat16", 7, partial(_through, BFLOAT16)),
+    ("float16 or TF32", 10, partial(bits.through, FLOAT16)),
+    ("bfloat16", 7, partial(bits.through, BFLOAT16)),
     ("TF32", 10, partial(_cut, 10, False)),
     ("TF32", 10, partial(_cut, 10, True)),
     ("bfloat16", 7, partial(_cut, 7, False)),
@@ -43,30 +44,54 @@ NARROW_FORMATS: list[tuple[str, int, Callable[[Array], Array]]] = [
 
 
 @dataclass(eq=False)
-class Diagnosis:
-    yardstick: Yardstick
+class KnownFaults:
+    """Tries each fault on one output of a case."""
+
+    case: Case
+    output: int
+    model: ErrorModel
     result: Array
+
+    def _on(self, node: Node) -> Array | None:
+        """Give the reference's answer for an altered node, unless it refuses that."""
+        with suppress(Error):
+            if (value := self.case.declaration.expect(node)[self.output].value).shape == self.result.shape:
+                return bits.widen(value)
+        return None
+
+    def _with_data(self, change: Callable[[Array], Array], among: Sequence[int] | None = None) -> Array | None:
+        node, among = self.case.node, self._data if among is None else among
+        return self._on(node.with_inputs([change(x) if at in among else x for at, x in enumerate(node.inputs)]))
+
+    @cached_property
+    def _data(self) -> list[int]:
+        """These are the positions of the inputs that hold real numbers."""
+        return [at for at, x in enumerate(self.case.node.tensors) if x.dtype.is_float and x.dtype.bits >= 16]
+
+    @cached_property
+    def _weights(self) -> Array:
+        return 1 / self.model.estimate.budget
 
     @cached_property
     def _got(self) -> Array:
         return bits.widen(self.result)
 
     def _distance(self, a: Array, b: Array) -> float:
-        """1 is what an honest implementation is allowed."""
-        return rms((a - b) * self.yardstick.weights)
+        """Give the distance as a share of the error model's budget."""
+        return rms((a - b) * self._weights)
 
     @cached_property
     def _error(self) -> float:
-        return self._distance(self._got, self.yardstick.want)
+        return self._distance(self._got, self.model.want)
 
     def _left(self, predicted: Array | None) -> tuple[float, float]:
         """The error that a prediction leaves, and its share of the error of the elements that it predicts."""
         if predicted is None:
             return np.inf, np.inf
-        rounded = bits.widen(bits.round_to(predicted, self.yardstick.dtype))
+        rounded = bits.widen(bits.round_to(predicted, self.model.dtype))
         if (np.isinf(rounded) & np.isfinite(self._got)).any():
             return np.inf, np.inf
-        before = self._distance(np.where(np.isfinite(rounded), self._got, np.nan), self.yardstick.want)
+        before = self._distance(np.where(np.isfinite(rounded), self._got, np.nan), self.model.want)
         left = self._distance(self._got, rounded)
         return (left, left / before) if before else (np.inf, np.inf)
 
@@ -82,10 +107,10 @@ class Diagnosis:
         return best
 
     def cause(self) -> str | None:
-        """Of a result that has failed."""
+        """Name the fault that fits a result which has failed."""
         if not (self._error and rms(self._got)):  # too many faults give zeros
             return None
-        is_gross = rms(self._got - self.yardstick.want) > rms(self.yardstick.want) / 4
+        is_gross = rms(self._got - self.model.want) > rms(self.model.want) / 4
         narrowed, again = itertools.tee(() if is_gross else self._narrowed())
         # Where two fit to within honest rounding, the one with less to choose is the likelier.
         sums = itertools.chain(self._missing_terms(), self._miscounted())
@@ -96,37 +121,44 @@ class Diagnosis:
         # Rounding errors are as good as random, so a large part of them is not matched by chance.
         return self._best(again, 0.8 if self._got.size >= 64 else 0.5, np.inf)
 
-    def has_hidden_fault(self, used: float) -> bool:
-        """Of a result that uses this share of the error allowed: it might be honest, were it not so like a fault's."""
-        stick, suspects = self.yardstick, list[Array | None]()
+    def hide_in(self, used: float) -> bool:
+        """Say whether a result that uses this share of its budget is too like a fault's to be honest."""
+        model, suspects = self.model, list[Array | None]()
         if self._got.size < _FEWEST_ELEMENTS:
             return False
-        error, size = rms(self._got - stick.want), rms(stick.want)
+        error, size = rms(self._got - model.want), rms(model.want)
         for _, kept, narrow in NARROW_FORMATS:
-            if kept < stick.dtype.fraction_bits and error > size * 2.0 ** -(kept + 3.5):
-                suspects.append(stick.with_data(narrow))
-        if stick.dtype.bits >= 32 and error > size * 2.0**-12:  # as a long DFT is allowed
+            if kept < model.precision.fraction_bits and error > size * 2.0 ** -(kept + 3.5):
+                suspects.append(self._with_data(narrow))
+        if model.precision.bits >= 32 and error > size * 2.0**-12:  # as a long DFT is allowed
             suspects += (predicted for _, predicted in self._missing_terms())
         # One row's honest rounding is a factor too, and so can match a small epsilon by chance.
-        if used > 0.25 and error > (1.1 + 1.7 / np.sqrt(stick.independent_sums)) * rms(stick.estimate.honest):
+        if used > 0.25 and error > (1.1 + 1.7 / np.sqrt(min(model.trace.fewest_sums, self._got.size))) * rms(
+            model.estimate.honest
+        ):
             suspects += map(self._with_epsilon, self._usual_epsilons)
-            if stick.dtype == FLOAT16 and self._longest_sum >= _SHORTEST_LONG_SUM:
-                suspects.append(stick.run(stepwise.Accumulating.in_dtype(FLOAT16)))
+            if model.precision == FLOAT16 and self._longest_sum >= _SHORTEST_LONG_SUM:
+                suspects.append(model.run(arithmetics.Accumulating.in_dtype(FLOAT16)))
         # An honest loop that adds one by one uses up to half, and there only a very close match counts.
         return any(self._left(each)[1] <= (0.4 if used >= 0.5 else 0.15) for each in suspects)
 
-    def rounds_toward_zero(self) -> bool:
-        """WGSL lets each addition round either way, and rounding always one way adds up."""
-        predicted = self.yardstick.run(stepwise.Accumulating.toward_zero(self.yardstick.dtype.arithmetic))
+    def rounded_the_other_way(self) -> Array:
+        """WGSL lets each step round up or down. Say where one step did, or whether a long sum did throughout."""
+        if self.model.formula.is_fixed:
+            is_one_step = self.case.declaration.bound == "exact" and self.model.trace.functions <= ROUNDED
+            return self.model.is_neighbour(self.result) & is_one_step
+        return np.asarray(np.isfinite(self._got) & (bool(self._lengths) and self._rounds_toward_zero()))
+
+    def _rounds_toward_zero(self) -> bool:
+        predicted = self.model.run(arithmetics.Accumulating.toward_zero(self.model.dtype.arithmetic))
         if self._got.size < _FEWEST_ELEMENTS or (share := self._left(predicted)[1]) > 0.25:
             return False
         # A variance that comes out a little low also looks like a smaller epsilon.
         return all(share < self._left(self._with_epsilon(each))[1] for each in self._usual_epsilons)
 
-    @cached_property
+    @property
     def _lengths(self) -> list[int]:
-        self.yardstick.run(exact := stepwise.Arithmetic())
-        return exact.lengths
+        return self.model.trace.lengths
 
     @property
     def _longest_sum(self) -> int:
@@ -135,45 +167,47 @@ class Diagnosis:
     @cached_property
     def _has_fractions(self) -> bool:
         """Results of whole numbers land on float16 values by chance."""
-        inputs = (self.yardstick.node.inputs[at] for at in self.yardstick.data)
+        inputs = (self.case.node.inputs[at] for at in self._data)
         return any((x != np.round(x)).any() for x in inputs)
 
     def _narrowed(self) -> Iterator[_Prediction]:
-        stick = self.yardstick
-        formats = [(name, narrow) for name, kept, narrow in NARROW_FORMATS if kept < stick.dtype.fraction_bits]
-        large = [at for at in stick.data if stick.node.tensors[at].size > 1]
-        choices = dict.fromkeys(map(tuple, (stick.data, large[:2], large[:1], large[1:2])))
+        model = self.model
+        formats = [(name, narrow) for name, kept, narrow in NARROW_FORMATS if kept < model.precision.fraction_bits]
+        large = [at for at in self._data if self.case.node.tensors[at].size > 1]
+        choices = dict.fromkeys(map(tuple, (self._data, large[:2], large[:1], large[1:2])))
         for name, narrow in formats:
             for among in filter(None, choices):
-                yield f"operands narrowed to {name}", stick.with_data(narrow, among)
+                yield f"operands narrowed to {name}", self._with_data(narrow, among)
             if len(self._lengths) > 1:
-                yield f"operands narrowed to {name}", stick.run(stepwise.Narrowing(narrow))
+                yield f"operands narrowed to {name}", model.run(arithmetics.NarrowedProducts(narrow))
         for name, narrow in formats[:2] if self._has_fractions else ():
-            yield f"result narrowed to {name.split()[0]}", narrow(stick.want)
-            if (narrowed := stick.with_data(narrow)) is not None:
+            yield f"result narrowed to {name.split()[0]}", narrow(model.want)
+            if (narrowed := self._with_data(narrow)) is not None:
                 yield f"operands narrowed to {name.split()[0]}, and the result too", narrow(narrowed)
 
     def _half_accumulator(self) -> str | None:
         """Adding in float16 one by one gives this result; or in another order, by the size of the error."""
-        stick = self.yardstick
+        model = self.model
         if self._longest_sum < 2:
             return None
-        if self._left(stick.run(stepwise.Accumulating.in_dtype(FLOAT16)))[1] <= 0.5:
+        if self._left(model.run(arithmetics.Accumulating.in_dtype(FLOAT16)))[1] <= 0.5:
             return HALF_ACCUMULATOR
-        sums = self._got - stick.run(stepwise.Reweighted(np.zeros)) if stick.dtype != FLOAT16 else self._got
-        noise = stick.estimate.allowed / 100 + 2.0**-23 * np.abs(self._got)
-        are_halves = any((np.abs(_through(FLOAT16, x) - x) <= noise).all() for x in (self._got, sums))
-        usual = stick.run(stepwise.Honest(Accuracy(FLOAT16), accumulator=FLOAT16))
-        assert usual is not None
-        ratio = self._error / (self._distance(usual, stick.want) or np.inf)
+        others = model.run(arithmetics.Reweighted(np.zeros)) if model.dtype != FLOAT16 else None
+        sums = self._got if others is None else self._got - others
+        noise = model.estimate.budget / 100 + 2.0**-23 * np.abs(self._got)
+        are_halves = any((np.abs(bits.through(FLOAT16, x) - x) <= noise).all() for x in (self._got, sums))
+        usual = model.run(arithmetics.Honest(Accuracy(FLOAT16), FLOAT16))
+        if usual is None:
+            return None
+        ratio = self._error / (self._distance(usual, model.want) or np.inf)
         # Only a wider result shows that it held halves, which may then have been added as a tree, or truncated.
-        least, most = (1 / 4, 2) if stick.dtype == FLOAT16 else (1 / 50, 2 * np.sqrt(self._longest_sum))
-        are_halves = are_halves and rms(self._got - stick.want) < rms(stick.want) / 4
+        least, most = (1 / 4, 2) if model.dtype == FLOAT16 else (1 / 50, 2 * np.sqrt(self._longest_sum))
+        are_halves = are_halves and rms(self._got - model.want) < rms(model.want) / 4
         return HALF_ACCUMULATOR if self._has_fractions and are_halves and least <= ratio <= most else None
 
     def _fit(self, predict: Callable[[float], Array | None], right: float, other: float) -> float:
         """The parameter whose prediction is nearest to the result, by the secant method."""
-        weights, before = self.yardstick.weights, self.yardstick.want
+        weights, before = self._weights, self.model.want
         for _ in range(4):
             if (after := predict(other)) is None:
                 break
@@ -188,19 +222,19 @@ class Diagnosis:
         return other
 
     def _with(self, **settings: object) -> Array | None:
-        node = self.yardstick.node
-        return self.yardstick.on(replace(node, attrs={**node.attrs, **settings}))
+        node = self.case.node
+        return self._on(replace(node, attrs={**node.attrs, **settings}))
 
     def _with_epsilon(self, epsilon: float) -> Array | None:
         return self._with(epsilon=epsilon)
 
     @property
     def _usual_epsilons(self) -> list[float]:
-        own = self.yardstick.node.attrs.get("epsilon")
+        own = self.case.node.attrs.get("epsilon")
         return [each for each in (0, 1e-6, 1e-5, 2 * own) if not np.isclose(each, own, 0.01, 0)] if own else []
 
     def _epsilons(self) -> Iterator[_Prediction]:
-        own = self.yardstick.node.attrs.get("epsilon")
+        own = self.case.node.attrs.get("epsilon")
         if isinstance(own, float) and self._got.size >= _FEWEST_ELEMENTS:
             fitted = self._fit(self._with_epsilon, own, own + 1e-3)
             # The fit is only as good as the kernel's rounding, and people choose round numbers.
@@ -214,45 +248,45 @@ class Diagnosis:
         return [None, *(range(count) if 1 < count <= _MOST_SUMS else ())] if count else []
 
     def _missing_terms(self) -> Iterator[_Prediction]:
-        stick = self.yardstick
+        model = self.model
         tails = {1, *(length % block for length in set(self._lengths) for block in _BLOCKS)} - {0, *self._lengths}
         parts = {"the first": slice(1)} | {f"the last {n}".removesuffix(" 1"): slice(-n, None) for n in sorted(tails)}
         for only, (which, part) in itertools.product(self._each_sum(), parts.items()):
-            yield f"a missing term ({which} of a sum)", stick.run(stepwise.Reweighted(partial(_without, part), only))
-        for at in stick.data[1:]:
-            if np.any(zeroed := stick.with_data(np.zeros_like, [at])):
-                yield f"a missing term (input {stick.node.formals[at].name})", zeroed
-        for at in stick.data[:2] if self._lengths or stick.op.longest_sum else ():
-            for axis, size in enumerate(stick.node.tensors[at].shape):
+            yield f"a missing term ({which} of a sum)", model.run(arithmetics.Reweighted(partial(_without, part), only))
+        for at in self._data[1:]:
+            if np.any(zeroed := self._with_data(np.zeros_like, [at])):
+                yield f"a missing term (input {self.case.node.formals[at].name})", zeroed
+        for at in self._data[:2] if model.has_sums else ():
+            for axis, size in enumerate(self.case.node.tensors[at].shape):
                 for which, place in (("last", -1), ("first", 0)) if size > 1 else ():
-                    zeroed = stick.with_data(partial(_zeroed, axis, place), [at])
-                    yield f"a missing term (the {which} along axis {axis} of {stick.node.formals[at].name})", zeroed
+                    zeroed = self._with_data(partial(_zeroed, axis, place), [at])
+                    yield f"a missing term (the {which} along axis {axis} of {self.case.node.formals[at].name})", zeroed
 
     def _miscounted(self) -> Iterator[_Prediction]:
-        stick = self.yardstick
+        model = self.model
         for only in self._each_sum():
             for name, power in (("n − 1", 1), ("n + 1", -1)):
-                predicted = stick.run(stepwise.Reweighted(partial(_over_fewer, power), only))
+                predicted = model.run(arithmetics.Reweighted(partial(_over_fewer, power), only))
                 yield f"a constant factor (a mean over {name})", predicted
 
     def _factors(self) -> Iterator[_Prediction]:
-        stick = self.yardstick
-        if np.unique(stick.want[np.isfinite(stick.want)]).size < _FEWEST_ELEMENTS:
+        model = self.model
+        if np.unique(model.want[np.isfinite(model.want)]).size < _FEWEST_ELEMENTS:
             return
-        factor = self._fit(lambda factor: stick.want * factor, 1, 2)
+        factor = self._fit(lambda factor: model.want * factor, 1, 2)
         if abs(factor) > 1e-6:
-            yield f"a constant factor ({factor:.7g})", stick.want * factor
-        for at in stick.data[:3]:
+            yield f"a constant factor ({factor:.7g})", model.want * factor
+        for at in self._data[:3]:
 
             def scaled(factor: float, at: int = at) -> Array | None:
-                return stick.with_data(lambda x: np.asarray(bits.widen(x) * factor).astype(x.dtype), [at])
+                return self._with_data(lambda x: np.asarray(bits.widen(x) * factor).astype(x.dtype), [at])
 
             if abs(factor := self._fit(scaled, 1, 1.25)) > 1e-6:
-                yield f"a constant factor ({factor:.7g}, on input {stick.node.formals[at].name})", scaled(factor)
+                yield f"a constant factor ({factor:.7g}, on input {self.case.node.formals[at].name})", scaled(factor)
 
     def _settings(self) -> Iterator[_Prediction]:
-        node = self.yardstick.node
-        for name, choices in self.yardstick.op.choices.items():
+        node = self.case.node
+        for name, choices in self.case.declaration.choices.items():
             for choice in choices(node.version) if name in node.attrs else ():
                 if choice != node.attrs[name]:
                     yield f"another setting ({name}={choice})", self._with(**{name: choice})

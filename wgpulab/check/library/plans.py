@@ -8,7 +8,7 @@ from ...core.errors import Error
 from ...ops.spec.node import Node, Outline
 from ...ops.spec.op import Op, lowered_from_shapes
 from ...ops.spec.variants import TEXTBOOK
-from ...program import Capabilities, Fault, Plan, Tensor
+from ...program import Capabilities, ErrorFlag, Plan, Tensor
 from ...program.job import Job
 from ...program.tensor import NoValuesYet
 
@@ -18,7 +18,7 @@ class Planned:
     variant: str
     plan: Plan
     job: Job
-    faults: Sequence[Fault]
+    faults: Sequence[ErrorFlag]
 
     @classmethod
     def of(cls, variant: str, plan: Plan) -> "Planned":
@@ -36,7 +36,7 @@ def plan_for(op: Op, node: Node, capabilities: Capabilities, variant: str | None
         return op.plan(node, capabilities, variant)[1].faults[position].error(word)
 
     feeds = {a: b.read() if b.data is None else b.data for a, b in zip(stand_ins, node.tensors, strict=True)}
-    faults = [Fault(partial(error, position), each.flag) for position, each in enumerate(planned.faults)]
+    faults = [ErrorFlag(partial(error, position), each.flag) for position, each in enumerate(planned.faults)]
     return Planned(planned.variant, planned.plan, replace(planned.job, feeds=feeds), faults)
 
 

@@ -11,7 +11,7 @@ from ...runtime.executor import Adapter
 
 @cache
 def are_exact(adapter: Adapter) -> bool:
-    """On a product whose sums are exact in float32, of subnormals, of the largest values, and of infinity and NaN."""
+    """Try the adapter's tensor cores on exact sums, subnormals, the largest values, infinity and NaN."""
     a, b = np.zeros((2, 16, 16), np.float16)
     a[:7, 0], a[6, 1:4] = [2.0**-24, 3 * 2.0**-20, 1024, np.inf, np.nan, -3, 60000], [60000, -60000, -59968]
     b[0, :4], b[:4, 4] = [1024, 2.0**-24, 1, np.inf], 2

@@ -1,7 +1,7 @@
-"""The result of a comparison."""
+"""The result of a check. It is data: each step of `checking` makes a new one from the last."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,25 +13,17 @@ from ...core.errors import InputError, brief
 from ...numerics import bits
 from ...numerics.verdicts import Comparison, Verdict
 from ...runtime.executor import Adapter
-from ...simulator.hazards import STRAY_READ, STRAY_WRITE, UNWRITTEN, Hazard
-from ...simulator.sanitizer.diagnosis import UNEXPLAINED, Diagnosis
-from ...simulator.sanitizer.examination import Examination
+from ...simulator.hazards import Hazard
+from ...simulator.sanitizer.examination import NOT_APPLICABLE, Examination
 from ..case import Case
+from ..judging.standards import Standard
 from ..launch import Launch
 from . import second_opinions, wording
-from .causes import Cause, Run, explain
-from .simulated import NOT_APPLICABLE, Simulated
+from .causes import Cause, Diagnosis
 
 JSON_VERSION = 1
 _HAZARDS_SHOWN = 5
-# The causes that say what a hazard does, where the values show it.
-_SEEN_IN_VALUES = {
-    STRAY_READ: "read past the end",
-    STRAY_WRITE: "write past the end",
-    UNWRITTEN: "output read before it is written",
-}
-_ALL_NAN = "Every element of the answer is NaN, so this case says little about the arithmetic."
-_ZEROS_PASS = "A kernel that only wrote zeros would pass too, so this case says little."
+INCOMPLETE = "incomplete"
 
 
 def one_or_tuple(arrays: Sequence[Any]) -> Any:
@@ -75,6 +67,7 @@ class Mismatch:
         return f"{place}: expected {self.cpu} ({self.cpu_bits}), {got}"
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Report(Drawable):
     """A result from the GPU, judged against the CPU's. `wl.check` and `wl.diff` return one.
 
@@ -83,7 +76,6 @@ class Report(Drawable):
 
     Attributes:
         case: What was checked. Give it to `wl.check` to run it again. It is None for `wl.diff`.
-        variant: The name of the kernel that ran, whether it was chosen or forced.
         adapter: The adapter that it ran on.
 
     Examples:
@@ -100,83 +92,63 @@ class Report(Drawable):
         (False, ['intermediate overflow'])
     """
 
-    def __init__(
-        self,
-        comparisons: Sequence[Comparison],
-        *,
-        case: Case | None = None,
-        launch: Launch | None = None,
-        adapter: Adapter | None = None,
-        remarks: Sequence[str] = (),
-        failure: str = "",
-    ) -> None:
-        self.case = case
-        self.adapter = launch.runs_on if launch else adapter
-        self.variant = launch.variant if launch else None  # the one that ran, chosen or forced
-        self.comparisons = tuple(comparisons)
-        self.launch = launch
-        self.reference_name = case.reference.name if case else "the expected values"
-        self._failure = failure  # how an engine crashed
-        self._remarks = tuple(remarks)
-        self._simulated = Simulated(case, launch, self.comparisons) if case and launch else None
-        self._examined: Examination | None = None
+    comparisons: Sequence[Comparison]
+    case: Case | None = None
+    launch: Launch | None = None
+    adapter: Adapter | None = None
+    standard: Standard | None = None
+    compared_with: str = ""  # This names the reference, where it is not the case's.
+    remarks: Sequence[str] = ()
+    failure: str = ""  # The run went wrong in this way, whatever its values.
+    examination: Examination | None = NOT_APPLICABLE  # It is None while the search for hazards is still to come.
+    diagnosis: Diagnosis = field(default_factory=Diagnosis)
+
+    @property
+    def variant(self) -> str | None:
+        """The name of the kernel that ran, whether it was chosen or forced."""
+        return self.launch.variant if self.launch else None
 
     @property
     def verdict(self) -> str:
         """The worst element's verdict: `exact`, `close`, `permitted` or `wrong`. A failing hazard makes it `wrong`."""
-        verdict = self.verdict_of_values
-        return Verdict.WRONG.label if verdict == Verdict.WRONG.label or self._failing else verdict
+        if self._failing:
+            return Verdict.WRONG.label
+        return INCOMPLETE if self.examination is None and self._has_right_values else self.verdict_of_values
 
     @property
     def verdict_of_values(self) -> str:
         """The verdict on the values alone, without the hazards."""
-        return (Verdict.WRONG if self._failure else max(each.verdict for each in self.comparisons)).label
+        return (Verdict.WRONG if self.failure else max(each.verdict for each in self.comparisons)).label
 
     @property
     def _has_right_values(self) -> bool:
         return self.verdict_of_values in ("exact", "close")
 
     @property
-    def _examination(self) -> Examination:
-        if self._examined is None:
-            self._examined = self._simulated.examination() if self._simulated else NOT_APPLICABLE
-        return self._examined
-
-    @property
-    def awaits_hazards(self) -> bool:
-        """Whether asking for the verdict or the hazards will run the simulator first."""
-        return self._examined is None and self._simulated is not None and self._simulated.needs_examining
-
-    @property
     def hazards(self) -> list[Hazard]:
-        """The races, stray accesses and other hazards that the simulator finds in your WGSL, failing ones first.
+        """The races, out-of-bounds accesses and other hazards that the simulator finds in your WGSL, the worst first.
 
         The library's own kernels are not examined in a check. `wl.trace` does that.
         """
-        return list(self._examination.hazards)
+        return list(self.examination.hazards) if self.examination else []
 
     @property
     def examined(self) -> str:
         """How much of the run was searched for hazards, in a sentence. It is empty for the library and for engines."""
-        return self._examination.extent
+        return self.examination.extent if self.examination else "Not yet examined for hazards."
 
     @property
     def is_wholly_examined(self) -> bool:
-        return self._examination.is_whole
+        return self.examination is not None and self.examination.is_whole
 
     @property
     def _failing(self) -> list[Hazard]:
-        return [each for each in self._examination.hazards if each.fails]
-
-    @cached_property
-    def _diagnosis(self) -> Diagnosis | None:
-        is_explained = self._has_right_values or self._failure or self._failing
-        return None if is_explained or self._simulated is None else self._simulated.diagnosis()
+        return [each for each in self.hazards if each.fails]
 
     @property
-    def diagnosed(self) -> str:
-        """The cause that the simulator alone gives for values that are off."""
-        return self._diagnosis.cause if self._diagnosis else UNEXPLAINED
+    def causes(self) -> list[Cause]:
+        """Why it is not `ok`. The root cause comes first, and any other accounts for elements that it does not."""
+        return list(self.diagnosis.causes)
 
     @property
     def reasons(self) -> list[str]:
@@ -184,9 +156,7 @@ class Report(Drawable):
 
         A reason may name the line whose rounding spoils the result, or point to the logic or to the driver.
         """
-        if self._diagnosis is None or (self.diagnosed == UNEXPLAINED and UNEXPLAINED not in self.causes):
-            return []  # "none of the known faults" would contradict the cause that was found
-        return [self._diagnosis.reason]
+        return list(self.diagnosis.reasons)
 
     @cached_property
     def buffers(self) -> dict[str, Array]:
@@ -237,18 +207,16 @@ class Report(Drawable):
 
     @property
     def summary_of_values(self) -> str:
-        return self._failure or wording.sentence(self.comparisons, self.reference_name)
+        reference = self.compared_with or (self.case.reference.name if self.case else "the expected values")
+        return self.failure or wording.sentence(self.comparisons, reference)
 
     @property
     def notes(self) -> list[str]:
         """Remarks that do not change the verdict, such as that references disagree on this input."""
         disagreements = [each.sentence for each in self._disagreements]
-        of_launch = self.launch.notes if self.launch else ()
         unexamined = [] if self.is_wholly_examined else [self.examined]
-        return list(dict.fromkeys([*self._remarks, *of_launch, *unexamined, *disagreements, *self._weaknesses]))
-
-    def add_note(self, note: str) -> None:
-        self._remarks = (*self._remarks, note)
+        weaknesses = wording.weaknesses(self.comparisons, self.case) if self.ok else []
+        return list(dict.fromkeys([*self.remarks, *unexamined, *disagreements, *weaknesses]))
 
     @cached_property
     def _disagreements(self) -> list[second_opinions.Disagreement]:
@@ -267,46 +235,6 @@ class Report(Drawable):
     def ran_on(self) -> str:
         """The adapter and any engine that ran it, in words."""
         return self.case.subject.ran_on(self.adapter) if self.case else str(self.adapter or "")
-
-    @cached_property
-    def _weaknesses(self) -> list[str]:
-        """Why a pass says little."""
-        zeros_pass = self.ok and all(each.zeros_would_pass for each in self.comparisons)
-        all_nan = self.ok and all(each.want.size > 1 and bits.is_nan(each.want).all() for each in self.comparisons)
-        return [_ZEROS_PASS] * zeros_pass + [_ALL_NAN] * all_nan
-
-    @cached_property
-    def causes(self) -> list[Cause]:
-        """Why it is not `ok`: the known faults that account for the mismatches, and "unexplained" for any left over."""
-        return self.find_causes(rerun=True)
-
-    def find_causes(self, rerun: bool) -> list[Cause]:
-        """Without `rerun`, nothing more is run on the GPU, nor simulated with other arithmetic."""
-        kinds = list(dict.fromkeys(each.kind for each in self._failing))
-        found = self._causes_in_values(rerun)
-        known = [each for each in found if each != UNEXPLAINED]
-        if not kinds and len(known) < len(found) and rerun and self._diagnosis:
-            kinds = [self._diagnosis.cause]
-        if not kinds:
-            return found
-        left = sum(each.elements for each in found if each == UNEXPLAINED) if len(kinds) == 1 else 0
-        return [*known, *(Cause.of(kind, left) for kind in kinds if _SEEN_IN_VALUES.get(kind, kind) not in known)]
-
-    def _causes_in_values(self, rerun: bool) -> list[Cause]:
-        case = self.case
-        run = Run(case, self.rerun if rerun else None) if case else None
-        if self._failure:
-            return [Cause.of(self.launch.cause_of_failure if self.launch else Launch.cause_of_failure, 0)]
-        if any(each.misshapen is not None for each in self.comparisons):
-            return [Cause.of("wrong shape" if self.verdict_of_values == "wrong" else "subnormals flushed", 0)]
-        return [] if self._has_right_values else explain(self.comparisons, run)
-
-    def rerun(self, from_zeros: bool = False) -> list[Array]:
-        """The GPU's outputs from another run of the same job, whose outputs start as poison or as zeros."""
-        if self.launch is None:
-            raise InputError("This Report compares two arrays, so there is nothing to run again.")
-        results = self.launch.run_against([each.want for each in self.comparisons], from_zeros)
-        return [output.array for output, _ in results]
 
     def mismatches(self, limit: int = 10) -> list[Mismatch]:
         """List the elements that are not exact, the worst verdicts first.
@@ -358,14 +286,15 @@ class Report(Drawable):
     def __repr__(self) -> str:
         lines = [f"{self.verdict}: {self.summary}"]
         if self.case is not None:
-            how = "by" if self.case.subject.keyword == "engine" else f"variant {self.variant}, on"
-            lines.append(f"{wording.description(self.case)}, {how} {self.ran_on}")
+            lines.append(
+                f"{wording.description(self.case)}, {self.case.subject.how_it_ran(self.variant, self.adapter)}"
+            )
         lines += ([f"Why: {wording.causes(self.causes)}"] if self.causes else []) + self.reasons
         shown = [each for each in self.hazards if each.message not in self.summary]
         lines += [f"{'Hazard' if each.fails else 'Warning'}: {each}" for each in shown[:_HAZARDS_SHOWN]]
         lines += [f"and {len(shown) - _HAZARDS_SHOWN} more in .hazards"] if len(shown) > _HAZARDS_SHOWN else []
         lines += self.notes
-        lines += [] if self._has_right_values or self._failure else [f"  {each}" for each in self.mismatches(5)]
+        lines += [] if self._has_right_values or self.failure else [f"  {each}" for each in self.mismatches(5)]
         return "\n".join(lines)
 
 

@@ -1,12 +1,13 @@
 """A result in plain words, and the Python that repeats it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ...core import dtypes
+from ...core.dtypes import Array
 from ...numerics import bits
 from ...numerics.verdicts import FLUSHED, Comparison, Verdict
 from ...runtime import adapters
@@ -16,6 +17,7 @@ from ..roles import Role
 from .causes import Cause
 
 _MOST_ELEMENTS_IN_A_LINE = 4096
+_FEWEST_DATA_ELEMENTS = 8  # A shorter input is probably a list of sizes.
 
 
 def sentence(comparisons: Sequence[Comparison], reference: str) -> str:
@@ -41,6 +43,8 @@ def sentence(comparisons: Sequence[Comparison], reference: str) -> str:
         same_nans = all(np.array_equal(bits.bits_of(each.got), bits.bits_of(each.want)) for each in comparisons)
         return f"{some('matches', 'match')} {reference}{' bit for bit' if same_nans else ', with any NaN for a NaN'}."
     differ = f"{some('differs', 'differ')} from {reference}"
+    if any(each.is_admitted for each in comparisons):
+        return f"{differ}, and your accept function admits the result."
     if verdict == Verdict.CLOSE:
         return f"{differ}{_worst_ulps(comparisons)}, inside the error bound."
     if verdict == Verdict.PERMITTED:
@@ -54,7 +58,7 @@ def sentence(comparisons: Sequence[Comparison], reference: str) -> str:
 
 
 def _size(comparisons: Sequence[Comparison]) -> str:
-    """So that a rounding does not read like a stride bug."""
+    """Say how large the error is, so that a rounding does not read like a stride bug."""
     sizes = [size for each in comparisons if (size := each.error_size) and 0 < size.honest < size.actual]
     if not sizes:
         return ""
@@ -74,6 +78,32 @@ def _worst_ulps(comparisons: Sequence[Comparison]) -> str:
             return ""
         worst = max(worst, int(bits.ulps(got, want).max(initial=0)))
     return f" by at most {worst:,} ULP" if worst else " in the sign of zero"
+
+
+def weaknesses(comparisons: Sequence[Comparison], case: Case | None) -> list[str]:
+    """Say why a pass says little."""
+    found = []
+    if all(each.zeros_would_pass for each in comparisons):
+        found.append("A kernel that only wrote zeros would pass too, so this case says little.")
+    if all(map(is_all_nan, (each.want for each in comparisons))):
+        found.append("Every element of the answer is NaN, so this case says little about the arithmetic.")
+    return found + (list(_tame_inputs(case)) if case and not case.subject.is_hardened else [])
+
+
+def is_all_nan(array: Array) -> bool:
+    return array.size > 1 and bool(bits.is_nan(array).all())
+
+
+def _tame_inputs(case: Case) -> Iterator[str]:
+    """Words that hold packed codes or flags need all their bits tried, and the default integers are small."""
+    for position, x in enumerate(case.inputs):
+        if x.dtype != np.uint32 or x.size < _FEWEST_DATA_ELEMENTS or case.node.formals[position].holds_indices:
+            continue
+        used = int(np.bitwise_or.reduce(x, None)).bit_length()
+        lacks = [f"uses only the low {used} of its 32 bits"] * (used < 32) + ["holds no zero"] * bool(x.all())
+        if lacks:
+            name = "The input" if len(case.inputs) == 1 else f"Input {position}"
+            yield f'{name} {" and ".join(lacks)}, so this case says little about other words. Try pattern="bits".'
 
 
 def causes(found: Sequence[Cause]) -> str:
@@ -98,8 +128,10 @@ def python_line(case: Case, adapter: Adapter | None) -> str:
     elif sum(array.size for array in case.inputs) <= _MOST_ELEMENTS_IN_A_LINE:
         arguments = [_literal(str(case.without_users_code()))]
         keywords = {role.keyword: role for role in (case.subject, case.reference) if role.is_users_code}
+        keywords |= {"accept": case.criterion.accept} if case.criterion.accept else {}
     else:
         return ""
+    keywords = {name: x for name, x in keywords.items() if name != "accept" or case.subject.judged_by.get(name) != x}
     if adapter and adapter != adapters.choose():
         keywords["adapter"] = adapter.name
     arguments += [f"{name}={_literal(value)}" for name, value in keywords.items()]

@@ -1,6 +1,7 @@
 """A user's edits to the library's shaders, which follow the shader when a change of shape renders it anew."""
 
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -31,6 +32,8 @@ class Edit:
 
     def applied_to(self, source: str) -> str | None:
         """A three-way merge by lines. None if the lines that the edit changes, or those beside them, are not there."""
+        if source != self.original and _without_names(source) == _without_names(self.original):
+            return self.edited  # Another release wrote the same shader in other words.
         texts = [text.split("\n") for text in (self.original, self.edited, source)]
         # The library patches characters, so each line becomes one. It keeps the lowest codes for itself.
         letters = {line: chr(at) for at, line in enumerate(dict.fromkeys(x for text in texts for x in text), 0x10000)}
@@ -45,8 +48,15 @@ class Edit:
         return "\n".join(map(lines.__getitem__, merged)) if all(applied) else None
 
 
+def _without_names(source: str) -> list[str]:
+    """Give a shader's tokens, without its comments and the names that it declares."""
+    code = re.sub("//.*", "", source)
+    declared = {a or b for a, b in re.findall(r"\b(?:let|var(?:<[^>]*>)?|const|fn|alias|struct) (\w+)|(\w+):", code)}
+    return ["" if token in declared else token for token in re.findall(r"\w+|\S", code)]
+
+
 def keys_of(passes: Sequence[Pass]) -> list[tuple[str, int]]:
-    """For each pass, the template and the occurrence by which an Edit names it."""
+    """Give each pass's template and occurrence, by which an Edit names it."""
     counts: defaultdict[tuple[str, str], Iterator[int]] = defaultdict(itertools.count)
     return [(each.name, next(counts[each.name, each.entry_point])) for each in passes]
 
@@ -69,4 +79,4 @@ class Edited(UsersWgsl):
             for at in places:
                 passes[at] = replace(passes[at], source=source)
         job = replace(launch.job, passes=passes, trusted=False)
-        return replace(launch, variant=self.name, job=job, executor=adapter.sandbox(DEFAULT_TIMEOUT))
+        return replace(launch, variant=self.name, job=job, is_users=True, executor=adapter.sandbox(DEFAULT_TIMEOUT))

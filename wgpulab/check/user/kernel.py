@@ -26,10 +26,12 @@ from ...program.shader_file import ShaderFile
 from ...runtime import adapters
 from ...runtime.executor import Adapter
 from ...wgsl import packing
+from ..judging.criterion import Criterion
 from ..launch import Launch
 from ..roles import AdapterChoice
+from . import declared
 from .binding import Binder, steps_of
-from .function_op import Function, FunctionOp, call_users, output_dtype
+from .function_op import Function, FunctionOp, call_users
 from .kernel_arguments import Defines, Text, buffer_names, seconds, shader_files
 from .kernel_launch import KernelLaunch
 from .signature import Signature
@@ -38,8 +40,6 @@ from .wgsl_subject import DEFAULT_TIMEOUT, UsersWgsl
 
 LaunchFunction: TypeAlias = Callable[..., Mapping[str, Any]]
 _HEADING = "// ======== Next shader ========\n"
-# Their inputs and outputs differ in dtype whatever the kernel is like.
-_CASTS = ("Cast", "CastLike")
 
 
 class Kernel(UsersWgsl):
@@ -98,6 +98,7 @@ class Kernel(UsersWgsl):
         self.first_source = self.source  # what an editor resets to
         self._op: Op | None = None
         self._launch: LaunchFunction | None = None
+        self.criterion = Criterion()
         self._call = ""  # to as_op or against, as Python
         for file in (each for each in self.files if each.entry_point is not None):
             with suppress(ProgramError):  # a run says what is wrong with the text
@@ -159,8 +160,13 @@ class Kernel(UsersWgsl):
         *,
         inputs: Sequence[str | None] | None = None,
         outputs: Sequence[str] | None = None,
+        accept: Callable[..., Any] | None = None,
+        precision: Any = None,
     ) -> "Kernel":
         """Say that this kernel computes an ONNX op.
+
+        It may mix `f16` and `f32` where ONNX wants one type. Each input is then rounded to its buffer's type, and each
+        output is judged in its own.
 
         Parameters:
             op: The op's name.
@@ -178,6 +184,8 @@ class Kernel(UsersWgsl):
                 another layout. A kernel that changes a buffer which is only an input is `wrong`.
             outputs: The name of the buffer for each output. By default they are the buffers that the shader writes. For
                 a kernel that works in place, name the same buffer in `inputs` and here.
+            accept: A function that admits other right answers, as in `wl.check`.
+            precision: The dtype to which the kernel narrows its operands on purpose, as in `wl.check`.
 
         Returns:
             A new Kernel. `wl.check`, `wl.run`, `wl.sweep`, `wl.bench`, `wl.race` and `wl.Explorer` take it in the place
@@ -192,7 +200,9 @@ class Kernel(UsersWgsl):
             'exact'
         """
         found = find_op(op)
-        kernel = self._with(launch, inputs, outputs, "as_op", f'"{found.key}"', {})
+        kernel = self._with(
+            launch, inputs, outputs, "as_op", f'"{found.key}"', {"accept": accept, "precision": precision}
+        )
         kernel._op = found
         return kernel
 
@@ -206,11 +216,13 @@ class Kernel(UsersWgsl):
         ulps: int | None = None,
         atol: float | None = None,
         rtol: float | None = None,
+        accept: Callable[..., Any] | None = None,
+        precision: Any = None,
     ) -> "Kernel":
         """Say that this kernel computes the same as a function of yours.
 
-        Each input and output has the dtype that its buffer declares. The result must meet the ordinary bound, with
-        your function as the textbook formula, unless you give a tolerance.
+        Each input and output has the dtype that its buffer declares. An answer that does not fit an integer output is
+        an error. Without a tolerance, the result must meet the ordinary bound, with your function as the formula.
 
         Parameters:
             function: The reference, in NumPy or PyTorch. It gets floats as float64, and its result is rounded once.
@@ -220,6 +232,8 @@ class Kernel(UsersWgsl):
             ulps: A tolerance in ULPs, the steps between neighbouring values of the dtype.
             atol: An absolute tolerance. An element passes within `atol + rtol * abs(expected)`, or within `ulps`.
             rtol: A relative tolerance.
+            accept: A function that admits other right answers, as in `wl.check`.
+            precision: The dtype to which the kernel narrows its operands on purpose, as in `wl.check`.
 
         Returns:
             A new Kernel, which goes wherever one from `as_op` does.
@@ -241,7 +255,14 @@ class Kernel(UsersWgsl):
             raise InputError(f"The reference must be a function, not {brief(function)}.", "function")
         given = {name: x for name, x in {"atol": atol, "rtol": rtol, "ulps": ulps}.items() if x is not None}
         tolerances = bounds.checked_tolerances(**given)
-        kernel = self._with(launch, inputs, outputs, "against", name_of(function), tolerances)
+        kernel = self._with(
+            launch,
+            inputs,
+            outputs,
+            "against",
+            name_of(function),
+            tolerances | {"accept": accept, "precision": precision},
+        )
         kernel._op = FunctionOp(self.name, Function(taking_arrays(function), tolerances, kernel.signature))
         return kernel
 
@@ -252,14 +273,15 @@ class Kernel(UsersWgsl):
             raise InputError(f"launch must be a function, not {brief(launch)}.", "launch")
         kernel = copy.copy(self)
         kernel.signature = Signature(self.files, buffer_names(inputs, "inputs"), buffer_names(outputs, "outputs"))
-        named = {"inputs": inputs, "outputs": outputs, **keywords}
+        kernel.criterion = Criterion.parse({name: keywords[name] for name in ("accept", "precision")})
+        named = {"inputs": inputs, "outputs": outputs, **keywords, **kernel.criterion.keywords()}
         arguments = [first, *([] if launch is None else [name_of(launch)])]
         arguments += [f"{name}={value!r}" for name, value in named.items() if value is not None]
         kernel._launch, kernel._call = launch, f".{method}({', '.join(arguments)})"
         return kernel
 
     def with_source(self, source: str) -> "Kernel":
-        """With other text in the place of `source`, and the same defines and folders."""
+        """Make a Kernel of other text, with the same defines and folders."""
         texts = source.split(f"\n{_HEADING}") if len(self._texts) > 1 else [source]
         if len(texts) != len(self._texts):
             raise InputError(f"Keep the line {_HEADING.strip()!r} between each two of the {len(self._texts)} shaders.")
@@ -275,31 +297,32 @@ class Kernel(UsersWgsl):
     def declared_dtype(self, op: Op) -> DType | None:
         schema = op.history.select()
         with suppress(ProgramError):  # the run says what is wrong
-            if len(mixed := self._precisions(op)) > 1:
-                return mixed[0]
+            if mixed := declared.widest(self.signature, op):
+                return mixed
             for name in self.signature.buffers(writable=False)[schema.operands.index(schema.principal) :][:1]:
-                declared = self.signature.declared_dtype(name)
+                dtype = self.signature.declared_dtype(name)
                 # For an ONNX op, words and pairs of them may hold any dtype, packed or split.
-                is_words = declared == dtypes.UINT32 or packing.holds_pairs(self.signature.type_of(name))
-                return None if is_words and op.is_in_onnx else declared
+                is_words = dtype == dtypes.UINT32 or packing.holds_pairs(self.signature.type_of(name))
+                return None if is_words and op.is_in_onnx else dtype
         return None
 
-    def _precisions(self, op: Op) -> list[DType]:
-        """Of the buffers to which ONNX gives one dtype, the narrowest first. A case in that one suits them all."""
-        schema = op.history.select()
-        if not op.is_in_onnx or op.key in _CASTS or not any(each.is_float for each in schema.principal.dtypes):
-            return []
-        inputs = zip(self.signature.buffers(writable=False), schema.operands, strict=False)
-        alike = [name for name, formal in inputs if formal.dtypes == schema.principal.dtypes]
-        return self.signature.float_dtypes([*alike, *self.signature.buffers(writable=True)[:1]])
+    @property
+    def judged_by(self) -> dict[str, Any]:
+        return self.criterion.keywords()
 
-    def as_declared(self, expected: Sequence[Expected], node: Node) -> list[Expected]:
-        return [
-            replace(x, value=bits.round_to(x.value, output_dtype(self.signature, at, node.inputs, x.value)))
-            if x.value.dtype == np.int64
-            else x
-            for at, x in enumerate(expected)
-        ]
+    def in_one_precision(self, op: Op, values: Sequence[Any]) -> Sequence[Any]:
+        if not (wide := declared.widest(self.signature, op)):
+            return values
+        arrays = [dtypes.from_torch(x) for x in values]
+        return [x.astype(wide.numpy) if isinstance(x, np.ndarray) and x.dtype == np.float16 else x for x in arrays]
+
+    def as_held(self, op: Op, node: Node) -> Node:
+        return declared.as_held(self.signature, op, node)
+
+    def as_declared(self, op: Op, node: Node, expected: Sequence[Expected]) -> Sequence[Expected]:
+        if op.is_in_onnx:
+            return [declared.op_output(self.signature, op, at, node.inputs, x) for at, x in enumerate(expected)]
+        return expected
 
     def arguments(self, node: Node, wanted: Sequence[Array]) -> tuple[dict[str, Any], dict[str, Array], list[str]]:
         """What `launch` gives for this node; the inputs that it does not give, by their buffers; and the outputs."""
@@ -325,22 +348,16 @@ class Kernel(UsersWgsl):
         return values, arrays, outputs[: len(wanted)]
 
     def _input(self, name: str, node: Node, position: int) -> Array:
-        """In the declared dtype, where that loses nothing: ONNX's 64-bit indices, and floats of mixed precision."""
-        x, declared = node.inputs[position], self.signature.declared_dtype(name)
-        is_index = declared == dtypes.INT32 and node.formals[position].holds_indices
+        """Give an input in its declared dtype where that loses nothing, as for ONNX's indices and for mixed floats."""
+        x, dtype = node.inputs[position], self.signature.declared_dtype(name)
+        is_index = dtype == dtypes.INT32 and node.formals[position].holds_indices
         if is_index and not packing.holds_pairs(self.signature.type_of(name)):
             return narrow if np.array_equal(narrow := x.astype(np.int32), x) else x
-        is_wider = declared and declared.is_float and dtypes.of(x).is_float and declared.bits > dtypes.of(x).bits
-        return x.astype(declared.numpy) if declared and is_wider and self._is_mixed else x
-
-    @property
-    def _is_mixed(self) -> bool:
-        return self._op is not None and len(self._precisions(self._op)) > 1
+        is_mixed = self._op and node.dtype.is_float and position in declared.mixed_inputs(self.signature, self._op)
+        return bits.round_to(x, dtype) if dtype and is_mixed else x
 
     def _output(self, name: str, want: Array, start: Tensor | None) -> Tensor:
-        dtype, declared = dtypes.of(want), self.signature.declared_dtype(name)
-        if declared and declared.is_float and dtype.is_float and declared.bits > dtype.bits and self._is_mixed:
-            dtype = declared
+        dtype = dtypes.of(want)
         if start is None:
             return Tensor(dtype, want.shape)
         if (start.dtype, start.size) != (dtype, want.size):
@@ -370,7 +387,6 @@ class Kernel(UsersWgsl):
             binder=binder,
             compile=self.compile,
             writable_inputs={name: binder.tensors[name] for name in binder.writable if name in watched},
-            result_dtypes=list(map(dtypes.of, wanted)),
         )
 
     def _launch_values(self, node: Node) -> dict[str, Any]:

@@ -7,11 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...core import dtypes
-from ...core.dtypes import Array, DType
+from ...core.dtypes import Array
 from ...core.errors import CompileError
 from ...numerics import bits
-from ...numerics.verdicts import poison_for
 from ...program import Tensor
 from ...program.job import Output
 from ...runtime.executor import Adapter
@@ -22,22 +20,16 @@ from .binding import Binder
 @dataclass(frozen=True, kw_only=True)
 class KernelLaunch(JobLaunch):
     cause_of_failure: ClassVar[str] = "input overwritten"
+    is_users: bool = True
     binder: Binder
     compile: Callable[[Adapter], None]  # raises a compile error at its place in the user's files
     writable_inputs: Mapping[str, Tensor]
-    result_dtypes: Sequence[DType]  # the op's. A kernel of mixed precision may write a wider one
-
-    def poisoned(self, poison: Sequence[Array]) -> JobLaunch:
-        return super().poisoned(list(map(_widened, poison, self.job.outputs)))
 
     def run(self) -> list[Output]:
         count, outputs = len(self.job.outputs), self._read([*self.job.outputs, *self.writable_inputs.values()])
         changes = map(_change, self.writable_inputs.items(), outputs[count:])
         failure = " ".join(filter(None, changes))
-        return [
-            replace(output, array=_narrowed(output.array, dtype), failure=failure)
-            for output, dtype in zip(outputs[:count], self.result_dtypes, strict=True)
-        ]
+        return [replace(output, failure=failure) for output in outputs[:count]]
 
     def buffers(self) -> dict[str, Array]:
         outputs = self._read([self.binder.tensors[name] for name in self.binder.declared])
@@ -67,18 +59,3 @@ def _change(named: tuple[str, Tensor], output: Output) -> str:
         f"The kernel overwrote its input {name}: {len(changed):,} of {tensor.size:,} elements changed, the first at "
         f"{changed[0].tolist()}. If it works in place, name {name} in outputs= too."
     )
-
-
-def _widened(fill: Array, tensor: Tensor) -> Array:
-    if dtypes.of(fill) == tensor.dtype:
-        return fill
-    zeros = np.zeros(tensor.shape, tensor.dtype.numpy)
-    return poison_for(zeros) if bits.bits_of(fill).any() else zeros
-
-
-def _narrowed(array: Array, dtype: DType) -> Array:
-    """Poison stays poison, so that what was never written still shows."""
-    if dtypes.of(array) == dtype:
-        return array
-    unwritten = bits.bits_of(array) == bits.bits_of(poison_for(np.zeros_like(array)))
-    return np.where(unwritten, poison_for(np.zeros(array.shape, dtype.numpy)), bits.round_to(bits.widen(array), dtype))

@@ -55,6 +55,6 @@ class Signature:
         return packing.element_dtype(self.type_of(name))
 
     def float_dtypes(self, names: Sequence[str]) -> list[DType]:
-        """Those that these buffers declare, the narrowest first."""
+        """List the float dtypes that these buffers declare, the narrowest first."""
         declared = {dtype for dtype in map(self.declared_dtype, names) if dtype and dtype.is_float}
         return sorted(declared, key=lambda dtype: dtype.bits)

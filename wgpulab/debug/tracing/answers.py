@@ -14,7 +14,7 @@ from ...simulator.machine import Thread
 # As on NVIDIA's and AMD's GPUs.
 WARP, SECTOR_BYTES, BANKS = 32, 32, 32
 _LEAST_USED = 0.66  # of the sectors fetched, for an access to count as coalesced. A misaligned run uses 4 of 5
-_TURNS_MEASURED = 64
+_ITERATIONS_MEASURED = 64
 _INDICES_LISTED = 4
 
 
@@ -62,7 +62,7 @@ class Origin(Drawable):
 
 
 def _indices_in_words(name: str, indices: Array) -> str:
-    """As a slice if they fill a box, which may have a step."""
+    """Spell some indices, as a slice if they fill a box, which may have a step."""
     axes = [np.unique(each) for each in indices.T]
     steps = [np.unique(np.diff(each)) for each in axes]
     if np.prod([len(each) for each in axes]) == len(indices) and all(len(each) <= 1 for each in steps):
@@ -77,15 +77,15 @@ def _indices_in_words(name: str, indices: Array) -> str:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Values(Drawable):
-    """A variable in one workgroup, in the simulator. A turn is one time that any of its threads passed the line.
+    """A variable in one workgroup, in the simulator. An iteration is one time that any of its threads passed the line.
 
     Attributes:
         name: The variable's name.
         workgroup: The workgroup's (x, y, z).
-        array: The values, with the shape (turns, threads) and then the variable's own shape.
-        active: Whether each thread took part in each turn. Where it did not, `array` means nothing.
-        lines: The line of each turn.
-        total: How many turns there were. Only the first few thousand are kept.
+        array: The values, with the shape (iterations, threads) and then the variable's own shape.
+        active: Whether each thread took part in each iteration. Where it did not, `array` means nothing.
+        lines: The line of each iteration.
+        total: How many iterations there were. Only the first few thousand are kept.
 
     Examples:
         >>> values = wl.trace(wl.check("Hardmax", [1.0, 5.0, 2.0], variant="naive")).values("best")
@@ -101,7 +101,7 @@ class Values(Drawable):
     total: int
 
     def of(self, thread: int) -> Array:
-        """Give the values that one thread had, turn by turn.
+        """Give the values that one thread had, for each iteration.
 
         Parameters:
             thread: The thread's `local_invocation_index`.
@@ -117,14 +117,14 @@ class Values(Drawable):
 
     @property
     def summary(self) -> str:
-        """The lines and the number of turns, in a sentence."""
+        """The lines and the number of iterations, in a sentence."""
         if not self.total:
             return f"`{self.name}`: no thread of workgroup {self.workgroup} gets there."
         lines = sorted(set(self.lines))
-        turns = "1 turn" if self.total == 1 else f"{self.total:,} turns"
+        iterations = "1 iteration" if self.total == 1 else f"{self.total:,} iterations"
         kept = f", of which the first {len(self.lines):,} are kept" if len(self.lines) < self.total else ""
         where = f"line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines))}"
-        return f"`{self.name}` at {where}, in workgroup {self.workgroup}: {turns}{kept}."
+        return f"`{self.name}` at {where}, in workgroup {self.workgroup}: {iterations}{kept}."
 
     def __repr__(self) -> str:
         idle = np.broadcast_to(~self.active.reshape(self.active.shape + (1,) * (self.array.ndim - 2)), self.array.shape)
@@ -145,7 +145,7 @@ class Access(Drawable):
         space: "storage" or "workgroup".
         verb: "reads", "writes", or for an atomic, "updates".
         width: How many bytes one thread moves.
-        addresses: Each thread's offset in bytes, or -1 if it was idle, with the shape (turns, threads).
+        addresses: Each thread's offset in bytes, or -1 if it was idle, with the shape (iterations, threads).
 
     Examples:
         >>> access = wl.trace(wl.check("Relu", shape=64, variant="naive")).accesses()[0]
@@ -167,15 +167,15 @@ class Access(Drawable):
 
     @cached_property
     def _warps(self) -> list[Array]:
-        """The distinct words that each warp touches in each of some turns."""
-        turns = self.addresses[:: -(-len(self.addresses) // _TURNS_MEASURED)]
-        starts = (row[at : at + WARP] for row in turns for at in range(0, len(row), WARP))
+        """The distinct words that each warp touches in each of some iterations."""
+        iterations = self.addresses[:: -(-len(self.addresses) // _ITERATIONS_MEASURED)]
+        starts = (row[at : at + WARP] for row in iterations for at in range(0, len(row), WARP))
         within = np.arange(0, self.width, 4)
         return [np.unique((x[x >= 0, None] + within) // 4) for x in starts if (x >= 0).any()]
 
     @cached_property
     def coalescing(self) -> float | None:
-        """For storage, the fewest sectors that could hold what the warps touch, divided by those fetched. 1 is best."""
+        """This is the share of the storage sectors fetched that the warps really need. 1 is best."""
         if self.space != "storage":
             return None
         needed = sum(-(-4 * len(words) // SECTOR_BYTES) for words in self._warps)
@@ -183,7 +183,7 @@ class Access(Drawable):
 
     @cached_property
     def bank_conflicts(self) -> int | None:
-        """For workgroup memory, how many times longer the worst warp's access takes than it needs to. 1 is best."""
+        """This is how many times longer the worst warp's workgroup access takes than it needs to. 1 is best."""
         if self.space != "workgroup":
             return None
         return max(-(-int(np.bincount(x % BANKS).max()) // -(-len(x) // BANKS)) for x in self._warps)

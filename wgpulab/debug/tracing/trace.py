@@ -21,8 +21,8 @@ from ...simulator.hazards import Hazard
 from ...simulator.lines import line_in_words, users_line
 from ...simulator.machine import Watcher
 from ...simulator.memory import Region
+from ...simulator.recorders.iterations import AccessRecorder, ValueRecorder, assigned, held_type, in_scope
 from ...simulator.recorders.lineage import LastWrite, Lineage, Write
-from ...simulator.recorders.turns import AccessRecorder, ValueRecorder, assigned, held_type, in_scope
 from ...simulator.sanitizer.examination import extent, trial
 from ...simulator.simulation import SAMPLE, Budget, Options, Simulation, Unfinished, programs_of
 from ...simulator.statements import Program
@@ -173,8 +173,8 @@ class Trace(Drawable):
         # Only through atomics can one workgroup rightly depend on another.
         is_alone = not any(name.startswith("atomic") for name in simulation.programs[write.pass_index].builtins)
         _finished(lambda: simulation.run(only=(write.pass_index, write.workgroup) if is_alone else None))
-        marks = simulation.regions[output.storage].marks
-        found = lineage.sources([] if marks is None else marks[cells])
+        taints = simulation.regions[output.storage].taints
+        found = lineage.sources([] if taints is None else taints[cells])
         offsets = {inputs[region]: _elements(each, region, inputs[region]) for region, each in found.items()}
         return {tensor: each for tensor, each in offsets.items() if each.size}
 
@@ -208,7 +208,7 @@ class Trace(Drawable):
         Parameters:
             name: The variable's name. A struct's member is named as in "point.x".
             line: The line. The value is the one after the line's statement, or on a loop's line, the one before each
-                turn. Without a line, it is recorded wherever the variable is declared or assigned.
+                iteration. Without a line, it is recorded wherever the variable is declared or assigned.
             workgroup: Which workgroup to watch, as its (x, y, z) or as a flat number.
             pass_index: Which pass to watch, counting from 0.
 
@@ -234,11 +234,11 @@ class Trace(Drawable):
         chosen = {statement: (x, _member_positions(name, held_type(x), path)) for statement, x in places}
         number = self._workgroup(workgroup, pass_index)
         self._run_for(recorder := ValueRecorder(pass_index, number, chosen), pass_index, number)
-        array, active = recorder.turns.stacked(math.prod(shader.shape))
+        array, active = recorder.iterations.stacked(math.prod(shader.shape))
         x, y, z = map(int, np.unravel_index(number, self.passes[pass_index].grid, order="F"))
-        lines = [self._users_line(pass_index, each) for each in recorder.turns.lines]
+        lines = [self._users_line(pass_index, each) for each in recorder.iterations.lines]
         shaped = array[..., 0] if array.shape[-1] == 1 else array
-        return Values(name, (x, y, z), shaped, active, lines, recorder.turns.count)
+        return Values(name, (x, y, z), shaped, active, lines, recorder.iterations.count)
 
     def accesses(self, *, workgroup: Any = 0, pass_index: int = 0) -> Accesses:
         """Record each read and write of storage and workgroup memory by one workgroup, with the threads' addresses.
@@ -256,8 +256,8 @@ class Trace(Drawable):
         self._run_for(recorder := AccessRecorder(pass_index, number), pass_index, number)
         found = Accesses()
         for each in sorted(recorder.found.values(), key=lambda each: each.line):
-            if each.turns.rows:
-                addresses, active = each.turns.stacked(threads)
+            if each.iterations.rows:
+                addresses, active = each.iterations.stacked(threads)
                 line, variable = self._users_line(pass_index, each.line), each.variable
                 mapped = np.where(active, addresses[..., 0], -1)
                 found.append(Access(line, each.text, variable.name, variable.space, each.verb, each.width, mapped))
@@ -307,7 +307,7 @@ def _position(given: Any, count: int, name: str) -> int:
 
 
 def _offset(given: Any, shape: tuple[int, ...], name: str, order: Any) -> int:
-    """From a flat offset or an index. Negative numbers count from the end."""
+    """Turn a flat offset or an index into an offset. Negative numbers count from the end."""
     sizes = shape if isinstance(given, Iterable) else (math.prod(shape),)
     with suppress(TypeError, ValueError):
         parts = list(map(operator.index, given if isinstance(given, Iterable) else [given]))

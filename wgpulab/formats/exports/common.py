@@ -13,6 +13,8 @@ from ...check.launch import Launch
 from ...check.results import wording
 from ...check.results.report import Report
 from ...core.errors import InputError, UnsupportedError
+from ...numerics.bounds import Allowance
+from ...numerics.verdicts import Verdict
 from .. import users_code
 from ..files import FORMAT_VERSION
 
@@ -26,6 +28,15 @@ def what_ran(report: Report) -> tuple[Case, Launch]:
     if report.case is None or report.launch is None:
         raise InputError("This Report compares two arrays, so there is no case to save. Use np.save for them.")
     return report.case, report.launch
+
+
+def allowances(report: Report) -> list[Allowance]:
+    """Give each output's bound as numbers. They admit a result that has passed, unless only `accept` passed it."""
+    assert report.standard
+    return [
+        expected.allowance(each.got if each.verdict <= Verdict.CLOSE and not each.is_admitted else each.want)
+        for expected, each in zip(report.standard.expected, report.comparisons, strict=True)
+    ]
 
 
 def _line(case: Case) -> str | None:
@@ -63,8 +74,15 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(python=repr, fenced=_fenced)
+    environment.filters.update(python=repr, fenced=_fenced, prose=_prose)
     return environment
+
+
+def _prose(text: str) -> str:
+    """Make text that may be an engine's or a user's stay text in Markdown, on one line."""
+    # Text between a pair of single backticks is code, and is safe as it stands.
+    special = r"(?<!`)(`[^`|]+`)(?!`)|[\\`*<>|&~]|\](?=[(\[:])|(?<![^\W_])_|^[#+=-]"
+    return re.sub(special, lambda match: match[1] or "\\" + match[0], " ".join(text.split()))
 
 
 def _fenced(text: str, language: str = "text") -> str:

@@ -18,6 +18,7 @@ _JSON_SPECIALS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 def onnx_folder(report: Report) -> Mapping[str, bytes]:
     case, _ = what_ran(report)
+    assert report.standard
     files = {CASE_FILE: json.dumps({"wgpulab": stamp_of(case)}).encode()}
     expected = case.declaration.expect(case.node)
     model, feeds = to_model(case.node, len(expected))
@@ -27,7 +28,7 @@ def onnx_folder(report: Report) -> Mapping[str, bytes]:
     for prefix, arrays in (("input", list(feeds.values())), ("output", [each.value for each in expected])):
         for number, array in enumerate(arrays):
             files[f"test_data_set_0/{prefix}_{number}.pb"] = onnx.numpy_helper.from_array(array).SerializeToString()
-    files["data.json"] = json.dumps(case.saved_tolerances()).encode()
+    files["data.json"] = json.dumps(report.standard.tolerances()).encode()
     return files
 
 

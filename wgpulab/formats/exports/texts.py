@@ -11,12 +11,11 @@ from ...check.user.kernel import Kernel
 from ...core import dtypes
 from ...core.dtypes import Array
 from ...core.errors import UnsupportedError
-from ...numerics import bounds, values
+from ...numerics import values
+from ...numerics.verdicts import Verdict
 from .. import users_code
-from .common import render, require_small, what_ran
-
-# Causes that fail a run whatever its values.
-_FAULTS = ("unwritten", "write past the end", "input overwritten")
+from .common import allowances, render, require_small, what_ran
+from .function_source import definition
 
 
 def bug_report(report: Report) -> str:
@@ -35,8 +34,13 @@ def pytest_function(report: Report) -> str:
     case, _ = what_ran(report)
     require_small(report, "A test")
     kernel = case.subject
+    accept = case.criterion.accept
+    shared = {
+        "accept": definition("accept", accept.function, _python) if accept else "",
+        "bare_line": str(case.without_users_code().on(case.inputs)),
+    }
     if not any(each.is_users_code for each in (kernel, case.reference)):
-        return render("test_library.py", report)
+        return render("test_library.py", report, **shared)
     if not isinstance(kernel, Kernel) or case.reference.is_users_code:
         own = case.reference if case.reference.is_users_code else kernel
         raise UnsupportedError(
@@ -50,25 +54,25 @@ def pytest_function(report: Report) -> str:
         arguments={name: _python(x, case.inputs) for name, x in users_code.launch_values(kernel, case).items()},
         kernel_keywords=f"name={kernel.name!r}{_keywords(made_with | {'timeout': kernel.timeout})}",
         buffer_keywords=_keywords(buffers),
-        bare_line=str(case.without_users_code().on(case.inputs)),
+        **shared,
         **({} if case.declaration.is_in_onnx else _recorded_answer(report)),
     )
 
 
 def _recorded_answer(report: Report) -> dict[str, Any]:
-    """What stands in for a user's reference function: its values, and the range around each."""
+    """Give what stands in for a user's reference function: its values, and the error model's numbers for them."""
     case, _ = what_ran(report)
-    expected = case.saved_bounds()
-    ranges = [bounds.accepted_range(each) for each in expected]
-    is_inside = all(x.agrees_with(each.got).all() for x, each in zip(expected, report.comparisons, strict=True))
-    has_fault = any(x.fails for x in report.hazards) or any(x in cause for x in _FAULTS for cause in report.causes)
-    if is_inside and not (report.ok or has_fault):
+    bounds = allowances(report)
+    pairs = zip(bounds, report.comparisons, strict=True)
+    if any(
+        each.verdict > Verdict.CLOSE and each.is_whole and x.expected().agrees_with(each.got).all() for x, each in pairs
+    ):
         raise UnsupportedError(
-            "This fails on the error of its whole output, which a test cannot judge without your function. "
+            "This fails because its error matches a known fault, which a test cannot tell without your function. "
             "Save it as .md or .html."
         )
-    arrays = {"inputs": case.inputs, "expected": [each.value for each in expected], "ranges": ranges}
-    return {"faults": _FAULTS, **{name: _python(value) for name, value in arrays.items()}}
+    made = (", ".join(map(_python, vars(each).values())) for each in bounds)
+    return {"inputs": _python(case.inputs), "allowances": list(made)}
 
 
 def _keywords(given: Mapping[str, Any]) -> str:

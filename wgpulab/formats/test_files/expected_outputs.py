@@ -56,7 +56,7 @@ def check_against_outputs(
             notes = [*notes, f"The file's values differ from wgpulab's CPU reference in {count:,} elements."]
     report = check_case(case, adapter, theirs, notes)
     if any(each.value is not ours_each.value for each, ours_each in zip(theirs, ours, strict=True)):
-        report.reference_name = "the file's values"
+        return replace(report, compared_with="the file's values")
     return report
 
 

@@ -11,7 +11,7 @@ _MANIFEST = "manifest.json"
 
 
 def onnx_names(test_file: Path) -> dict[str, str]:
-    """From the collection's names to ONNX's, as far as a manifest beside the file gives them."""
+    """Map the collection's tensor names to ONNX's, as far as a manifest beside the file gives them."""
     path = test_file.with_name(test_file.name.removesuffix("test.json") + _MANIFEST)
     if not path.is_file():
         return {}

@@ -4,6 +4,7 @@ import itertools
 from functools import partial
 from pathlib import Path
 
+from ...check.checking import compared
 from ...check.results.report import Report
 from ...core import dtypes
 from ...core.dtypes import Array
@@ -33,7 +34,7 @@ def read(folder: Path, options: Options) -> list[Test]:
 
 
 def _run(data_set: Path, options: Options) -> Report:
-    if options.criterion.bound:
+    if options.criterion.bound or options.criterion.precision:
         raise InputError("A model's stored outputs have no bound. Use --atol, --rtol or --ulps.", "bound")
     model = read_model(data_set.parent / MODEL)
     runner = Runner(Graph(model, options.opset), options.variant, options.adapter)
@@ -51,7 +52,7 @@ def _run(data_set: Path, options: Options) -> Report:
     expected = [
         bounds.tolerating(want, **limits) if dtypes.of(want).is_float else bounds.Expected(want) for want in wanted
     ]
-    return Report(list(map(verdicts.compare, outputs, expected)), adapter=options.adapter)
+    return compared(list(map(verdicts.compare, outputs, expected)), adapter=options.adapter)
 
 
 def _tensors(data_set: Path, prefix: str) -> list[Array]:

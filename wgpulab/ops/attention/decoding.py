@@ -10,7 +10,7 @@ import numpy as np
 from ...core.dtypes import INT64
 from ...core.errors import InputError
 from ...core.shapes import Shape
-from ...program import Fault, Tensor, atomic, read, u32, write
+from ...program import ErrorFlag, Tensor, atomic, read, u32, write
 from ..common.moving import Items
 from ..common.precision import attribute
 from ..common.steps import Steps
@@ -137,7 +137,7 @@ class Decoding:
     def _lengths(self, steps: Steps) -> tuple[Tensor, Tensor]:
         """Each sequence's length, and each new token's place in it."""
         lengths, places = Tensor(INT64, (self.q.batch,)), Tensor(INT64, (self.q.batch, self.q.length))
-        steps.faults.append(fault := Fault(lambda word: bad_length(self.node, word ^ 0xFFFFFFFF)))
+        steps.faults.append(fault := ErrorFlag(lambda word: bad_length(self.node, word ^ 0xFFFFFFFF)))
         bindings = {"given": read(self.given["seqlens_k"]), "bad_length": atomic(fault.flag)}
         bindings |= {"lengths": write(lengths), "places": write(places)}
         limits = {"least": 1 if self.is_prompt else max(self.q.length, 1), "most": self.total, "tokens": self.q.length}
@@ -200,7 +200,7 @@ class Decoding:
         return (steps.run("Transpose", y, perm=[0, 2, 1, 3]) if layout.length > 1 else y).reshaped(layout.shape)
 
     def _is_before(self, steps: Steps, ends: Tensor, keys: int, offset: int = 0) -> Tensor:
-        """For each key, whether its position and the offset stay below each of the `ends`."""
+        """Say for each key whether its position plus the offset is below each of the `ends`."""
         return steps.run("Less", np.arange(keys) + offset, ends)
 
     def _shut(self, steps: Steps, is_open: Tensor, bias: Tensor | None) -> Tensor:

@@ -8,30 +8,19 @@ import numpy as np
 from ...core.dtypes import FLOAT32, Array
 from ...core.errors import InputError
 from ...numerics import balls, bits
-from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
-from ..common.composing import stored
+from ...numerics.tracing import Arithmetic
+from ..common.formulas import stored
 from ..common.steps import recipe_kernels
 from ..spec.cost import multiply_adds
 from ..spec.microsoft import FLOATS, setting, signature
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Example, Sampling
-from . import decoding, fused_reference
+from . import decoding, formula
+from .rotary import rotated
 
 _CACHED_IN_EXAMPLES = 3
-
-
-def _turned(node: Node, x: Ball, positions: Array) -> Ball:
-    cosines, sines = (decoding.named(node)[name].read() for name in ("cos_cache", "sin_cache"))
-    if positions.size and not 0 <= positions.min() <= positions.max() < len(cosines):
-        raise InputError(f"A token's position is out of range for the {len(cosines)} rows of cos_cache.", "inputs")
-    cosine, sine, pairs = Ball.of(cosines[positions][:, None]), Ball.of(sines[positions][:, None]), cosines.shape[1]
-    first = np.arange(pairs) * (2 if node.attrs["rotary_interleaved"] else 1)
-    second = first + (1 if node.attrs["rotary_interleaved"] else pairs)
-    a, b, order = x[..., first], x[..., second], np.argsort(np.r_[first, second, 2 * pairs : x.shape[3]])
-    parts = [a * cosine - b * sine, a * sine + b * cosine, x[..., 2 * pairs :]]
-    return stored(balls.joined(lambda each: np.concatenate(each, 3)[..., order], parts), node.dtype)
 
 
 def _reference(node: Node) -> Sequence[Expected]:
@@ -41,10 +30,8 @@ def _reference(node: Node) -> Sequence[Expected]:
     if len(qkv) == 1:
         size = qkv[0].shape[2] // (heads + 2 * shared)
         qkv = np.split(qkv[0], [heads * size, (heads + shared) * size], 2)
-    q, k, v = (
-        fused_reference.by_head(Ball.of(x), count) for x, count in zip(qkv, (heads, shared, shared), strict=True)
-    )
-    (batch, _, tokens, size), new = q.shape, k.shape[2]
+    qkv = list(map(formula.by_head, qkv, (heads, shared, shared)))
+    (batch, _, tokens, size), new = qkv[0].shape, qkv[1].shape[2]
     capacity, lengths = given["past_key"].shape[2] if "past_key" in given else 0, given["seqlens_k"].reshape(-1) + 1
 
     # A first prompt has no past, and is padded at its end. Later tokens are each sequence's last.
@@ -55,43 +42,61 @@ def _reference(node: Node) -> Sequence[Expected]:
         raise decoding.bad_length(node, int(at))
     places = starts[:, None] + np.arange(tokens)
 
-    if "q_norm_weight" in given:
-        q, k = (
-            stored(x / ((x * x).sum(3, True) / size + decoding.epsilon(node, side)).sqrt() * weight, node.dtype)
-            for side, x, weight in (("q", q, given["q_norm_weight"]), ("k", k, given["k_norm_weight"]))
+    positions = places
+    if "position_ids" in given:
+        positions = places + given["position_ids"].flat[0] if is_prompt else given["position_ids"]
+    if (
+        node.attrs["do_rotary"]
+        and positions.size
+        and not 0 <= positions.min() <= positions.max() < len(given["cos_cache"])
+    ):
+        raise InputError(
+            f"A token's position is out of range for the {len(given['cos_cache'])} rows of cos_cache.", "inputs"
         )
-    if node.attrs["do_rotary"]:
-        positions = places
-        if "position_ids" in given:
-            positions = places + given["position_ids"].flat[0] if is_prompt else given["position_ids"]
-        q, k = _turned(node, q, positions), _turned(node, k, positions) if new else k
 
-    def present(x: Ball, past: Array | None) -> Ball:
-        rows = x.like(np.zeros((batch, shared, max(total, capacity), size)))
-        for at, start in enumerate(kept):
-            if past is not None:
-                rows.value[at, :, :start] = past[at, :, :start]
-            rows.value[at, :, start : start + new], rows.error[at, :, start : start + new] = x.value[at], x.error[at]
-        return rows
+    def prepared(arithmetic: Arithmetic, side: str, x: Any) -> Any:
+        if "q_norm_weight" in given:
+            mean_square = (x * x).sum(3, keepdims=True) / size
+            weight = arithmetic.load(given[f"{side}_norm_weight"])
+            x = stored(x / np.sqrt(mean_square + decoding.epsilon(node, side)) * weight, node.dtype)
+        if node.attrs["do_rotary"] and x.shape[2]:
+            cosines, sines = (arithmetic.load(given[name][positions][:, None]) for name in ("cos_cache", "sin_cache"))
+            x = stored(rotated(x, cosines, sines, node.attrs["rotary_interleaved"]), node.dtype)
+        return x
 
-    k, v = present(k, given.get("past_key")), present(v, given.get("past_value"))
-    caches = [fused_reference.cache(each, node.dtype) for each in (k, v)[: node.output_count - 1]]
-    keys, ends = np.arange(k.shape[2]), lengths[:, None, None, None]
-    is_open = keys < ends
+    # Each place of the cache takes its row from the past, from the new tokens, or from a row of zeros after those.
+    keys, starts = np.arange(max(total, capacity)), kept[:, None]
+    sources = np.where(keys < starts, keys, np.where(keys < starts + new, keys - starts + capacity, -1))
+
+    def present(arithmetic: Arithmetic, x: Any, name: str) -> Any:
+        past, zeros = [arithmetic.load(given[name])] if name in given else [], np.zeros((batch, shared, 1, size))
+        return np.take_along_axis(np.concatenate([*past, x, zeros], 2), sources[:, None, :, None], 2)
+
+    def operands(arithmetic: Arithmetic) -> list[Any]:
+        q, k, v = map(arithmetic.load, qkv)
+        k = present(arithmetic, prepared(arithmetic, "k", k), "past_key")
+        return [prepared(arithmetic, "q", q), k, present(arithmetic, v, "past_value")]
+
+    is_open = keys < lengths[:, None, None, None]
     if node.attrs["causal"]:
         behind, window = places[:, None, :, None] - keys, node.attrs["local_window_size"]
         is_open = is_open & (behind >= 0) & ((behind < window) | (window <= 0))
     biases = []
     if "attention_bias" in given:
         biases.append(np.pad(given["attention_bias"][..., :total], [(0, 0)] * 3 + [(0, len(keys) - total)]))
-    if "head_sink" in given or node.attrs["smooth_softmax"] == 1:
-        # One more logit, whose value is zero.
+    has_sink = "head_sink" in given or node.attrs["smooth_softmax"] == 1
+    if has_sink:  # It is one more logit, whose value is zero.
         last = [(0, 0)] * 3 + [(0, 1)]
-        k, v = (x.moved(lambda each: np.pad(each, [(0, 0), (0, 0), (0, 1), (0, 0)])) for x in (k, v))
-        sinks = bits.widen(given.get("head_sink", np.zeros(heads))).reshape(1, heads, 1, 1)
+        sinks = given.get("head_sink", np.zeros(heads)).astype(np.float64).reshape(1, heads, 1, 1)
         biases = [*(np.pad(each, last) for each in biases), np.where(np.arange(len(keys) + 1) < len(keys), 0, sinks)]
         is_open = np.pad(is_open, last, constant_values=True)
-    return [fused_reference.attend(node, q, k, v, is_open, biases), *caches]
+
+    def with_sink(arithmetic: Arithmetic) -> list[Any]:
+        q, *cached = operands(arithmetic)
+        return [q, *(np.pad(x, [(0, 0), (0, 0), (0, 1), (0, 0)]) for x in cached)]
+
+    y = formula.expect_fused(node, with_sink if has_sink else operands, lambda *sizes: (is_open, biases))
+    return [y, *balls.expect(lambda each: operands(each)[1:], FLOAT32, [node.dtype] * (node.output_count - 1))]
 
 
 def _sample(sampling: Sampling) -> Sequence[Array | None]:

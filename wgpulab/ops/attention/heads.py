@@ -40,7 +40,7 @@ class Heads:
 
     @property
     def view(self) -> View:
-        """As batch x heads x tokens x size."""
+        """This views the tensor as batch x heads x tokens x size."""
         if not self.packed:
             return View.contiguous(self.unpacked)
         width = self.heads * self.size

@@ -17,7 +17,7 @@ from .problem import Attention
 
 _LARGEST_HEAD = 256
 _LARGEST_FACTOR = 2**20
-_MOST_SOFTWARE_TOKENS = 4096  # Mesa 22 ends an invocation's loops after 65,535 turns
+_MOST_SOFTWARE_TOKENS = 4096  # Mesa 22 ends an invocation's loops after 65,535 iterations
 _FEW_ROWS, _BLOCK_ROWS = 16, 8
 # The second pass usually has nothing to do, and every workgroup costs time even so.
 _IDLE_WORKGROUPS = 512
@@ -26,24 +26,24 @@ _IDLE_WORKGROUPS = 512
 class _FirstPass(NamedTuple):
     template: str
     tiles: int  # of each head's rows
-    chunks: int  # of its keys
-    in_chunks: bool  # it leaves parts to merge, and not the result
+    splits: int  # of its keys
+    is_split: bool  # it leaves parts to merge, and not the result
     options: Mapping[str, Hashable]
     reads_words: bool = False  # eight float16 in each access, which it does not decode
 
 
 def _in_tiles(problem: Attention, capabilities: Capabilities) -> _FirstPass:
     chosen = tiling.choose_tiling(problem, capabilities)
-    chunks = tiling.chunks(problem, chosen.tile_rows, chosen.threads, capabilities)
+    splits = tiling.splits(problem, chosen.tile_rows, chosen.threads, capabilities)
     options = {"tiling": chosen, "unrolled": not capabilities.software}
-    return _FirstPass("tiles", ceil_div(problem.rows, chosen.tile_rows), chunks, chunks > 1, options)
+    return _FirstPass("tiles", ceil_div(problem.rows, chosen.tile_rows), splits, splits > 1, options)
 
 
 def _on_tensor_cores(problem: Attention, capabilities: Capabilities) -> _FirstPass:
     chosen = fragments.choose_tiling(problem, capabilities)
     tiles = ceil_div(problem.rows, chosen.tile_rows)
-    chunks = tiling.chunks(problem, chosen.tile_rows, chosen.threads, capabilities)
-    return _FirstPass("tensor_cores", tiles, chunks, chunks > 1, {"tiling": chosen}, reads_words=True)
+    splits = tiling.splits(problem, chosen.tile_rows, chosen.threads, capabilities)
+    return _FirstPass("tensor_cores", tiles, splits, splits > 1, {"tiling": chosen}, reads_words=True)
 
 
 def _columns(problem: Attention) -> int:
@@ -53,7 +53,7 @@ def _columns(problem: Attention) -> int:
 def _split_keys(problem: Attention, capabilities: Capabilities) -> _FirstPass:
     is_narrow = problem.node.tensors[1].dtype.bits == 16
     lanes, workgroup = capabilities.knob("lanes", 4 if is_narrow else 8), capabilities.knob("workgroup", WORKGROUP)
-    # For each row, every thread shares a quad, and every team of lanes a quad and two floats.
+    # For each row, every thread shares a vec4, and every team of lanes a vec4 and two floats.
     fitting = capabilities.workgroup_bytes // (16 * workgroup + 24 * workgroup // lanes)
     tiles = ceil_div(problem.rows, min(_BLOCK_ROWS, lanes, fitting))
     columns = max(_columns(problem), lanes)
@@ -68,7 +68,7 @@ def _split_keys(problem: Attention, capabilities: Capabilities) -> _FirstPass:
 
 
 def _parts_size(problem: Attention, first: _FirstPass) -> int:
-    return problem.key_heads * problem.rows * first.chunks * (problem.v.size + 4) if first.in_chunks else 0
+    return problem.key_heads * problem.rows * first.splits * (problem.v.size + 4) if first.is_split else 0
 
 
 def _as_words(binding: Binding) -> Binding:
@@ -90,26 +90,26 @@ def _build_fused(planner: _Planner, problem: Attention, capabilities: Capabiliti
     y, parts = Tensor(node.dtype, problem.y.shape), Tensor(FLOAT32, (_parts_size(problem, first),))
     result = {"y": write(y, 4, problem.y.view)}
 
-    sizes = {"key_heads": problem.key_heads, "rows": problem.rows, "tiles": first.tiles, "chunks": first.chunks}
+    sizes = {"key_heads": problem.key_heads, "rows": problem.rows, "tiles": first.tiles, "splits": first.splits}
     uniforms = masks.uniforms | {name: u32(size) for name, size in sizes.items()}
     options = masks.options | {
         "types": tuple((name, x.dtype) for name, x in zip("qkv", node.tensors, strict=False)),
-        "key_quads": problem.q.size // 4,
-        "value_quads": problem.v.size // 4,
-        "in_chunks": first.in_chunks,
+        "key_vec4s": problem.q.size // 4,
+        "value_vec4s": problem.v.size // 4,
+        "is_split": first.is_split,
         "in_pieces": False,
     }
     words = {name: _as_words(each) for name, each in operands.items() if first.reads_words}
     operands |= masks.bindings
-    bindings = operands | words | {"seen": atomic(seen)} | ({"parts": write(parts, 4)} if first.in_chunks else result)
-    template, workgroups = f"attention/fused/{first.template}.wgsl", problem.key_heads * first.tiles * first.chunks
+    bindings = operands | words | {"seen": atomic(seen)} | ({"parts": write(parts, 4)} if first.is_split else result)
+    template, workgroups = f"attention/fused/{first.template}.wgsl", problem.key_heads * first.tiles * first.splits
     steps.add(Dispatch(template, workgroups, bindings, uniforms, FLOAT32, {**options, **first.options}))
 
-    bindings = operands | {"seen": read(seen)} | result | ({"parts": read(parts, 4)} if first.in_chunks else {})
+    bindings = operands | {"seen": read(seen)} | result | ({"parts": read(parts, 4)} if first.is_split else {})
     queries = problem.key_heads * problem.rows
-    workgroups = queries if first.in_chunks or capabilities.software else min(queries, _IDLE_WORKGROUPS)
-    # A team for each four chunks.
-    threads = min(max(_columns(problem) * power_of_two_above(ceil_div(first.chunks, 4)), 64), WORKGROUP)
+    workgroups = queries if first.is_split or capabilities.software else min(queries, _IDLE_WORKGROUPS)
+    # A team for each four splits.
+    threads = min(max(_columns(problem) * power_of_two_above(ceil_div(first.splits, 4)), 64), WORKGROUP)
     options |= {"workgroup": threads, "columns": _columns(problem)}
     steps.add(Dispatch("attention/fused/finish.wgsl", workgroups, bindings, uniforms, FLOAT32, options))
     return steps.plan([y, *present][: node.output_count])
@@ -135,7 +135,7 @@ def _cannot_fuse(problem: Attention, capabilities: Capabilities) -> str | None:
 
 def _too_many_parts(problem: Attention, first: _FirstPass, capabilities: Capabilities) -> str | None:
     is_too_large = 4 * _parts_size(problem, first) > capabilities.largest_binding
-    return "what its chunks leave would not fit one buffer" if is_too_large else None
+    return "what its splits leave would not fit one buffer" if is_too_large else None
 
 
 def _tiles_refusal(problem: Attention, capabilities: Capabilities) -> str | None:
@@ -192,7 +192,7 @@ KERNELS = Kernels[Attention](
         ),
         Variant(
             "split_keys",
-            "Each workgroup takes a chunk of the keys, and a second pass merges them. For decoding.",
+            "Each workgroup takes a split of the keys, and a second pass merges them. For decoding.",
             partial(_build_fused, _split_keys),
             _split_refusal,
             {"workgroup": (64, 128, 256), "lanes": (4, 8, 16), "batch": (1, 2, 4, 8)},

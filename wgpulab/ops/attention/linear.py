@@ -1,15 +1,17 @@
 """LinearAttention: the op, and its reference."""
 
-import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial, singledispatch
+from typing import Any
 
 import numpy as np
 
-from ...core.dtypes import FLOAT32, Array
+from ...core.dtypes import FLOAT32, FLOAT64, Array
 from ...numerics import balls, bits, bounds
-from ...numerics.balls import Ball, Collector
+from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Arithmetic
 from ..common.precision import attribute
 from ..common.steps import recipe_kernels
 from ..spec import slabs
@@ -21,90 +23,109 @@ from .recurrence import RULES, Recurrence, Sizes
 _SMALLEST_GATE = 2.0**-149
 
 
-def _exact(values: Array) -> Ball:
-    """In long double, as a state that grows with every token soon leaves float64's range."""
-    wide = bits.widen(values).astype(np.longdouble)
-    return Ball(wide, np.zeros_like(wide), bounds.unit_roundoff(FLOAT32))
+def _by_head(arithmetic: Arithmetic, x: Array, tile: slabs.Tile, heads: int, repeats: int = 1) -> Any:
+    """Load some batches and tokens of an input, as tokens x batch x heads x size."""
+    split = x.reshape(*x.shape[:2], heads, x.shape[2] // heads)[tile]
+    return arithmetic.load(np.repeat(split, repeats, 2).swapaxes(0, 1))
 
 
-def _by_head(node: Node, position: int, tile: slabs.Tile, heads: int, repeats: int = 1) -> Ball:
-    """Some batches and tokens of an input, as tokens x batch x heads x size."""
-    values = node.optional_input(position)
-    assert values is not None
-    split = values.reshape(*values.shape[:2], heads, values.shape[2] // heads)[tile]
-    return _exact(np.repeat(split, repeats, 2).swapaxes(0, 1))
+@singledispatch
+def _gate(decay: Any) -> Any:
+    return np.exp(decay)
 
 
-def _gate(decay: Ball) -> Ball:
+@_gate.register
+def _(decay: Ball) -> Ball:
     """e^decay is held in float32, so it may be 0 or infinite."""
     value = np.exp(decay.value)
     held = bits.round_to(value, FLOAT32)
     return decay.rounded(np.where(np.isfinite(held) & (held != 0), value, held), _SMALLEST_GATE, 8)
 
 
+def _written(state: Any, gate: Any, key: Any, value: Any, beta: Any) -> Any:
+    """Give the state after one token. `key` is a column and `value` a row."""
+    state = state * gate
+    if beta is not None:
+        value = beta * (value - key.swapaxes(-1, -2) @ state)
+    return state + key * value
+
+
 def _length(values: Array) -> Array:
     return np.asarray(np.sqrt(np.square(values).sum(-2, keepdims=True)))
 
 
-def _written(state: Ball, key: Ball, value: Ball, beta: Ball | None) -> Ball:
-    """The state after one token. `key` is a column and `value` a row."""
-    if beta is not None:
-        value = beta * (value - key.moved(lambda each: each.swapaxes(-1, -2)) @ state)
-    return state + key * value
+@singledispatch
+def _advanced(state: Any, drift: Any, *token: Any) -> tuple[Any, Any]:
+    return _written(state, *token), drift
 
 
-def _advance(node: Node, tile: slabs.Tile, start: Ball, drift: Array) -> tuple[Ball, Array]:
-    """The state after each of a tile's tokens, and the bound on the length of each column's error after the last."""
-    key_heads, heads = node.attrs["kv_num_heads"], start.shape[1]
-    k, v = _by_head(node, 1, tile, key_heads, heads // key_heads), _by_head(node, 2, tile, heads)
-    gates = _gate(_by_head(node, 4, tile, heads)) if node.optional_tensor(4) else None
-    betas = _by_head(node, 5, tile, rates.shape[2]) if (rates := node.optional_tensor(5)) else None
-    states = [start]
-    for t in range(k.shape[0]):
-        state, key, value, beta = states[-1], k[t, ..., None], v[t, :, :, None], betas and betas[t, ..., None]
-        gate = gates[t, ..., None] if gates else state.like(np.ones((1, 1)))
-        bounded = _written(state * gate, key, value, beta)
-        if beta:
-            # Element by element, the bound would grow geometrically. But the delta rule stretches a column's
-            # error, as a vector, by no more than the norm of I - beta k k^T, which is 1 in any sane model.
-            fresh = _written(replace(state, error=np.zeros_like(state.error)) * gate, key, value, beta).error
-            stretch = np.maximum(np.abs(1 - beta.value * np.square(_length(key.value))), 1)
-            drift = drift * stretch * (gate.value + gate.error).max(-2, keepdims=True) + _length(fresh)
-            bounded = replace(bounded, error=np.fmin(bounded.error, drift))
-        states.append(bounded)
-    return balls.joined(np.stack, states[1:]), drift
+@_advanced.register
+def _(state: Ball, drift: Any, gate: Any, key: Ball, value: Ball, beta: Any) -> tuple[Ball, Any]:
+    """`drift` bounds the length of each column's error.
+
+    Element by element, the bound would grow geometrically. But the delta rule stretches a column's error, as a
+    vector, by no more than the norm of I - beta k k^T, which is 1 in any sane model.
+    """
+    bounded = _written(state, gate, key, value, beta)
+    if beta is None:
+        return bounded, drift
+    fresh = _written(replace(state, error=np.zeros_like(state.error)), gate, key, value, beta).error
+    stretch = np.maximum(np.abs(1 - beta.value * np.square(_length(key.value))), 1)
+    drift = drift * stretch * (gate.value + gate.error).max(-2, keepdims=True) + _length(fresh)
+    return replace(bounded, error=np.fmin(bounded.error, drift)), drift
+
+
+class _LongWorstCase(balls.WorstCase):
+    """A state that grows with every token soon leaves float64's range, so this works in long double."""
+
+    def load(self, x: Array) -> Ball:
+        return replace(Ball.of(x, FLOAT64), roundoff=bounds.unit_roundoff(self.working))
 
 
 def _reference(node: Node) -> Sequence[Expected]:
-    (batch, length, width), past = node.inputs[0].shape, node.optional_input(3)
-    query_heads, key_heads = node.attrs["q_num_heads"], node.attrs["kv_num_heads"]
+    queries, keys, values, past, decays, rates = map(node.optional_input, range(6))
+    assert queries is not None and keys is not None and values is not None
+    (batch, length, width), query_heads, key_heads = (
+        queries.shape,
+        node.attrs["q_num_heads"],
+        node.attrs["kv_num_heads"],
+    )
     heads, group = node.attrs.get("v_num_heads") or key_heads, query_heads // key_heads
-    key_size, value_size = width // query_heads, node.inputs[2].shape[2] // heads
-    state_shape = heads, key_size, value_size
+    key_size, value_size = width // query_heads, values.shape[2] // heads
+    state_shape, per_token = (heads, key_size, value_size), heads * key_size * value_size + width
     stored = node.tensors[3].dtype if past is not None else node.dtype
-    y, last = Collector((batch, length, heads, group, value_size), node.dtype), Collector((batch, *state_shape), stored)
-    traced = Collector((batch, length * (node.output_count > 2), *state_shape), stored)
 
-    per_token = math.prod(state_shape) + width
-    for rows in slabs.parts(batch, batch * per_token):
-        count = rows.stop - rows.start
-        state = _exact(np.zeros((count, *state_shape)) if past is None else past[rows])
-        drift = _length(state.error)
-        for tokens in slabs.parts(length, length * count * per_token):
-            states, drift = _advance(node, (rows, tokens), state, drift)
-            q = _by_head(node, 0, (rows, tokens), query_heads, heads // key_heads)
-            queries = q.moved(lambda each: each.reshape(*each.shape[:2], heads, group, key_size))
-            y[rows, tokens] = _batch_first((queries @ states) * (attribute(node, "scale") or key_size**-0.5))
-            if node.output_count > 2:
-                traced[rows, tokens] = _batch_first(states)
-            state = states[-1]
-        last[rows] = state
-    packed = y.expected(lambda each: each.reshape(batch, length, heads * group * value_size))
-    return [packed, last.expected(), traced.expected()][: node.output_count]
+    def formula(arithmetic: Arithmetic) -> list[Any]:
+        y = arithmetic.zeros((batch, length, heads, group, value_size), node.dtype)
+        last = arithmetic.zeros((batch, *state_shape), stored)
+        every = arithmetic.zeros((batch, length * (node.output_count > 2), *state_shape), stored)
+        for rows in slabs.parts(batch, batch * per_token):
+            count, drift = rows.stop - rows.start, 0
+            state = arithmetic.hold(np.zeros((count, *state_shape))) if past is None else arithmetic.load(past[rows])
+            for tokens in slabs.parts(length, length * count * per_token):
+                load = partial(_by_head, arithmetic, tile=(rows, tokens))
+                q, k = (
+                    load(x, heads=n, repeats=heads // key_heads) for x, n in ((queries, query_heads), (keys, key_heads))
+                )
+                v, states = load(values, heads=heads), []
+                gates = None if decays is None else _gate(load(decays, heads=heads))
+                betas = None if rates is None else load(rates, heads=rates.shape[2])
+                for t in range(k.shape[0]):
+                    gate = arithmetic.hold(np.ones((1, 1))) if gates is None else gates[t, ..., None]
+                    beta = None if betas is None else betas[t, ..., None]
+                    state, drift = _advanced(state, drift, gate, k[t, ..., None], v[t, :, :, None], beta)
+                    states.append(state)
+                stacked = np.stack(states)
+                read = q.reshape(*q.shape[:2], heads, group, key_size) @ stacked
+                y[rows, tokens] = (read * (attribute(node, "scale") or key_size**-0.5)).swapaxes(0, 1)
+                if node.output_count > 2:
+                    every[rows, tokens] = stacked.swapaxes(0, 1)
+            last[rows] = state
+        return [y, last, every]
 
-
-def _batch_first(by_token: Ball) -> Ball:
-    return by_token.moved(lambda each: each.swapaxes(0, 1))
+    outputs = zip(formula(_LongWorstCase(FLOAT32))[: node.output_count], (node.dtype, stored, stored), strict=False)
+    y, *others = (balls.with_formula(each.expected(dtype), formula, at) for at, (each, dtype) in enumerate(outputs))
+    return [bounds.rearranged(y, lambda each: each.reshape(batch, length, heads * group * value_size)), *others]
 
 
 def _sample(sampling: Sampling) -> Sequence[Array | None]:
@@ -142,7 +163,6 @@ OP = Op(
     _reference,
     _sample,
     bound="recurrence",
-    longest_sum=lambda node: max(node.tensors[0].shape[1:]),
     nan_rule="A NaN stays in the columns of the state that it reaches, and inf × 0 is NaN.",
     example_shape="2x5x4",
     example_attrs=lambda example: {"q_num_heads": 1, "kv_num_heads": 1},

@@ -1,5 +1,6 @@
 """ONNX Runtime's MultiHeadAttention, and its Attention, which projects its input first. Both run on ONNX's."""
 
+import itertools
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
@@ -11,12 +12,12 @@ from ...core.dtypes import FLOAT32, Array
 from ...core.errors import InputError, UnsupportedError
 from ...core.shapes import Shape
 from ...numerics import balls, bits
-from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
-from ...numerics.stepwise import Arithmetic
+from ...numerics.tracing import Arithmetic
 from ...program import Tensor
-from ..common.composing import add_in_order, require_shape, stored, sum_in_order
+from ..common.composing import add_in_order, require_shape
 from ..common.copy import copy
+from ..common.formulas import stored, sum_in_order
 from ..common.precision import attribute, cast
 from ..common.steps import COMPOSITE, Recipe, Steps
 from ..spec.cost import multiply_adds
@@ -24,7 +25,7 @@ from ..spec.microsoft import refuse, setting, signature
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Example, Sampling
-from . import fused_reference
+from . import formula
 from .heads import Heads
 
 _MASK, _BIAS = {"MultiHeadAttention": 4, "Attention": 3}, 5  # the positions of the mask, and of attention_bias
@@ -79,10 +80,8 @@ def _is_causal(node: Node, queries: int) -> bool:
     return node.flag("unidirectional") and queries > 1
 
 
-def _expect(
-    node: Node, q: Ball, k: Ball, v: Ball, past: int, project: fused_reference.Projection | None = None
-) -> Expected:
-    (batch, _, tokens, _), keys = q.shape, np.arange(k.shape[2])
+def _masks(node: Node, past: int, tokens: int, length: int) -> tuple[Array, list[Array]]:
+    batch, keys = node.tensors[0].shape[0], np.arange(length)
     mask, bias = node.optional_input(_MASK[node.op]), node.optional_input(_BIAS)
     biases = [] if bias is None else [bias]
     if mask is not None:
@@ -92,11 +91,11 @@ def _expect(
         rows = mask[:, None, None] if mask.ndim == 2 else mask[:, None]
         biases.append(np.where(rows > 0, 0, attribute(node, "mask_filter_value")))
     is_open = keys <= np.arange(tokens)[:, None] + past if _is_causal(node, tokens) else np.asarray(True)
-    return fused_reference.attend(node, q, k, v, is_open, biases, project)
+    return is_open, biases
 
 
 def _layouts(node: Node) -> list[Heads]:
-    """Those of MultiHeadAttention's Q, K and V, however they are packed."""
+    """Find the layouts of MultiHeadAttention's Q, K and V, however they are packed."""
     heads, given = node.attrs["num_heads"], [each.shape for each in node.operands[:3] if each]
     shapes: list[Shape] = []
     for shape, parts in zip(given, {1: [3], 2: [1, 2], 3: [1, 1, 1]}[len(given)], strict=True):
@@ -138,19 +137,27 @@ def _lower_multi_head(node: Node) -> Recipe:
 def _multi_head_reference(node: Node) -> Sequence[Expected]:
     given = [x for at in range(3) if (x := node.optional_input(at)) is not None]
     qkv = [part for x in given for part in (np.moveaxis(x, 3, 0) if x.ndim == 5 else [x])]
-    bias, start, by_head = node.optional_input(3), 0, []
-    for x, layout in zip(qkv, _layouts(node), strict=True):
-        end = start + layout.heads * layout.size
-        terms = [x.reshape(layout.shape), *([bias[start:end]] if bias is not None and layout.packed else [])]
-        total, start = sum_in_order(terms), end
-        by_head.append(fused_reference.by_head(total, layout.heads) if layout.packed else total)
-    k, v = (fused_reference.after(node.optional_input(at), x) for at, x in zip((6, 7), by_head[1:], strict=True))
-    y = _expect(node, by_head[0], k, v, k.shape[2] - by_head[1].shape[2])
-    return [y, *(fused_reference.cache(each, node.dtype) for each in (k, v)[: node.output_count - 1])]
+    bias, layouts, past = node.optional_input(3), _layouts(node), [None, *map(node.optional_input, (6, 7))]
+
+    def operands(arithmetic: Arithmetic) -> list[Any]:
+        start, found = 0, []
+        for x, layout, before in zip(qkv, layouts, past, strict=True):
+            end = start + layout.heads * layout.size
+            terms = [x.reshape(layout.shape), *([bias[start:end]] if bias is not None and layout.packed else [])]
+            total, start = sum_in_order(arithmetic, terms), end
+            found.append(_after(arithmetic, before, formula.by_head(total, layout.heads) if layout.packed else total))
+        return found
+
+    y = formula.expect_fused(node, operands, partial(_masks, node, 0 if past[1] is None else past[1].shape[2]))
+    return [y, *balls.expect(lambda each: operands(each)[1:], FLOAT32, [node.dtype] * (node.output_count - 1))]
+
+
+def _after(arithmetic: Arithmetic, past: Array | None, new: Any) -> Any:
+    return new if past is None else np.concatenate([arithmetic.load(past), new], 2)
 
 
 def _widths(attrs: Mapping[str, Any], columns: int) -> list[int]:
-    """Those of Attention's Q, K and V."""
+    """Find the widths of Attention's Q, K and V."""
     widths, heads = list(attrs["qkv_hidden_sizes"] or [columns // 3] * 3), attrs["num_heads"]
     if len(widths) != 3 or widths[0] != widths[1] or sum(widths) != columns or min(widths) < 0:
         raise InputError(f"The {columns} columns of weights do not split into Q, K and V as {widths}.", "shape")
@@ -194,25 +201,17 @@ def _projecting_reference(node: Node) -> Sequence[Expected]:
     (x, weights), bias, past = node.inputs[:2], node.optional_input(2), node.optional_input(4)
     if bias is not None:  # as one more term, wherever in the sum a kernel adds it
         x, weights = np.concatenate([x, np.ones((*x.shape[:2], 1), x.dtype)], 2), np.vstack([weights, bias])
-    projected, ends = stored(Ball.of(x) @ Ball.of(weights), FLOAT32), np.cumsum(_widths(node.attrs, weights.shape[1]))
-    q, k, v = (
-        fused_reference.by_head(projected[..., start:end], node.attrs["num_heads"])
-        for start, end in zip([0, *ends], ends, strict=False)
-    )
-    if past is not None:
-        k, v = fused_reference.after(past[0], k), fused_reference.after(past[1], v)
+    ends = [0, *np.cumsum(_widths(node.attrs, weights.shape[1]))]
 
-    def project(arithmetic: Arithmetic) -> list[Array]:
-        parts = np.split(arithmetic.load(x) @ arithmetic.load(weights), ends[:2], 2)
-        own = [each.reshape(*x.shape[:2], q.shape[1], each.shape[2] // q.shape[1]).swapaxes(1, 2) for each in parts]
-        return (
-            own
-            if past is None
-            else [own[0], *(np.concatenate([arithmetic.load(past[at]), own[at + 1]], 2) for at in (0, 1))]
-        )
+    def operands(arithmetic: Arithmetic) -> list[Any]:
+        projected = stored(arithmetic.load(x) @ arithmetic.load(weights), FLOAT32)
+        new = (formula.by_head(projected[..., a:b], node.attrs["num_heads"]) for a, b in itertools.pairwise(ends))
+        return list(map(partial(_after, arithmetic), [None] * 3 if past is None else [None, *past], new))
 
-    y = _expect(node, q, k, v, k.shape[2] - q.shape[2], project)
-    return [y, fused_reference.cache(balls.joined(np.stack, [k, v]), node.dtype)] if node.output_count > 1 else [y]
+    y = formula.expect_fused(node, operands, partial(_masks, node, 0 if past is None else past.shape[3]))
+    if node.output_count == 1:
+        return [y]
+    return [y, *balls.expect(lambda each: [np.stack(operands(each)[1:])], FLOAT32, [node.dtype])]
 
 
 def _sample_multi_head(sampling: Sampling) -> Sequence[Array]:
@@ -287,7 +286,6 @@ OPS = [
         ),
         lower=_lower_projecting,
         reference=_projecting_reference,
-        longest_sum=lambda node: node.tensors[1].shape[0],
         sample=_sample_projecting,
         cost=multiply_adds(lambda node, y: math.prod(y.shape[:2]) * node.tensors[1].size + 2 * y.size * y.shape[1]),
         test_cases=["shape=2x3x8 unidirectional=1 outputs=2"],

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from ...core.errors import UnsupportedError
 from ...core.shapes import ceil_div
-from ...program import Binding, Dispatch, Fault, Plan, Tensor, View, atomic, read, u32, write
+from ...program import Binding, Dispatch, ErrorFlag, Plan, Tensor, View, atomic, read, u32, write
 from ..common import precision
 from ..common.copy import copy
 from ..common.piecewise import Pieces
@@ -17,8 +17,8 @@ from .masks import FAR, Masks
 from .problem import Attention
 
 _KEYS_FOR_A_THREAD = 16
-_TURNS_FOR_A_KEY = 6
-_LOOP_BUDGET = 60_000  # Mesa 22 ends an invocation's loops after 65,535 turns
+_ITERATIONS_FOR_A_KEY = 6
+_LOOP_BUDGET = 60_000  # Mesa 22 ends an invocation's loops after 65,535 iterations
 
 
 def run(problem: Attention, steps: Steps) -> Sequence[Tensor]:
@@ -97,16 +97,16 @@ def _weights(
     teams = Teams(rows, 1) if steps.naive else Teams.sharing(rows, problem.keys, _KEYS_FOR_A_THREAD)
     share, is_capped = ceil_div(problem.keys, teams.lanes), steps.capabilities.software
     too_many = f"{problem.keys:,} keys of size {problem.q.size:,} are too many for this adapter"
-    if max(problem.keys, problem.q.length) >= FAR or (is_capped and share * _TURNS_FOR_A_KEY > _LOOP_BUDGET):
+    if max(problem.keys, problem.q.length) >= FAR or (is_capped and share * _ITERATIONS_FOR_A_KEY > _LOOP_BUDGET):
         raise UnsupportedError(f"{too_many}.", "shape")
     # Only a score that overflowed loops over the head, so only then need too long a loop be refused.
-    redoes_scores = not is_capped or share * (2 * problem.q.size + _TURNS_FOR_A_KEY) <= _LOOP_BUDGET
+    redoes_scores = not is_capped or share * (2 * problem.q.size + _ITERATIONS_FOR_A_KEY) <= _LOOP_BUDGET
 
     weights = Tensor(working, scores.shape)
     bindings = {"scores": read(scores, view=_flat(scores)), "weights": write(weights, view=_flat(weights))}
     if not redoes_scores:
         steps.faults.append(
-            fault := Fault(lambda _: UnsupportedError(f"{too_many} once a score is infinite.", "inputs"))
+            fault := ErrorFlag(lambda _: UnsupportedError(f"{too_many} once a score is infinite.", "inputs"))
         )
         bindings["overflowed"] = atomic(fault.flag)
     elif not steps.naive:

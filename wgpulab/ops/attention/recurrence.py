@@ -97,8 +97,8 @@ class Recurrence:
         columns = batch * heads * value_size
         alone = steps.naive or (steps.capabilities.software and key_size <= 256)
         teams = Teams(columns, 1) if alone else Teams.sharing(columns, key_size, _SHARE)
-        turns = (ceil_div(key_size, teams.lanes) + 40 * (teams.lanes > 1) + 2) * (2 + sizes.group)
-        if turns > _LOOP_BUDGET:
+        iterations = (ceil_div(key_size, teams.lanes) + 40 * (teams.lanes > 1) + 2) * (2 + sizes.group)
+        if iterations > _LOOP_BUDGET:
             raise UnsupportedError(
                 f"{sizes.group:,} query heads of size {key_size:,} are too many for one state.", "shape"
             )
@@ -130,7 +130,7 @@ class Recurrence:
         options = teams.options | features | {"naive": steps.naive}
         whole = Dispatch("attention/recurrence.wgsl", teams.workgroups, bindings, uniforms, FLOAT32, options)
         steps.add(move_state("in", read(past, view=by_column) if past else None))
-        for first in range(0, sizes.q.length, run := _LOOP_BUDGET // turns):
+        for first in range(0, sizes.q.length, run := _LOOP_BUDGET // iterations):
             span = {"first": u32(first), "end": u32(min(first + run, sizes.q.length))}
             steps.add(replace(whole, uniforms=uniforms | span))
         steps.add(move_state("out", write(present, view=by_column)))

@@ -11,9 +11,9 @@ from ...core.errors import InputError
 from ...core.shapes import Shape
 from ...numerics import balls, bits
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Arithmetic
 from ...program import Tensor, View, atomic, read, u32, write
 from ..common import indices
-from ..common.precision import operand
 from ..common.steps import Recipe, Steps, recipe_kernels
 from ..spec import slabs
 from ..spec.node import Node
@@ -70,23 +70,31 @@ def _lower(node: Node) -> Recipe:
     return recipe
 
 
-def _reference(node: Node) -> Sequence[Expected]:
-    x, cosines, sines = (operand(node, at) for at in range(3))
-    if (positions := node.optional_input(3)) is not None:
-        if (bad := np.flatnonzero((positions < -cosines.shape[0]) | (positions >= cosines.shape[0]))).size:
-            raise indices.out_of_range("position_ids", node.tensors[3], int(bad[0]), lambda where: _cache_rows(node))
-        cosines, sines = cosines[positions], sines[positions]
-    shape, pairs = x.shape, cosines.shape[-1]
-    if len(shape) == 3:
-        x = x.moved(lambda each: each.reshape(*shape[:2], node.attrs["num_heads"], shape[2] // node.attrs["num_heads"]))
-    cosines, sines = (each[:, :, None] if len(shape) == 3 else each[:, None] for each in (cosines, sines))
-    first = np.arange(pairs) * (2 if node.attrs["interleaved"] else 1)
-    second = first + (1 if node.attrs["interleaved"] else pairs)
+def rotated(x: Any, cosines: Any, sines: Any, is_interleaved: bool) -> Any:
+    """Rotate the pairs along x's last axis. Any elements beyond those that have an angle stay as they are."""
+    pairs = cosines.shape[-1]
+    first = np.arange(pairs) * (2 if is_interleaved else 1)
+    second = first + (1 if is_interleaved else pairs)
     a, b = x[..., first], x[..., second]
     parts = [a * cosines - b * sines, a * sines + b * cosines, x[..., 2 * pairs :]]
-    order = np.argsort(np.concatenate([first, second, np.arange(2 * pairs, x.shape[-1])]))
-    y = balls.joined(lambda arrays: np.concatenate(arrays, -1)[..., order].reshape(shape), parts)
-    return [y.expected(node.dtype)]
+    return np.concatenate(parts, -1)[..., np.argsort(np.r_[first, second, 2 * pairs : x.shape[-1]])]
+
+
+def _reference(node: Node) -> Sequence[Expected]:
+    x, *caches = node.inputs[:3]
+    if (positions := node.optional_input(3)) is not None:
+        if (bad := np.flatnonzero((positions < -len(caches[0])) | (positions >= len(caches[0])))).size:
+            raise indices.out_of_range("position_ids", node.tensors[3], int(bad[0]), lambda where: _cache_rows(node))
+        caches = [each[positions] for each in caches]
+    heads = node.attrs["num_heads"]
+    given = [x.reshape(*x.shape[:2], heads, x.shape[2] // heads) if x.ndim == 3 else x]
+    given += [each[:, :, None] if x.ndim == 3 else each[:, None] for each in caches]
+
+    def formula(arithmetic: Arithmetic) -> list[Any]:
+        values, cosines, sines = map(arithmetic.load, given)
+        return [rotated(values, cosines, sines, node.attrs["interleaved"]).reshape(x.shape)]
+
+    return balls.expect(formula, FLOAT32, [node.dtype])
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:
@@ -106,7 +114,7 @@ def _axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
 
 
 def _split_axes(node: Node) -> list[slabs.SplitAxis]:
-    """Along the batch and the tokens, which the positions have, or else both caches."""
+    """Split along the batch and the tokens, which the positions have, or else both caches."""
     others, tokens = (3,) if len(node.tensors) > 3 else (1, 2), len(node.tensors[0].shape) - 2
     return [slabs.SplitAxis({0: axis} | dict.fromkeys(others, own), [axis]) for own, axis in enumerate((0, tokens))]
 

@@ -17,7 +17,7 @@ from ...program import (
     Binding,
     Capabilities,
     Dispatch,
-    Fault,
+    ErrorFlag,
     Plan,
     Records,
     Tensor,
@@ -34,7 +34,7 @@ from ..spec.variants import NAIVE, WORKGROUP, Kernels, Variant
 from .folds import Fold
 
 MOST_TAPS = 512  # in one piece of a box that is cut
-_MOST_TURNS = 30_000  # with a retry, under the 65,535 after which Mesa 22 ends a thread's loops
+_MOST_ITERATIONS = 30_000  # with a retry, under the 65,535 after which Mesa 22 ends a thread's loops
 _PLENTY_OF_THREADS = 2**15
 _BUSY_THREADS = 2**17
 _PLANES = (1, 2, 4, 8)
@@ -58,7 +58,7 @@ class Walk:
     sides_depend_on_data: bool = False
     has_planes: bool = False  # the first axis of both views only moves the boxes, by its stride
     preparation: Sequence[Dispatch] = ()
-    faults: Sequence[Fault] = ()
+    faults: Sequence[ErrorFlag] = ()
     more_outputs: Sequence[Tensor] = ()
     textbook: "Walk | None" = None  # for the naive variant, where it also locates boxes in its own way
 
@@ -154,7 +154,7 @@ def _needs_cutting(walk: Walk, capabilities: Capabilities) -> bool:
     taps = math.prod(walk.sides)
     if taps <= MOST_TAPS or not walk.y.size:
         return False
-    if capabilities.software and taps * (2 * len(walk.sides) + walk.fold.turns) > _MOST_TURNS:
+    if capabilities.software and taps * (2 * len(walk.sides) + walk.fold.iterations) > _MOST_ITERATIONS:
         return True
     # Otherwise pieces only serve to spread the work, and to keep a long sum accurate.
     return not walk.sides_depend_on_data and (walk.y.size < _PLENTY_OF_THREADS or sum(walk.sides) > LONGEST_CHAIN)

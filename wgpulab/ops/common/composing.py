@@ -4,14 +4,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from ...core.dtypes import FLOAT32, UINT8, Array, DType
 from ...core.errors import InputError
 from ...core.shapes import Shape
-from ...numerics import bits
-from ...numerics.balls import Ball
 from ...numerics.patterns import Pattern
 from ...program import Tensor, View, read, write
 from ..spec.node import Node
@@ -21,18 +18,7 @@ from ..spec.variants import per_thread
 from .steps import Steps
 
 _BYTES = Pattern("bytes", "", ("uint",), lambda rng, dtype, size: rng.integers(256, size=size, dtype=np.uint8))
-_TAKING_NODES = (
-    "formula",
-    "longest_sum",
-    "lower",
-    "reference",
-    "split_axes",
-    "textbook",
-    "hypotheses",
-    "axis_labels",
-    "feeds",
-    "neutral_values",
-)
+_TAKING_NODES = ("lower", "reference", "split_axes", "hypotheses", "axis_labels", "feeds", "neutral_values")
 
 
 def renamed(
@@ -52,13 +38,12 @@ def renamed(
     def sample(sampling: Sampling) -> Sequence[Array | None]:
         return base.sample(replace(sampling, attrs={**base.history.select().defaults, **sampling.attrs}))
 
-    taking_nodes = {key: getattr(base, key) for key in _TAKING_NODES}
-    changes: dict[str, Any] = {key: forwarded(function) for key, function in taking_nodes.items() if function}
+    changes: dict[str, Any] = {key: forwarded(getattr(base, key)) for key in _TAKING_NODES}
     return replace(base, **changes, **signature, sample=sample, choices={}, test_cases=("",))
 
 
 def require_shape(node: Node, position: int, *allowed: Shape) -> None:
-    """Of an operand, if it is given."""
+    """Check the shape of an operand, if it is given."""
     if (tensor := node.optional_tensor(position)) and tensor.shape not in allowed:
         name, wanted = node.schema.operand(position).name, " or ".join(map(str, dict.fromkeys(allowed)))
         raise InputError(f"{name} must have shape {wanted} to go with the other inputs, not {tensor.shape}.", "shape")
@@ -73,26 +58,6 @@ def add_in_order(steps: Steps, terms: Sequence[Tensor], *dtypes: DType) -> list[
     options: dict[str, Any] = {"terms": len(terms), "sums": len(sums), "naive": steps.naive}
     steps.add(per_thread("common/add_in_order.wgsl", terms[0].size, bindings, dtype=FLOAT32, **options))
     return sums
-
-
-def sum_in_order(terms: Sequence[Array]) -> Ball:
-    """For a reference: what `add_in_order` gives, where the terms broadcast."""
-    total = Ball.of(terms[0])
-    for term in terms[1:]:
-        total = stored(total + Ball.of(term), FLOAT32)
-    return total
-
-
-def stored(ball: Ball, dtype: DType) -> Ball:
-    """An intermediate that a kernel may keep in `dtype`, where it is rounded, and may overflow or underflow."""
-    rounded, limits = bits.widen(bits.round_to(ball.value, dtype)), ml_dtypes.finfo(dtype.numpy)
-    size = np.abs(ball.value)
-    lost = np.maximum(size * float(limits.eps) / 2 * (dtype.bits < 32), float(limits.smallest_subnormal) * (size > 0))
-    # Where terms cancel, the error can be so large that a kernel may overflow or not.
-    is_unsure = (ball.error > size / 1024) & (np.abs(size - float(limits.max)) < ball.error)
-    value = np.where((np.isinf(rounded) & ~is_unsure) | (rounded == 0), rounded, ball.value)
-    errors = [2 * (size + ball.error), ball.error + lost]
-    return replace(ball, value=value, error=np.select([is_unsure, np.isfinite(value)], errors))
 
 
 def random_bytes(sampling: Sampling, shape: Shape) -> Array:

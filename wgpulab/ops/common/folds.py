@@ -21,7 +21,7 @@ class Fold:
     options: Mapping[str, Hashable] = field(default_factory=dict)
     uniforms: Mapping[str, Uniform] = field(default_factory=dict)
     retries: bool = False  # a doubtful total is computed again, with `careful` set
-    turns: int = 0  # of the loop inside `element`
+    iterations: int = 0  # of the loop inside `element`
 
 
 def plain_first(dtype: DType) -> Struct:
@@ -37,7 +37,12 @@ def total(dtype: DType, mean: bool = False) -> Fold:
 
 def norm(dtype: DType, p: int) -> Fold:
     return Fold(
-        "norm", plain_first(dtype), {"order": p if p <= 2 else 0}, {"p": u32(p)}, retries=True, turns=p.bit_length() + 1
+        "norm",
+        plain_first(dtype),
+        {"order": p if p <= 2 else 0},
+        {"p": u32(p)},
+        retries=True,
+        iterations=p.bit_length() + 1,
     )
 
 
@@ -58,5 +63,5 @@ def largest_weighted(dtype: DType) -> Fold:
 
 
 def pick(dtype: DType) -> Fold:
-    """For boxes of one element, which is copied bit for bit."""
+    """Make the fold for boxes of one element, which is copied bit for bit."""
     return Fold("pick", Struct.of("Acc", bits=dtype.bits_type))

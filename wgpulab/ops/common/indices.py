@@ -8,7 +8,7 @@ from ...core import shapes
 from ...core.dtypes import Array
 from ...core.errors import InputError
 from ...core.shapes import Shape
-from ...program import Fault, Tensor
+from ...program import ErrorFlag, Tensor
 
 
 def out_of_range(name: str, indices: Tensor, offset: int, target: Callable[[Sequence[int]], str]) -> InputError:
@@ -18,9 +18,9 @@ def out_of_range(name: str, indices: Tensor, offset: int, target: Callable[[Sequ
     return InputError(f"{name}{where} is{value} out of range for {target(where)}.", "inputs")
 
 
-def bad_index(name: str, indices: Tensor, target: Callable[[Sequence[int]], str]) -> Fault:
+def bad_index(name: str, indices: Tensor, target: Callable[[Sequence[int]], str]) -> ErrorFlag:
     # The shader keeps the highest inverted offset, which is the first bad index.
-    return Fault(lambda word: out_of_range(name, indices, word ^ 0xFFFFFFFF, target))
+    return ErrorFlag(lambda word: out_of_range(name, indices, word ^ 0xFFFFFFFF, target))
 
 
 def elements_axis(data: Shape, indices: Shape, axis: int) -> int:
@@ -33,7 +33,7 @@ def elements_axis(data: Shape, indices: Shape, axis: int) -> int:
     return axis
 
 
-def raise_at_first(fault: Fault, is_bad: Array) -> None:
-    """For a reference: the error that the shader reports, if any index is bad."""
+def raise_at_first(fault: ErrorFlag, is_bad: Array) -> None:
+    """Raise in a reference the error that the shader reports, if any index is bad."""
     if is_bad.any():
         raise fault.error(int(is_bad.argmax()) ^ 0xFFFFFFFF)

@@ -33,14 +33,14 @@ class Items:
         return cls(dtype, 1 if naive else math.gcd(_WIDEST // dtype.size, *lengths), naive)
 
     @property
-    def _is_quad(self) -> bool:
+    def _is_vec4(self) -> bool:
         return self.length * self.dtype.size == _WIDEST
 
     @property
     def _stored(self) -> DType:
         if self.naive:
             return self.dtype
-        return UINT32 if self._is_quad else dtypes.parse(f"uint{self.length * self.dtype.bits}")
+        return UINT32 if self._is_vec4 else dtypes.parse(f"uint{self.length * self.dtype.bits}")
 
     def _cast(self, tensor: Tensor) -> Tensor:
         # Not `reshaped`: a tensor that is only read in part may end within an item.
@@ -53,7 +53,7 @@ class Items:
     def read(self, tensor: Tensor, view: View | None = None) -> Binding:
         """The view's strides count elements."""
         view = view and View(view.shape, tuple(map(self.count, view.strides)))
-        return read(self._cast(tensor), 4 if self._is_quad else 1, view)
+        return read(self._cast(tensor), 4 if self._is_vec4 else 1, view)
 
     def dispatch(
         self,
@@ -66,14 +66,14 @@ class Items:
     ) -> Dispatch:
         """Write y as rows of `columns` elements. `source` is the shader file that defines `locate` and `fetch`."""
         count = self.count(y.size)
-        per_thread = 1 if self.naive else _ITEMS_PER_THREAD if self._is_quad else 4
+        per_thread = 1 if self.naive else _ITEMS_PER_THREAD if self._is_vec4 else 4
         return Dispatch(
             "move/naive.wgsl" if self.naive else "move/rows.wgsl",
             ceil_div(count, per_thread * WORKGROUP),
             {**bindings, "y": write(self._cast(y), 1 if self.naive else 4)},
             {"count": u32(count), "columns": u32(self.count(columns)), **uniforms},
             self._stored,
-            {"workgroup": WORKGROUP, "items": per_thread, "quad": ("4" if self._is_quad else ""), **options},
+            {"workgroup": WORKGROUP, "items": per_thread, "v4": ("4" if self._is_vec4 else ""), **options},
             (source,),
         )
 

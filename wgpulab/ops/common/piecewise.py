@@ -45,7 +45,7 @@ class Pieces:
 
     @property
     def bindings(self) -> dict[str, Binding]:
-        """With several pieces, `corner_get(axis)` is where the present one starts."""
+        """These let a shader call `corner_get(axis)` to learn where its piece starts, if there are several."""
         return {"corner": read(self._corner)} if self.are_several else {}
 
     def each(self, body: Sequence[Dispatch]) -> list[Dispatch]:

@@ -13,7 +13,7 @@ from ..spec.node import Node
 from ..spec.variants import PLAIN, Variant
 
 TILE = 16  # the side of a workgroup, in the files that work on matrices
-_MOST_SOFTWARE_TURNS = 60_000  # Mesa 22 silently ends an invocation's loops after 65,535 turns
+_MOST_SOFTWARE_ITERATIONS = 60_000  # Mesa 22 silently ends an invocation's loops after 65,535 iterations
 
 Planner: TypeAlias = Callable[[Node, Any, Capabilities], Plan]
 
@@ -28,10 +28,11 @@ def require(condition: object, reason: str) -> None:
         raise _Declined(reason)
 
 
-def require_short_loops(turns: int, capabilities: Capabilities) -> None:
+def require_short_loops(iterations: int, capabilities: Capabilities) -> None:
     require(
-        turns <= _MOST_SOFTWARE_TURNS or not capabilities.software,
-        f"one thread could loop {turns:,} times, and a software adapter is trusted with {_MOST_SOFTWARE_TURNS:,}",
+        iterations <= _MOST_SOFTWARE_ITERATIONS or not capabilities.software,
+        f"one thread could loop {iterations:,} times, and a software adapter is"
+        f" trusted with {_MOST_SOFTWARE_ITERATIONS:,}",
     )
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from ...core.dtypes import FLOAT32, FLOAT64, Array, DType
 from ...numerics import bits
-from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
 from ...program import Tensor, Uniform, vector
 from ..spec.node import Node
@@ -44,20 +43,8 @@ def attribute(node: Node, name: str, default: float = 0.0) -> float:
         return float(np.float32(node.attrs.get(name, default)))
 
 
-def operand(node: Node, position: int) -> Ball:
-    """An input for a reference, in the precision that the op's kernels compute in."""
-    values = node.optional_input(position)
-    assert values is not None
-    return Ball.of(values, working_dtype(node.tensors))
-
-
-def smallest_step(ball: Ball) -> float:
-    """The smallest subnormal of the ball's precision: what storing a tiny intermediate may lose."""
-    return float(np.finfo(np.float64 if ball.value.dtype == np.longdouble else np.float32).smallest_subnormal)
-
-
 def allow_non_finite(expected: Expected, uncertain: Array) -> Expected:
-    """For where an infinity multiplies a value whose own bound reaches zero: NaN and both infinities may come of it."""
+    """Accept NaN and both infinities where an infinity multiplies a value whose own bound reaches zero."""
 
     def accepts(got: Array) -> Array:
         assert expected.accepts

@@ -3,7 +3,7 @@
 Each is a file in shaders/common/reducers/ that defines, on the struct `Acc` declared here: `empty()`,
 `lift(bits, k)`, `merge(a, b)` and `finish(acc, count)`. Those that rewrite a whole row also define
 `Row`, `prepare(acc)` and `emit(row, bits, k)`. Those that have a fast path define `lift_plainly(bits, k)`, and
-`all_were_plain()` to say whether that was enough. One may have a quicker `lift_quad(quad, k)` than the usual.
+`all_were_plain()` to say whether that was enough. One may have a quicker `lift_vec4(vec4, k)` than the usual.
 """
 
 from collections.abc import Hashable, Mapping

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from ...program import Capabilities, Dispatch, Fault, Plan, Tensor
+from ...program import Capabilities, Dispatch, ErrorFlag, Plan, Tensor
 from ..spec.registry import OPS
 from ..spec.variants import NAIVE, Kernels, Variant
 
@@ -14,7 +14,7 @@ class Steps:
     def __init__(self, capabilities: Capabilities, naive: bool = False) -> None:
         self.capabilities, self.naive = capabilities, naive
         self.dispatches: list[Dispatch] = []
-        self.faults: list[Fault] = []
+        self.faults: list[ErrorFlag] = []
 
     def run(self, op: str, /, *inputs: Any, **attrs: Any) -> Tensor:
         """An op's first output, in its newest version. Inputs are Tensors, or constants from the host."""

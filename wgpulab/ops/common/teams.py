@@ -8,10 +8,10 @@ from ...program import Capabilities
 from ..spec.variants import WORKGROUP
 
 _SMALLEST_WORKGROUP = 64
-_USUAL_QUADS = 4
-_SOFTWARE_QUADS = 2  # unrolling further only adds to a software driver's time to compile
+_USUAL_VEC4S = 4
+_SOFTWARE_VEC4S = 2  # unrolling further only adds to a software driver's time to compile
 # For teams that hold rows in registers: the fours of elements that a thread aims to hold, and the most lanes.
-QUAD_KNOBS = {"quads": (1, 2, 4, 8), "lanes": (128, 256, 512, 1024), "shuffles": (0, 1)}
+VEC4_KNOBS = {"quads": (1, 2, 4, 8), "lanes": (128, 256, 512, 1024), "shuffles": (0, 1)}
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,19 @@ class Teams:
     ) -> "tuple[Teams, int]":
         """Teams for shaders/common/registers.wgsl, and the fours of elements that each thread then holds."""
         most = min(capabilities.knob("lanes", most), capabilities.invocations)
-        teams = cls.sharing(rows, length, 4 * cls.usual_quads(capabilities, bits), most)
+        teams = cls.sharing(rows, length, 4 * cls.usual_vec4s(capabilities, bits), most)
         if length % 4 and not capabilities.software:  # a lone thread would write its row a word at a time
             teams = replace(teams, lanes=max(teams.lanes, cls.sharing(rows, length, 4, 4).lanes))
         return replace(teams, shuffles=capabilities.shuffles), ceil_div(length, 4 * teams.lanes)
 
     @staticmethod
-    def usual_quads(capabilities: Capabilities, bits: int = 32) -> int:
+    def usual_vec4s(capabilities: Capabilities, bits: int = 32) -> int:
         """Narrow elements take more, to keep as many bytes in flight."""
-        on_a_gpu = _USUAL_QUADS * max(32 // bits, 1)
-        return capabilities.knob("quads", _SOFTWARE_QUADS if capabilities.software else on_a_gpu)
+        on_a_gpu = _USUAL_VEC4S * max(32 // bits, 1)
+        return capabilities.knob("quads", _SOFTWARE_VEC4S if capabilities.software else on_a_gpu)
 
     def lengths(self, shortest: int, longest: int, aligned: bool) -> tuple[int, int]:
-        """Of the runs that they hold, rounded outwards to whole accesses so that many lengths share a shader."""
+        """Round the runs' lengths outwards to whole accesses, so that many lengths share a shader."""
         spread = self.lanes * (4 if aligned else 1)
         return shortest // spread * spread, ceil_div(longest, spread) * spread
 

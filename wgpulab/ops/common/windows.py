@@ -15,7 +15,7 @@ AUTO_PADS = ("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID")
 
 @dataclass(frozen=True)
 class Window:
-    """Along one axis, tap t of window w lies on element `w * stride + t * dilation - before`."""
+    """A window slides along one axis: tap t of window w lies on element `w * stride + t * dilation - before`."""
 
     size: int  # of the axis, without its padding
     kernel: int
@@ -30,7 +30,7 @@ class Window:
         return (self.kernel - 1) * self.dilation + 1
 
     def cells(self) -> Array:
-        """For each window and tap, its place on the axis. Padding lies below 0, and from `size` on."""
+        """Each window's taps lie at these places on the axis. Padding lies below 0, and from `size` on."""
         return np.add.outer(np.arange(self.count) * self.stride, np.arange(self.kernel) * self.dilation) - self.before
 
     def part(self, outputs: slice) -> tuple["Window", slice]:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...core import shapes
-from ...core.dtypes import Array, DType
-from ...core.errors import InputError, UnsupportedError
+from ...core.dtypes import Array
+from ...core.errors import InputError
 from ...core.shapes import Shape
 from ...numerics import bits
 from ...numerics.bounds import Expected
@@ -25,8 +25,6 @@ from .kernels import declare
 from .ordering import Contraction
 from .problem import Label, Operand, Problem
 from .references import sum_of_products
-
-_MOST_TEXTBOOK_TERMS = 2**23
 
 
 def _resolve(node: Node) -> tuple[list[list[Label]], list[Label], dict[Label, int]]:
@@ -70,10 +68,10 @@ def _einsum(node: Node) -> Sequence[Expected]:
     labels, output, sizes = _resolve(node)
     summed = [label for label, size in sizes.items() if label not in output and size != 1]
 
-    def contract(*operands: Array) -> Array:
+    def contract(*operands: Array) -> Any:
         if 0 in sizes.values():
             return np.zeros([sizes[label] for label in output], operands[0].dtype)
-        return np.asarray(np.einsum(text, *operands, optimize=("greedy", shapes.MAX_ELEMENTS)))
+        return np.einsum(text, *operands, optimize=("greedy", shapes.MAX_ELEMENTS))
 
     if len(node.inputs) == 1 and not summed:
         moved = np.array(contract(bits.bits_of(node.inputs[0])), order="C")
@@ -149,24 +147,10 @@ def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
     return fed
 
 
-def _textbook(node: Node, dtype: DType) -> Array:
-    problem = _contraction(node)
-    order = [*problem.output, *(label for label in problem.sizes if label not in problem.output)]
-    shape = [problem.sizes[label] for label in order]
-    if math.prod(shape) > _MOST_TEXTBOOK_TERMS or 0 in shape:
-        raise UnsupportedError("There are too many terms to add them one by one.")
-    products = np.ones(shape, dtype.numpy)
-    for operand, x in zip(problem.operands, node.inputs, strict=True):
-        strides = [operand.strides.get(label, 0) * dtype.size for label in order]
-        products = products * np.lib.stride_tricks.as_strided(x.astype(dtype.numpy), shape, strides)
-    return np.cumsum(np.reshape(products, (*problem.y.shape, -1)), -1)[..., -1]
-
-
 def _declare(name: str, **declaration: Any) -> Op:
     return declare(
         name,
         _lower,
-        textbook=_textbook,
         axis_labels=lambda node: _resolve(node)[0],
         feeds=_feeds,
         **declaration,

@@ -58,8 +58,8 @@ def _reference(node: Node) -> Sequence[Expected]:
     )
     a, b = (x.swapaxes(-1, -2) if node.attrs[f"trans{side}"] and x.ndim > 1 else x for side, x in (("A", a), ("B", b)))
 
-    def formula(a: Array, b: Array, alpha: Array) -> Array:
-        return np.asarray(alpha * (a @ b))
+    def formula(a: Array, b: Array, alpha: Array) -> Any:
+        return alpha * (a @ b)
 
     return [sum_of_products(node.dtype, formula, [a, b, np.array(node.attrs["alpha"], "f4")], a.shape[-1], 1)]
 

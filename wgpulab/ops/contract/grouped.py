@@ -7,7 +7,7 @@ import numpy as np
 from ...core.dtypes import INT64, UINT32, Array
 from ...core.errors import InputError
 from ...numerics.bounds import Expected
-from ...program import Dispatch, Fault, Tensor, atomic, read, u32, write
+from ...program import Dispatch, ErrorFlag, Tensor, atomic, read, u32, write
 from ...program.tensor import Buffer
 from ..common import indices as checked
 from ..spec.node import Node
@@ -76,7 +76,7 @@ def _lower(node: Node) -> Problem:
     )
 
 
-def _pick_groups(node: Node, groups: Tensor, picked_bias: Tensor | None, fault: Fault) -> Dispatch:
+def _pick_groups(node: Node, groups: Tensor, picked_bias: Tensor | None, fault: ErrorFlag) -> Dispatch:
     indices, columns = node.tensors[2], picked_bias.shape[2] if picked_bias else 1
     bindings = {"indices": read(indices), "groups": write(groups), "bad_index": atomic(fault.flag)}
     if picked_bias:
@@ -85,7 +85,7 @@ def _pick_groups(node: Node, groups: Tensor, picked_bias: Tensor | None, fault: 
         "contract/pick_groups.wgsl",
         groups.size * columns,
         bindings,
-        {"columns": u32(columns), "group_count": u32(node.tensors[1].shape[0])},
+        {"N": u32(columns), "group_count": u32(node.tensors[1].shape[0])},
         index_bits=indices.dtype.bits,
         adds_bias=picked_bias is not None,
     )
@@ -97,7 +97,7 @@ def _reference(node: Node) -> Sequence[Expected]:
         raise checked.out_of_range("group_indices", node.tensors[2], bad[0], lambda where: _target(len(w)))
 
     def formula(x: Array, w: Array, bias: Array | None = None) -> Array:
-        y = np.zeros((*indices.shape, w.shape[2]), x.dtype)
+        y = np.zeros_like(x, shape=(*indices.shape, w.shape[2]))
         for group in np.unique(indices):
             picks = np.nonzero(indices == group)
             y[picks] = x[picks[0]] @ w[group]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,10 @@ from ...core.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT8, UINT8, Array
 from ...core.errors import InputError
 from ...core.shapes import ceil_div
 from ...numerics import bits
+from ...numerics.accuracy import roundoff
+from ...numerics.arithmetics import RMS_SHARE
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Traced
 from ..common.composing import random_bytes, require_shape
 from ..spec import slabs
 from ..spec.cost import multiply_adds
@@ -71,15 +73,14 @@ def _weights(node: Node, chosen: slice = slice(None)) -> Array:
     return np.where(np.isinf(held) | (np.abs(held) < _SMALLEST_NORMAL), held, values)
 
 
-def _narrowed(node: Node) -> Array:
-    """A as its accuracy_level lets a kernel hold it. In int8, each block has a scale of its own."""
-    a, dtype = bits.widen(node.inputs[0]), _NARROWED_BY_LEVEL[node.attrs["accuracy_level"]]
+def _narrowing_error(node: Node) -> Array:
+    """Give the RMS error of A as its accuracy_level lets a kernel hold it. In int8, each block has its own scale."""
+    a, dtype = np.abs(bits.widen(node.inputs[0])), _NARROWED_BY_LEVEL[node.attrs["accuracy_level"]]
     if dtype.is_float:
-        return bits.round_to(a, dtype)
+        return a * (RMS_SHARE * roundoff(dtype))
     block = max(node.attrs["block_size"], _LONGEST_INT8_BLOCK)
-    largest = np.maximum.reduceat(np.abs(a), np.arange(0, a.shape[-1], block), -1) if a.size else a
-    step = np.repeat(np.where(largest > 0, largest / 127, 1), block, -1)[..., : a.shape[-1]]
-    return np.asarray(np.rint(a / step) * step)
+    largest = np.maximum.reduceat(a, np.arange(0, a.shape[-1], block), -1) if a.size else a
+    return np.asarray(np.repeat(largest / 127 / math.sqrt(12), block, -1)[..., : a.shape[-1]])
 
 
 def _reference(node: Node) -> Sequence[Expected]:
@@ -87,18 +88,15 @@ def _reference(node: Node) -> Sequence[Expected]:
     shape = (*a.shape[:-1], columns)
 
     def formula(a: Array, weights: Array, *bias: Array) -> Array:
-        return np.asarray(sum(bias, a @ weights))
+        # Where the node lets a kernel narrow A, one that does is honest. Ours are still held to the tight bound.
+        if isinstance(a, Traced) and node.attrs["accuracy_level"] in _NARROWED_BY_LEVEL:
+            a = a.tracer.off_by(a, _narrowing_error(node) / roundoff(FLOAT32))
+        return sum(bias, a @ weights)
 
     def compute(tile: slabs.Tile) -> Sequence[Expected]:
         # In float32, as every kernel holds them: that is one of the two roundings allowed for.
         operands = [a, bits.round_to(_weights(node, tile[-1]), FLOAT32).T, *([] if bias is None else [bias[tile[-1]]])]
-        expected = sum_of_products(node.dtype, formula, operands, terms, 3)
-        if node.attrs["accuracy_level"] not in _NARROWED_BY_LEVEL:
-            return [expected]
-        # The node lets a kernel narrow A, so one that does is honest. Ours are still held to the tight bound.
-        return [
-            replace(expected, steps=sum_of_products(node.dtype, formula, [_narrowed(node), *operands[1:]], terms).steps)
-        ]
+        return [sum_of_products(node.dtype, formula, operands, terms, 3)]
 
     return slabs.tiled(compute, shape, max(columns * terms, math.prod(shape)), [len(shape) - 1], shared=a.size)
 

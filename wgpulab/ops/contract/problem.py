@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core import shapes
 from ...core.dtypes import DType
-from ...program import Binding, Dispatch, Fault, Tensor, Uniform
+from ...program import Binding, Dispatch, ErrorFlag, Tensor, Uniform
 from ...program.tensor import Buffer
 from ..common.steps import Recipe
 
@@ -100,7 +100,7 @@ class Gather:
     uniforms: Mapping[str, Uniform] = field(default_factory=dict)
     bindings: Mapping[str, Binding] = field(default_factory=dict)
     options: Mapping[str, Hashable] = field(default_factory=dict)
-    turns: int = 1  # of loops, for each term
+    iterations: int = 1  # of loops, for each term
 
 
 @dataclass(frozen=True)
@@ -146,8 +146,8 @@ class Step:
         kept, summed = (tuple(x._replace(a=x.b, b=x.a) for x in axes) for axes in (self.kept, self.summed))
         return replace(self, a=self.b, b=self.a, kept=kept, summed=summed)
 
-    def moves_quads(self, buffer: str, along: Axes) -> bool:
-        """Whether each four positions along these axes are one aligned quad of a buffer: "a", "b" or "y"."""
+    def moves_vec4s(self, buffer: str, along: Axes) -> bool:
+        """Whether each four positions along these axes are one aligned vec4 of a buffer: "a", "b" or "y"."""
         *outer, run = coalesce(Axis(axis.size, getattr(axis, buffer)) for axis in along)
         others = [getattr(axis, buffer) for axis in self.kept + self.summed if not any(axis is x for x in along)]
         return run.a == 1 and all(each % 4 == 0 for each in (run.size, *others, *(axis.a for axis in outer)))
@@ -169,7 +169,7 @@ class Problem:
     before: Sequence[Dispatch] = ()
     after: Sequence[Dispatch] = ()
     unfolded: Unfolded | None = None
-    faults: Sequence[Fault] = ()
+    faults: Sequence[ErrorFlag] = ()
 
     @classmethod
     def of(

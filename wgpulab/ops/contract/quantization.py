@@ -76,7 +76,7 @@ def expect_quantized(sums: Array, scales: Sequence[Array], zero: Array) -> Expec
 
 
 def sample_scale(sampling: Sampling, shape: Shape, about: float = _USUAL_SCALE) -> Array:
-    """For the `ties` pattern it is a power of two, so that some results lie exactly halfway."""
+    """Draw a scale. For the `ties` pattern it is a power of two, so that some results lie exactly halfway."""
     exponents = np.log2(about) + sampling.rng.uniform(-0.5, 0.5, shape)
     return np.asarray(np.exp2(np.rint(exponents) if sampling.pattern.name == "ties" else exponents), np.float32)
 

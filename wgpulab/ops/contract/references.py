@@ -8,7 +8,7 @@ import numpy as np
 from ...core.dtypes import Array, DType
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
-from ...numerics.stepwise import Arithmetic
+from ...numerics.tracing import Arithmetic, Formula
 
 # With more float32 operands than this, a product could leave float64's range.
 _MOST_OPERANDS_IN_FLOAT64 = 6
@@ -21,12 +21,17 @@ def sum_of_products(
     if not dtype.is_float:
         return Expected(np.asarray(formula(*(x.astype(np.uint64) for x in operands))).astype(dtype.numpy, order="C"))
     precise, slack = precise_sum(dtype, formula, operands, terms, more_roundings)
+    return replace(bounds.within(precise, dtype, slack), formula=in_one_chain(formula, operands, terms))
 
-    def steps(arithmetic: Arithmetic) -> Array:
-        arithmetic.chain = terms
+
+def in_one_chain(formula: Callable[..., Array], operands: Sequence[Array], terms: int) -> Formula:
+    """A kernel may add all the terms one by one, however the formula groups them."""
+
+    def run(arithmetic: Arithmetic) -> Array:
+        arithmetic = arithmetic.chained(terms)
         return formula(*map(arithmetic.load, operands))
 
-    return replace(bounds.within(precise, dtype, slack), steps=steps)
+    return Formula(run)
 
 
 def precise_sum(

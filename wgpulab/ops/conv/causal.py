@@ -16,7 +16,7 @@ from ..common.steps import Steps
 from ..common.windows import Window
 from ..contract.kernels import declare
 from ..contract.problem import Problem
-from ..contract.references import precise_sum, sum_of_products
+from ..contract.references import in_one_chain, precise_sum, sum_of_products
 from ..spec import slabs
 from ..spec.node import Node
 from ..spec.sampling import Sampling
@@ -83,11 +83,12 @@ def _reference(node: Node) -> Sequence[Expected]:
     if node.attrs["activation"] == "none":
         return [sum_of_products(node.dtype, formula, operands, taps), state]
     y = _through_silu(*precise_sum(node.dtype, formula, operands, taps), node.dtype)
-    return [replace(y, steps=lambda arithmetic: _silu(formula(*map(arithmetic.load, operands)))), state]
+    return [replace(y, formula=in_one_chain(lambda *given: _silu(formula(*given)), operands, taps)), state]
 
 
 def _silu(z: Array) -> Array:
-    return np.asarray(z / (1 + np.exp(-z)))
+    silu: Array = z / (1 + np.exp(-z))
+    return silu
 
 
 def _through_silu(sums: Array, slack: Callable[[], Array], dtype: DType) -> Expected:
@@ -107,7 +108,7 @@ def _through_silu(sums: Array, slack: Callable[[], Array], dtype: DType) -> Expe
         return np.asarray(inside | (bits.is_nan(got) & (least == -np.inf)))
 
     y = _silu(np.where(np.isinf(held(sums)), held(sums), sums))
-    return Expected(bits.round_to(y, dtype), accepts, slack=lambda: slack() + _SILU_ULPS * _ulp(y))
+    return Expected(bits.round_to(y, dtype), accepts)
 
 
 def _ulp(values: Array) -> Array:

@@ -12,6 +12,7 @@ from ...core.errors import InputError
 from ...core.shapes import Shape, check_size
 from ...numerics import bits
 from ...numerics.bounds import Expected
+from ...numerics.tracing import arithmetic_of
 from ...program import Tensor, read, u32
 from ...program.tensor import Buffer
 from ..common.windows import Window
@@ -57,7 +58,7 @@ def _gather(node: Node, geometry: Geometry) -> Gather:
         geometry.uniforms() | {name: u32(size) for name, size in sizes.items()},
         {"offsets": read(offsets)} | ({"mask": read(mask)} if mask else {}),
         {"rank": rank, "has_mask": mask is not None},
-        turns=2**rank + 2,
+        iterations=2**rank + 2,
     )
 
 
@@ -83,7 +84,7 @@ def _lower(node: Node) -> Problem:
 
 
 def _interpolated(geometry: Geometry, image: Array, offsets: Array) -> Array:
-    """From [offset group, channel, pixels...] and [offset group, tap, axis, pixels...], each channel's taps."""
+    """Sample [offset group, channel, pixels...] at the offsets [offset group, tap, axis, pixels...]."""
     kernel, counts = [each.kernel for each in geometry.windows], geometry.y_shape[2:]
     rank, groups = len(kernel), len(image)
     sides = []
@@ -101,7 +102,8 @@ def _interpolated(geometry: Geometry, image: Array, offsets: Array) -> Array:
         for (at, _), window in zip(corner, geometry.windows, strict=True):
             source, inside = source * window.size + at, inside & (at >= 0) & (at < window.size)
         values = planes[group, channel, np.where(inside, source, -1).astype(int)]
-        samples = samples + np.where(inside, math.prod(weight for _, weight in corner) * values, 0)
+        weight = arithmetic_of(values).hold(math.prod(weight for _, weight in corner))
+        samples = samples + np.where(inside, weight * values, 0)
     return samples.reshape(*image.shape[:2], geometry.kernel_size, *counts)
 
 
@@ -123,7 +125,7 @@ def _reference(node: Node) -> Sequence[Expected]:
         mask = np.ones((*fields, *counts), w.dtype) if all_masks is None else all_masks[here].reshape(*fields, *counts)
 
         def formula(x: Array, w: Array, bias: Array, mask: Array) -> Array:
-            y = np.zeros(geometry.y_shape, x.dtype)
+            y = np.zeros_like(x, shape=geometry.y_shape, order="C")
             for index, image in enumerate(x.reshape(len(x), groups, x.shape[1] // groups, *x.shape[2:])):
                 samples = _interpolated(geometry, image, offsets[index])
                 y[index] = references.weigh(geometry, w, samples * mask[index, :, None])

@@ -72,7 +72,7 @@ def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
 
 
 def _quantized_arguments(node: Node) -> dict[str, Tensor]:
-    """By name in lower case. Scales and zero points are shaped to broadcast to what they apply to."""
+    """Give the operands by their names in lower case, with scales and zero points shaped to broadcast."""
     given = {formal.name.lower(): x for formal, x in zip(node.formals, node.tensors, strict=True)}
     channels, rank = _geometry(node).y_shape[1], len(given["x"].shape)
     for name, x in given.items():

@@ -1,20 +1,23 @@
 """ONNX Runtime's FusedConv: a Conv, a residual and an activation."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from functools import partial, singledispatch
+from typing import Any
 
 import numpy as np
 
 from ...core.dtypes import FLOAT16, FLOAT32, Array
 from ...core.errors import InputError
+from ...numerics import balls
 from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
-from ...numerics.stepwise import Arithmetic
+from ...numerics.tracing import Arithmetic
 from ...program import Tensor
-from ..common.composing import require_shape, stored
+from ..common.composing import require_shape
+from ..common.formulas import stored, through
 from ..common.precision import cast
 from ..common.steps import COMPOSITE, Recipe, Steps
+from ..functions.precise import sigmoid
 from ..spec.cost import multiply_adds
 from ..spec.microsoft import setting, signature
 from ..spec.node import Node
@@ -67,42 +70,47 @@ def _lower(node: Node) -> Recipe:
     return recipe
 
 
-def _activated(name: str | None, y: Ball, parameters: Sequence[float]) -> Ball:
+def _activated(name: str | None, y: Any, parameters: Sequence[float]) -> Any:
     match name:
         case "Relu":
-            return y.through(lambda x: np.maximum(x, 0), 0)
+            return through(y, lambda x: np.maximum(x, 0), 0)
         case "Sigmoid":
-            return y.through(lambda x: 1 / (1 + np.exp(-x)), 4)
+            return through(y, sigmoid, 4)
         case "Tanh":
-            return y.through(np.tanh, 4)
+            return np.tanh(y)
         case "LeakyRelu":
-            return y.through(lambda x: np.where(x < 0, parameters[0] * x, x), 1)
+            return through(y, lambda x: np.where(x < 0, parameters[0] * x, x), 1)
         case "HardSigmoid":
-            return (y * parameters[0] + parameters[1]).through(lambda x: np.clip(x, 0, 1), 0)
+            return through(y * parameters[0] + parameters[1], lambda x: np.clip(x, 0, 1), 0)
         case "Clip":
-            return y.through(lambda x: np.clip(x, parameters[0], parameters[1]), 0)
+            return through(y, lambda x: np.clip(x, parameters[0], parameters[1]), 0)
     return y
 
 
+@singledispatch
+def _convolved(x: Any, w: Any, bias: Any, geometry: Geometry) -> Any:
+    return references.convolve(geometry, x, w, bias)
+
+
+@_convolved.register
+def _(x: Ball, w: Ball, bias: Any, geometry: Geometry) -> Any:
+    y = x.contracted(w, partial(references.convolve, geometry), geometry.terms)
+    if bias is None:
+        return y
+    # A kernel may start its sum with the bias.
+    return y + y.like(references.per_channel(bias.value, x.ndim - 1)).contracted(y.like(1), np.multiply, geometry.terms)
+
+
 def _reference(node: Node) -> Sequence[Expected]:
-    geometry, (x, w), bias, residual = _geometry(node), node.inputs[:2], node.optional_input(2), node.optional_input(3)
-    y = Ball.of(x).contracted(Ball.of(w), partial(references.convolve, geometry), geometry.terms)
-    if bias is not None:  # a kernel may start its sum with it
-        y = y + y.like(references.per_channel(bias, x.ndim - 1)).contracted(y.like(1), np.multiply, geometry.terms)
-    y = stored(y, FLOAT32)
-    if residual is not None:
-        y = stored(y + Ball.of(residual), FLOAT32)
-    y = _activated(node.attrs["activation"], y, list(_parameters(node).values()))
+    geometry, given = _geometry(node), list(map(node.optional_input, range(4)))
 
-    def steps(arithmetic: Arithmetic) -> Array:
-        arithmetic.chain = geometry.terms
-        total = arithmetic.hold(
-            references.convolve(geometry, *(arithmetic.load(each) for each in (x, w, bias) if each is not None))
-        )
-        total = total if residual is None else total + arithmetic.load(residual)
-        return _activated(node.attrs["activation"], y.like(total), list(_parameters(node).values())).value
+    def formula(arithmetic: Arithmetic) -> list[Any]:
+        x, w, bias, residual = (None if each is None else arithmetic.load(each) for each in given)
+        y = stored(_convolved(x, w, bias, geometry), FLOAT32)
+        y = y if residual is None else stored(y + residual, FLOAT32)
+        return [stored(_activated(node.attrs["activation"], y, list(_parameters(node).values())), FLOAT32)]
 
-    return [replace(stored(y, FLOAT32).expected(node.dtype), steps=steps)]
+    return balls.expect(formula, FLOAT32, [node.dtype])
 
 
 def _sample(given: Sampling) -> Sequence[Array]:

@@ -20,7 +20,7 @@ def _reach(window: Window) -> int:
 def _layout(geometry: Geometry, x: Tensor) -> tuple[bool, ...] | None:
     """Which axes of a padded copy are unfolded, or None if x can be read as it is."""
     windows, last = geometry.windows, geometry.windows[-1]
-    # Unfolding the last axis lets each tap be read in aligned quads.
+    # Unfolding the last axis lets each tap be read in aligned vec4s.
     growth = last.count * last.kernel / max(last.size, 1)
     aligns = last.count % 4 == 0 and (last.kernel, last.stride) != (1, 1)
     aligns = aligns and growth <= _MOST_GROWTH and x.nbytes * growth <= _MOST_ALIGNED_BYTES
@@ -42,8 +42,8 @@ def windows_over(geometry: Geometry, x: Tensor) -> tuple[Operand, list[Dispatch]
             "x": read(x, view=View.contiguous((planes, *x.shape[2:]))),
             "y": write(padded, 4, View.contiguous((planes, *padded.shape[2:]))),
         }
-        quads, uniforms = padded.size // 4, geometry.uniforms()
-        passes.append(per_thread("conv/pad.wgsl", quads, bindings, uniforms, rank=len(windows), unfolded=unfolded))
+        vec4s, uniforms = padded.size // 4, geometry.uniforms()
+        passes.append(per_thread("conv/pad.wgsl", vec4s, bindings, uniforms, rank=len(windows), unfolded=unfolded))
         x = padded
 
     found = dict(geometry.planes(x).strides)

@@ -36,14 +36,15 @@ def tiled(
 
 
 def patches(geometry: Geometry, image: Array) -> Array:
-    """For one image: [channel, taps..., pixels...]. The padding holds zeros."""
+    """Unfold one image into [channel, taps..., pixels...]. The padding holds zeros."""
     rank = len(geometry.windows)
     bordered, indices = np.pad(image, [(0, 0)] + [(0, 1)] * rank), []
     for axis, window in enumerate(geometry.windows):
         at, shape = window.cells().T, [1] * (2 * rank)
         shape[axis], shape[rank + axis] = at.shape
         indices.append(np.where((at >= 0) & (at < window.size), at, window.size).reshape(shape))
-    return np.asarray(bordered[(np.arange(len(image)).reshape(len(image), *[1] * 2 * rank), *indices)])
+    patches: Array = bordered[np.arange(len(image)).reshape(len(image), *[1] * 2 * rank), *indices]
+    return patches
 
 
 def weigh(geometry: Geometry, w: Array, columns: Array) -> Array:
@@ -51,7 +52,7 @@ def weigh(geometry: Geometry, w: Array, columns: Array) -> Array:
     groups, terms = geometry.groups, geometry.terms
     pixels = math.prod(geometry.y_shape[2:])
     sums = w.reshape(groups, geometry.outputs, terms) @ columns.reshape(groups, terms, pixels)
-    return np.asarray(sums.reshape(geometry.y_shape[1:]))
+    return sums.reshape(geometry.y_shape[1:])
 
 
 def with_bias(y: Array, bias: Array | None) -> Array:
@@ -64,7 +65,7 @@ def per_channel(values: Array, rank: int) -> Array:
 
 
 def convolve(geometry: Geometry, x: Array, w: Array, bias: Array | None = None) -> Array:
-    y = np.zeros(geometry.y_shape, x.dtype)
+    y = np.zeros_like(x, shape=geometry.y_shape, order="C")
     for index, image in enumerate(x):
         y[index] = weigh(geometry, w, patches(geometry, image))
     return with_bias(y, bias)

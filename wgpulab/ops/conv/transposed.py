@@ -111,7 +111,7 @@ def _landing(window: Window, tap: int) -> tuple[slice, slice]:
 
 
 def _spread(geometry: Geometry, x: Array, w: Array, bias: Array | None = None) -> Array:
-    y = np.zeros(geometry.y_shape, x.dtype)
+    y = np.zeros_like(x, shape=geometry.y_shape, order="C")
     images, groups, inputs = geometry.images, geometry.groups, geometry.inputs
     sources = x.reshape(images, groups, inputs, math.prod(x.shape[2:]))
     for tap in np.ndindex(w.shape[2:]):

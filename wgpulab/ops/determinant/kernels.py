@@ -9,7 +9,7 @@ from ...program import Binding, Capabilities, Dispatch, Plan, Records, Struct, T
 from ..spec.variants import NAIVE, Kernels, Variant
 
 _WORKGROUP = 64
-_LARGEST_FOR_A_THREAD = 32  # whose loops take some 14,000 turns
+_LARGEST_FOR_A_THREAD = 32  # whose loops take some 14,000 iterations
 
 
 @dataclass(frozen=True)

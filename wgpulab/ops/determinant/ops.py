@@ -11,6 +11,7 @@ from ...core.errors import InputError
 from ...core.shapes import Shape
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Formula
 from ...program import Tensor
 from ..spec import slabs
 from ..spec.node import Node
@@ -63,21 +64,28 @@ def _log_slack(a: Array, upper: Array, roundoff: float) -> Array:
     return np.asarray(np.log2(singular + change).sum(1) + np.log2(-np.expm1(-log_ratio)))
 
 
-def _reference(node: Node) -> Sequence[Expected]:
-    x, roundoff = node.inputs[0], bounds.unit_roundoff(node.dtype)
-    by_rows, row_powers = _balanced(bits.widen(x).reshape(_stacked(x.shape)), 2)
+def _determinants(x: Array) -> tuple[Array, Array, Array, Array]:
+    """Give the answer, and for its bound the balanced matrices, their triangles and the powers of two taken out."""
+    by_rows, row_powers = _balanced(x.reshape(_stacked(x.shape)), 2)
     balanced, column_powers = _balanced(by_rows, 1)
     upper, powers = balanced.copy(), row_powers + column_powers
     mantissas, exponents = _eliminate(upper)
-    precise = np.ldexp(mantissas, np.clip(exponents + powers, -5000, 5000).astype(np.int32)).reshape(x.shape[:-2])
+    precise = np.ldexp(mantissas, np.clip(exponents + powers, -5000, 5000).astype(np.int32))
+    return precise.reshape(x.shape[:-2]), balanced, upper, powers
+
+
+def _reference(node: Node) -> Sequence[Expected]:
+    x, roundoff = node.inputs[0], bounds.unit_roundoff(node.dtype)
+    precise, balanced, upper, powers = _determinants(bits.widen(x))
 
     def slack() -> Array:
         logarithm = np.nan_to_num(_log_slack(balanced, upper, roundoff), nan=-np.inf) + powers
         return np.asarray(np.exp2(np.minimum(logarithm, 6000).astype(np.longdouble)).reshape(precise.shape))
 
     finite = bounds.within(precise.astype(np.longdouble), node.dtype, slack)
+    finite = replace(finite, formula=Formula(lambda arithmetic: _determinants(arithmetic.load(x))[0]))
     # Whether an infinity ends as one or as a NaN depends on the order of the elimination.
-    either = np.isinf(by_rows).any((1, 2)).reshape(precise.shape) & ~bits.is_nan(x).any((-2, -1))
+    either = np.isinf(bits.widen(x)).any((-2, -1)) & ~bits.is_nan(x).any((-2, -1))
     return [replace(finite, accepts=lambda got: finite.agrees_with(got) | (either & ~np.isfinite(bits.widen(got))))]
 
 
@@ -100,7 +108,6 @@ OPS = [
         _reference,
         _sample,
         bound="elimination",
-        longest_sum=lambda node: node.tensors[0].shape[-1],
         nan_rule="A matrix with a NaN gives NaN. One with an infinity gives an infinity or NaN.",
         example_shape="12x3x3",
         split_axes=lambda node: slabs.across(node, range(len(node.tensors[0].shape))[-2:], drops=True),

@@ -47,7 +47,7 @@ def _corners(steps: Steps, node: Node) -> Records:
 
 
 def _decide(steps: Steps, node: Node, scores: Tensor, order: Tensor) -> Tensor:
-    """For each box in the order of the scores, 1 if it is kept."""
+    """Give 1 for each box that is kept, in the order of the scores."""
     batches, classes, length = scores.shape
     keep, taken = Tensor(UINT32, scores.shape), Tensor(UINT32, (batches * classes,))
     bindings = {"boxes": read(_corners(steps, node)), "scores": read(scores), "order": read(order)}
@@ -89,7 +89,7 @@ def _lower(node: Node) -> Filter:
 
 
 def _greedy(low: Array, high: Array, candidates: Array, most: int, threshold: np.float32) -> list[int]:
-    """In float32, as ONNX's evaluator and ONNX Runtime both are: a close call must go their way."""
+    """Suppress boxes in float32, as ONNX's evaluator and ONNX Runtime do, since a close call must go their way."""
     areas, kept = (high - low).prod(-1), list[int]()
     while len(candidates) and len(kept) < most:
         best, candidates = candidates[0], candidates[1:]

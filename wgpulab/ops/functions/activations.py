@@ -16,7 +16,7 @@ from ..map.declare import elementwise, to_map
 from ..map.problem import Map
 from ..spec.node import Node
 from ..spec.op import Op
-from . import precise, textbook
+from . import precise
 from .declare import formula, ulp_bound, within_ulps
 
 _APPROXIMATIONS = ("none", "tanh")
@@ -46,7 +46,7 @@ def _lower_celu(node: Node) -> Map:
 
 
 def _elu(node: Node, x: Array) -> Array:
-    return np.where(x < 0, _coefficient(node, "alpha") * np.expm1(x), x)
+    return np.where(x < 0, _coefficient(node, "alpha") * precise.exp_minus_one(x), x)
 
 
 def _selu(node: Node, x: Array) -> Array:
@@ -55,14 +55,14 @@ def _selu(node: Node, x: Array) -> Array:
 
 def _celu(node: Node, x: Array) -> Array:
     alpha = _coefficient(node, "alpha")
-    return np.where(x < 0, alpha * np.expm1(x / alpha), x)
+    return np.where(x < 0, alpha * precise.exp_minus_one(x / alpha), x)
 
 
 def _linear_unit(name: str, lower: Callable[[Node], Map], function: Callable[[Node, Array], Array], ulps: int) -> Op:
     def reference(node: Node) -> Expected:
         return within_ulps(lambda x: function(node, x), node.inputs, node.dtype, ulps)
 
-    return elementwise(name, lower, reference, ulp_bound(ulps), **textbook.facts(name))
+    return elementwise(name, lower, reference, ulp_bound(ulps))
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _gated(name: str, gate_of: Callable[[Node], _Gate], ulps: int, **declaration
     def lower(node: Node) -> Map:
         return _lower(node, gate_of(node).function)
 
-    return elementwise(name, lower, reference, ulp_bound(ulps), _GATED_NAN_RULE, **textbook.facts(name), **declaration)
+    return elementwise(name, lower, reference, ulp_bound(ulps), _GATED_NAN_RULE, **declaration)
 
 
 def _gated_unit(name: str, gate_of: Callable[[Node], _Gate], ulps: int, **declaration: Any) -> Op:
@@ -107,14 +107,14 @@ def _gated_unit(name: str, gate_of: Callable[[Node], _Gate], ulps: int, **declar
     def reference(node: Node) -> Expected:
         gate = gate_of(node).precise
 
-        def product(a: Array, b: Array) -> Array:
+        def product(a: Array, b: Array) -> Any:
             activation = a * gate(a)
-            return np.asarray(np.where(np.isinf(b), bits.round_to(activation, node.dtype.arithmetic), activation) * b)
+            return np.where(np.isinf(b), bits.round_to(activation, node.dtype.arithmetic), activation) * b
 
         return within_ulps(product, node.inputs, node.dtype, ulps)
 
     nan_rule = f"{_GATED_NAN_RULE} So does an infinite B where the activation rounds to 0."
-    return elementwise(name, lower, reference, ulp_bound(ulps), nan_rule, **textbook.facts(name), **declaration)
+    return elementwise(name, lower, reference, ulp_bound(ulps), nan_rule, **declaration)
 
 
 OPS = [

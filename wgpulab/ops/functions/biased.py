@@ -1,18 +1,17 @@
 """ONNX Runtime's forms of Gelu, most of which add a bias first, and its BiasAdd."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
-
-import numpy as np
+from typing import Any
 
 from ...core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array
 from ...core.errors import InputError
-from ...numerics.balls import Ball
+from ...numerics import balls
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Arithmetic
 from ...program import Tensor
-from ..common.composing import add_in_order, renamed, require_shape, stored, sum_in_order
-from ..common.formulas import BuiltIns, textbook_formula
+from ..common.composing import add_in_order, renamed, require_shape
+from ..common.formulas import stored, sum_in_order, through
 from ..common.precision import cast
 from ..common.steps import COMPOSITE, Recipe, Steps
 from ..spec import slabs
@@ -20,7 +19,7 @@ from ..spec.microsoft import FLOATS, setting, signature
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Sampling
-from . import activations, precise, textbook
+from . import activations, precise
 
 _GELU_ULPS = 8
 
@@ -45,29 +44,20 @@ def _lower(node: Node) -> Recipe:
     return recipe
 
 
-def _gelu(node: Node, x: Ball) -> Ball:
-    gate = precise.tanh_gelu_gate if node.op == "FastGelu" else precise.normal_cdf
-    return stored(x.through(lambda each: each * gate(each.reshape(-1)).reshape(each.shape), _GELU_ULPS), FLOAT32)
-
-
 def _reference(node: Node) -> Sequence[Expected]:
-    total = sum_in_order(node.inputs)
-    if node.op == "BiasSplitGelu":
-        half = total.shape[-1] // 2
-        total = total[..., :half] * _gelu(node, total[..., half:])
-    elif node.op != "BiasAdd":
-        total = _gelu(node, total)
-    return [total.expected(node.dtype)]
+    gate = precise.tanh_gelu_gate if node.op == "FastGelu" else precise.normal_cdf
 
+    def gelu(x: Any) -> Any:
+        return stored(through(x, lambda x: x * gate(x.reshape(-1)).reshape(x.shape), _GELU_ULPS), FLOAT32)
 
-def _formula(f: BuiltIns, *terms: Ball) -> Ball:
-    """The textbook's steps, for the ordinary bound."""
-    node, total = f.node, sum(terms[1:], terms[0])
-    if node.op == "BiasAdd":  # in any order
-        return total.rounded(total.value, total.error + sum(np.abs(each.value) for each in terms) * total.roundoff, 0)
-    attrs = {"approximate": "tanh" if node.op == "FastGelu" else "none"}
-    gelu, half = partial(textbook.gelu, BuiltIns(replace(node, attrs=attrs), f.accuracy)), total.shape[-1] // 2
-    return total[..., :half] * gelu(total[..., half:]) if node.op == "BiasSplitGelu" else gelu(total)
+    def formula(arithmetic: Arithmetic) -> list[Any]:
+        total = sum_in_order(arithmetic, node.inputs)
+        if node.op == "BiasSplitGelu":
+            half = total.shape[-1] // 2
+            return [total[..., :half] * gelu(total[..., half:])]
+        return [total if node.op == "BiasAdd" else gelu(total)]
+
+    return balls.expect(formula, FLOAT32, [node.dtype])
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:
@@ -83,7 +73,6 @@ _biased = partial(
     lower=_lower,
     reference=_reference,
     sample=_sample,
-    formula=textbook_formula(_formula),
     bound="short formula",
     nan_rule="A NaN gives a NaN, and so does -inf at a Gelu.",
     example_shape="1x8x6",

@@ -1,6 +1,7 @@
 """What these ops share: their WGSL files, and a bound in ULPs around a precise value."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,12 +9,13 @@ from ...core import dtypes
 from ...core.dtypes import Array, DType
 from ...numerics import bits
 from ...numerics.bounds import Expected
-from ..map.problem import Form, Formula
+from ..map.declare import of_inputs
+from ..map.problem import Expression, Form
 
 
-def formula(name: str, *files: str, form: Form = "values") -> Formula:
+def formula(name: str, *files: str, form: Form = "values") -> Expression:
     """A function from shaders/lib/, or from these files of shaders/functions/."""
-    return Formula(name, tuple(f"functions/{file}.wgsl" for file in (*files, "naive")), form, is_lengthy=True)
+    return Expression(name, tuple(f"functions/{file}.wgsl" for file in (*files, "naive")), form, is_lengthy=True)
 
 
 def ulp_bound(ulps: int) -> str:
@@ -27,13 +29,20 @@ def within_ulps(function: Callable[..., Array], inputs: Sequence[Array], dtype: 
     subnormal may not be flushed. Zeros and infinities must be met exactly, sign included.
     """
     shape = np.broadcast_shapes(*(x.shape for x in inputs))
-    flat = [np.broadcast_to(x, shape).reshape(-1) for x in inputs]
     wide = np.longdouble if dtypes.FLOAT64 in (dtype, *map(dtypes.of, inputs)) else np.float64
-    precise = function(*(bits.widen(x).astype(wide) if dtypes.of(x).is_float else x for x in flat))
+
+    def on_flat(*loaded: Array) -> Array:
+        flat = (np.broadcast_to(x, shape).reshape(-1) for x in loaded)
+        return function(*(x.astype(wide, copy=False) if x.dtype.kind == "f" else x for x in flat)).reshape(shape)
+
+    return of_inputs(on_flat, inputs, partial(_within_ulps, dtype, ulps))
+
+
+def _within_ulps(dtype: DType, ulps: int, precise: Array) -> Expected:
     size = np.abs(precise)
-    slack = np.ldexp(wide(ulps), np.frexp(size)[1] - dtype.arithmetic.fraction_bits - 1)
-    slack[(size == 0) | ~np.isfinite(size)] = 0
-    value, least, most = (bits.round_to(each, dtype).reshape(shape) for each in (precise, size - slack, size + slack))
+    slack = np.ldexp(precise.dtype.type(ulps), np.frexp(size)[1] - dtype.arithmetic.fraction_bits - 1)
+    slack = np.where((size == 0) | ~np.isfinite(size), 0, slack)
+    value, least, most = (bits.round_to(each, dtype) for each in (precise, size - slack, size + slack))
     low, high = bits.bits_of(least), bits.bits_of(most)
 
     def accepts(got: Array) -> Array:

@@ -10,7 +10,7 @@ from ..map.declare import PROPAGATES, elementwise, to_map
 from ..map.problem import Map
 from ..spec.node import Node
 from ..spec.op import Op
-from . import precise, textbook
+from . import precise
 from .declare import formula, ulp_bound, within_ulps
 
 _ERF_ULPS = 3
@@ -26,7 +26,6 @@ def _declare(name: str, function: Callable[[Array], Array], ulps: int, *files: s
         reference,
         ulp_bound(ulps),
         f"A NaN gives a NaN, and so does {undefined}." if undefined else PROPAGATES,
-        **textbook.facts(name),
     )
 
 
@@ -62,5 +61,5 @@ OPS = [
     _declare("Asinh", np.arcsinh, 3, "hyperbolic"),
     _declare("Acosh", np.arccosh, 3, "hyperbolic", undefined="a number below 1"),
     _declare("Atanh", np.arctanh, 3, "hyperbolic", undefined="a number outside [-1, 1]"),
-    elementwise("Erf", _lower_erf, _erf, ulp_bound(_ERF_ULPS), **textbook.facts("Erf")),
+    elementwise("Erf", _lower_erf, _erf, ulp_bound(_ERF_ULPS)),
 ]

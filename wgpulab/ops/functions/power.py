@@ -1,6 +1,7 @@
 """Pow, for every pair of a base's and an exponent's dtype."""
 
 import decimal
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from ...numerics.bounds import Expected
 from ..map.declare import elementwise, sample_operands, to_map
 from ..spec.node import Node
 from ..spec.sampling import Sampling
-from . import textbook
 from .declare import formula, ulp_bound, within_ulps
 
 _ULPS = 1
@@ -22,13 +22,13 @@ def _quiet(x: Array) -> Array:
     return np.where(np.isnan(x), np.nan, x) if x.dtype.kind == "f" else x
 
 
-def _float_power(base: Array, exponent: Array) -> Array:
+def _float_power(base: Array, exponent: Array) -> Any:
     base, exponent = _quiet(base), _quiet(exponent)
     if exponent.dtype.kind == "f":
-        return np.asarray(np.power(base, exponent))
+        return np.power(base, exponent)
     # As a float, a long integer would lose its last bit, and with it the sign of the result.
     size = np.power(np.abs(base), exponent.astype(base.dtype))
-    return np.asarray(np.where(exponent & 1, np.copysign(size, base), size))
+    return np.where(exponent & 1, np.copysign(size, base), size)
 
 
 def _wrapped_power(base: Array, exponent: Array) -> Array:
@@ -64,7 +64,7 @@ def _reference(node: Node) -> Expected:
 
 
 def _sample(sampling: Sampling) -> list[Array]:
-    """With random operands, half of the float powers would be NaN and most integer ones would wrap."""
+    """Draw tame operands. With random ones, half of the float powers would be NaN and most integer ones would wrap."""
     base, exponent = sample_operands(sampling, [None, None])
     if sampling.pattern.name != "random":
         return [base, exponent]
@@ -81,7 +81,6 @@ OPS = [
         f"{ulp_bound(_ULPS)}; exact for integers",
         "A NaN gives a NaN, but x^0 and 1^y are 1. A negative base with a fractional exponent gives a NaN.",
         sample=_sample,
-        **textbook.facts("Pow"),
         test_cases=["shape=7x9", "'shape=5x8;8'"],
     )
 ]

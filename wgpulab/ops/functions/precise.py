@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from ...core.dtypes import Array
+from ...numerics.tracing import one_step
 
 # From here on, Laplace's continued fraction for the normal tail has converged after _FRACTION_TERMS terms.
 _FRACTION_FROM = 8
@@ -20,11 +22,13 @@ def _pi(like: Array) -> Array:
     return np.asarray(4 * np.arctan(like.dtype.type(1)))
 
 
+@one_step("erf")
 def erf(x: Array) -> Array:
     # The C library's erf is of float64, which would round a subnormal result early.
     return np.where(np.abs(x) < 2.0**-60, x * 2 / np.sqrt(_pi(x)), _each(math.erf, x))
 
 
+@one_step("ndtr")
 def normal_cdf(x: Array) -> Array:
     argument = -x / np.sqrt(x.dtype.type(2))
     result = _each(math.erfc, argument) / 2
@@ -46,9 +50,14 @@ def tanh_gelu_gate(x: Array) -> Array:
     return sigmoid(np.sqrt(8 / _pi(x)) * (x + x * x * x * 44715 / 1000000))
 
 
+@one_step("expit")
 def sigmoid(x: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-x)))
 
 
-def softplus(x: Array) -> Array:
-    return np.asarray(np.logaddexp(0, x))
+def softplus(x: Array) -> Any:
+    return np.logaddexp(0, x)
+
+
+# ONNX defines its exponential units by exp(x) - 1, so their kernels need not be as accurate as expm1.
+exp_minus_one = one_step("exp_minus_one")(lambda x: np.expm1(x))

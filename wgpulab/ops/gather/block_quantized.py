@@ -15,7 +15,7 @@ from ...numerics.bounds import Expected
 from ...program import Tensor, View, read, u32, write
 from ..common.composing import random_bytes, require_shape
 from ..common.steps import Recipe, Steps, recipe_kernels
-from ..map.declare import within_roundings
+from ..map.quantization import scaled
 from ..move.kernels import replaced
 from ..spec.cost import picking_cost
 from ..spec.microsoft import setting, signature
@@ -104,9 +104,9 @@ def _reference(node: Node) -> Sequence[Expected]:
         return bits.widen(x).reshape(replaced(x.shape, gathered, *indices.shape))
 
     zero = (2 ** (width - 1) if is_packed else 0) if zeros is None else taken(zeros, True)
-    values = (taken(data, False) - zero) * taken(scales, True)
     is_inside = is_inside.reshape(*indices.shape, *[1] * (data.ndim - gathered - 1))
-    return [within_roundings(np.where(is_inside, values, 0), node.dtype, 1)]
+    codes, factors = (np.where(is_inside, each, 0) for each in (taken(data, False) - zero, taken(scales, True)))
+    return [scaled(codes, factors.astype(scales.dtype), node.dtype, 1)]
 
 
 def _table(node: Node) -> Mapping[int, Array]:

@@ -19,7 +19,7 @@ from .kernels import KERNELS, draw_indices
 
 
 def _most_negative(depth: int, version: int) -> int:
-    """Until opset 11 no index counted from the end."""
+    """Say how far an index may count back from the end, which none could until opset 11."""
     return depth if version >= 11 else 0
 
 

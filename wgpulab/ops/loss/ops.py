@@ -2,22 +2,24 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ...core.dtypes import Array
 from ...core.errors import InputError
 from ...core.shapes import Shape
-from ...numerics.balls import Ball
+from ...numerics import balls
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Arithmetic
 from ...program import Binding, Records, Tensor, View, atomic, read, u32, vector, write
 from ...program.tensor import Buffer
 from ..common import indices, reducers
-from ..common.precision import operand, smallest_step
+from ..common.formulas import log_softmax
+from ..common.precision import working_dtype
 from ..common.steps import Recipe, Steps, recipe_kernels
 from ..reduce.kernels import fold
 from ..reduce.problem import Reduction
-from ..reduce.row_ops import shifted_exponentials
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Sampling
@@ -93,31 +95,24 @@ def _lower(node: Node) -> Recipe:
     return recipe
 
 
-def _log_probabilities(node: Node) -> Ball:
-    """Under LogSoftmax's bound."""
-    x = operand(node, 0)
-    if node.op != _FROM_SCORES or not x.value.size:
-        return x
-    top, gaps, rest, rest_error = shifted_exponentials(x.value, 1)
-    rest = np.where(np.isfinite(top), rest, np.nan)
-    return x.rounded(gaps - np.log1p(rest), rest_error / (1 + rest) * x.roundoff + smallest_step(x), 8)
-
-
 def _reference(node: Node) -> Sequence[Expected]:
-    log_probabilities, targets = _log_probabilities(node), node.inputs[1].astype(np.int64)
-    classes, ignored = log_probabilities.shape[1], node.attrs["ignore_index"]
+    x, targets, ignored = node.inputs[0], node.inputs[1].astype(np.int64), node.attrs["ignore_index"]
     counts = np.full(targets.shape, True) if ignored is None else targets != ignored
-    if (bad := np.flatnonzero(counts & ((targets < 0) | (targets >= classes)))).size:
+    if (bad := np.flatnonzero(counts & ((targets < 0) | (targets >= x.shape[1])))).size:
         raise indices.out_of_range(node.formals[1].name, node.tensors[1], int(bad[0]), lambda where: _classes(node))
     labels = np.where(counts, targets, 0)
-    weights = losses = log_probabilities.like(counts)
-    if counts.any():
-        weights = operand(node, 2)[labels].where(counts, 0) if len(node.inputs) > 2 else weights
-        picked = log_probabilities.moved(lambda each: np.take_along_axis(each, labels[:, None], 1)[:, 0])
-        losses = (-picked * weights).where(counts, 0)
-    if node.attrs["reduction"] != "none":
-        losses = losses.sum(None) / weights.sum(None) if node.attrs["reduction"] == "mean" else losses.sum(None)
-    return [each.expected(node.dtype) for each in (losses, log_probabilities)[: node.output_count]]
+
+    def formula(arithmetic: Arithmetic) -> list[Any]:
+        logs = log_softmax(arithmetic.load(x), 1) if node.op == _FROM_SCORES and x.size else arithmetic.load(x)
+        weights = losses = arithmetic.hold(np.asarray(counts, np.float64))
+        if counts.any():
+            weights = np.where(counts, arithmetic.load(node.inputs[2])[labels], 0) if node.inputs[2:] else weights
+            losses = np.where(counts, -np.take_along_axis(logs, labels[:, None], 1)[:, 0] * weights, 0)
+        if node.attrs["reduction"] != "none":
+            losses = losses.sum(None) / weights.sum(None) if node.attrs["reduction"] == "mean" else losses.sum(None)
+        return [losses, logs]
+
+    return balls.expect(formula, working_dtype(node.tensors), [node.dtype] * node.output_count)
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:
@@ -150,7 +145,6 @@ OPS = [
         _reference,
         _sample,
         bound="loss",
-        longest_sum=lambda node: max(*node.tensors[0].shape[1:2], node.tensors[1].size),
         nan_rule=f"{rule} An ignored target counts for nothing, and the mean of none is NaN.",
         choices={"reduction": lambda version: _REDUCTIONS},
         axis_labels=_axis_labels,

@@ -1,25 +1,23 @@
 """The activations that need no transcendental function."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ...core.dtypes import FLOAT32, Array
 from ...core.errors import InputError
 from ...numerics import bits
-from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
 from ...program import Uniform, u32, vector
-from ..common.formulas import BuiltIns, Steps, textbook_formula
 from ..spec.node import Node
-from ..spec.op import Op
-from .declare import constants, elementwise, exactly, formula, plain_inputs, to_map, within_roundings
+from .declare import constants, elementwise, exactly, formula, of_inputs, plain_inputs, to_map, within_roundings
 from .problem import Map
 
 # Larger than any integer, and a multiple of 2^64 as every float32 from here on is.
 _BEYOND_INTEGERS = 2.0**100
-_BLOCK = 2**15
 
 
 def _lowering(function: str, **more: float) -> Callable[[Node], Map]:
@@ -69,59 +67,39 @@ def _thresholded_relu(node: Node) -> Expected:
     return exactly(np.where(x > node.attrs["alpha"], x, 0), node.dtype)
 
 
+def _leaky(x: Any, slope: Any) -> Any:
+    return np.where(x < 0, x * slope, x)
+
+
 def _prelu(node: Node) -> Expected:
-    x, slope = plain_inputs(node)
-    return exactly(np.where(x < 0, x * slope, x), node.dtype)
+    expected = exactly(_leaky(*plain_inputs(node)), node.dtype)
+    return of_inputs(_leaky, node.inputs, lambda precise: expected) if node.dtype.is_float else expected
 
 
-def _in_blocks(expect: Callable[[Array, Node], Expected]) -> Callable[[Node], Expected]:
-    """A reference from a function of widened values, which gets few at a time so that its temporaries stay small."""
-
-    def reference(node: Node) -> Expected:
-        x = node.inputs[0]
-        count = x.size // _BLOCK + 1
-
-        def blocks() -> Iterator[Expected]:
-            return (expect(bits.widen(part), node) for part in np.array_split(x.reshape(-1), count))
-
-        def accepts(got: Array) -> Array:
-            with np.errstate(all="ignore"):
-                parts = map(Expected.agrees_with, blocks(), np.array_split(got.reshape(-1), count))
-                return np.concatenate(list(parts)).reshape(x.shape)
-
-        return Expected(np.concatenate([block.value for block in blocks()]).reshape(x.shape), accepts)
-
-    return reference
+def _leaky_relu(node: Node) -> Expected:
+    return of_inputs(partial(_leaky, slope=node.attrs["alpha"]), node.inputs, partial(within_roundings, node.dtype, 1))
 
 
-@_in_blocks
-def _leaky_relu(x: Array, node: Node) -> Expected:
-    return within_roundings(np.where(x < 0, x * node.attrs["alpha"], x), node.dtype, 1)
+def _hard_sigmoid(node: Node) -> Expected:
+    alpha, beta = node.attrs["alpha"], node.attrs["beta"]
+
+    def bounded(precise: Array) -> Expected:
+        slope = bits.widen(node.inputs[0]) * alpha
+        # Far from both corners, rounding cannot take the result off 0 or 1.
+        size = np.where(np.abs(slope + beta - 0.5) < 1 + 1e-6 * abs(beta), np.abs(slope) + abs(beta), 0)
+        return within_roundings(node.dtype, 2, precise, size)
+
+    return of_inputs(lambda x: np.clip(x * alpha + beta, 0, 1), node.inputs, bounded)
 
 
-@_in_blocks
-def _hard_sigmoid(x: Array, node: Node) -> Expected:
-    slope, beta = x * node.attrs["alpha"], node.attrs["beta"]
-    line = slope + beta
-    # Far from both corners, rounding cannot take the result off 0 or 1.
-    size = np.where(np.abs(line - 0.5) < 1 + 1e-6 * abs(beta), np.abs(slope) + abs(beta), 0)
-    return within_roundings(np.clip(line, 0, 1), node.dtype, 2, size)
+def _hard_swish(node: Node) -> Expected:
+    x = bits.widen(node.inputs[0])
+    bounded = partial(within_roundings, node.dtype, 4, size=np.where(np.abs(x) <= 3, x, 0))
+    return of_inputs(lambda x: x * np.clip((x + 3) / 6, 0, 1), node.inputs, bounded)
 
 
-@_in_blocks
-def _hard_swish(x: Array, node: Node) -> Expected:
-    return within_roundings(x * np.clip((x + 3) / 6, 0, 1), node.dtype, 4, np.where(np.abs(x) <= 3, x, 0))
-
-
-@_in_blocks
-def _softsign(x: Array, node: Node) -> Expected:
-    return within_roundings(x / (1 + np.abs(x)), node.dtype, 6)
-
-
-@_in_blocks
-def _shrink_floats(x: Array, node: Node) -> Expected:
-    lambd, bias = node.attrs["lambd"], node.attrs["bias"]
-    return within_roundings(np.where(x < -lambd, x + bias, np.where(x > lambd, x - bias, 0)), node.dtype, 1)
+def _softsign(node: Node) -> Expected:
+    return of_inputs(lambda x: x / (1 + np.abs(x)), node.inputs, partial(within_roundings, node.dtype, 6))
 
 
 def _plus_truncated(x: Array, amount: float) -> Array:
@@ -131,9 +109,13 @@ def _plus_truncated(x: Array, amount: float) -> Array:
 
 
 def _shrink(node: Node) -> Expected:
-    if node.dtype.is_float:
-        return _shrink_floats(node)
     x, lambd, bias = node.inputs[0], node.attrs["lambd"], node.attrs["bias"]
+    if node.dtype.is_float:
+        return of_inputs(
+            lambda x: np.where(x < -lambd, x + bias, np.where(x > lambd, x - bias, 0)),
+            node.inputs,
+            partial(within_roundings, node.dtype, 1),
+        )
     above = np.where(x > math.floor(lambd), _plus_truncated(x, -bias), 0)
     return Expected(np.where(x < math.ceil(-lambd), _plus_truncated(x, bias), above))
 
@@ -141,47 +123,13 @@ def _shrink(node: Node) -> Expected:
 _GIVES_ZERO = "A NaN fails every comparison, and so gives 0."
 _FORMULA = "short formula"
 
-
-def _clipped(x: Ball) -> Ball:
-    return x.through(lambda values: np.clip(values, 0, 1), 0)
-
-
-def _textbook_shrink(f: BuiltIns, x: Ball) -> Ball:
-    lambd, bias = f.node.attrs["lambd"], f.setting("bias")
-    return (x + bias).where(x.value < -lambd, (x - bias).where(x.value > lambd, 0))
-
-
-def _short(
-    name: str, lower: Callable[[Node], Map], reference: Callable[[Node], Expected], steps: Steps, *rule: str
-) -> Op:
-    return elementwise(name, lower, reference, _FORMULA, *rule, formula=textbook_formula(steps))
-
-
 OPS = [
     elementwise("Relu", lambda node: to_map(node, formula("relu", node.dtype, "activations")), _relu),
     elementwise("ThresholdedRelu", _lowering("thresholded_relu"), _thresholded_relu, nan_rule=_GIVES_ZERO),
-    elementwise(
-        "PRelu",
-        _lower_prelu,
-        _prelu,
-        nan_rule="A NaN gives a NaN; a NaN slope only does where x < 0.",
-        formula=textbook_formula(lambda f, x, slope: f.either_way(x * slope).where(x.value < 0, x)),
-    ),
-    _short(
-        "LeakyRelu", _lowering("leaky_relu"), _leaky_relu, lambda f, x: (x * f.setting("alpha")).where(x.value < 0, x)
-    ),
-    _short(
-        "HardSigmoid",
-        _lowering("hard_sigmoid"),
-        _hard_sigmoid,
-        lambda f, x: _clipped(x * f.setting("alpha") + f.setting("beta")),
-    ),
-    _short(
-        "HardSwish",
-        _lowering("hard_swish", three=3, sixth=1 / 6),
-        _hard_swish,
-        lambda f, x: x * _clipped(x / 6 + 0.5),
-    ),
-    _short("Softsign", _lowering("softsign"), _softsign, lambda f, x: x / (1 + abs(x))),
-    _short("Shrink", _lower_shrink, _shrink, _textbook_shrink, _GIVES_ZERO),
+    elementwise("PRelu", _lower_prelu, _prelu, nan_rule="A NaN gives a NaN; a NaN slope only does where x < 0."),
+    elementwise("LeakyRelu", _lowering("leaky_relu"), _leaky_relu, _FORMULA),
+    elementwise("HardSigmoid", _lowering("hard_sigmoid"), _hard_sigmoid, _FORMULA),
+    elementwise("HardSwish", _lowering("hard_swish", three=3, sixth=1 / 6), _hard_swish, _FORMULA),
+    elementwise("Softsign", _lowering("softsign"), _softsign, _FORMULA),
+    elementwise("Shrink", _lower_shrink, _shrink, _FORMULA, _GIVES_ZERO),
 ]

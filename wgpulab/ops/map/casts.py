@@ -56,7 +56,7 @@ def _lower_cast(node: Node) -> Problem:
 
 
 def cast_into(x: Tensor, y: Tensor, capabilities: Capabilities) -> list[Dispatch]:
-    """For another family's pass that leaves its results in a wider type."""
+    """Make the passes that cast another family's wide results to their output's type."""
     passes = Passes(replace(capabilities, knobs=()), VEC4)
     passes.map(replace(cast_map(x, y.dtype), output=y.reshaped(x.shape)))
     return passes.dispatches

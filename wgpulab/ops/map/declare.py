@@ -1,6 +1,7 @@
 """What elementwise ops share, so that each is one call of `elementwise`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import ml_dtypes
@@ -9,8 +10,9 @@ import numpy as np
 from ...core import shapes
 from ...core.dtypes import Array, DType
 from ...core.shapes import Shape
-from ...numerics import bits, bounds
+from ...numerics import bits, bounds, tracing
 from ...numerics.bounds import Expected
+from ...numerics.tracing import REFERENCE, Arithmetic
 from ...program import Tensor, Uniform, f32, u32, vector
 from ..spec import slabs
 from ..spec.attributes import Single
@@ -18,22 +20,22 @@ from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Sampling
 from .kernels import KERNELS
-from .problem import Form, Formula, Map, broadcast_shape
+from .problem import Expression, Form, Map, broadcast_shape
 
 PROPAGATES = "A NaN gives a NaN."
 NO_FLOATS = "It takes no floats."
 _LENGTHY = ("divide", "reciprocal", "square_root")
 
 
-def formula(name: str, dtype: DType, *files: str, form: Form = "bits") -> Formula:
+def formula(name: str, dtype: DType, *files: str, form: Form = "bits") -> Expression:
     """A function from these files of shaders/map/formulas/, or from those that all of them may use."""
     arithmetic = "float_arithmetic" if dtype.is_float else "integer_arithmetic"
     own = [f"map/formulas/{file}.wgsl" for file in (*files, arithmetic, "compare", "naive")]
-    return Formula(name, tuple(own), form, name in _LENGTHY)
+    return Expression(name, tuple(own), form, name in _LENGTHY)
 
 
 def to_map(
-    node: Node, chosen: Formula, output: DType | None = None, uniforms: Mapping[str, Uniform] | None = None
+    node: Node, chosen: Expression, output: DType | None = None, uniforms: Mapping[str, Uniform] | None = None
 ) -> Map:
     """The formula over all of a node's operands. Without `uniforms`, each float attribute is the f32 `params.NAME`."""
     shape = broadcast_shape(node.op, [x.shape for x in node.tensors])
@@ -66,20 +68,20 @@ def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:
 
 def elementwise(
     name: str,
-    lower: Formula | Callable[[Node], Any],
+    lower: Expression | Callable[[Node], Any],
     reference: Callable[[Node], Expected],
     bound: str = "exact",
     nan_rule: str = PROPAGATES,
     **declaration: Any,
 ) -> Op:
-    """An op with one output. `lower` is just a Formula if the output has the case's dtype. The rest is as for Op."""
+    """An op with one output. `lower` is just a Expression if the output has the case's dtype. The rest is as for Op."""
 
     def sample(sampling: Sampling) -> Sequence[Array]:
         return sample_operands(sampling, [None] * len(sampling.schema.operands))
 
     return Op(
         name,
-        lower=(lambda node: to_map(node, lower)) if isinstance(lower, Formula) else lower,
+        lower=(lambda node: to_map(node, lower)) if isinstance(lower, Expression) else lower,
         reference=lambda node: [reference(node)],
         bound=bound,
         nan_rule=nan_rule,
@@ -110,7 +112,16 @@ def plain_inputs(node: Node) -> list[Array]:
     return [x.astype(np.float64) if node.dtype.is_float else x for x in node.inputs]
 
 
-def within_roundings(precise: Array, dtype: DType, roundings: float, size: Array | None = None) -> Expected:
+def of_inputs(function: Callable[..., Any], inputs: Sequence[Array], expected: Callable[[Array], Expected]) -> Expected:
+    """Run an elementwise op's formula. `expected` rounds its answer, and adds the hardened kernels' bound."""
+
+    def run(arithmetic: Arithmetic) -> Any:
+        return function(*map(arithmetic.load, inputs))
+
+    return replace(expected(np.asarray(run(REFERENCE))), formula=tracing.Formula(run, is_fixed=True))
+
+
+def within_roundings(dtype: DType, roundings: float, precise: Array, size: Array | None = None) -> Expected:
     """Accept this many roundings of a number of `size`, or of the result, in the type that kernels compute in."""
     finest = precise.dtype.type(ml_dtypes.finfo(dtype.arithmetic.numpy).smallest_subnormal) / 2
     roundoff = bounds.unit_roundoff(dtype)

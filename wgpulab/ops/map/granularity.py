@@ -74,7 +74,7 @@ def aligned(steps: Steps, node: Node, x: Tensor, *parameters: Tensor) -> list[Te
 
 
 def spread(node: Node, parameter: Array) -> Array:
-    """On the CPU, a scale or a zero point in a shape that broadcasts to x's."""
+    """Shape a scale or a zero point so that it broadcasts to x, for the reference."""
     shape = node.inputs[0].shape
     if parameter.size == 1:
         return parameter.reshape(())

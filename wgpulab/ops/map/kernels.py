@@ -34,37 +34,37 @@ Problem: TypeAlias = Map | Callable[[Passes], Sequence[Tensor]]
 
 
 def _dispatch(problem: Map, capabilities: Capabilities, variant: str) -> Dispatch:
-    formula, y, in_quads = problem.formula, problem.output, variant == VEC4
+    formula, y, in_vec4s = problem.formula, problem.output, variant == VEC4
     y_view, views = problem.views()
     bindings, inputs = {}, []
     for name, x, view in zip(INPUT_NAMES[: len(views)], problem.inputs, views, strict=True):
         access = access_of(view)
         flat = access in ("whole", "scalar")
-        width = 4 if in_quads and access in ("whole", "quads") else 1
+        width = 4 if in_vec4s and access in ("whole", "vec4s") else 1
         bindings[name] = read(x, width, View.contiguous((x.size,)) if flat else view)
-        inputs.append((name, x.dtype, access if flat or in_quads else "strided"))
+        inputs.append((name, x.dtype, access if flat or in_vec4s else "strided"))
     if all(access in ("whole", "scalar") for _, _, access in inputs):
         y_view = View.contiguous((y.size,))
-    bindings["y"] = write(y, 4 if in_quads else 1, y_view)
+    bindings["y"] = write(y, 4 if in_vec4s else 1, y_view)
 
     form = "textbook" if variant == NAIVE else formula.form
-    workgroup = capabilities.knob("workgroup", WORKGROUP) if in_quads else WORKGROUP
-    # One quad of narrow elements, or between long calculations, is too few bytes in flight to keep memory busy.
+    workgroup = capabilities.knob("workgroup", WORKGROUP) if in_vec4s else WORKGROUP
+    # One vec4 of narrow elements, or between long calculations, is too few bytes in flight to keep memory busy.
     starves = formula.is_lengthy or all(each.dtype.bits < 32 for each in (*problem.inputs, y))
-    quads = capabilities.knob("quads", 2 if starves and not capabilities.software else 1)
+    vec4s = capabilities.knob("quads", 2 if starves and not capabilities.software else 1)
     options = {
         "workgroup": workgroup,
-        "quads": quads,
+        "vec4s": vec4s,
         "inputs": tuple(inputs),
         "Y": y.dtype,
         "function": f"naive_{formula.name}" if variant == NAIVE else formula.name,
         "form": form,
-        "packs": in_quads and y.dtype == FLOAT16 and form in ("values", "widened"),
+        "packs": in_vec4s and y.dtype == FLOAT16 and form in ("values", "widened"),
         "native": variant != STRICT and (problem.dtype != FLOAT64 or capabilities.float64),
     }
     return Dispatch(
-        "map/vec4.wgsl" if in_quads else "map/strided.wgsl",
-        ceil_div(y.size, workgroup * (4 * quads if in_quads else 1)),
+        "map/vec4.wgsl" if in_vec4s else "map/strided.wgsl",
+        ceil_div(y.size, workgroup * (4 * vec4s if in_vec4s else 1)),
         bindings,
         problem.uniforms,
         problem.dtype.arithmetic if form == "widened" else problem.dtype,

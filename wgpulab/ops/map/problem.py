@@ -22,13 +22,13 @@ INPUT_NAMES = "abcdefg"
 Form: TypeAlias = Literal["values", "bits", "widened"]
 
 # How an input's elements lie against the output's.
-#   whole: one for one. scalar: one for all. ragged: broadcast, over rows that are not whole quads.
-#   quads: broadcast, with its own rows of whole quads. repeated: one for each row of whole quads.
-Access: TypeAlias = Literal["whole", "scalar", "quads", "repeated", "ragged"]
+#   whole: one for one. scalar: one for all. ragged: broadcast, over rows that are not whole vec4s.
+#   vec4s: broadcast, with its own rows of whole vec4s. repeated: one for each row of whole vec4s.
+Access: TypeAlias = Literal["whole", "scalar", "vec4s", "repeated", "ragged"]
 
 
 @dataclass(frozen=True)
-class Formula:
+class Expression:
     """A WGSL function of one element of each input. The naive variant calls `naive_NAME`, on values."""
 
     name: str
@@ -39,7 +39,7 @@ class Formula:
 
 @dataclass(frozen=True)
 class Map:
-    formula: Formula
+    formula: Expression
     inputs: Sequence[Tensor]
     output: Tensor
     dtype: DType  # `T` in the formula's files, which also get `Y`, the output's
@@ -65,7 +65,7 @@ def access_of(view: View) -> Access:
         return "whole"
     if view.shape[-1] % 4:
         return "ragged"
-    return "quads" if view.strides[-1] else "repeated"
+    return "vec4s" if view.strides[-1] else "repeated"
 
 
 def broadcast_shape(op: str, given: Sequence[Shape]) -> Shape:

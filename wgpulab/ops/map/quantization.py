@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +11,9 @@ from ...core import dtypes, shapes
 from ...core.dtypes import FLOAT32, FLOAT64, UINT8, Array, DType
 from ...core.errors import InputError, UnsupportedError
 from ...core.shapes import Shape
-from ...numerics import bits
+from ...numerics import bits, tracing
 from ...numerics.bounds import Expected
+from ...numerics.tracing import REFERENCE, Arithmetic
 from ...program import Tensor
 from ..common.precision import cast
 from ..spec.node import Node
@@ -18,7 +21,7 @@ from ..spec.op import Op
 from ..spec.sampling import Sampling
 from . import granularity
 from .casts import converted
-from .declare import elementwise, formula, sample_operands, within_roundings
+from .declare import elementwise, formula, of_inputs, sample_operands, within_roundings
 from .kernels import KERNELS, Passes, Problem
 from .problem import Map
 from .small_casts import Narrowing
@@ -139,18 +142,28 @@ def _quantize(node: Node) -> Expected:
 
 
 def _dequantize(node: Node) -> Expected:
-    steps, scale = bits.widen(node.inputs[0]) - _zero_points(node), bits.widen(granularity.spread(node, node.inputs[1]))
-    return within_roundings(np.asarray(steps * scale), _value_dtype(node), 3)
+    return scaled(
+        bits.widen(node.inputs[0]) - _zero_points(node), granularity.spread(node, node.inputs[1]), _value_dtype(node), 3
+    )
+
+
+def scaled(codes: Array, scale: Array, dtype: DType, roundings: int) -> Expected:
+    """Dequantise codes whose zero point has been subtracted."""
+
+    def formula(arithmetic: Arithmetic) -> Any:
+        return arithmetic.hold(codes) * arithmetic.load(np.asarray(scale))
+
+    expected = within_roundings(dtype, roundings, np.asarray(formula(REFERENCE)))
+    return replace(expected, formula=tracing.Formula(formula))
 
 
 def _dynamic(node: Node) -> Sequence[Expected]:
     x = node.inputs[0]
     low, high = np.asarray(x.min(initial=0)), np.asarray(x.max(initial=0))
-    precise_scale = np.where(high == low, 1, np.float64(high - low) / 255)
-    scale = bits.round_to(precise_scale, FLOAT32)
-    zero_point = _codes(np.asarray(-low), scale, 0, FLOAT32, UINT8)
-    y = _codes(x, scale, zero_point, FLOAT32, UINT8)
-    return [Expected(y), within_roundings(precise_scale, FLOAT32, 5), Expected(zero_point)]
+    span = np.where(high == low, np.float32(255), high - low)
+    scale = of_inputs(lambda x: x / 255, [span], partial(within_roundings, FLOAT32, 5))
+    zero_point = _codes(np.asarray(-low), scale.value, 0, FLOAT32, UINT8)
+    return [Expected(_codes(x, scale.value, zero_point, FLOAT32, UINT8)), scale, Expected(zero_point)]
 
 
 def _parameter_shape(sampling: Sampling) -> Shape:

@@ -39,7 +39,7 @@ class Narrowing:
         return {"limit": f32(self.to.limits[1]), "reach": u32(reach), "carry": u32(ROUND_MODES[self.round_mode])}
 
     def map(self, x: Tensor) -> Map:
-        """From a type whose values are float32's."""
+        """Narrow from a type whose values float32 holds."""
         return _map("power" if self.to == FLOAT8_E8M0 else "limited", x, self.to, FLOAT32, "values", self.uniforms)
 
     def on_cpu(self, precise: Array) -> Array:
@@ -65,12 +65,12 @@ def carrier(dtype: DType) -> DType:
 
 
 def same_value(x: Tensor, to: DType) -> Map:
-    """Between a small type and its carrier. An integer that does not fit keeps its low bits."""
+    """Convert between a small type and its carrier. An integer that does not fit keeps its low bits."""
     return _map("same_value", x, to, carrier(to), "values", {})
 
 
 def held_or_zero(x: Tensor, to: DType) -> Map:
-    """From an int32 that was a float. ONNX leaves one that does not fit undefined, and its own tests expect 0."""
+    """Narrow an int32 that was a float. ONNX leaves one that does not fit undefined, and its own tests expect 0."""
     return _map("held_or_zero", x, to, INT32, "values", {})
 
 

@@ -2,12 +2,15 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ...core.dtypes import Array, DType
-from ...numerics import bits, bounds
+from ...core.dtypes import Array
+from ...numerics import bits, bounds, tracing
 from ...numerics.bounds import Expected
+from ...numerics.tracing import REFERENCE, Arithmetic
 from ...program import Tensor
 from ..spec.node import Node
 from ..spec.sampling import Sampling
@@ -61,16 +64,15 @@ def _extreme(node: Node) -> Expected:
 
 
 def _total(node: Node) -> Expected:
-    terms = [bits.widen(x) for x in node.inputs]
-    divisor, more_roundings = (len(terms), 6) if node.op == "Mean" else (1, 0)
-    total, size = (functools.reduce(np.add, each) / divisor for each in (terms, map(np.abs, terms)))
-    roundings = int(bounds.chained_roundings(len(terms))) + more_roundings
-    return within_roundings(np.asarray(total), node.dtype, roundings, size)
+    divisor, more_roundings = (len(node.inputs), 6) if node.op == "Mean" else (1, 0)
 
+    def formula(arithmetic: Arithmetic) -> Any:
+        return functools.reduce(np.add, map(arithmetic.load, node.inputs)) / divisor
 
-def _textbook_total(node: Node, dtype: DType) -> Array:
-    total = functools.reduce(np.add, (x.astype(dtype.numpy) for x in node.inputs))
-    return np.asarray(total / dtype.numpy.type(len(node.inputs) if node.op == "Mean" else 1))
+    size = functools.reduce(np.add, (np.abs(bits.widen(x)) for x in node.inputs)) / divisor
+    roundings = int(bounds.chained_roundings(len(node.inputs))) + more_roundings
+    expected = within_roundings(node.dtype, roundings, np.asarray(formula(REFERENCE)), size)
+    return replace(expected, formula=tracing.Formula(formula))
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:
@@ -82,9 +84,7 @@ _TEST_CASES = ["'shape=12x9;12x9;9'"]  # the last input is broadcast over the ro
 OPS = [
     *(elementwise(name, _lower_extreme, _extreme, sample=_sample, test_cases=_TEST_CASES) for name in ("Max", "Min")),
     *(
-        elementwise(
-            name, _lower_total, _total, "chained sum", sample=_sample, test_cases=_TEST_CASES, textbook=_textbook_total
-        )
+        elementwise(name, _lower_total, _total, "chained sum", sample=_sample, test_cases=_TEST_CASES)
         for name in ("Sum", "Mean")
     ),
 ]

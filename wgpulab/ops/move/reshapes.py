@@ -46,7 +46,7 @@ def _flatten_shape(node: Node) -> Shape:
 
 
 def _squeezed_axes(node: Node) -> tuple[int, ...] | None:
-    """None for every axis of size 1. An empty attribute means that too, but an empty input names no axis."""
+    """Give the axes, or None for all of size 1. An empty attribute means that too, but an empty input names none."""
     axes: tuple[int, ...] | None = node.attrs["axes"]
     return axes if axes or node.version >= 13 else None
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ...core.errors import InputError
 from ...core.shapes import MAX_ELEMENTS, ceil_div
 from ...numerics import array_text, bits, bounds
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Arithmetic
 from ...program import Capabilities, Plan, Tensor, Uniform, View, i32, read, u32, vector, write
 from ..common.moving import as_unsigned
 from ..common.steps import Steps
@@ -115,7 +117,7 @@ def _fill_range(steps: Steps, node: Node, patterns: Sequence[int]) -> Tensor:
         uniforms |= _fixed_point(start, delta, y) if y.dtype.is_float else {}
         source = ("move/sources/range.wgsl",)
         bindings["y"] = write(y, 4)
-        steps.add(per_thread("move/rows.wgsl", ceil_div(y.size, 4), bindings, uniforms, y.dtype, source, quad=""))
+        steps.add(per_thread("move/rows.wgsl", ceil_div(y.size, 4), bindings, uniforms, y.dtype, source, v4=""))
     return y
 
 
@@ -135,12 +137,17 @@ def _range(node: Node) -> Sequence[Expected]:
     start, _, delta = (x.reshape(()) for x in node.inputs)
     if not y.dtype.is_float:
         return [Expected((start + np.arange(y.size) * delta).astype(y.dtype.numpy), has_freedoms=False)]
-    start, offsets = bits.widen(start), np.arange(y.size) * bits.widen(delta)
-    precise = start + offsets
-    precise[:1] = start  # -0 keeps its sign
-    # ONNX's formula rounds the position, the product and the sum. The default kernel rounds only once.
-    roundoff = bounds.unit_roundoff(y.dtype)
-    return [bounds.within(precise, y.dtype, lambda: roundoff * (2 * np.abs(offsets) + np.abs(precise)))]
+
+    def formula(arithmetic: Arithmetic) -> Any:
+        values = arithmetic.load(start) + np.arange(y.size) * arithmetic.load(delta)
+        values[:1] = arithmetic.load(start)  # A -0 keeps its sign.
+        return values
+
+    def slack(precise: Array) -> Any:
+        # ONNX's formula rounds the position, the product and the sum. The default kernel rounds only once.
+        return bounds.unit_roundoff(y.dtype) * (2 * np.abs(np.arange(y.size) * bits.widen(delta)) + np.abs(precise))
+
+    return [bounds.of_formula(formula, y.dtype, slack)]
 
 
 def _as_range(start: float, delta: float, length: int, dtype: DType) -> list[Array]:

@@ -58,7 +58,7 @@ def _lower_space_to_depth(node: Node) -> Permutation:
 
 
 def _channels_of_each_phase(node: Node, depth: int) -> dict[tuple[int, int], slice]:
-    """For each place in a block, the channels that hold it on the deep side."""
+    """Map each place in a block to the channels that hold it on the deep side."""
     block = node.attrs["blocksize"]
     return {
         place: slice(k * depth, (k + 1) * depth) if _depth_is_innermost(node) else slice(k, None, block**2)

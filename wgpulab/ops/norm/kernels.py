@@ -11,14 +11,14 @@ from ...core.shapes import ceil_div
 from ...program import Binding, Capabilities, Dispatch, Plan, Records, Struct, Tensor, View, read, u32, write
 from ..common import precision, reducers
 from ..common.steps import Steps
-from ..common.teams import QUAD_KNOBS, Teams
+from ..common.teams import VEC4_KNOBS, Teams
 from ..reduce.kernels import fold
 from ..reduce.problem import Reduction
 from ..spec.variants import NAIVE, WORKGROUP, Kernels, Variant
 from .problem import Normalisation
 
 # The most that one thread of the fused kernel holds in registers, in fours of elements.
-_MOST_QUADS = 16
+_MOST_VEC4S = 16
 # A row that is too long for that takes the largest workgroup, whose threads have fewer registers each.
 _MOST_LANES = 1024
 _LONGEST_ROW = 4 * 12 * _MOST_LANES
@@ -31,7 +31,7 @@ class _Form(NamedTuple):
 
     given: bool = False
     by_k: bool = False  # it follows the place in a row in the fused kernel, or the row in the other
-    in_quads: bool = False
+    in_vec4s: bool = False
 
 
 def _build(
@@ -117,12 +117,12 @@ def _rewrite(
     bindings = {"x": read(problem.x, width, flat), "y": write(problem.y, width, flat), **extra}
     forms = dict.fromkeys(("scale_form", "bias_form"), _Form())
     for role, view in _parameter_views(problem).items():
-        in_quads = aligned and view.strides[-1] == 1
+        in_vec4s = aligned and view.strides[-1] == 1
         by_column = name == "fused" and view.shape[-1] == problem.count and view.strides in ((1,), (0, 1))
         by_column &= problem.operands[role].size == problem.count
         by_row = name == "apply" and view == problem.broadcast(problem.row_shape)
-        bindings[role] = read(problem.operands[role], 4 if in_quads else 1, view)
-        forms[f"{role}_form"] = _Form(True, by_column or by_row, in_quads)
+        bindings[role] = read(problem.operands[role], 4 if in_vec4s else 1, view)
+        forms[f"{role}_form"] = _Form(True, by_column or by_row, in_vec4s)
     return _pass(problem, name, workgroups, bindings, aligned=aligned, **forms, **options)
 
 
@@ -142,17 +142,17 @@ def _finalize(problem: Normalisation, moments: Records, rows: Records | None = N
 def _teams(problem: Normalisation, capabilities: Capabilities) -> tuple[Teams, int]:
     # A few rows cannot keep memory busy anyway, and are done sooner by more threads.
     bits = problem.x.dtype.bits if problem.x.size >= _MANY_ELEMENTS else 32
-    is_long = 4 * _MOST_QUADS * WORKGROUP < problem.count <= _LONGEST_ROW and not capabilities.software
+    is_long = 4 * _MOST_VEC4S * WORKGROUP < problem.count <= _LONGEST_ROW and not capabilities.software
     return Teams.holding(problem.rows, problem.count, capabilities, bits, _MOST_LANES if is_long else WORKGROUP)
 
 
 def _fused(problem: Normalisation, capabilities: Capabilities) -> list[Dispatch]:
-    teams, quads = _teams(problem, capabilities)
+    teams, vec4s = _teams(problem, capabilities)
     teams = replace(teams, shuffles=teams.shuffles and problem.working != FLOAT64)  # shuffling f64 is not portable
     moments = _moments(problem)
     extra = {"moments": write(moments)} if problem.statistics else {}
     aligned = _is_aligned(problem)
-    options = {"quads": quads, "lengths": teams.lengths(problem.count, problem.count, aligned), **teams.options}
+    options = {"vec4s": vec4s, "lengths": teams.lengths(problem.count, problem.count, aligned), **teams.options}
     fused = _rewrite(problem, "fused", teams.workgroups, extra, aligned, **options)
     return [fused, *_finalize(problem, moments)]
 
@@ -165,8 +165,8 @@ def _fused_refusal(problem: Normalisation, capabilities: Capabilities) -> str | 
     if not problem.rows_are_contiguous:
         return "it needs a row's elements to be neighbours in memory"
     is_double = precision.working_dtype([problem.x, *problem.operands.values()]) == FLOAT64
-    teams, quads = _teams(problem, capabilities)
-    if quads > _MOST_QUADS // (1 + is_double):
+    teams, vec4s = _teams(problem, capabilities)
+    if vec4s > _MOST_VEC4S // (1 + is_double):
         return f"a row of {problem.count:,} does not fit the registers of {teams.lanes} threads"
     return None
 
@@ -210,7 +210,7 @@ KERNELS = Kernels[Normalisation](
             "A team of threads holds each row in registers, so x is read once.",
             partial(_build, _fused),
             _fused_refusal,
-            QUAD_KNOBS,
+            VEC4_KNOBS,
         ),
         Variant(
             "two_pass",

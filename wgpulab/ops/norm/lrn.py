@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
 from ...core.dtypes import Array
 from ...core.errors import InputError, UnsupportedError
-from ...numerics import bounds
+from ...numerics import balls, bounds
+from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Arithmetic
 from ...program import Tensor, View, read, u32, write
-from ..common.precision import attribute, operand, real
+from ..common.formulas import through
+from ..common.precision import attribute, real, working_dtype
 from ..common.steps import Recipe, Steps, recipe_kernels
 from ..spec import slabs
 from ..spec.node import Node
@@ -18,7 +23,7 @@ from ..spec.op import Op
 from ..spec.sampling import Sampling
 from ..spec.variants import per_thread
 
-# One thread walks the window, and Mesa 22 ends its loops after 65,535 turns.
+# One thread walks the window, and Mesa 22 ends its loops after 65,535 iterations.
 _WIDEST_WINDOW = 60_000
 
 
@@ -49,17 +54,30 @@ def _lower(node: Node) -> Recipe:
     return recipe
 
 
-def _reference(node: Node) -> Sequence[Expected]:
-    x, size, beta = operand(node, 0), node.attrs["size"], attribute(node, "beta")
-    squares, channels = np.square(x.value), x.shape[1]
+@singledispatch
+def _window_squares(x: Any, size: int) -> Any:
+    squares, channels = np.square(x), x.shape[1]
     sums = np.zeros_like(squares)
     for step in range(-min((size - 1) // 2, channels), min(size // 2, channels) + 1):
         low, high = max(-step, 0), channels - max(step, 0)
         sums[:, low:high] += squares[:, low + step : high + step]
-    window = x.rounded(sums, 0, float(bounds.chained_roundings(min(size, channels))))
-    base = window * (x.like(attribute(node, "alpha")) / size) + attribute(node, "bias")
-    power = base.through(lambda value: np.power(value, value.dtype.type(beta)), 4)
-    return [(x / power).expected(node.dtype)]
+    return sums
+
+
+@_window_squares.register
+def _(x: Ball, size: int) -> Ball:
+    return x.rounded(_window_squares(x.value, size), 0, float(bounds.chained_roundings(min(size, x.shape[1]))))
+
+
+def _reference(node: Node) -> Sequence[Expected]:
+    size, (alpha, beta, bias) = node.attrs["size"], (attribute(node, name) for name in ("alpha", "beta", "bias"))
+
+    def formula(arithmetic: Arithmetic) -> list[Any]:
+        x = arithmetic.load(node.inputs[0])
+        base = _window_squares(x, size) * (arithmetic.hold(np.float64(alpha)) / size) + bias
+        return [x / through(base, lambda value: np.power(value, value.dtype.type(beta)), 4)]
+
+    return balls.expect(formula, working_dtype(node.tensors), [node.dtype])
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:
@@ -80,7 +98,6 @@ OPS = [
         _reference,
         _sample,
         bound="normalised",
-        longest_sum=lambda node: node.attrs["size"],
         nan_rule="A NaN reaches every window that holds it. An infinity gives NaN, and zeros around it.",
         example_shape="2x6x2x2",
         split_axes=lambda node: slabs.across(node, [1]),

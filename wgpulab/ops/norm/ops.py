@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,9 +17,9 @@ from ..spec import slabs
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Example, Sampling
-from . import plain, references, textbook
+from . import cancellation, plain, references
 from .kernels import KERNELS
-from .problem import STANDARD, Formula, Normalisation
+from .problem import STANDARD, Normalisation, Statistic
 
 _PER_CHANNEL_GROUPS_SINCE = 21
 _OPERANDS = ("scale", "bias", "old_mean", "old_variance")
@@ -64,7 +63,7 @@ def _lower_layer(node: Node) -> Normalisation:
         x,
         axes,
         Tensor(node.tensors[1].dtype, x.shape),
-        STANDARD if centres else Formula("squares", "root"),
+        STANDARD if centres else Statistic("squares", "root"),
         attribute(node, "epsilon"),
         dict(zip(_OPERANDS, node.tensors[1:], strict=False)),
         statistics=dict.fromkeys(("mean", "inverse")[: node.output_count - 1], statistic),
@@ -162,13 +161,13 @@ def _own_axes(attrs: Mapping[str, Any], shape: Shape) -> tuple[int, ...]:
 
 def _lower_mean_variance(node: Node) -> Normalisation:
     x, epsilon = node.tensors[0], attribute(node, "epsilon", references.MVN_EPSILON)
-    return Normalisation(node.op, x, _own_axes(node.attrs, x.shape), x, Formula("deviations", "deviation"), epsilon)
+    return Normalisation(node.op, x, _own_axes(node.attrs, x.shape), x, Statistic("deviations", "deviation"), epsilon)
 
 
 def _lower_lp(node: Node) -> Normalisation:
     if (p := node.attrs["p"]) not in (1, 2):
         raise InputError(f"p must be 1 or 2, not {p}.", "p")
-    x, formula = node.tensors[0], Formula("magnitudes", "l1") if p == 1 else Formula("squares", "l2")
+    x, formula = node.tensors[0], Statistic("magnitudes", "l1") if p == 1 else Statistic("squares", "l2")
     return Normalisation(node.op, x, _own_axes(node.attrs, x.shape), x, formula)
 
 
@@ -222,12 +221,7 @@ def _declare(
             fed[position] = np.broadcast_to(np.arange(each.size).reshape(each.shape), offsets.shape)[place].reshape(1)
         return fed
 
-    def with_steps(node: Node) -> Sequence[Expected]:
-        y, *statistics = reference(node)
-        return [replace(y, steps=lambda arithmetic: textbook.normalised(lower(node), node, arithmetic)), *statistics]
-
-    declaration |= {"feeds": feeds, "longest_sum": lambda node: lower(node).count}
-    return Op(name, KERNELS, lower, with_steps, sample, "normalised", nan_rule, **declaration)
+    return Op(name, KERNELS, lower, reference, sample, "normalised", nan_rule, feeds=feeds, **declaration)
 
 
 _UNCENTRED_RULE = "A row with a NaN is all NaN. An infinity gives NaN, and makes the rest of its row zero."
@@ -241,8 +235,7 @@ OPS = [
         lambda sampling: _sample_layer(sampling, 2),
         split_axes=_layer_split_axes,
         plain=plain.layer,
-        textbook=textbook.one_pass_layer,
-        hypotheses=textbook.layer_hypotheses,
+        hypotheses=cancellation.layer_hypotheses,
         test_cases=["shape=6x20 outputs=3"],
     ),
     _declare(

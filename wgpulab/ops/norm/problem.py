@@ -11,13 +11,13 @@ from ...program import Tensor, View
 
 
 @dataclass(frozen=True)
-class Formula:
+class Statistic:
     measure: str  # what a row sums: its squared `deviations` from the mean, its `squares` or its `magnitudes`
     # `root` is sqrt(sum / n + epsilon), `deviation` is sqrt(sum / n) + epsilon, `l2` is sqrt(sum) and `l1` the sum.
     divisor: str
 
 
-STANDARD = Formula("deviations", "root")
+STANDARD = Statistic("deviations", "root")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Normalisation:
     x: Tensor  # reshaped so that rows span whole axes
     axes: tuple[int, ...]
     y: Tensor  # only its dtype and shape count, as for `statistics`
-    formula: Formula = STANDARD
+    formula: Statistic = STANDARD
     epsilon: float = 0.0
     # Those that are given of `scale` and `bias`, which broadcast to x, and of `old_mean` and `old_variance`.
     operands: Mapping[str, Tensor] = field(default_factory=dict)

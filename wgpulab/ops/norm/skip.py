@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ...core.dtypes import FLOAT16, FLOAT32, FLOAT64, INT32, Array
 from ...core.errors import InputError
-from ...numerics.balls import Ball
+from ...numerics import balls
 from ...numerics.bounds import Expected
-from ...numerics.stepwise import Arithmetic
+from ...numerics.tracing import Arithmetic
 from ...program import Tensor
-from ..common.composing import add_in_order, renamed, require_shape, sum_in_order
+from ..common.composing import add_in_order, renamed, require_shape
+from ..common.formulas import sum_in_order, through
 from ..common.precision import attribute, cast
 from ..common.steps import Recipe, Steps, recipe_kernels
 from ..spec.microsoft import FLOATS, refuse, setting, signature
@@ -25,7 +26,7 @@ from ..spec.schemas import ONNX
 from ..spec.variants import NAIVE, find_variant
 from . import ops
 from .kernels import KERNELS
-from .problem import STANDARD, Formula, Normalisation
+from .problem import STANDARD, Normalisation, Statistic
 
 _ROWS_OF_A_TABLE = 11
 
@@ -42,7 +43,7 @@ def _normalise(
         total,
         (len(total.shape) - 1,),
         Tensor(node.dtype, total.shape),
-        STANDARD if _centres(node) else Formula("squares", "root"),
+        STANDARD if _centres(node) else Statistic("squares", "root"),
         attribute(node, "epsilon"),
         {"scale": gamma} | ({"bias": beta} if beta else {}),
         statistics=statistics,
@@ -53,33 +54,19 @@ def _normalise(
 
 def _expect(node: Node, terms: Sequence[Array], gamma: Array, beta: Array | None) -> list[Expected]:
     """The result, the mean, the inverse of the deviation, and the sum of the terms."""
-    total, epsilon = sum_in_order(terms), attribute(node, "epsilon")
-    count = total.shape[-1]
-    mean = total.sum(-1, keepdims=True) / count if _centres(node) else total.like(np.zeros((*total.shape[:-1], 1)))
-    centred = total - mean
-    variance = (centred * centred).sum(-1, keepdims=True) / count
-    deviation = variance.through(lambda each: np.sqrt(each + epsilon), 3, lowest=0)
-    y = centred / deviation * Ball.of(gamma)
-    y = y if beta is None else y + Ball.of(beta)
+    epsilon = attribute(node, "epsilon")
 
-    def steps(output: int, arithmetic: Arithmetic) -> Array:
-        first, *others = map(arithmetic.load, terms)
-        x = whole = sum(others, first)
-        middle = x.sum(-1, keepdims=True) / count if _centres(node) else np.zeros(mean.shape)
-        x = x - middle if _centres(node) else x
-        spread = np.sqrt((x * x).sum(-1, keepdims=True) / count + epsilon)
-        scaled = x / spread * arithmetic.load(gamma)
-        return np.asarray(
-            (scaled if beta is None else scaled + arithmetic.load(beta), middle, 1 / spread, whole)[output]
-        )
+    def formula(arithmetic: Arithmetic) -> list[Any]:
+        total = sum_in_order(arithmetic, terms)
+        count, zeros = total.shape[-1], arithmetic.hold(np.zeros((*total.shape[:-1], 1)))
+        mean = total.sum(-1, keepdims=True) / count if _centres(node) else zeros
+        centred = total - mean
+        variance = (centred * centred).sum(-1, keepdims=True) / count
+        deviation = through(variance, lambda each: np.sqrt(each + epsilon), 3, lowest=0)
+        y = centred / deviation * arithmetic.load(gamma)
+        return [y if beta is None else y + arithmetic.load(beta), mean, 1 / deviation, total]
 
-    outputs = [
-        y.expected(node.dtype),
-        mean.expected(FLOAT32),
-        (1 / deviation).expected(FLOAT32),
-        total.expected(node.dtype),
-    ]
-    return [replace(each, steps=partial(steps, at)) for at, each in enumerate(outputs)]
+    return balls.expect(formula, node.dtype.arithmetic, [node.dtype, FLOAT32, FLOAT32, node.dtype])
 
 
 def _skip_operands(node: Node) -> tuple[list[int], int | None]:

@@ -43,7 +43,7 @@ def _geometry(node: Node) -> tuple[tuple[Window, ...], Shape]:
 
 
 def _covers(window: Window, tap_stride: int, block_stride: int) -> tuple[Array, int]:
-    """For each pixel of an axis, its first term's offset and its number of terms; and the step between terms."""
+    """Give each pixel of an axis its first term's offset and its number of terms, and give the step between terms."""
     block, tap = np.nonzero(is_inside(window))
     pixels = window.cells()[block, tap]
     first = np.full(window.size, shapes.MAX_ELEMENTS)
@@ -76,7 +76,7 @@ def _lower(node: Node) -> Walk:
 
 
 def _pixels(laid: Sequence[Window]) -> Array:
-    """For each tap and block, in the input's order, the flat pixel that it lands on. Padding is negative."""
+    """Give the flat pixel that each tap of each block lands on, in the input's order. Padding is negative."""
     strides = shapes.strides([window.size for window in laid])
     along = [np.where(is_inside(w), w.cells() * stride, -(2**40)) for w, stride in zip(laid, strides, strict=True)]
     pixels = functools.reduce(np.add.outer, along)
@@ -90,16 +90,18 @@ def _reference(node: Node) -> Sequence[Expected]:
 
     def summed(terms: Array) -> Array:
         planes = math.prod(terms.shape[:2])
-        image = np.zeros((math.prod(shape[2:]), planes), terms.dtype)
+        image = np.zeros_like(terms, shape=(math.prod(shape[2:]), planes), order="C")
         np.add.at(image, pixels[pixels >= 0], terms.reshape(planes, len(pixels)).T[pixels >= 0])
-        return np.ascontiguousarray(image.T).reshape(*terms.shape[:2], *shape[2:])
+        return image.T.copy().reshape(*terms.shape[:2], *shape[2:])
 
     def expect(x: Array) -> Expected:
-        def slack() -> Array:
+        def slack(precise: Array) -> Array:
             roundings = bounds.chained_roundings(summed(np.ones(x.shape)))
             return np.asarray(roundings * bounds.unit_roundoff(node.dtype) * summed(np.abs(bits.widen(x))))
 
-        return bounds.within(summed(bits.widen(x)), node.dtype, slack) if node.dtype.is_float else Expected(summed(x))
+        if not node.dtype.is_float:
+            return Expected(summed(x))
+        return bounds.of_formula(lambda arithmetic: summed(arithmetic.load(x)), node.dtype, slack)
 
     return slabs.tiled(lambda tile: [expect(blocks[tile])], shape[:2], max(blocks.size, math.prod(shape)))
 

@@ -73,7 +73,6 @@ OPS = [
         "2x3x7x8",
         split_axes=slabs.planes,
         feeds=_feeds,
-        longest_sum=lambda node: _rows_and_result(node.tensors[0].shape)[0][-1],
         is_slow_in_evaluator=True,
     )
     for name, bound in {"GlobalAveragePool": "sum", "GlobalMaxPool": "exact", "GlobalLpPool": "chained sum"}.items()

@@ -156,7 +156,6 @@ _pool = functools.partial(
     choices={"auto_pad": lambda version: windows.AUTO_PADS},
     axis_labels=batch_and_channels,
     feeds=feeds_of(_windows),
-    longest_sum=lambda node: math.prod(window.kernel for window in _windows(node)),
     is_slow_in_evaluator=True,
 )
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -79,20 +80,25 @@ def average(x: Array, windows: Sequence[Window], counts_padding: bool) -> Expect
         counted = window.cells() < window.size + window.after if counts_padding else is_inside(window)
         divisor = np.multiply.outer(divisor, counted.sum(-1))
 
-    def mean(values: Array) -> Array:
-        return np.asarray(_folded(values, windows, lambda taps: taps.sum(-1)) / divisor)
+    def mean(values: Any) -> Any:
+        return _folded(values, windows, lambda taps: taps.sum(-1)) / divisor
 
     relative = (_roundings(windows) + 6) * bounds.unit_roundoff(dtype)
-    return bounds.within(mean(bits.widen(x)), dtype, lambda: relative * mean(np.abs(bits.widen(x))))
+    return _of_windows(mean, x, windows, lambda precise: relative * mean(np.abs(bits.widen(x))))
+
+
+def _of_windows(
+    formula: Callable[[Any], Any], x: Array, windows: Sequence[Window], slack: Callable[[Array], Any]
+) -> Expected:
+    terms = math.prod(window.kernel for window in windows)
+    return bounds.of_formula(lambda arithmetic: formula(arithmetic.chained(terms).load(x)), dtypes.of(x), slack)
 
 
 def norm(x: Array, windows: Sequence[Window], p: int) -> Expected:
-    def fold(taps: Array) -> Array:
+    def fold(taps: Any) -> Any:
         top = taps.max(-1)
         relative = ((taps / top[..., None]) ** p).sum(-1) ** (1 / taps.dtype.type(p))
-        return np.asarray(np.where(np.isfinite(top) & (top > 0), top * relative, top))
+        return np.where(np.isfinite(top) & (top > 0), top * relative, top)
 
-    dtype, precise = dtypes.of(x), _folded(np.abs(bits.widen(x)), windows, fold)
-    return bounds.within(
-        precise, dtype, lambda: precise * ((_roundings(windows) / p + 16) * bounds.unit_roundoff(dtype))
-    )
+    relative = (_roundings(windows) / p + 16) * bounds.unit_roundoff(dtypes.of(x))
+    return _of_windows(lambda x: _folded(np.abs(x), windows, fold), x, windows, lambda precise: precise * relative)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core.dtypes import Array
 from ...core.errors import InputError, unknown
+from ..functions.precise import exp_minus_one, sigmoid
 from ..spec.node import Node
 
 
@@ -23,7 +24,7 @@ class Activation:
 
 
 ACTIVATIONS = {
-    "Sigmoid": Activation("sigmoid", lambda x, a, b: 1 / (1 + np.exp(-x))),
+    "Sigmoid": Activation("sigmoid", lambda x, a, b: sigmoid(x)),
     "Tanh": Activation("plain_tanh", lambda x, a, b: np.tanh(x)),
     "Relu": Activation("relu", lambda x, a, b: np.maximum(x, 0)),
     "Affine": Activation("affine", lambda x, a, b: a * x + b, 1, 0),
@@ -31,7 +32,7 @@ ACTIVATIONS = {
     "ThresholdedRelu": Activation("thresholded_relu", lambda x, a, b: np.where(x < a, 0, x), 1),
     "ScaledTanh": Activation("scaled_tanh", lambda x, a, b: a * np.tanh(b * x), 1, 1),
     "HardSigmoid": Activation("hard_sigmoid", lambda x, a, b: np.clip(a * x + b, 0, 1), 0.2, 0.5),
-    "Elu": Activation("elu", lambda x, a, b: np.where(x < 0, a * np.expm1(x), x), 1),
+    "Elu": Activation("elu", lambda x, a, b: np.where(x < 0, a * exp_minus_one(x), x), 1),
     "Softsign": Activation("softsign", lambda x, a, b: np.where(np.isinf(x), np.sign(x), x / (1 + np.abs(x)))),
     "Softplus": Activation("softplus", lambda x, a, b: np.logaddexp(x, 0)),
 }

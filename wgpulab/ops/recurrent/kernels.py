@@ -33,7 +33,7 @@ from ..spec.variants import NAIVE, Kernels, Variant, per_thread
 from .problem import GATES, Layer
 
 _WORKGROUP = 128  # its threads' float64 totals must fit the baseline's workgroup memory
-_MOST_TERMS = 8192  # for one lane; with a retry, well under Mesa 22's 65,535 turns
+_MOST_TERMS = 8192  # for one lane; with a retry, well under Mesa 22's 65,535 iterations
 _BUSY_THREADS = 2**17  # enough to fill a large GPU
 _SPAN_SUMS = 2**21  # the projected inputs that are held at a time
 

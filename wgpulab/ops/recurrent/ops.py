@@ -73,7 +73,6 @@ OPS = [
         "3x6x4",
         lambda example: {"hidden_size": _EXAMPLE_UNITS},
         {"direction": lambda version: DIRECTIONS},
-        longest_sum=lambda node: node.tensors[1].shape[-1] + node.tensors[2].shape[-1],
         axis_labels=_axis_labels,
         test_cases=_TEST_CASES[name],
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...core.errors import InputError
 from ...core.shapes import Shape
-from ...program import Fault, Tensor
+from ...program import ErrorFlag, Tensor
 from ..common import indices
 from ..spec.node import Node
 from .activations import Activation, activations_of
@@ -78,5 +78,5 @@ class Layer:
         """Directions, batch and units, whatever the layout."""
         return len(self.reversed), self.shapes["sequence_lens"][0], self.shapes["R"][2]
 
-    def bad_length(self, lengths: Tensor) -> Fault:
+    def bad_length(self, lengths: Tensor) -> ErrorFlag:
         return indices.bad_index("sequence_lens", lengths, lambda where: f"sequences of 0 to {self.steps:,} steps")

@@ -1,16 +1,20 @@
-"""The recurrent layers on the CPU, as ONNX's equations on values that carry their error bounds."""
+"""The recurrent layers on the CPU, as ONNX's equations."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import singledispatch
+from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from ...core.dtypes import Array, DType
-from ...numerics import balls
-from ...numerics.balls import Ball, Collector
+from ...core.dtypes import Array
+from ...numerics import balls, bounds
+from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Arithmetic
 from ..common import indices
+from ..common.formulas import smallest_step
 from ..spec import slabs
 from ..spec.node import Node
 from .activations import Activation
@@ -19,58 +23,79 @@ from .problem import Layer
 _ACTIVATION_ULPS = 8
 
 
-def _times_recurrent(state: Ball, weights: Ball) -> Ball:
-    """state @ weights, with the state's errors taken to be independent, or else all of one sign.
+@singledispatch
+def _times_recurrent(state: Any, weights: Any) -> Any:
+    return state @ weights
+
+
+@_times_recurrent.register
+def _(state: Ball, weights: Ball) -> Ball:
+    """The state's errors are taken to be independent, or else all of one sign.
 
     The worst case lines every error up with its weight at every step, and would soon let any result pass.
     """
-    product = replace(state, error=np.zeros_like(state.error)) @ weights
+    product: Ball = replace(state, error=np.zeros_like(state.error)) @ weights
     independent = np.sqrt(np.square(state.error) @ np.square(weights.value))
     carried = np.maximum(independent, np.abs(state.error @ weights.value))
     return product.rounded(product.value, product.error + np.where(np.isnan(carried), np.inf, carried), 0)
 
 
+def _in_range(x: Array) -> Array:
+    held = x.astype(np.float64 if x.dtype == np.longdouble else np.float32)
+    return np.where(np.isinf(held) | (held == 0), held, x)
+
+
+@singledispatch
+def _held(x: Any) -> Any:
+    return x
+
+
+@_held.register
+def _(x: Ball) -> Ball:
+    """Gates and states are held in the working type, so they overflow and underflow as it does."""
+    return x.rounded(_in_range(x.value), x.error + smallest_step(x) * ((x.value != 0) | (x.error != 0)), 0)
+
+
+@singledispatch
+def _activated(x: Any, activation: Callable[[Array], Array]) -> Any:
+    return activation(x)
+
+
+@_activated.register
+def _(x: Ball, activation: Callable[[Array], Array]) -> Any:
+    # alpha * x is rounded before beta is added.
+    x = x.rounded(x.value, x.error + smallest_step(x) * (x.value != 0))
+    return _held(x.through(lambda each: activation(_in_range(each)), _ACTIVATION_ULPS))
+
+
 @dataclass(frozen=True)
 class _Direction:
     layer: Layer
-    working: DType
     activations: Sequence[Activation]
-    recurrent: Ball  # [units, gates x units]
-    recurrent_bias: Ball
-    peepholes: Ball | None
+    recurrent: Any  # [units, gates x units]
+    recurrent_bias: Any
+    peepholes: Any
 
-    @property
-    def _tiniest(self) -> float:
-        return float(ml_dtypes.finfo(self.working.numpy).smallest_subnormal)
-
-    def _in_range(self, x: Array) -> Array:
-        held = x.astype(self.working.numpy)
-        return np.where(np.isinf(held) | (held == 0), held, x)
-
-    def _stored(self, x: Ball) -> Ball:
-        """Gates and states are held in the working type, so they overflow and underflow as it does."""
-        return x.rounded(self._in_range(x.value), x.error + self._tiniest * ((x.value != 0) | (x.error != 0)), 0)
-
-    def _activate(self, slot: int, x: Ball) -> Ball:
+    def _activate(self, slot: int, x: Any) -> Any:
         # clip bounds the gates' sums, and not the memory that an LSTM's third activation reads.
         activation, clip = self.activations[slot], (slot < 2 and self.layer.clip) or np.inf
-        # alpha * x is rounded before beta is added.
-        x = x.rounded(x.value, x.error + self._tiniest * (x.value != 0))
-        return self._stored(x.through(lambda v: activation(np.clip(self._in_range(v), -clip, clip)), _ACTIVATION_ULPS))
+        return _activated(x, lambda each: activation(np.clip(each, -clip, clip)))
 
-    def _gate(self, sums: Ball, k: int) -> Ball:
+    def _gate(self, sums: Any, k: int) -> Any:
         units = self.layer.state_shape[2]
         return sums[..., k * units : (k + 1) * units]
 
-    def _from_state(self, h: Ball, k: int) -> Ball:
+    def _from_state(self, h: Any, k: int) -> Any:
         return _times_recurrent(h, self._gate(self.recurrent, k)) + self._gate(self.recurrent_bias, k)
 
-    def step(self, from_input: Ball, h: Ball, c: Ball) -> tuple[Ball, Ball]:
-        def total(k: int, state: Ball = h) -> Ball:
+    def step(self, from_input: Any, h: Any, c: Any) -> tuple[Any, Any]:
+        def total(k: int, state: Any = h) -> Any:
             return self._gate(from_input, k) + self._from_state(state, k)
 
-        def peeping(k: int, memory: Ball) -> Ball:
-            return self._activate(0, total(k) + self._gate(self.peepholes, k) * memory if self.peepholes else total(k))
+        def peeping(k: int, memory: Any) -> Any:
+            if self.peepholes is None:
+                return self._activate(0, total(k))
+            return self._activate(0, total(k) + self._gate(self.peepholes, k) * memory)
 
         if self.layer.op == "RNN":
             return self._activate(0, total(0)), c
@@ -79,36 +104,41 @@ class _Direction:
             if self.layer.linear_before_reset:
                 candidate = self._activate(1, self._gate(from_input, 2) + reset * self._from_state(h, 2))
             else:
-                candidate = self._activate(1, total(2, self._stored(reset * h)))
-            return self._stored((1 - update) * candidate + update * h), c
+                candidate = self._activate(1, total(2, _held(reset * h)))
+            return _held((1 - update) * candidate + update * h), c
         admit = peeping(0, c)
         forget = 1 - admit if self.layer.couples_gates else peeping(2, c)
-        c = self._stored(forget * c + admit * self._activate(1, total(3)))
-        return self._stored(peeping(1, c) * self._activate(2, c)), c
+        c = _held(forget * c + admit * self._activate(1, total(3)))
+        return _held(peeping(1, c) * self._activate(2, c)), c
 
 
 def _run(
-    layer: Layer, given: Mapping[str, Array], direction: int, rows: slice, dtype: DType, outputs: Sequence[Collector]
+    arithmetic: Arithmetic,
+    layer: Layer,
+    given: Mapping[str, Array],
+    direction: int,
+    rows: slice,
+    outputs: Sequence[Any],
 ) -> None:
-    """Some sequences in one direction, into Y as [steps, directions, batch, units], and into the last h and c."""
-    w, r, bias = (Ball.of(given[name][direction].T, dtype) for name in "WRB")
-    h, c = (Ball.of(given[name][direction, rows], dtype) for name in ("initial_h", "initial_c"))
-    peepholes = Ball.of(given["P"][direction], dtype) if "P" in layer.given else None
+    """Run some sequences in one direction, into Y as [steps, directions, batch, units], and into the last h and c."""
+    w, r, bias = (arithmetic.load(given[name][direction].T) for name in "WRB")
+    h, c = (arithmetic.load(given[name][direction, rows]) for name in ("initial_h", "initial_c"))
+    peepholes = arithmetic.load(given["P"][direction]) if "P" in layer.given else None
     (y, *ends), lengths, width = outputs, given["sequence_lens"][rows], w.shape[1]
-    cell = _Direction(layer, dtype.arithmetic, layer.activations[direction], r, bias[width:], peepholes)
+    cell = _Direction(layer, layer.activations[direction], r, bias[width:], peepholes)
 
-    for part in slabs.parts(layer.steps, layer.steps * len(lengths) * _step_elements(layer), shared=w.value.size):
+    for part in slabs.parts(layer.steps, layer.steps * len(lengths) * _step_elements(layer), shared=math.prod(w.shape)):
         steps, batch = np.ogrid[part, rows]
         # The time that each step reads. Reversing a sequence within its length is its own inverse.
         times = np.where(layer.reversed[direction] & (steps < lengths), lengths - 1 - steps, steps)
-        from_input, states = Ball.of(given["X"][times, batch], dtype) @ w + bias[:width], []
+        from_input, states = arithmetic.load(given["X"][times, batch]) @ w + bias[:width], []
         for at, running in enumerate((steps < lengths)[..., None]):
             next_h, next_c = cell.step(from_input[at], h, c)
-            h, c = next_h.where(running, h), next_c.where(running, c)
-            states.append(h.where(running, 0))
-        y[times, direction, batch] = balls.joined(np.stack, states)
+            h, c = np.where(running, next_h, h), np.where(running, next_c, c)
+            states.append(np.where(running, h, 0))
+        y[times, direction, batch] = np.stack(states)
     for collector, end in zip(ends, (h, c), strict=True):
-        collector[direction, rows] = end.where(lengths[:, None] > 0, 0)
+        collector[direction, rows] = np.where(lengths[:, None] > 0, end, 0)
 
 
 def _step_elements(layer: Layer) -> int:
@@ -118,7 +148,7 @@ def _step_elements(layer: Layer) -> int:
 
 def reference(node: Node) -> Sequence[Expected]:
     layer, dtype = Layer.of(node), node.dtype
-    arrays = {name: np.broadcast_to(0.0, shape) for name, shape in layer.shapes.items()}
+    arrays = {name: np.broadcast_to(np.zeros((), dtype.numpy), shape) for name, shape in layer.shapes.items()}
     arrays |= {name: tensor.read() for name, tensor in layer.given.items()}
     lengths = arrays["sequence_lens"]
     if "sequence_lens" not in layer.given:
@@ -129,12 +159,13 @@ def reference(node: Node) -> Sequence[Expected]:
     if layer.batch_first:
         arrays |= {name: arrays[name].swapaxes(0, 1) for name in ("X", "initial_h", "initial_c")}
     directions, batch, _ = state = layer.state_shape
-    outputs = [Collector(shape, dtype) for shape in ((layer.steps, *state), state, state)]
-    for direction in range(directions):
-        for rows in slabs.parts(batch, batch * _step_elements(layer), shared=arrays["R"].size):
-            _run(layer, arrays, direction, rows, dtype, outputs)
 
-    def laid_out(array: Array) -> Array:
-        return np.moveaxis(array, -2, 0) if layer.batch_first else array
+    def formula(arithmetic: Arithmetic) -> list[Any]:
+        outputs = [arithmetic.zeros(shape, dtype) for shape in ((layer.steps, *state), state, state)]
+        for direction in range(directions):
+            for rows in slabs.parts(batch, batch * _step_elements(layer), shared=arrays["R"].size):
+                _run(arithmetic.chained(layer.shapes["W"][2] + state[2]), layer, arrays, direction, rows, outputs)
+        return outputs
 
-    return [each.expected(laid_out) for each in outputs[: layer.output_count]]
+    outputs = balls.expect(formula, dtype.arithmetic, [dtype] * layer.output_count)
+    return [bounds.rearranged(each, lambda x: np.moveaxis(x, -2, 0)) if layer.batch_first else each for each in outputs]

@@ -9,7 +9,7 @@ from ..common.reducers import Reducer
 from ..spec.variants import WORKGROUP
 from .problem import Stage
 
-# Items that one thread may fold. It bounds rounding error, and Mesa 22 ends loops after 65,535 turns.
+# Items that one thread may fold. It bounds rounding error, and Mesa 22 ends loops after 65,535 iterations.
 MOST_STEPS = 4096
 _FEWEST_STEPS, _PLENTY_OF_STEPS = 4, 12
 _USUAL_BATCH, _DEEP_BATCH = 4, 8
@@ -71,7 +71,7 @@ class Geometry:
 class Planner:
     stage: Stage
     capabilities: Capabilities
-    quads_allowed: bool  # the source holds elements, and four accumulators fit a thread's workgroup memory
+    vec4s_allowed: bool  # the source holds elements, and four accumulators fit a thread's workgroup memory
     reducer: Reducer
     rewrites_rows: bool = False
     element_bytes: int = 4
@@ -90,9 +90,9 @@ class Planner:
     @property
     def width(self) -> int:
         length, inner = self.stage.length, self.stage.inner
-        # Two rows may read the quad that they share, but they must not both write it.
+        # Two rows may read the vec4 that they share, but they must not both write it.
         may_be_ragged = inner == 1 and length >= _SHORTEST_TEAM_ROW and not self.rewrites_rows
-        return 4 if self.quads_allowed and (may_be_ragged or (length if inner == 1 else inner) % 4 == 0) else 1
+        return 4 if self.vec4s_allowed and (may_be_ragged or (length if inner == 1 else inner) % 4 == 0) else 1
 
     def _lanes(self, items: int, fewest: int, most: int = WORKGROUP) -> int:
         """Enough lanes to fill the GPU and keep each one's walk short, but not so many that some idle."""

@@ -14,13 +14,13 @@ from .geometry import KNOBS, MOST_STEPS, Geometry, Planner
 from .problem import Reduction, Stage
 
 # WebGPU's baseline of 16 KiB of workgroup memory, shared by WORKGROUP threads with four each.
-_LARGEST_ACCUMULATOR_IN_QUADS = 16
+_LARGEST_ACCUMULATOR_IN_VEC4S = 16
 NEEDS_NEIGHBOURS = "it needs a row's elements to be neighbours in memory, and this axis is strided"
 
 
 def _planner(problem: Reduction, capabilities: Capabilities) -> Planner:
     first = problem.stages[0]
-    fits = first.inner == 1 or problem.reducer.accumulator.size <= _LARGEST_ACCUMULATOR_IN_QUADS
+    fits = first.inner == 1 or problem.reducer.accumulator.size <= _LARGEST_ACCUMULATOR_IN_VEC4S
     return Planner(
         first,
         capabilities,
@@ -72,11 +72,11 @@ def _pass(
     if isinstance(source, Records):
         items.append("partial")
     elif geometry.width == 4:
-        items.append("quad_in_row" if geometry.contiguous else "quad_of_rows")
-    writes_quads = kind == "elements" or (kind == "result" and not geometry.contiguous)
+        items.append("vec4_in_row" if geometry.contiguous else "vec4_of_rows")
+    writes_vec4s = kind == "elements" or (kind == "result" and not geometry.contiguous)
     bindings: dict[str, Binding] = {
         "x": read(source, geometry.width, _flat(source)),
-        "y": write(sink, geometry.width if writes_quads else 1, _flat(sink)),
+        "y": write(sink, geometry.width if writes_vec4s else 1, _flat(sink)),
     }
     if totals is not None:
         bindings["totals"] = read(totals)
@@ -108,7 +108,7 @@ def _pass(
             "sink": "short_rows" if geometry.writes_together else kind,
             "from_totals": totals is not None,
         },
-        # The reducer comes first to be read first, and again so that its own `lift_quad` wins.
+        # The reducer comes first to be read first, and again so that its own `lift_vec4` wins.
         (reducer, "reduce/team.wgsl", *(f"reduce/items/{name}.wgsl" for name in items), reducer),
         (problem.reducer.accumulator,),
     )

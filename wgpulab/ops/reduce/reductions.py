@@ -115,15 +115,6 @@ def _sample(sampling: Sampling) -> Sequence[Array]:
     return [sampling.make(shape, _resolve_axes(sampling.attrs.get("axes"), sampling.attrs, len(shape)))]
 
 
-def _textbook(node: Node, dtype: DType) -> Array:
-    term = {"ReduceL1": np.abs, "ReduceL2": np.square, "ReduceSumSquare": np.square, "ReduceLogSumExp": np.exp}
-    terms = term.get(node.op, np.positive)(_as_rows(node).astype(dtype.numpy))
-    fold = np.cumprod if node.op == "ReduceProd" else np.cumsum
-    total = fold(terms, -1)[..., -1].astype(dtype.arithmetic.numpy) if terms.shape[-1] else terms.sum(-1)
-    last_step = {"ReduceL2": np.sqrt, "ReduceLogSum": np.log, "ReduceLogSumExp": np.log}.get(node.op, np.positive)
-    return np.asarray(total / terms.shape[-1] if node.op == "ReduceMean" else last_step(total))
-
-
 def _neutral_values(node: Node) -> Sequence[float]:
     if node.op in ("ReduceMax", "ReduceMin", "ReduceLogSumExp"):
         return losing_value(node)
@@ -143,8 +134,6 @@ OPS = [
         alternative=_onnx_runtime,
         split_axes=lambda node: slabs.across(node, _axes_of(node), drops=not node.flag("keepdims")),
         neutral_values=_neutral_values,
-        longest_sum=lambda node: math.prod(node.tensors[0].shape[axis] for axis in _axes_of(node)),
-        textbook=None if kind.bound == "exact" else _textbook,
         feeds=lambda node, index: {0: row_offsets(node.inputs[0].shape, _axes_of(node), index)},
         host_inputs={"axes": "INTS"},
         test_cases=["shape=6x1028 axes=1", "shape=2x70x8 axes=1"],

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from ...core import dtypes
 from ...core.dtypes import Array, DType
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
-from .row_ops import shifted_exponentials
+from ...numerics.tracing import Formula
+from ..common.formulas import log_row_sum, row_max, row_sum_roundings
 
 
-def _with_steps(expected: Expected, rows: Array, formula: Callable[[Array], Array]) -> Expected:
-    return replace(expected, steps=lambda arithmetic: formula(arithmetic.load(rows)))
+def _of_rows(rows: Array, formula: Callable[[Any], Any], slack: Callable[[Array], Any]) -> Expected:
+    # NumPy sums pairwise only along contiguous memory.
+    return bounds.of_formula(lambda each: formula(each.load(np.ascontiguousarray(rows))), dtypes.of(rows), slack)
 
 
 def total(rows: Array) -> Expected:
@@ -33,14 +36,7 @@ def _sum_of(term: Callable[[Array], Array], rows: Array) -> Expected:
     dtype = dtypes.of(rows)
     if not dtype.is_float:
         return Expected(np.asarray(term(rows).sum(-1, dtype=rows.dtype)))
-    terms = term(_widen(rows))
-    expected = bounds.within(terms.sum(-1), dtype, lambda: _sum_slack(terms, dtype))
-    return _with_steps(expected, rows, lambda x: term(x).sum(-1))
-
-
-def _widen(rows: Array) -> Array:
-    # NumPy sums pairwise only along contiguous memory.
-    return np.ascontiguousarray(bits.widen(rows))
+    return _of_rows(rows, lambda x: term(x).sum(-1), lambda precise: _sum_slack(term(bits.widen(rows)), dtype))
 
 
 def _sum_slack(terms: Array, dtype: DType, extra_roundings: int = 0) -> Array:
@@ -64,9 +60,7 @@ def mean(rows: Array) -> Expected:
     if not dtype.is_float:
         divisor = max(count, 1)
         return Expected(_each(lambda s: s // divisor if s >= 0 else -(-s // divisor), _exact_sum(rows), dtype))
-    terms = _widen(rows)
-    expected = bounds.within(terms.sum(-1) / count, dtype, lambda: _sum_slack(terms, dtype, 6) / count)
-    return _with_steps(expected, rows, lambda x: x.sum(-1) / count)
+    return _of_rows(rows, lambda x: x.sum(-1) / count, lambda precise: _sum_slack(bits.widen(rows), dtype, 6) / count)
 
 
 def l2(rows: Array) -> Expected:
@@ -74,10 +68,8 @@ def l2(rows: Array) -> Expected:
     if not dtype.is_float:
         squares = np.asarray((rows.astype(object) ** 2).sum(-1), object)
         return Expected(_each(lambda number: min(math.isqrt(number), dtype.limits[1]), squares, dtype))
-    precise = np.sqrt(np.square(_widen(rows)).sum(-1))
-    roundings = bounds.blocked_roundings(rows.shape[-1]) / 2 + 6
-    expected = bounds.within(precise, dtype, lambda: precise * (roundings * bounds.unit_roundoff(dtype)))
-    return _with_steps(expected, rows, lambda x: np.sqrt((x * x).sum(-1)))
+    relative = (bounds.blocked_roundings(rows.shape[-1]) / 2 + 6) * bounds.unit_roundoff(dtype)
+    return _of_rows(rows, lambda x: np.sqrt(np.square(x).sum(-1)), lambda precise: precise * relative)
 
 
 def log_sum(rows: Array) -> Expected:
@@ -90,11 +82,10 @@ def log_sum(rows: Array) -> Expected:
 
         margin = 8 * bounds.unit_roundoff(dtypes.FLOAT32)
         return bounds.between(whole_part(0), lambda: (whole_part(-margin), whole_part(margin)))
-    terms = _widen(rows)
-    precise = terms.sum(-1)
 
     def accepts(got: Array) -> Array:
         with np.errstate(all="ignore"):
+            precise = (terms := np.ascontiguousarray(bits.widen(rows))).sum(-1)
             slack = np.where(np.isfinite(precise), _sum_slack(terms, dtype), 0)
             low, high = np.log(np.maximum(precise - slack, 0)), np.log(precise + slack)
             margin = 8 * bounds.unit_roundoff(dtype)
@@ -103,13 +94,7 @@ def log_sum(rows: Array) -> Expected:
             # A sum that may come out below zero may have no logarithm.
             return np.asarray(((low <= got) & (got <= high)) | (bits.is_nan(got) & (precise < slack)))
 
-    def slack() -> Array:
-        return np.asarray(
-            _sum_slack(terms, dtype) / precise + 8 * bounds.unit_roundoff(dtype) * np.abs(np.log(precise))
-        )
-
-    expected = Expected(bits.round_to(np.log(precise), dtype), accepts, slack=slack)
-    return _with_steps(expected, rows, lambda x: np.log(x.sum(-1)))
+    return replace(_of_rows(rows, lambda x: np.log(x.sum(-1)), np.zeros_like), accepts=accepts)
 
 
 def log_sum_exp(rows: Array) -> Expected:
@@ -118,14 +103,17 @@ def log_sum_exp(rows: Array) -> Expected:
         return largest(rows)
     if not dtype.is_float:
         return _integer_log_sum_exp(rows)
-    top, _, rest, rest_error = shifted_exponentials(_widen(rows), -1)
-    top, rest, rest_error = top[..., 0], rest[..., 0], rest_error[..., 0]
-    precise = np.where(np.isfinite(top), top + np.log1p(rest), top)
-    roundings = 2 * np.abs(precise) + 8 * np.log1p(rest) + rest_error / (1 + rest)
-    expected = bounds.within(precise, dtype, lambda: roundings * bounds.unit_roundoff(dtype))
-    # The textbook takes the logarithm of 1 + rest, so it has no digits finer than 1's.
-    expected = replace(expected, slack=lambda: (roundings + 8) * bounds.unit_roundoff(dtype))
-    return _with_steps(expected, rows, lambda x: top + np.log(np.exp(x - top[..., None]).sum(-1)))
+
+    def formula(x: Any) -> Any:
+        top = row_max(x, -1)
+        return np.where(np.isfinite(top), top + log_row_sum(x - top, -1), top)[..., 0]
+
+    def slack(precise: Array) -> Array:
+        x = bits.widen(rows)
+        roundings = 8 * log_row_sum(x - row_max(x, -1), -1) + row_sum_roundings(x, -1)
+        return np.asarray((2 * np.abs(precise) + roundings[..., 0]) * bounds.unit_roundoff(dtype))
+
+    return _of_rows(rows, formula, slack)
 
 
 def _integer_log_sum_exp(rows: Array) -> Expected:
@@ -148,13 +136,14 @@ def product(rows: Array) -> Expected:
     if not dtype.is_float:
         return Expected(np.asarray(rows.prod(-1, dtype=rows.dtype)))
     # Mantissas and exponents apart, so that no partial product leaves the range.
-    mantissas, exponents = np.frexp(_widen(rows))
+    mantissas, exponents = np.frexp(bits.widen(rows))
     exponent = exponents.sum(-1, dtype=np.int64)
     while mantissas.shape[-1] > 512:
         starts = np.arange(0, mantissas.shape[-1], 512)
         mantissas, exponents = np.frexp(np.multiply.reduceat(mantissas, starts, -1))
         exponent = exponent + exponents.sum(-1, dtype=np.int64)
-    return bounds.product(mantissas.prod(-1), exponent, rows.shape[-1], dtype)
+    expected = bounds.product(mantissas.prod(-1), exponent, rows.shape[-1], dtype)
+    return replace(expected, formula=Formula(lambda arithmetic: arithmetic.load(rows).prod(-1)))
 
 
 def largest(rows: Array) -> Expected:

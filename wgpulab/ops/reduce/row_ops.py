@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from ...core import shapes
-from ...core.dtypes import INT64, Array, DType
+from ...core.dtypes import INT64, Array
 from ...core.errors import InputError
 from ...core.shapes import Shape
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
-from ...numerics.stepwise import Arithmetic
+from ...numerics.tracing import Arithmetic
 from ...program import Tensor
-from ..common import reducers
+from ..common import formulas, reducers
 from ..spec import slabs
 from ..spec.node import Node
 from ..spec.op import Alternative, Op
@@ -99,65 +99,27 @@ def _nan_wins(node: Node) -> Alternative | None:
     return Alternative("ONNX's reference evaluator", "lets a NaN win its row", [output])
 
 
-def shifted_exponentials(values: Array, axis: int) -> tuple[Array, Array, Array, Array]:
-    """For sum(e^x) = e^top * (1 + rest): `top`, each x - top, `rest`, and the rest's error in roundings.
-
-    Rounding x - top moves e^(x - top) by |x - top| roundings, so each term's error is weighted by that.
-    """
-    top = values.max(axis, keepdims=True)
-    gaps = values - top
-    terms = np.exp(gaps)
-    np.put_along_axis(terms, np.argmax(values, axis, keepdims=True), 0, axis)
-    rest = terms.sum(axis, keepdims=True)
-    terms *= _roundings(gaps, 2 * bounds.blocked_roundings(values.shape[axis]) + 8)
-    return top, gaps, rest, terms.sum(axis, keepdims=True)
-
-
-def _roundings(gaps: Array, others: Array | float) -> Array:
-    """Those of e^gap, and the others. In place, since a long row cannot be cut into slabs."""
-    roundings = np.maximum(gaps, -1000)
-    roundings *= -2
-    roundings += others
-    return np.asarray(roundings)
-
-
 def _softmax(node: Node) -> Sequence[Expected]:
-    x, axis = _as_rows(node)
-    shape, roundoff = node.inputs[0].shape, bounds.unit_roundoff(node.dtype)
+    (x, axis), shape = _as_rows(node), node.inputs[0].shape
     if x.size == 0:
         return [Expected(node.inputs[0])]
-    top, gaps, rest, rest_error = shifted_exponentials(bits.widen(x), axis)
-    rest = np.where(np.isfinite(top), rest, np.nan)
-    if node.op == "Softmax":
-        roundings = _roundings(gaps, 8 + rest_error / (1 + rest))
-        precise = np.exp(gaps, out=gaps)
-        precise /= 1 + rest
-        roundings *= precise
-    else:
-        precise = np.subtract(gaps, np.log1p(rest), out=gaps)
-        roundings = 8 * np.abs(precise) + rest_error / (1 + rest)
-    expected = bounds.within(precise.reshape(shape), node.dtype, lambda: roundoff * roundings.reshape(shape))
 
-    def steps(arithmetic: Arithmetic) -> Array:
-        shifted = arithmetic.load(x) - top
-        terms = np.exp(shifted)
-        total = terms.sum(axis, keepdims=True)
-        return np.reshape(terms / total if node.op == "Softmax" else shifted - np.log(total), shape)
+    def formula(arithmetic: Arithmetic) -> Any:
+        function = formulas.softmax if node.op == "Softmax" else formulas.log_softmax
+        return function(arithmetic.load(x), axis).reshape(shape)
 
-    def slack(tight: Any = expected.slack) -> Array:
-        """The textbook takes the logarithm of 1 + rest, so it has no digits finer than 1's."""
-        return np.asarray(tight() + (8 * roundoff if node.op == "LogSoftmax" else 0))
+    def slack(precise: Array) -> Array:
+        of_sum = formulas.row_sum_roundings(bits.widen(x), axis)
+        if node.op == "Softmax":
+            roundings = formulas.exponential_roundings(bits.widen(x), axis)
+            roundings += 8 + of_sum
+            roundings *= precise.reshape(x.shape)
+        else:
+            roundings = 8 * np.abs(precise.reshape(x.shape)) + of_sum
+        roundings *= bounds.unit_roundoff(node.dtype)
+        return roundings.reshape(shape)
 
-    return [replace(expected, row_axes=_axes_of(node), steps=steps, slack=slack)]
-
-
-def _textbook_softmax(node: Node, dtype: DType) -> Array:
-    x, axis = _as_rows(node)
-    terms = np.exp(x.astype(dtype.numpy))
-    total = np.take(np.cumsum(terms, axis), [-1], axis)
-    # Dividing by a sum that overflowed gives zeros, which would hide that it did.
-    shares = np.where(np.isfinite(total), terms / total, np.nan)
-    return np.asarray(shares if node.op == "Softmax" else np.log(shares)).reshape(node.inputs[0].shape)
+    return [replace(bounds.of_formula(formula, node.dtype, slack), row_axes=_axes_of(node))]
 
 
 def losing_value(node: Node) -> Sequence[float]:
@@ -228,7 +190,6 @@ OPS = [
             name,
             lower=_lower_row_rewrite,
             reference=_softmax,
-            textbook=_textbook_softmax,
             bound="exponential sum",
             nan_rule="A row with a NaN, with +inf or with only -inf is all NaN.",
         )

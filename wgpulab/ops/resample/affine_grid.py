@@ -10,6 +10,7 @@ from ...core.errors import InputError
 from ...core.shapes import ceil_div
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Arithmetic
 from ...program import Dispatch, Tensor, read, u32, write
 from ..common import folds
 from ..common.steps import Recipe, Steps, recipe_kernels
@@ -53,14 +54,18 @@ def _lower(node: Node) -> Recipe:
 
 
 def _reference(node: Node) -> Sequence[Expected]:
-    theta, sizes, aligned = bits.widen(node.inputs[0]), node.attrs["size"][2:], node.flag("align_corners")
-    lines = [(2 * np.arange(size, dtype=theta.dtype) + 1 - aligned) / max(size - aligned, 1) - 1 for size in sizes]
-    *columns, shift = np.moveaxis(np.expand_dims(theta, list(range(1, len(sizes) + 1))), -1, 0)
-    positions = np.meshgrid(*lines, indexing="ij")[::-1]
-    precise = sum(column * at[..., None] for column, at in zip(columns, positions, strict=True)) + shift
-    # A position is off by a few roundings of 1, however near 0 it is, when it is reached in steps from -1.
-    slack = 12 * bounds.unit_roundoff(node.dtype) * np.abs([*columns, shift]).sum(0)
-    return [bounds.within(precise, node.dtype, lambda: slack)]
+    sizes, aligned = node.attrs["size"][2:], node.flag("align_corners")
+    theta = np.moveaxis(np.expand_dims(node.inputs[0], list(range(1, len(sizes) + 1))), -1, 0)
+
+    def formula(arithmetic: Arithmetic) -> Any:
+        *columns, y = arithmetic.load(theta)
+        lines = [(2 * np.arange(size, dtype=y.dtype) + 1 - aligned) / max(size - aligned, 1) - 1 for size in sizes]
+        # A position is off by a few roundings of 1, however near 0 it is, when it is reached in steps from -1.
+        positions = (arithmetic.off_by(at[..., None], 2) for at in np.meshgrid(*lines, indexing="ij")[::-1])
+        return sum(column * at for column, at in zip(columns, positions, strict=True)) + y
+
+    slack = 12 * bounds.unit_roundoff(node.dtype) * np.abs(bits.widen(theta)).sum(0)
+    return [bounds.of_formula(formula, node.dtype, lambda precise: slack)]
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ...core import dtypes
 from ...core.dtypes import Array, DType
 from ...numerics import bits, bounds
+from ...numerics.arithmetics import RMS_SHARE
 from ...numerics.bounds import Expected
+from ...numerics.tracing import REFERENCE, Arithmetic, Traced, Tracer, arithmetic_of, plain
 from ..common import folds
 
 # The offsets that shaders/common/boxes/common.wgsl gives a meaning.
@@ -27,9 +30,17 @@ class Taps:
     used: Array
     steepness: Array | float  # the most that a weight changes when its coordinate moves by one
 
-    def blend(self, values: Array) -> Array:
+    def blend(self, values: Any) -> Any:
         """`values` are those at `pixels`."""
-        return np.asarray(np.where(self.used, values * self.weights.astype(values.dtype), 0).sum(-1))
+        weights = arithmetic_of(values).hold(self.weights.astype(values.dtype))
+        return np.where(self.used, values * weights, 0).sum(-1)
+
+    def blend_near(self, values: Any, reach: Array | float) -> Any:
+        """Blend as a kernel does whose coordinates are floats of up to this size, and so are rounded."""
+        if not isinstance(values, Traced):
+            return self.blend(values)
+        sizes = np.where(np.isfinite(plain(values)), plain(values), 0) * (self.steepness * (reach + 2) * RMS_SHARE)
+        return values.tracer.off_by(self.blend(values), np.sqrt(np.square(sizes).sum(-1)))
 
     def blend_errors(self, values: Array, errors: Array, drift: Array | float, roundoff: float) -> Array:
         """The error of `blend`, if its values are off by `errors` and its coordinate by `drift`."""
@@ -53,8 +64,13 @@ def weight_dtype(dtype: DType) -> DType:
     return dtype.arithmetic if dtype.is_float else dtypes.INT64
 
 
-def precise(x: Array) -> Array:
-    return bits.widen(x) if dtypes.of(x).is_float else x.astype(np.longdouble)
+def precise(x: Array, arithmetic: Arithmetic = REFERENCE) -> Any:
+    return arithmetic.load(x) if dtypes.of(x).is_float else x.astype(np.longdouble)
+
+
+def margin_for(arithmetic: Arithmetic) -> int:
+    """A rounded coordinate may reach one more pixel on each side, so the error model needs those too."""
+    return int(isinstance(arithmetic, Tracer))
 
 
 def converted(values: Array, dtype: DType, truncates: bool = False) -> Array:
@@ -69,9 +85,12 @@ def converted(values: Array, dtype: DType, truncates: bool = False) -> Array:
     return np.where(whole < high, inside, np.array(high, dtype.numpy))
 
 
-def expected(values: Array, dtype: DType, slack: Callable[[], Array], truncates: bool = False) -> Expected:
+def expected(
+    formula: Callable[[Arithmetic], Any], dtype: DType, slack: Callable[[], Array], truncates: bool = False
+) -> Expected:
     if dtype.is_float:
-        return bounds.within(values, dtype, slack)
+        return bounds.of_formula(formula, dtype, lambda precise: slack())
+    values = formula(REFERENCE)
 
     def interval() -> tuple[Array, Array]:
         distance = slack() + math.ldexp(1, -folds.GUARD_BITS)

@@ -72,7 +72,7 @@ class Filter:
         return np.asarray(np.clip((numerators + nudge) // denominator, 0, axis.old - 1), np.int64)
 
     def taps(self, axis: Axis, margin: int = 0) -> Taps:
-        """With `margin` more on each side, whose weights are zero. A tap of weight zero is left out."""
+        """Give each output's taps, with `margin` more of weight zero on each side. A tap of weight zero is left out."""
         numerators, denominator = axis.coordinates()
         numerators, half = np.where(self.outside(axis), 0, numerators)[:, None], self.width(axis) // 2 + margin
         steps, squeeze = np.arange(1 - half, 1 + half), self.squeeze(axis)

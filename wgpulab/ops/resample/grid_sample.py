@@ -12,6 +12,7 @@ from ...core.dtypes import FLOAT32, UINT32, Array, DType
 from ...core.errors import InputError, UnsupportedError
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Arithmetic
 from ...program import Tensor, View, array, read, u32, write
 from ..common import boxes, folds, windows
 from ..common.boxes import Walk
@@ -46,7 +47,7 @@ class _Sampler:
         )
 
     def coordinates(self, grid: Array, size: int) -> Array:
-        """In pixels, with each step rounded as ONNX's runtimes round it. NaN where there is no such place."""
+        """Turn the grid into pixels, rounding each step as ONNX's runtimes do. A place that does not exist is NaN."""
         shifted = grid + 1
         at = shifted * ((size - 1) / 2) if self.aligned else shifted * (size / 2) - 0.5
         if self.padding == "reflection":
@@ -60,7 +61,7 @@ class _Sampler:
         return 2 * (max(size - 1, 1) if self.aligned else size)
 
     def taps_at(self, at: Array, size: int, margin: int = 0) -> Taps:
-        """With `margin` more on each side, whose weights are zero."""
+        """Give the taps around these coordinates, with `margin` more of weight zero on each side."""
         at, half = bits.widen(np.where(np.isnan(at), 0, at))[..., None], self.taps // 2 + margin
         steps = np.arange(1 - half, 1 + half)
         places = np.rint(at) if self.taps == 1 else np.floor(at) + steps
@@ -187,13 +188,20 @@ def _expect(node: Node, sampler: _Sampler, x: Array, grid: Array) -> Expected:
             values, errors = each.blend(values), each.blend_errors(values, errors, drift, roundoff)
         return laid_out(errors, 0)
 
-    taps = list(map(sampler.taps_at, places, sizes))
-    values = _neighbourhoods(x, taps) if sampler.taps == 1 else blending.precise(_neighbourhoods(x, taps))
-    for _, each in _last_first(taps):
-        values = each.blend(values) if sampler.taps > 1 else np.where(each.used, values, np.zeros((), x.dtype))[..., 0]
-    if sampler.taps == 1:
-        return Expected(laid_out(values, _undefined(node.dtype)), has_freedoms=False)
-    return blending.expected(laid_out(values, np.nan), node.dtype, slack, truncates=True)
+    def formula(arithmetic: Arithmetic) -> Any:
+        margin = blending.margin_for(arithmetic)
+        taps = [sampler.taps_at(at, size, margin) for at, size in zip(places, sizes, strict=True)]
+        values = blending.precise(_neighbourhoods(x, taps), arithmetic)
+        for axis, each in _last_first(taps):
+            values = each.blend_near(values, sizes[axis] / 2)
+        return laid_out(values, np.nan)
+
+    if sampler.taps > 1:
+        return blending.expected(formula, node.dtype, slack, truncates=True)
+    picked = _neighbourhoods(x, nearest := list(map(sampler.taps_at, places, sizes)))
+    for _, each in _last_first(nearest):
+        picked = np.where(each.used, picked, np.zeros((), x.dtype))[..., 0]
+    return Expected(laid_out(picked, _undefined(node.dtype)), has_freedoms=False)
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:

@@ -8,7 +8,7 @@ from ...core.dtypes import Array
 from ...core.errors import InputError
 from ...core.shapes import Shape, check_size
 from ...numerics import bits
-from ...program import Fault, Tensor
+from ...program import ErrorFlag, Tensor
 from ..common import indices
 from ..spec.node import Node
 from ..spec.sampling import Sampling
@@ -29,11 +29,11 @@ def check_shapes(node: Node, columns: int) -> None:
         raise InputError(f"spatial_scale must be finite, not {scale}.", "spatial_scale")
 
 
-def bad_image(name: str, tensor: Tensor, images: int) -> Fault:
+def bad_image(name: str, tensor: Tensor, images: int) -> ErrorFlag:
     return indices.bad_index(name, tensor, lambda where: f"a batch of {images:,}")
 
 
-def bad_corner(rois: Tensor) -> Fault:
+def bad_corner(rois: Tensor) -> ErrorFlag:
     return indices.bad_index("rois", rois, lambda where: f"a corner, which must be within {FARTHEST:,} once scaled")
 
 

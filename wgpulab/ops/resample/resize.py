@@ -15,6 +15,7 @@ from ...core.dtypes import FLOAT32, Array, DType
 from ...core.errors import UnsupportedError
 from ...numerics import bounds
 from ...numerics.bounds import Expected
+from ...numerics.tracing import REFERENCE, Arithmetic
 from ...program import Binding, Tensor, array, f32, read, u32
 from ..common import boxes, folds
 from ..common.boxes import Walk
@@ -156,30 +157,35 @@ def _expect(node: Node, kind: Filter, axes: Sequence[Axis], changed: Sequence[in
             x = np.take(x, nearest[at], at)
         return Expected(np.where(outside, _fill(node), x), has_freedoms=False)
 
-    def precise(margin: int) -> tuple[Array, dict[int, blending.Taps]]:
+    def precise(margin: int, arithmetic: Arithmetic = REFERENCE) -> tuple[Array, dict[int, blending.Taps]]:
         taps = {at: kind.taps(parts[at], margin) for at in changed}
         x, pixels = cropped({at: each.pixels for at, each in taps.items()})
-        return blending.precise(x), {at: replace(each, pixels=pixels[at]) for at, each in taps.items()}
+        return blending.precise(x, arithmetic), {at: replace(each, pixels=pixels[at]) for at, each in taps.items()}
 
     def gathered(values: Array, at: int, taps: blending.Taps) -> Array:
         return np.moveaxis(values, at, -1)[..., taps.pixels]
+
+    def reach(at: int) -> Array:
+        indices = np.arange(tile[at].start, tile[at].stop)[:, None]
+        return np.asarray(1 + abs(float(axes[at].origin)) + abs(float(axes[at].slope)) * indices)
 
     def slack() -> Array:
         roundoff = bounds.unit_roundoff(node.dtype) if node.dtype.is_float else 2.0**-folds.FRACTION_BITS
         values, wider = precise(margin=1)
         errors = np.zeros_like(values)
         for at, taps in wider.items():
-            indices = np.arange(tile[at].start, tile[at].stop)[:, None]
-            reach = 1 + abs(float(axes[at].origin)) + abs(float(axes[at].slope)) * indices
-            near, drift = gathered(values, at, taps), blending.COORDINATE_ROUNDINGS * roundoff * reach
+            near, drift = gathered(values, at, taps), blending.COORDINATE_ROUNDINGS * roundoff * reach(at)
             errors = np.moveaxis(taps.blend_errors(near, gathered(errors, at, taps), drift, roundoff), -1, at)
             values = np.moveaxis(taps.blend(near), -1, at)
         return np.where(outside, 0, errors)
 
-    blended, own = precise(margin=0)
-    for at, taps in own.items():
-        blended = np.moveaxis(taps.blend(gathered(blended, at, taps)), -1, at)
-    return blending.expected(np.where(outside, blending.precise(_fill(node)), blended), node.dtype, slack)
+    def formula(arithmetic: Arithmetic) -> Any:
+        blended, own = precise(blending.margin_for(arithmetic), arithmetic)
+        for at, taps in own.items():
+            blended = np.moveaxis(taps.blend_near(gathered(blended, at, taps), reach(at)), -1, at)
+        return np.where(outside, blending.precise(_fill(node)), blended)
+
+    return blending.expected(formula, node.dtype, slack)
 
 
 def _feeds(node: Node, index: tuple[int, ...]) -> Mapping[int, Array]:

@@ -8,7 +8,9 @@ import numpy as np
 from ...core.dtypes import Array
 from ...core.errors import InputError
 from ...numerics import bits, bounds
+from ...numerics.arithmetics import RMS_SHARE
 from ...numerics.bounds import Expected
+from ...numerics.tracing import arithmetic_of
 from ...program import Tensor, atomic, f32, read, u32
 from ..common import boxes, folds, indices
 from ..common.boxes import Walk
@@ -100,7 +102,7 @@ def _pooled(image: Array, samples: Sequence[Array], averages: bool, roundoff: fl
     if 0 in (each.shape[1] for each in samples):
         return np.zeros((len(image), *map(len, samples)), image.dtype)
     for along in reversed(samples):
-        taps = _taps(along, values.shape[-1], margin=roundoff is not None)
+        taps = _taps(along, values.shape[-1], 1 if roundoff else blending.margin_for(arithmetic_of(image)))
         near, count = values[..., taps.pixels], along.shape[1]
         if roundoff is not None:
             drift = blending.COORDINATE_ROUNDINGS * roundoff * (1 + float(np.abs(along).max()))
@@ -108,9 +110,10 @@ def _pooled(image: Array, samples: Sequence[Array], averages: bool, roundoff: fl
             each = taps.blend_errors(near, errors[..., taps.pixels], drift, roundoff)
             errors = np.moveaxis(each.sum(-1) / count if averages else each.max(-1), -1, 1)
         if averages:
-            values = taps.blend(near).sum(-1) / count
+            values = taps.blend_near(near, float(np.abs(along).max())).sum(-1) / count
         else:
-            products = np.where((taps.weights == 0) & ~np.isnan(near), 0, near * taps.weights)
+            weights = arithmetic_of(near).off_by(taps.weights, RMS_SHARE * (2 + float(np.abs(along).max())))
+            products = np.where((taps.weights == 0) & ~np.isnan(near), 0, near * weights)
             values = np.where(taps.used.any(-1), np.where(taps.used, products, -np.inf).max(-1), 0).max(-1)
         values = np.moveaxis(values, -1, 1)
     return values if roundoff is None else errors
@@ -123,16 +126,18 @@ def _reference(node: Node) -> Sequence[Expected]:
         regions.bad_image("batch_indices", node.tensors[2], len(x)), (images < 0) | (images >= len(x))
     )
     indices.raise_at_first(regions.bad_corner(node.tensors[1]), ~(np.abs(scaled) <= regions.FARTHEST))
-    x = bits.widen(x)
 
-    def each_region(roundoff: float | None = None) -> Array:
-        y = np.zeros((len(rois), x.shape[1], *settings.bins), x.dtype)
+    def each_region(x: Array, roundoff: float | None = None) -> Array:
+        y = np.zeros_like(x, shape=(len(rois), x.shape[1], *settings.bins))
         for region, corners in enumerate(scaled - real(settings.shift)):
             samples = [_samples(settings, corners[1 - axis], corners[3 - axis], settings.bins[axis]) for axis in (0, 1)]
             y[region] = _pooled(x[images[region]], samples, settings.averages, roundoff)
         return y
 
-    return [bounds.within(each_region(), node.dtype, lambda: each_region(bounds.unit_roundoff(node.dtype)))]
+    def slack(precise: Array) -> Array:
+        return each_region(bits.widen(x), bounds.unit_roundoff(node.dtype))
+
+    return [bounds.of_formula(lambda arithmetic: each_region(arithmetic.load(x)), node.dtype, slack)]
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ...core.dtypes import Array, DType
 from ...numerics import bounds
 from ...numerics.bounds import Expected
-from ...numerics.stepwise import Arithmetic
+from ...numerics.tracing import Formula
 from ...program import Tensor
 from ..common import reducers, rows
+from ..common.formulas import is_naive
 from ..spec.node import Node
 from ..spec.op import Op
 from . import plain, references
@@ -50,23 +52,20 @@ class _Kind:
         return Scan(node.op, rows.around(x, rows.axis_of(node)), y, self.reducer(x.dtype), self.neutral_bits, *flags)
 
     def reference(self, node: Node) -> Sequence[Expected]:
+        def scanned(x: Any) -> Any:
+            x = _forwards(node, x, self.neutral)
+            if self.combine is np.logaddexp and is_naive(x):
+                return _back(node, np.log(np.add.accumulate(np.exp(x), -1)))
+            return _back(node, self.combine.accumulate(x, -1, x.dtype))
+
         if not node.dtype.is_float:
-            return [Expected(np.ascontiguousarray(self.textbook(node, node.dtype)))]
+            return [Expected(np.ascontiguousarray(scanned(node.inputs[0])))]
+        # The answer is the same scan, taken with care for the range and for the reference's own rounding.
         found, roundoff = self.prefixes(_forwards(node, node.inputs[0], self.neutral)), bounds.unit_roundoff(node.dtype)
         expected = bounds.within(
             _back(node, found.precise), node.dtype, lambda: _back(node, found.roundings) * roundoff
         )
-
-        def steps(arithmetic: Arithmetic) -> Array:
-            return _back(node, np.add.accumulate(arithmetic.load(_forwards(node, node.inputs[0], self.neutral)), -1))
-
-        return [replace(expected, steps=steps if self.combine is np.add else None)]
-
-    def textbook(self, node: Node, dtype: DType) -> Array:
-        x = _forwards(node, node.inputs[0].astype(dtype.numpy), self.neutral)
-        if self.combine is np.logaddexp:
-            return _back(node, np.log(np.cumsum(np.exp(x), -1)))
-        return _back(node, self.combine.accumulate(x, -1, x.dtype))
+        return [replace(expected, formula=Formula(lambda arithmetic: scanned(arithmetic.load(node.inputs[0]))))]
 
 
 def _declare(name: str, kind: _Kind, bound: str, *test_cases: str) -> Op:
@@ -81,9 +80,7 @@ def _declare(name: str, kind: _Kind, bound: str, *test_cases: str) -> Op:
         plain=plain.cum_sum if name == "CumSum" else None,
         example_attrs=lambda example: {"axis": -1},
         split_axes=rows.split_axes,
-        longest_sum=lambda node: node.tensors[0].shape[rows.axis_of(node)],
         neutral_values=lambda node: [kind.neutral],
-        textbook=kind.textbook,
         feeds=_feeds,
         host_inputs={"axis": "INT"},
         test_cases=test_cases,

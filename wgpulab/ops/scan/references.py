@@ -31,7 +31,7 @@ def _from_blocks(blocks: Array, length: int) -> Array:
 
 
 def _accumulate(combine: np.ufunc, rows: Array) -> Array:
-    """In blocks, so that the reference's own rounding does not grow with the row."""
+    """Scan in blocks, so that the reference's own rounding does not grow with the row."""
     if rows.shape[-1] <= _BLOCK:
         return combine.accumulate(rows, -1)
     blocks = _in_blocks(rows)

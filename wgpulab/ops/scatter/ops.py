@@ -204,7 +204,6 @@ OPS = [
         choices={"reduction": _reductions},
         axis_labels=_axis_labels,
         feeds=_feeds,
-        longest_sum=lambda node: int(np.bincount(_positions(node).reshape(-1)).max(initial=0)) + 1,
         test_cases=[""] if name == "Scatter" else _test_cases,
     )
     for name, sample in (

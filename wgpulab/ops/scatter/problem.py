@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from ...core.shapes import ceil_div
-from ...program import Binding, Dispatch, Fault, Tensor, Uniform, View, atomic, read, u32
+from ...program import Binding, Dispatch, ErrorFlag, Tensor, Uniform, View, atomic, read, u32
 from ..common import reducers
 from ..common.reducers import Reducer
 from ..spec.variants import WORKGROUP
@@ -26,7 +26,7 @@ class Scatter:
     most_per_slot: int  # the updates that could land on one slot, going by the shapes
     index_view: View
     index_uniforms: Mapping[str, Uniform]  # what destination.wgsl needs
-    bad_index: Fault
+    bad_index: ErrorFlag
 
     @property
     def reducer(self) -> Reducer:
@@ -53,7 +53,7 @@ class Scatter:
             bindings = {**bindings, "indices": read(self.indices, view=self.index_view)}
             bindings["bad_index"] = atomic(self.bad_index.flag)
         sizes = {"count": self.count, "width": self.width // width, "items": self.y.size // width}
-        items = ("single", "quad_of_rows")[: 1 + (width == 4)]
+        items = ("single", "vec4_of_rows")[: 1 + (width == 4)]
         return Dispatch(
             f"scatter/{kernel}.wgsl",
             ceil_div(threads, WORKGROUP),

@@ -1,11 +1,16 @@
 """Scatter on the CPU, given the flat position that each updated element goes to."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from ...core import dtypes
 from ...core.dtypes import Array
 from ...numerics import bits, bounds
+from ...numerics.arithmetics import RMS_SHARE
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Arithmetic, Formula, plain
 
 
 def scatter(data: Array, positions: Array, updates: Array, reduction: str) -> Expected:
@@ -41,16 +46,25 @@ def _scatter_floats(data: Array, positions: Array, updates: Array, reduction: st
         is_zero = [(x == 0) & (np.signbit(x) == np.signbit(zero)) for x in (start, terms)]
         has_zero = _fold(np.logical_or, is_zero[0], positions, is_zero[1])
         return Expected(bits.round_to(np.where(result == 0, np.where(has_zero, zero, -zero), result), dtype))
+
+    def folded(operation: np.ufunc, arithmetic: Arithmetic) -> Array:
+        return _fold(operation, arithmetic.load(data), positions, arithmetic.load(updates))
+
+    def product(arithmetic: Arithmetic) -> Any:
+        exact = folded(np.multiply, arithmetic)
+        return arithmetic.off_by(exact, np.abs(plain(exact)) * np.sqrt(counts - 1) * RMS_SHARE)
+
     if reduction == "mul":
-        return bounds.product(*_products(start, positions, terms), counts - 1, dtype)
+        expected = bounds.product(*_products(start, positions, terms), counts - 1, dtype)
+        return replace(expected, formula=Formula(product))
     divisor = counts if reduction == "mean" else 1
 
-    def slack() -> Array:
+    def slack(precise: Array) -> Array:
         roundings = np.where(counts > 1, bounds.chained_roundings(counts) + 6 * (reduction == "mean"), 0)
         magnitudes = _fold(np.add, np.abs(start), positions, np.abs(terms))
         return np.asarray(magnitudes * roundings * bounds.unit_roundoff(dtype) / divisor)
 
-    return bounds.within(_fold(np.add, start, positions, terms) / divisor, dtype, slack)
+    return bounds.of_formula(lambda arithmetic: folded(np.add, arithmetic) / divisor, dtype, slack)
 
 
 def _products(start: Array, positions: Array, factors: Array) -> tuple[Array, Array]:

@@ -30,7 +30,7 @@ def _table(stages: Sequence[tuple[int, int]]) -> Tensor:
 
 
 def _in_pairs(tensor: Tensor) -> Tensor:
-    """With both parts of a complex number in one element, so that one access moves them."""
+    """View both parts of a complex number as one element, so that one access moves them."""
     return tensor.reshaped((tensor.size // 2,), UINT64 if tensor.dtype == FLOAT32 else UINT32)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from ...core import dtypes
 from ...core.dtypes import FLOAT32, FLOAT64, Array, DType
 from ...core.errors import InputError, UnsupportedError
 from ...core.shapes import check_size
-from ...numerics import bits, bounds
+from ...numerics import bits, bounds, tracing
 from ...numerics.bounds import Expected
+from ...numerics.tracing import Arithmetic
 from ...program import Capabilities, Plan, Tensor, Uniform, read, u32, vector, write
 from ..common.steps import Steps
 from ..map.casts import converted
@@ -73,10 +75,11 @@ def _lower(node: Node, fill: Callable[[Steps, Node, int], Tensor]) -> _Table:
     return _Table(node, fill)
 
 
-def _expected(node: Node, precise: Array, roundings: Array | float) -> Sequence[Expected]:
+def _expected(node: Node, formula: Callable[[Arithmetic], Any], roundings: Array | float) -> Sequence[Expected]:
     dtype, slack = _output_dtype(node), roundings * bounds.unit_roundoff(_float_dtype(node))
     if dtype.is_float:
-        return [bounds.within(precise, dtype, lambda: np.asarray(slack))]
+        return [bounds.of_formula(formula, dtype, lambda precise: np.asarray(slack))]
+    precise = formula(tracing.REFERENCE)
 
     def whole(values: Array) -> Array:
         return converted(values.astype(np.float64), dtype)
@@ -110,9 +113,13 @@ def _fill_window(steps: Steps, node: Node, size: int) -> Tensor:
 def _window_reference(node: Node) -> Sequence[Expected]:
     size, coefficients = _checked_size(node, node.inputs[0].item()), _coefficients(node)
     check_size((size,), _float_dtype(node).size)
-    angles = 2 * np.arccos(np.longdouble(-1)) * np.arange(size) / (size if node.flag("periodic") else size - 1)
-    a, b, c = coefficients
-    return _expected(node, a - b * np.cos(angles) + c * np.cos(2 * angles), 16 * np.abs(coefficients).sum())
+
+    def formula(arithmetic: Arithmetic) -> Any:
+        a, b, c, pi = map(arithmetic.hold, (*coefficients, np.arccos(np.longdouble(-1))))
+        angles = 2 * pi * np.arange(size) / (size if node.flag("periodic") else size - 1)
+        return a - b * np.cos(angles) + c * np.cos(2 * angles)
+
+    return _expected(node, formula, 16 * np.abs(coefficients).sum())
 
 
 def _mel_corners(node: Node, bands: int) -> tuple[int, Array]:
@@ -147,9 +154,13 @@ def _mel_reference(node: Node) -> Sequence[Expected]:
     count, corners = _mel_corners(node, _checked_size(node, node.inputs[0].item()))
     bins, corners = np.arange(count)[:, None], corners.astype(np.longdouble)
     left, centre, right = corners[:-2], corners[1:-1], corners[2:]
-    slopes = np.where(bins < centre, (bins - left) / (centre - left), (right - bins) / (right - centre))
-    precise = np.where(bins == centre, 1, np.where((left < bins) & (bins < right), slopes, 0))
-    return _expected(node, precise, np.where(bins == centre, 0, 6 * precise))
+
+    def formula(arithmetic: Arithmetic) -> Any:
+        at = arithmetic.hold(bins.astype(np.longdouble))
+        slopes = np.where(bins < centre, (at - left) / (centre - left), (right - at) / (right - centre))
+        return np.where(bins == centre, 1, np.where((left < bins) & (bins < right), slopes, 0))
+
+    return _expected(node, formula, np.where(bins == centre, 0, 6 * formula(tracing.REFERENCE)))
 
 
 def _sample(sampling: Sampling) -> Sequence[Array]:

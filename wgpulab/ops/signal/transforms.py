@@ -1,8 +1,7 @@
 """DFT and STFT."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from ...core.errors import InputError
 from ...core.shapes import Shape
 from ...numerics import bits, bounds
 from ...numerics.bounds import Expected
-from ...numerics.stepwise import Arithmetic
+from ...numerics.tracing import REFERENCE, Arithmetic, plain
 from ...program import Tensor, View
 from ..common import rows
 from ..spec import slabs
@@ -103,20 +102,31 @@ def _as_complex(parts: Array) -> Array:
     return values
 
 
-def _expected(signals: Array, result: Array, axis: int, length: int, gain: float, dtype: DType) -> Expected:
+def _expected(
+    signals_of: Callable[[Arithmetic], Array],
+    transform: Callable[[Array], Array],
+    axis: int,
+    length: int,
+    gain: float,
+    dtype: DType,
+) -> Expected:
     """`gain` is the most that one sample is multiplied by on its way into the result."""
-    parts = np.stack([result.real, result.imag], -1) if np.iscomplexobj(result) else result[..., None]
-    total = (np.abs(signals.real) + np.abs(signals.imag)).sum(axis, keepdims=True)[..., None]
-    roundings = 16 * (np.log2(length) + 1)
-    precise = np.where(np.isfinite(total), parts, np.nan)
-    unit = gain * bounds.unit_roundoff(dtype)
 
-    def steps(arithmetic: Arithmetic) -> Array:
-        """The textbook's angle, 2πkn / N, grows with the length, and so does its rounding."""
+    def formula(arithmetic: Arithmetic) -> Any:
+        result = transform(signals := signals_of(arithmetic))
+        parts = np.stack([result.real, result.imag], -1) if np.iscomplexobj(result) else result[..., None]
         energy = np.sqrt(np.square(np.abs(signals)).sum(axis, keepdims=True))[..., None]
-        return arithmetic.off_by(precise, energy * (1.25 * length * unit))
+        arithmetic.note_sum(length, parts.size)
+        # The plain sum's angle, 2πkn / N, is up to 2πN, and its rounding has an RMS of 1.25 N roundings of 1.
+        exact = np.where(np.isfinite(signals)[..., None].all(axis % signals.ndim, keepdims=True), parts, np.nan)
+        return arithmetic.off_by(exact, energy * (1.25 * length * gain))
 
-    return replace(bounds.within(precise, dtype, lambda: total * (roundings * unit)), steps=steps)
+    def slack(precise: Array) -> Array:
+        signals = signals_of(REFERENCE)
+        total = (np.abs(signals.real) + np.abs(signals.imag)).sum(axis, keepdims=True)[..., None]
+        return np.asarray(total * (16 * (np.log2(length) + 1) * gain * bounds.unit_roundoff(dtype)))
+
+    return bounds.of_formula(formula, dtype, slack)
 
 
 def _dft_split_axes(node: Node) -> list[slabs.SplitAxis]:
@@ -129,16 +139,20 @@ def _dft_reference(node: Node) -> Sequence[Expected]:
     axis = _dft_axis(node.attrs, x.shape)
     length = _dft_length(node, x.shape[axis])
     used = length // 2 + 1 if inverse and onesided else length
-    signals = np.moveaxis(_as_complex(bits.widen(x)), axis, -1)[..., :used]
-    signals = np.pad(signals, [(0, 0)] * (signals.ndim - 1) + [(0, used - signals.shape[-1])])
-    if inverse and onesided:
-        signals.imag[..., [0, -1] if length % 2 == 0 else [0]] = 0
-    signals = np.moveaxis(signals, -1, axis)
-    if onesided:
-        result = np.fft.irfft(signals, length, axis) if inverse else np.fft.rfft(signals.real, length, axis)
-    else:
-        result = (np.fft.ifft if inverse else np.fft.fft)(signals, length, axis)
-    return [_expected(signals, result, axis, length, (1 + onesided) / length if inverse else 1, node.dtype)]
+
+    def signals_of(arithmetic: Arithmetic) -> Array:
+        signals = np.moveaxis(_as_complex(plain(arithmetic.load(x))), axis, -1)[..., :used]
+        signals = np.pad(signals, [(0, 0)] * (signals.ndim - 1) + [(0, used - signals.shape[-1])])
+        if inverse and onesided:
+            signals.imag[..., [0, -1] if length % 2 == 0 else [0]] = 0
+        return np.moveaxis(signals, -1, axis)
+
+    def transform(signals: Array) -> Array:
+        if onesided:
+            return np.fft.irfft(signals, length, axis) if inverse else np.fft.rfft(signals.real, length, axis)
+        return (np.fft.ifft if inverse else np.fft.fft)(signals, length, axis)
+
+    return [_expected(signals_of, transform, axis, length, (1 + onesided) / length if inverse else 1, node.dtype)]
 
 
 def _stft_reference(node: Node) -> Sequence[Expected]:
@@ -146,11 +160,13 @@ def _stft_reference(node: Node) -> Sequence[Expected]:
     signal = np.atleast_3d(node.inputs[0])
     frames = np.lib.stride_tricks.sliding_window_view(signal, length, 1)[:, :: node.attrs["frame_step"]]
     weights = 1 if window is None else bits.widen(window)
+    bins = length // 2 + 1 if node.flag("onesided") else length
 
     def compute(tile: slabs.Tile) -> Sequence[Expected]:
-        signals = _as_complex((bits.widen(frames[tile]) * weights).swapaxes(2, 3))
-        result = np.fft.fft(signals)[..., : length // 2 + 1 if node.flag("onesided") else length]
-        return [_expected(signals, result, 2, length, 1, node.dtype)]
+        def signals_of(arithmetic: Arithmetic) -> Array:
+            return _as_complex(plain(arithmetic.load(frames[tile]) * weights).swapaxes(2, 3))
+
+        return [_expected(signals_of, lambda signals: np.fft.fft(signals)[..., :bins], 2, length, 1, node.dtype)]
 
     return slabs.tiled(compute, frames.shape[:2], frames.size)
 
@@ -184,7 +200,6 @@ OPS = [
         bound="transform",
         nan_rule=_NAN_RULE.format("signal"),
         example_shape="4x12x1",
-        longest_sum=lambda node: _dft_length(node, node.tensors[0].shape[_dft_axis(node.attrs, node.tensors[0].shape)]),
         split_axes=_dft_split_axes,
         axis_labels=lambda node: [[*range(node.inputs[0].ndim - 1), None]],
         host_inputs={"dft_length": "INT", "axis": "INT"},
@@ -199,7 +214,6 @@ OPS = [
         bound="transform",
         nan_rule=_NAN_RULE.format("frame"),
         example_shape="2x24x1",
-        longest_sum=_frame_length,
         example_attrs=_stft_example,
         axis_labels=lambda node: [
             ("batch", "sample", None)[: node.inputs[0].ndim],

@@ -19,7 +19,7 @@ def elementwise_cost(node: Node, outputs: Sequence[Tensor]) -> Cost:
 
 
 def picking_cost(node: Node, outputs: Sequence[Tensor]) -> Cost:
-    """For an op that reads no more of its first input than it writes."""
+    """Count the cost of an op that reads no more of its first input than it writes."""
     whole = elementwise_cost(node, outputs)
     return replace(whole, bytes=whole.bytes - max(node.tensors[0].nbytes - sum(each.nbytes for each in outputs), 0))
 

@@ -49,7 +49,7 @@ def signature(
 
 
 def refuse(node: Node, *names: str) -> None:
-    """For inputs, settings and outputs that ONNX Runtime has and our kernels lack."""
+    """Refuse inputs, settings and outputs that ONNX Runtime has and our kernels lack."""
     given = {formal.name for formal in node.formals} | set(node.schema.outputs[: node.output_count])
     given |= {name for name, value in node.attrs.items() if value != node.schema.defaults[name]}
     for name in names:

@@ -10,8 +10,6 @@ import numpy as np
 from ...core import dtypes
 from ...core.dtypes import FLOAT64, Array, DType
 from ...core.errors import UnsupportedError
-from ...numerics.accuracy import Accuracy
-from ...numerics.balls import Ball
 from ...numerics.bounds import Expected
 from ...numerics.patterns import PATTERNS
 from ...program import Capabilities, Plan, Tensor
@@ -39,7 +37,8 @@ class Op:
     name: str
     kernels: Kernels[Any]
     lower: Callable[[Node], Any]
-    # Takes the op's own arguments, never the lowered problem, so lowering bugs cannot cancel out.
+    # It takes the op's own arguments, never the lowered problem, so that lowering bugs cannot cancel out. An output
+    # that is rounded comes with the formula that gave it.
     reference: Callable[[Node], Sequence[Expected]]
     sample: Callable[[Sampling], Sequence[Array | None]]  # the operands; None leaves an optional one out
     bound: str
@@ -66,16 +65,10 @@ class Op:
     is_slow_in_evaluator: bool = False  # ONNX's evaluator loops over its elements in Python
     # For an op that looks its second input up in its first: the axis that is indexed.
     table_axis: Callable[[Mapping[str, Any]], int] | None = None
-    # For the ordinary bound of an elementwise op: the textbook's steps, each rounded to the dtype.
-    formula: Callable[[Node, Accuracy], Ball] | None = None
-    # And for an op whose reference gives no `steps`: how many terms a kernel may add one by one.
-    longest_sum: Callable[[Node], int] | None = None
     # The rest serves explaining, shrinking and inspecting a result.
     picks_position: bool = False
     # What a dropped NaN may have acted as.
     neutral_values: Callable[[Node], Sequence[float]] = lambda node: (-np.inf, np.inf, 0, 1)
-    # The plain formula, term by term, with every step rounded to a dtype.
-    textbook: Callable[[Node, DType], Array] | None = None
     # Faults that only this op can have. Given an output's position and a result, where each one explains it.
     hypotheses: Callable[[Node, int, Array], Mapping[str, Array]] = lambda node, output, got: {}
     # A label for each input's axes. Axes with one label are cut together, and those with None never.
@@ -101,7 +94,7 @@ class Op:
 
     @property
     def opsets(self) -> list[int]:
-        """Those in which it came or changed. A user's function has none."""
+        """The op came or changed in these opsets. A user's function has none."""
         return [each.version for each in self.history.versions if each.version]
 
     @property
@@ -111,7 +104,7 @@ class Op:
 
     @property
     def principal_dtypes(self) -> list[DType]:
-        """Those that its principal input takes in some opset."""
+        """The op's principal input takes these dtypes in some opset."""
         return [dtype for dtype in dtypes.ALL if any(dtype in each.principal.dtypes for each in self.history.versions)]
 
     def usual_dtype(self, opset: int | None = None) -> DType:
@@ -151,18 +144,8 @@ class Op:
         with np.errstate(all="ignore"):
             return slabs.expect(self.reference, self.split_axes, node)
 
-    def expect_formula(self, node: Node, accuracy: Accuracy) -> Expected:
-        """What `formula` gives on a driver of this accuracy."""
-
-        def reference(slab: Node) -> Sequence[Expected]:
-            assert self.formula
-            return [self.formula(slab, accuracy).expected(accuracy.dtype)]
-
-        with np.errstate(all="ignore"):
-            return slabs.expect(reference, self.split_axes, node)[0]
-
     def refusals(self, node: Node, capabilities: Capabilities) -> dict[str, str | None]:
-        """For each variant, why it cannot run this node, or None if it can."""
+        """Say why each variant cannot run this node, or None if it can."""
         problem = self.lower(node)
         return {v.name: self._refusal(v, node, problem, capabilities) for v in self.variants}
 

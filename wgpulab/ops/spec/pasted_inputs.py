@@ -11,7 +11,7 @@ from .schemas import Schema
 
 
 def parse(schema: Schema, values: Sequence[Any], dtype: DType | None = None) -> list[Any]:
-    """With arrays in place of text. `dtype` is for the principal input and its like, unless the text states another."""
+    """Turn text into arrays. The principal input and its like get `dtype`, unless the text states another."""
     parsed = list(values)
     if not any(isinstance(each, str) for each in values):
         return parsed

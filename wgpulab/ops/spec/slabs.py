@@ -5,6 +5,7 @@ An op declares a `SplitAxis` where a slab is a smaller node of the same op. Othe
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +18,7 @@ from ...core.errors import InputError
 from ...core.shapes import Shape
 from ...numerics import bits
 from ...numerics.bounds import Expected
-from ...numerics.stepwise import Arithmetic
+from ...numerics.tracing import Arithmetic, Formula
 from .node import Node
 
 SLAB_ELEMENTS = 2**18
@@ -63,7 +64,7 @@ SplitAxes: TypeAlias = Callable[[Node], Iterable[SplitAxis]]
 
 
 def across(node: Node, used: Collection[int] = (), drops: bool = False, operands: int | None = None) -> list[SplitAxis]:
-    """Along each axis but the `used` ones, which the outputs lack if the op `drops` them.
+    """Split along each axis but the `used` ones, which the outputs lack if the op `drops` them.
 
     The first `operands` inputs broadcast against one another, or all of them.
     """
@@ -82,12 +83,12 @@ def across(node: Node, used: Collection[int] = (), drops: bool = False, operands
 
 
 def images(node: Node) -> list[SplitAxis]:
-    """Along the batch, which only the first input has."""
+    """Split along the batch, which only the first input has."""
     return [SplitAxis({0: 0}, [0])]
 
 
 def planes(node: Node) -> list[SplitAxis]:
-    """Along the batch and the channels of an op's one image."""
+    """Split along the batch and the channels of an op's one image."""
     return [SplitAxis({0: axis}, [axis]) for axis in (0, 1)]
 
 
@@ -129,10 +130,10 @@ def tiled(
     return compute(tiles[0]) if len(tiles) == 1 else _joined(compute, tiles, lambda tile, output: tile)
 
 
-def broadcast_to(tile: Tile, array: Array) -> Array:
+def broadcast_to(tile: Tile, array: Any) -> Any:
     """What a tile reads of an array that broadcasts to all of the tiles' axes."""
     sides = zip(tile[len(tile) - array.ndim :], array.shape, strict=True)
-    return np.asarray(array[tuple(slice(None) if size == 1 else side for side, size in sides)])
+    return array[*(slice(None) if size == 1 else side for side, size in sides), ...]
 
 
 def _joined(
@@ -149,25 +150,24 @@ def _joined(
                     passes[place(piece, output)] = accepts(np.ascontiguousarray(got[place(piece, output)]))
         return passes
 
-    def gather(output: int, name: str, *arithmetic: Arithmetic) -> Array:
-        joined = bits.widen(whole[output].value)
-        for piece in pieces:
-            slab = compute(piece)[output]
-            if part := getattr(slab, name):
-                joined[place(piece, output)] = part(*(each.restarted() for each in arithmetic))
-            elif name == "slack":
-                joined[place(piece, output)] = 0
+    def run(output: int, arithmetic: Arithmetic) -> Any:
+        joined = arithmetic.hold(bits.widen(whole[output].value))
+        for where, formula in formulas[output]:
+            joined[where] = formula.run(arithmetic.restarted())
         return joined
 
     whole: list[Expected] = []
+    formulas: defaultdict[int, list[tuple[Tile, Formula]]] = defaultdict(list)
     for piece in pieces:
         for output, slab in enumerate(compute(piece)):
             if output == len(whole):
                 sides = itertools.zip_longest(place(pieces[-1], output), slab.value.shape, fillvalue=slice(None))
                 shape: list[Any] = [side.stop or size for side, size in sides]
                 whole.append(replace(slab, value=np.empty(shape, slab.value.dtype)))
-            joins: dict[str, Any] = {name: partial(gather, output, name) for name in ("slack", "steps")}
-            joins["accepts"] = partial(judge, output)
-            whole[output] = replace(whole[output], **{name: x for name, x in joins.items() if getattr(slab, name)})
+            if slab.accepts:
+                whole[output] = replace(whole[output], accepts=partial(judge, output))
+            if slab.formula:
+                formulas[output].append((place(piece, output), slab.formula))
+                whole[output] = replace(whole[output], formula=replace(slab.formula, run=partial(run, output)))
             whole[output].value[place(piece, output)] = slab.value
     return whole

@@ -90,7 +90,7 @@ def _run_paced(device: Device, job: Job) -> list[Output]:
 
 
 def _run_resident(device: Device, job: Job, kept: int) -> tuple[list[Resident], list[Output]]:
-    """On a GPU, it only waits for the run if there is something to read."""
+    """Run a job and keep its outputs on the device. A GPU is only waited for if there is something to read."""
     with loaded(device, job, pacing.execution_for) as execution:
         read = execution.run(job.outputs[kept:])
         return [execution.keep(tensor) for tensor in job.outputs[:kept]], read

@@ -85,7 +85,7 @@ class Device:
             self.native.create_shader_module(code=source)
 
     def _keeps_checks(self) -> bool:
-        # On a software adapter a stray write would land in this process's own memory.
+        # On a software adapter an out-of-bounds write would land in this process's own memory.
         return {"0": False, "1": True}.get(os.environ.get("WGPULAB_SHADER_CHECKS", ""), self.adapter.software)
 
     def _compile(

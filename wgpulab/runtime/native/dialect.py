@@ -23,7 +23,7 @@ _IMPLIED = (
     "unrestricted_pointer_parameters",
 )
 _FLAG = "@group(0) @binding({}) var<storage, read_write> wgpulab_cut_short: atomic<u32>;\n"
-# Mesa 22 silently ends an invocation's loops after 65,535 turns in all. This loop then ends early too.
+# Mesa 22 silently ends an invocation's loops after 65,535 iterations in all. This loop then ends early too.
 _LOOP_WATCH = (
     "var wgpulab_left = atomicLoad(&wgpulab_cut_short) + 2u;",
     "while wgpulab_left != 0u { wgpulab_left >>= 1u; }",
@@ -58,7 +58,7 @@ def _rewritten(source: str, entry_point: str, flag_binding: int | None) -> tuple
 
 
 def translated(job: Job, watch_loops: bool = False) -> Job:
-    """With `watch_loops` it has one more output, for `check_loops_ended`."""
+    """Rewrite a job for wgpu. With `watch_loops` it gets one more output, for `check_loops_ended`."""
     flag = Tensor.flag()
 
     def translate(one_pass: Pass) -> Pass:
@@ -74,6 +74,6 @@ def translated(job: Job, watch_loops: bool = False) -> Job:
 def check_loops_ended(flag: Output, adapter: Adapter) -> None:
     if flag.array:
         raise UnsupportedError(
-            f"A loop never ended, or needed too many turns: {adapter} stops all of a thread's loops "
-            "after 65,535 turns in total, so the result would be garbage. Give each thread less work."
+            f"A loop never ended, or needed too many iterations: {adapter} stops all of a thread's loops "
+            "after 65,535 iterations in total, so the result would be garbage. Give each thread less work."
         )

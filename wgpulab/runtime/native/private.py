@@ -37,7 +37,7 @@ def map_submitted(buffer: Any) -> None:
 
 
 def abandon_objects() -> None:
-    """In a fork: never release what was inherited. A release waits for threads that only the parent has."""
+    """Keep a fork from releasing what it inherited, which would wait for threads that only the parent has."""
     from wgpu.backends.wgpu_native import _api as api
 
     vars(api)["libf"] = None  # as wgpu-py finds it when the interpreter shuts down

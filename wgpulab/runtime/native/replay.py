@@ -18,7 +18,7 @@ from .transfers import DeviceArray, Lease, fill, submit_and_read
 
 
 class Replay(Execution):
-    """For a job of the library's that is short enough for one submission. Its memory goes back with this."""
+    """This repeats a library job that is short enough for one submission, and frees its memory when it goes."""
 
     def __init__(self, device: Device, job: Job, inputs: Sequence[Tensor], kept: int) -> None:
         super().__init__(device, job)

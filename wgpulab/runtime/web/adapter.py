@@ -29,12 +29,12 @@ class WebAdapter(Adapter):
         """Raises TimeoutError once it has stopped what was running."""
 
     def exchange_trusted(self, request: bytes, timeout: float) -> bytes:
-        """For a job whose shaders guard their own indices, and may run without runtime checks."""
+        """Send a job whose shaders guard their own indices, and so may run without runtime checks."""
         return self.exchange(request, timeout)
 
     @classmethod
     def described(cls, name: str, backend: str, reply: Message) -> Self:
-        """From the reply to "describe", in wgpu's words."""
+        """Make the adapter from the reply to "describe", in wgpu's words."""
         info = reply.header["info"]
         # A browser hides what could identify its user, so there may only be a vendor and an architecture.
         family = f"{info.get('vendor', '')} {info.get('architecture', '')}".strip()

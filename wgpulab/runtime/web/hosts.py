@@ -45,7 +45,7 @@ class Node:
         ]
 
     def environment(self) -> Mapping[str, str]:
-        """Without a GPU it gets SwiftShader, as Chrome would. Dawn rejects older versions of Mesa's driver."""
+        """Point Dawn at SwiftShader if there is no GPU, as Chrome would. It rejects older versions of Mesa's driver."""
         found = list(map(native_adapter, drivers.handles()))
         swiftshader = next((each for each in found if "swiftshader" in each.name), None)
         return drivers.only(swiftshader) if swiftshader and found[0].software else {}

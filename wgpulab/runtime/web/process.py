@@ -92,7 +92,7 @@ class HostProcess:
         return self._process.poll() is None
 
     def exchange(self, request: bytes, timeout: float) -> bytes:
-        """After a time-out, a crash or an interrupt, the process is gone."""
+        """Send a request and wait for the reply. A time-out, a crash or an interrupt ends the process."""
         self._server.requests.put(request)
         deadline = time.monotonic() + timeout
         try:

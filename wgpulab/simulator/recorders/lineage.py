@@ -56,21 +56,21 @@ class LastWrite(Watcher):
 
 
 class Lineage(Watcher):
-    """A mark is a node of a graph. The input cells are its leaves, and each join of two marks makes a new one.
+    """A taint is a node of a graph. The input cells are its leaves, and each join of two taints makes a new one.
 
     With `decisions`, whatever a thread writes also descends from the values that its branches have tested.
     """
 
     def __init__(self, decisions: bool) -> None:
         self._decisions, self._decided = decisions, np.zeros(1, np.int64)
-        self._leaves: dict[Region, int] = {}  # the mark of each one's first cell
+        self._leaves: dict[Region, int] = {}  # the taint of each one's first cell
         self._joins: list[tuple[int, Data, Data]] = []  # the first of some new nodes, and their parents
         self._next, self._joined = 1, 0
 
     def watch(self, inputs: Iterable[Region]) -> None:
         for region in inputs:
             self._leaves[region] = self._next
-            region.marks = np.arange(self._next, self._next + region.cell_count)
+            region.taints = np.arange(self._next, self._next + region.cell_count)
             self._next += region.cell_count
 
     def join(self, a: Data, b: Data) -> Data:
@@ -90,15 +90,15 @@ class Lineage(Watcher):
 
     def steers(self, machine: Machine, node: syntax.Node, value: Lanes, role: str) -> None:
         if self._decisions:
-            self._decided = self.join(self._decided, value.mark[:, 0] * machine.active.mask)
+            self._decided = self.join(self._decided, value.taint[:, 0] * machine.active.mask)
 
     def stores(self, machine: Machine, value: Lanes) -> Lanes:
-        return value.also_marked(aligned(self._decided, value.data), self.join) if self._decisions else value
+        return value.also_tainted(aligned(self._decided, value.data), self.join) if self._decisions else value
 
-    def sources(self, marks: Data) -> dict[Region, Data]:
-        """The input cells that these marks descend from."""
+    def sources(self, taints: Data) -> dict[Region, Data]:
+        """The input cells that these taints descend from."""
         needed = np.zeros(self._next, bool)
-        needed[marks] = True
+        needed[taints] = True
         for first, a, b in reversed(self._joins):
             if (which := needed[first : first + len(a)]).any():
                 needed[a[which]] = needed[b[which]] = True

@@ -1,1 +1,1 @@
-"""Finds the hazards in a Job: races, stray accesses, divergent barriers, and what depends on the GPU."""
+"""Finds the hazards in a Job: races, out-of-bounds accesses, divergent barriers, and what depends on the GPU."""

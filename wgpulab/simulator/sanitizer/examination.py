@@ -17,7 +17,7 @@ from ...program.tensor import Tensor
 from .. import hazards
 from ..hazards import Hazard
 from ..lines import line_in_words
-from ..machine import Arithmetic
+from ..machine import FloatUnit
 from ..simulation import (
     SAMPLE,
     SUBGROUP_SIZES,
@@ -29,11 +29,11 @@ from ..simulation import (
     programs_of,
     within_budget,
 )
-from .findings import Findings, hazard_at
+from .findings import HazardLog, hazard_at
 from .watcher import Sanitizer
 
 # Given the outputs, whether they are right. If only some elements were computed, it gets their masks too.
-Judge: TypeAlias = Callable[[Sequence[Array], Sequence[Array] | None], bool]
+IsRight: TypeAlias = Callable[[Sequence[Array], Sequence[Array] | None], bool]
 
 _ENDLESS_FACTOR = 64  # a run that needs this many times the work of one at another subgroup size is taken for endless
 _OF_SUBGROUPS, _EXCHANGE = re.compile("(subgroup|quad).*"), re.compile("atomicCompareExchangeWeak")
@@ -46,6 +46,9 @@ class Examination:
     hazards: Sequence[Hazard]
     extent: str  # how much was examined, in a sentence
     is_whole: bool
+
+
+NOT_APPLICABLE = Examination([], "", True)
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,12 @@ class Trial:
             return None
         return [self.sanitizer.computed(self.simulation.regions[x.storage], x) for x in self.simulation.job.outputs]
 
-    def is_right(self, judge: Judge) -> bool:
-        return not self.stopped and judge([each.array for each in self.simulation.outputs()], self.computed())
+    def is_right(self, accepts: IsRight) -> bool:
+        return not self.stopped and accepts([each.array for each in self.simulation.outputs()], self.computed())
 
 
-def trial(job: Job, options: Options, budget: Budget = SAMPLE, arithmetic: Arithmetic | None = None) -> Trial:
-    findings, started = Findings(job), list[tuple[Simulation, Sanitizer]]()
+def trial(job: Job, options: Options, budget: Budget = SAMPLE, arithmetic: FloatUnit | None = None) -> Trial:
+    findings, started = HazardLog(job), list[tuple[Simulation, Sanitizer]]()
 
     def start() -> Simulation:
         sanitizer = Sanitizer(job, findings)
@@ -83,8 +86,8 @@ def trial(job: Job, options: Options, budget: Budget = SAMPLE, arithmetic: Arith
         stopped = unfinished.with_traceback(None)
     started[0][1].finish()
     found, simulation = findings.hazards(), started[0][0]
-    doubtful = [each for each in found if each.fails and each.kind in (hazards.STRAY_READ, hazards.UNWRITTEN)]
-    if doubtful and simulation.masks_marks and not stopped:
+    doubtful = [each for each in found if each.fails and each.kind in (hazards.OUT_OF_BOUNDS_READ, hazards.UNWRITTEN)]
+    if doubtful and simulation.masks_taints and not stopped:
         started[0][1].compared_data = True
         if _is_the_same_with_any_junk(started[0][1], simulation, budget):
             note = " But a mask drops its bits on the way, and other junk gave the same result."
@@ -93,7 +96,7 @@ def trial(job: Job, options: Options, budget: Budget = SAMPLE, arithmetic: Arith
 
 
 def _is_the_same_with_any_junk(sanitizer: Sanitizer, first: Simulation, budget: Budget) -> bool:
-    """A mark stands for a whole word, so where only some of its bits go on, an experiment decides."""
+    """A taint stands for a whole word, so where only some of its bits go on, an experiment decides."""
 
     def outputs(junk: int) -> list[Array]:
         run = within_budget(lambda: Simulation(first.job, first.options, budget=budget, junk=junk))
@@ -117,12 +120,12 @@ def _remembered(launch: Hashable) -> list[Examination]:
     return []
 
 
-def examine(job: Job, judge: Judge) -> Examination:
+def examine(job: Job, accepts: IsRight) -> Examination:
     """An examination that did not depend on the data stands for every job that differs only in its data."""
     if known := _remembered(_without_data(job)):
         return known[0]
     try:
-        examination, depends_on_data = _examine(job, judge)
+        examination, depends_on_data = _examine(job, accepts)
     except Error as error:
         return Examination([], f"Not examined for hazards. {error}", False)
     if not depends_on_data:
@@ -130,17 +133,17 @@ def examine(job: Job, judge: Judge) -> Examination:
     return examination
 
 
-def _examine(job: Job, judge: Judge) -> tuple[Examination, bool]:
+def _examine(job: Job, accepts: IsRight) -> tuple[Examination, bool]:
     shaders = programs_of(job)
     is_open = any(x.uses_subgroups and not each.subgroup_size for x, each in zip(shaders, job.passes, strict=True))
     budget = replace(SAMPLE, work=SAMPLE.work / 4) if is_open else SAMPLE
     first = trial(job, Options(), budget)
     found, options = first.hazards, Options()
     if is_open:
-        found, options, first = _at_every_subgroup_size(job, judge, first, budget)
+        found, options, first = _at_every_subgroup_size(job, accepts, first, budget)
     exchanges = any(calls_of(job, _EXCHANGE))
-    if exchanges and not any(each.fails for each in found) and first.is_right(judge):
-        found = [*_with_spurious_failures(job, judge, options, budget), *found]
+    if exchanges and not any(each.fails for each in found) and first.is_right(accepts):
+        found = [*_with_spurious_failures(job, accepts, options, budget), *found]
     simulation = first.simulation
     depends_on_data = is_open or exchanges or simulation.follows_data or first.sanitizer.compared_data
     return Examination(found, extent(first, is_open), simulation.is_whole and not first.stopped), depends_on_data
@@ -163,7 +166,7 @@ def _identity(hazard: Hazard) -> Hashable:
 
 
 def _at_every_subgroup_size(
-    job: Job, judge: Judge, usual: Trial, budget: Budget
+    job: Job, accepts: IsRight, usual: Trial, budget: Budget
 ) -> tuple[list[Hazard], Options, Trial]:
     """The hazards; and options and a run with which the kernel is right, if there are any."""
     found: dict[int, list[Hazard]] = {}
@@ -177,7 +180,7 @@ def _at_every_subgroup_size(
             least_work = min(least_work, run.simulation.work)
         elif size != USUAL_SUBGROUP_SIZE and (most_work == budget.most_work or not run.stopped.loop):
             return usual.hazards, Options(), run  # there is too much work to tell
-        if not run.is_right(judge):
+        if not run.is_right(accepts):
             loop = run.stopped and run.stopped.loop and line_in_words(job, run.stopped.pass_index, run.stopped.loop[0])
             faults[size] = f"The loop at {loop} does not end." if loop else "Its values are wrong."
         elif USUAL_SUBGROUP_SIZE in faults:
@@ -205,9 +208,9 @@ def _at_every_subgroup_size(
     return [hazard_at(job, hazards.SUBGROUP_SIZE, message, True, at, lines), *found[right[0]]], *best
 
 
-def _with_spurious_failures(job: Job, judge: Judge, options: Options, budget: Budget) -> Iterator[Hazard]:
+def _with_spurious_failures(job: Job, accepts: IsRight, options: Options, budget: Budget) -> Iterator[Hazard]:
     run = trial(job, replace(options, spurious=True), budget)
-    if not run.stopped and not run.is_right(judge):
+    if not run.stopped and not run.is_right(accepts):
         uses = [(at, line) for at, line, _ in calls_of(job, _EXCHANGE)]
         at, line = uses[0]
         message = (

@@ -21,7 +21,7 @@ MOST_LINES = (1 << _LOCAL) - 1
 
 
 def stamps_of(ordinals: Data, epochs: Data, local: Data) -> Data:
-    """Without a line. `ordinals` number the workgroups in the order in which they ran."""
+    """Stamp accesses, leaving out the line. `ordinals` number the workgroups in the order in which they ran."""
     return (ordinals + 1) << _GROUP | epochs % (1 << _GROUP - _EPOCH) << _EPOCH | local << _LOCAL
 
 
@@ -49,7 +49,7 @@ def flattened(access: Access, stamps: Data, line: int) -> tuple[Data, Data]:
 
 
 class History:
-    """Of reads, or of writes. Most reads never meet a write, so they are only entered when one is asked about."""
+    """This holds past reads, or past writes. Most reads never meet a write, so they are entered only on demand."""
 
     def __init__(self, cell_count: int) -> None:
         self._cell_count = cell_count
@@ -82,7 +82,7 @@ class History:
             self.add(*flattened(*each))
 
     def unordered(self, cells: Data, stamps: Data) -> Data:
-        """For each of these accesses, the stamp of one that is not ordered with it, or 0. None if all are 0."""
+        """Give each access the stamp of one that is not ordered with it, or 0. Give None if all are 0."""
         if self.is_empty:
             return None
         if self._pending:

@@ -9,7 +9,7 @@ from .. import hazards
 from ..machine import Access, Machine
 from ..memory import Region
 from ..values import Data, Lanes
-from .findings import Findings
+from .findings import HazardLog
 from .history import MOST_LINES, History, Stamp, flattened, in_one_workgroup, stamps_of
 
 _BARRIERS = {"workgroup": "workgroupBarrier()", "storage": "storageBarrier()"}
@@ -30,7 +30,7 @@ class _Shadow:
 
 
 class Races:
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: HazardLog) -> None:
         self._findings = findings
         self._workgroups: list[int] = []  # in the order in which they ran
         self._shadows: dict[Region, _Shadow] = {}
@@ -110,7 +110,7 @@ class Races:
             self._report(machine, siblings, hazards.RACE, _LANES, cells, stamps, others)
 
     def atomic(self, machine: Machine, access: Access, function: str, counts_workgroups: bool) -> Data:
-        """For a load, gives the threads whose value depends on the order in which others run.
+        """Note an atomic access. For a load, give the threads whose value depends on the order in which others run.
 
         A shader that `counts_workgroups` may have found out that all the others are done.
         """

@@ -9,11 +9,11 @@ from ...program.job import Job
 from ...program.tensor import Tensor
 from ...wgsl import syntax
 from .. import hazards
-from ..machine import Access, Machine, Stray, Watcher
+from ..machine import Access, Machine, OutOfBounds, Watcher
 from ..memory import Region
 from ..simulation import Simulation, Unfinished
 from ..values import Data, Lanes, aligned
-from .findings import UNKNOWN, Findings, Source
+from .findings import UNKNOWN, HazardLog, Source
 from .races import Races
 
 _IN_PADDING = "which is past the end of its values"
@@ -22,13 +22,13 @@ _IN_PADDING = "which is past the end of its values"
 class Sanitizer(Watcher):
     """`watch` must be called before the simulation runs, and `finish` after."""
 
-    def __init__(self, job: Job, findings: Findings) -> None:
+    def __init__(self, job: Job, findings: HazardLog) -> None:
         self._job, self._findings = job, findings
         self._races = Races(findings)
         self._written: dict[Region, Data] = {}  # for each cell of the memory that the host has not filled
         self._changed: set[Region] = set()  # by this pass
         self._incomplete: set[Region] = set()
-        self._last_stores: dict[Region, tuple[int, int]] = {}  # the pass and line that last stored a marked value
+        self._last_stores: dict[Region, tuple[int, int]] = {}  # the pass and line that last stored a tainted value
         self.compared_data = False  # a finding might differ on other data, even with the same branches and addresses
 
     def watch(self, simulation: Simulation) -> None:
@@ -37,12 +37,14 @@ class Sanitizer(Watcher):
         self._buffers = set(regions.values())
         self._outputs = {regions[each.storage]: each for each in self._job.outputs}
         self._name_of, self._programs = simulation.name_of, simulation.programs
-        # A word of these is read to change a part of it, and marks are too coarse to tell the parts apart.
+        # A word of these is read to change a part of it, and taints are too coarse to tell the parts apart.
         self._packed = {x for buffer, x in regions.items() if isinstance(buffer, Tensor) and buffer.dtype.bits < 32}
 
     def begins(self, machine: Machine) -> None:
         for region in self._incomplete:
-            region.marks = np.full(region.cell_count, UNKNOWN) if region.marks is None else region.marks.clip(UNKNOWN)
+            region.taints = (
+                np.full(region.cell_count, UNKNOWN) if region.taints is None else region.taints.clip(UNKNOWN)
+            )
             self._written.pop(region, None)
         self._incomplete = set()
         self._written = {region: cells for region, cells in self._written.items() if region in self._buffers}
@@ -58,16 +60,16 @@ class Sanitizer(Watcher):
 
     def finish(self) -> None:
         for region, tensor in self._outputs.items():
-            if region.marks is not None and region in self._last_stores:
-                marks = region.marks[: -(-tensor.nbytes // region.cell)]
+            if region.taints is not None and region in self._last_stores:
+                taints = region.taints[: -(-tensor.nbytes // region.cell)]
                 effect = f"reaches the output `{self._name_of(tensor.storage)}`"
-                self._findings.reach(marks, *self._last_stores[region], effect)
+                self._findings.reach(taints, *self._last_stores[region], effect)
 
     def computed(self, region: Region, tensor: Tensor) -> Data:
         """The elements of an output that a sample of the workgroups has given their true values."""
         cells = np.arange(tensor.size) * tensor.dtype.bits // (8 * region.cell)
         known = self._written[region][cells] if region in self._written else np.zeros(tensor.size, bool)
-        return (known if region.marks is None else known & (region.marks[cells] != UNKNOWN)).reshape(tensor.shape)
+        return (known if region.taints is None else known & (region.taints[cells] != UNKNOWN)).reshape(tensor.shape)
 
     def reads(self, machine: Machine, access: Access) -> Data:
         self._races.read(machine, access)
@@ -75,7 +77,7 @@ class Sanitizer(Watcher):
         if binding.region in self._written:
             return self._unwritten(machine, access)
         if binding.reaches_padding and (where := self._among_running(access, access.addresses >= binding.size)).any():
-            return self._marked(machine, access, where, hazards.STRAY_READ, _IN_PADDING)
+            return self._tainted(machine, access, where, hazards.OUT_OF_BOUNDS_READ, _IN_PADDING)
         return None
 
     def _among_running(self, access: Access, where: Data) -> Data:
@@ -89,7 +91,7 @@ class Sanitizer(Watcher):
         if region in self._packed and access.scalar.is_integer:
             return None
         if region in self._buffers:
-            return self._marked(machine, access, where, hazards.UNWRITTEN, "which nothing has written")
+            return self._tainted(machine, access, where, hazards.UNWRITTEN, "which nothing has written")
         at, line = machine.batch.pass_index, machine.line(access.node)
 
         def say() -> str:
@@ -105,55 +107,55 @@ class Sanitizer(Watcher):
 
         def describe(at: int) -> str:
             who, place = _sentence(batch.thread(rows[at])), self._findings.at(batch.pass_index, line)
-            verb = "writes" if kind == hazards.STRAY_WRITE else "reads"
+            verb = "writes" if kind == hazards.OUT_OF_BOUNDS_WRITE else "reads"
             return f"{who} {verb} `{binding.element(addresses[at])}` at {place}, {why}."
 
         return Source(kind, batch.pass_index, line, binding.variable.name, describe)
 
-    def _marked(self, machine: Machine, access: Access, where: Data, kind: str, why: str) -> Data:
-        return self._findings.marks(self._source(machine, access, where, kind, why), where)
+    def _tainted(self, machine: Machine, access: Access, where: Data, kind: str, why: str) -> Data:
+        return self._findings.taints(self._source(machine, access, where, kind, why), where)
 
     def writes(self, machine: Machine, access: Access, value: Lanes) -> None:
         self._races.write(machine, access, value)
-        self._stored(machine, access, value.mark)
+        self._stored(machine, access, value.taint)
         binding = access.binding
         if binding.reaches_padding and binding.region in self._outputs:
             # The last vector may lie partly in the padding. Writing back what is there does no harm.
             self.compared_data |= value.from_data
             changes = value.data != binding.region.load(access.scalar, access.addresses, self.join).data
             if (where := self._among_running(access, changes & (access.addresses >= binding.size))).any():
-                source = self._source(machine, access, where, hazards.STRAY_WRITE, _IN_PADDING)
+                source = self._source(machine, access, where, hazards.OUT_OF_BOUNDS_WRITE, _IN_PADDING)
                 self._add(source, int(where.sum()), True, lambda: source.describe(0))
 
-    def _stored(self, machine: Machine, access: Access, mark: Data) -> None:
+    def _stored(self, machine: Machine, access: Access, taint: Data) -> None:
         region = access.binding.region
         self._changed.add(region)
         if (written := self._written.get(region)) is not None:
             written[region.cells(access.scalar, access.active.of(access.addresses))] = True
-        if mark is not None and region in self._outputs and access.active.of(mark).any():
+        if taint is not None and region in self._outputs and access.active.of(taint).any():
             self._last_stores[region] = machine.batch.pass_index, machine.line(access.node)
 
     def updates(self, machine: Machine, access: Access, function: str, operand: Lanes | None) -> Data:
         is_read = function != "Store" and access.binding.region in self._written
-        mark = self._unwritten(machine, access) if is_read else None
+        taint = self._unwritten(machine, access) if is_read else None
         if operand:
-            self._stored(machine, access, operand.mark if mark is None else mark)
+            self._stored(machine, access, operand.taint if taint is None else taint)
         shader = self._programs[machine.batch.pass_index]
         stale = self._races.atomic(machine, access, function, shader.uses_atomic_results)
-        if mark is None and stale is not None and stale.size:
+        if taint is None and stale is not None and stale.size:
             where = np.zeros((len(machine.batch.rows), 1), bool)
             where[stale] = True
             why = "while other threads may still be changing it, as no barrier lies between"
             source = self._source(machine, access, where, hazards.RACE, why)
-            return self._findings.marks(replace(source, may_steer=True), where)
-        return mark
+            return self._findings.taints(replace(source, may_steer=True), where)
+        return taint
 
     def _add(self, source: Source, count: int, fails: bool, say: Callable[[], str]) -> None:
         self._findings.add(source.kind, source.pass_index, source.name, [source.line], count, fails, say)
 
-    def strays(self, machine: Machine, stray: Stray, is_write: bool) -> Data:
-        batch, line, name = machine.batch, machine.line(stray.node), machine.text(stray.node.base)
-        rows, indices, count = np.flatnonzero(stray.mask), stray.index[stray.mask], stray.length
+    def out_of_bounds(self, machine: Machine, outside: OutOfBounds, is_write: bool) -> Data:
+        batch, line, name = machine.batch, machine.line(outside.node), machine.text(outside.node.base)
+        rows, indices, count = np.flatnonzero(outside.mask), outside.index[outside.mask], outside.length
 
         def describe(at: int) -> str:
             who, place, index = batch.thread(rows[at]), self._findings.at(batch.pass_index, line), int(indices[at])
@@ -164,9 +166,15 @@ class Sanitizer(Watcher):
                 f"and `{name}` has {count:,} {items}."
             )
 
-        source = Source(hazards.STRAY_WRITE if is_write else hazards.STRAY_READ, batch.pass_index, line, name, describe)
+        source = Source(
+            hazards.OUT_OF_BOUNDS_WRITE if is_write else hazards.OUT_OF_BOUNDS_READ,
+            batch.pass_index,
+            line,
+            name,
+            describe,
+        )
         self._add(source, len(rows), is_write, lambda: describe(0) + ("" if is_write else " That value is not used."))
-        return None if is_write else self._findings.marks(source, stray.mask)
+        return None if is_write else self._findings.taints(source, outside.mask)
 
     def lacks_lane(self, machine: Machine, node: syntax.Call, mask: Data) -> Data:
         batch, line, name, rows = machine.batch, machine.line(node), node.callee.text, np.flatnonzero(mask)
@@ -175,16 +183,16 @@ class Sanitizer(Watcher):
             who, place = _sentence(batch.thread(rows[at])), self._findings.at(batch.pass_index, line)
             return f"{who} calls `{name}` at {place}, for a lane that is not active or does not exist."
 
-        return self._findings.marks(Source(hazards.INACTIVE_LANE, batch.pass_index, line, name, describe), mask)
+        return self._findings.taints(Source(hazards.INACTIVE_LANE, batch.pass_index, line, name, describe), mask)
 
     def steers(self, machine: Machine, node: syntax.Node, value: Lanes, role: str) -> None:
-        marks, at = machine.active.of(value.mark), machine.batch.pass_index
-        if not marks.any():
+        taints, at = machine.active.of(value.taint), machine.batch.pass_index
+        if not taints.any():
             return
-        if (marks == UNKNOWN).any():
+        if (taints == UNKNOWN).any():
             place = self._findings.at(at, machine.line(node))
             raise Unfinished(f"The simulator stopped at {place}, which needs a value from outside its sample.", at)
-        self._findings.reach(marks, at, machine.line(node), f"decides {role}", is_steering=True)
+        self._findings.reach(taints, at, machine.line(node), f"decides {role}", is_steering=True)
 
     def synchronizes(self, machine: Machine, node: syntax.Call, spaces: Sequence[str]) -> None:
         batch, name = machine.batch, node.callee.text

@@ -23,7 +23,7 @@ class Cell:
     tail: str = ""  # the rest of a long number, which may go on a line of its own
 
     def html(self, attribute: str = "", value: object = "", state: str = "", tag: str = "td") -> Markup:
-        """Not a template's macro: a report has hundreds of cells, and is redrawn on every key."""
+        """Draw the cell. A template's macro would be too slow for hundreds of cells that are redrawn on every key."""
         styles = [f"background-color:{self.colour}"] if self.colour else []
         styles += [] if tag == "td" else ["width:100%"]
         attributes = f' style="{";".join(styles)}"' if styles else ""
@@ -90,13 +90,13 @@ def _tidy(number: str) -> str:
 
 
 def _rounded(number: float) -> str:
-    """As `short`, but with two digits at least where one more character allows it."""
+    """Spell a number as `short` does, but with two digits at least where one more character allows it."""
     two_digits = _tidy(f"{number:.2g}")
     return two_digits if len(two_digits) == _WIDEST_LABEL and abs(number) < 1 else short(number)
 
 
 def _apart(number: float, other: float) -> str:
-    """With as many digits as it takes to tell it from the other."""
+    """Spell a number with as many digits as it takes to tell it from the other."""
     if _rounded(number) != _rounded(other):
         return _rounded(number)
     digits = next((n for n in range(3, 17) if f"{number:.{n}g}" != f"{other:.{n}g}"), 17)

@@ -37,7 +37,7 @@ class Listing:
 
 
 def model_html(report: ModelReport, listing: Listing | None = None) -> str:
-    """Without a `listing`, it is a static page of the worst nodes."""
+    """Draw a model's report. Without a `listing`, it is a static page of the worst nodes."""
     shown = listing or Listing("alone" if report.ok else "verdict")
     query, length = shown.query.strip().lower(), _ROWS_IN_A_WIDGET if listing else _ROWS_IN_A_STATIC_PAGE
     found = [node for node in report.nodes if query in f"{node.name} {node.op} {node.verdict}".lower()]

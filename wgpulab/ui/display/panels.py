@@ -46,7 +46,7 @@ class Sheet(abc.ABC):
 
     @abc.abstractmethod
     def interest(self) -> Array:
-        """Of a block's elements, the one that it shows has the most."""
+        """Rank the elements. A block of them shows the one with the highest rank."""
 
     def panel(self, viewport: Viewport) -> Panel:
         if viewport.size == 0:

@@ -17,7 +17,7 @@ def new_figure(width: float, height: float) -> "Figure":
 
 
 def as_png(figure: "Figure") -> str:
-    """In base64."""
+    """Give the figure as a PNG in base64."""
     for axes in figure.axes:
         axes.tick_params(colors=INK, labelsize=8, which="both")
         axes.spines[:].set_color(INK)

@@ -64,7 +64,7 @@ class Page:
         want_title, got_title = ("CPU", "GPU") if report.launch or report.adapter else ("Expected", "Got")
         want = Values((case and case.reference.text) or want_title, comparison.want, comparison.got)
         got = Values(
-            case.subject.name if case and case.subject.keyword == "engine" else got_title,
+            case.subject.title if case else got_title,
             comparison.got,
             comparison.want,
             want.scale,
@@ -106,16 +106,15 @@ class Page:
 
     @cached_property
     def _findings(self) -> dict[str, Any]:
-        """What may have to wait for the simulator."""
         report = self.report
         # That another reference answers otherwise only matters at once if the check has failed.
         asides = [note for note in report.notes if report.ok and any(name in note for name in report.other_answers)]
         return {
-            "verdict": report.verdict,
+            "verdict": report.verdict if report.examination else "examining",
             # The hazard that it would quote is listed below.
             "summary": report.summary.removesuffix(f" {report.hazards[0]}") if report.hazards else report.summary,
             "causes": report.causes and wording.causes(report.causes),
-            "reasons": report.reasons if report.examined else [],  # too slow to run for the library's known faults
+            "reasons": report.reasons,
             "hazards": [(each, self._quotes(each)) for each in report.hazards],
             "examined": "" if report.examined in report.notes else report.examined,
             "notes": [note for note in report.notes if note not in asides],
@@ -139,14 +138,8 @@ class Page:
         element = np.asarray(values.array[index])
         return {"title": values.title, "index": index, "text": bits.to_text(element), "fields": bits.fields(element)}
 
-    def html(
-        self, viewports: Mapping[int, Viewport] | None = None, tools: dict[str, Any] | None = None, waits: bool = True
-    ) -> str:
-        """`tools` fills tools.html, and makes the panels clickable. Unless it `waits`, it gives no verdict yet."""
-        unknown = dict.fromkeys(("causes", "reasons", "hazards", "examined", "notes", "asides"), ())
-        findings = (
-            self._findings if waits else unknown | {"verdict": "examining", "summary": self.report.summary_of_values}
-        )
+    def html(self, viewports: Mapping[int, Viewport] | None = None, tools: dict[str, Any] | None = None) -> str:
+        """`tools` fills tools.html, and makes the panels clickable."""
         viewports = viewports or self.opening_viewports
         viewport = viewports[OUTPUT]
         others = [
@@ -159,7 +152,7 @@ class Page:
         return render(
             "report.html",
             **self._context,
-            **findings,
+            **self._findings,
             viewports=viewports,
             tools=tools,
             panels=[sheet.panel(viewports.get(number, viewport)) for number, sheet in enumerate(self.sheets)],

@@ -16,7 +16,7 @@ MARKS = {
 
 
 def sweep_html(sweep: Sweep, clickable: bool = False) -> str:
-    """With `clickable`, each cell is a button that carries its position."""
+    """Draw a sweep. If it is `clickable`, each cell is a button that carries its position."""
     varying = [name for name in ("adapter", "variant") if len({getattr(cell, name) for cell in sweep.cells}) > 1]
     headings = [*varying, "dtype", "shape"]
     rows: dict[tuple[str, ...], dict[str, int]] = {}

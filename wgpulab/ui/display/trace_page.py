@@ -1,4 +1,4 @@
-"""Draws a Trace and its answers: values by thread and turn, maps of threads to addresses, and an element's sources."""
+"""Draws a Trace and its answers: values by thread and iteration, maps of addresses, and an element's sources."""
 
 import colorsys
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ from .cells import Cell
 from .plots import as_png, new_figure
 from .rendering import render
 
-_TURNS_SHOWN, _THREADS_SHOWN, _PARTS_SHOWN = 12, 16, 4
+_ITERATIONS_SHOWN, _THREADS_SHOWN, _PARTS_SHOWN = 12, 16, 4
 _MAP_ROWS, _MAP_COLUMNS = 16, 64
 _ACCESSES_SHOWN = 48
 _USED = "rgba(240,130,30,0.8)"
@@ -36,10 +36,10 @@ def _draw(part: str, **context: Any) -> str:
 
 
 def _strip(access: Access) -> list[Cell]:
-    """The first warp that is at work, in its first turn. A colour is a sector, or a bank."""
-    turn = access.addresses[0]
-    start = int((turn >= 0).argmax()) // WARP * WARP
-    row, is_banked = turn[start : start + WARP], access.space == "workgroup"
+    """The first warp that is at work, in its first iteration. A colour is a sector, or a bank."""
+    iteration = access.addresses[0]
+    start = int((iteration >= 0).argmax()) // WARP * WARP
+    row, is_banked = iteration[start : start + WARP], access.space == "workgroup"
     groups = row // 4 % BANKS if is_banked else row // SECTOR_BYTES
     hues = {group: at * 0.382 % 1 for at, group in enumerate(dict.fromkeys(groups[row >= 0].tolist()))}
 
@@ -59,8 +59,8 @@ def _rows(accesses: Sequence[Access]) -> dict[str, Any]:
 
 
 def _picture(table: Array, active: Array, label: str, across: str) -> str:
-    """Of every thread and turn, where a table would be too large."""
-    if table.shape[0] <= _TURNS_SHOWN and table.shape[1] <= _THREADS_SHOWN:
+    """Draw every thread and iteration as a picture, where a table would be too large."""
+    if table.shape[0] <= _ITERATIONS_SHOWN and table.shape[1] <= _THREADS_SHOWN:
         return ""
     figure, numbers = new_figure(8, 2.4), table.astype(np.float64)
     axes, is_special = figure.subplots(), active & ~np.isfinite(numbers)
@@ -80,7 +80,7 @@ def _picture(table: Array, active: Array, label: str, across: str) -> str:
             np.ma.masked_array(is_special, ~is_special), "cool", vmin=0, vmax=1, aspect="auto", interpolation="nearest"
         )
         axes.locator_params("y", integer=True)
-    axes.set(xlabel=across, ylabel="" if len(table) == 1 else "turn", title=label)
+    axes.set(xlabel=across, ylabel="" if len(table) == 1 else "iteration", title=label)
     return as_png(figure)
 
 
@@ -88,26 +88,28 @@ def _grid(title: str, table: Array, active: Array, labels: Sequence[str]) -> _Gr
     """It opens at the first thread that is at work."""
     first = int(active.any(0).argmax()) // _THREADS_SHOWN * _THREADS_SHOWN
     threads = range(first, min(first + _THREADS_SHOWN, table.shape[1]))
-    window = np.ascontiguousarray(table[:_TURNS_SHOWN, first : threads.stop])
+    window = np.ascontiguousarray(table[:_ITERATIONS_SHOWN, first : threads.stop])
     kinds = bits.classify(window)
     scale = float(np.abs(cells.ordinary_values(table[active]).astype(float)).max(initial=0))
     rows = [
         (
-            labels[turn],
+            labels[iteration],
             [
-                cells.value_cell(np.asarray(window[turn, at]), kinds[turn, at], (turn, thread), scale, None)
-                if active[turn, thread]
+                cells.value_cell(
+                    np.asarray(window[iteration, at]), kinds[iteration, at], (iteration, thread), scale, None
+                )
+                if active[iteration, thread]
                 else Cell(title=f"thread {thread} is idle")
                 for at, thread in enumerate(threads)
             ],
         )
-        for turn in range(len(window))
+        for iteration in range(len(window))
     ]
     return _Grid(title, threads, rows)
 
 
 def values_html(values: Values) -> str:
-    array, labels = values.array, [f"turn {turn}, line {line}" for turn, line in enumerate(values.lines)]
+    array, labels = values.array, [f"iteration {iteration}, line {line}" for iteration, line in enumerate(values.lines)]
     if array.ndim > 2 and array.strides[1] == 0 and array[0, 0].size > _PARTS_SHOWN:
         # All threads see the same array, so its items take their place.
         table = array[:, 0].reshape(len(array), -1)
@@ -131,7 +133,9 @@ def access_html(access: Access) -> str:
     return _draw(
         "access",
         accesses=_rows([access]),
-        grids=[_grid(f"Address ÷ {access.width} bytes", items, active, [f"turn {at}" for at in range(len(items))])],
+        grids=[
+            _grid(f"Address ÷ {access.width} bytes", items, active, [f"iteration {at}" for at in range(len(items))])
+        ],
         picture=_picture(items, active, f"address ÷ {access.width} bytes", "thread"),
         across="thread",
     )

@@ -59,7 +59,7 @@ class Viewport:
         return replace(self, cursor=self.index(position)) if 0 <= position < self.size else self
 
     def with_axis(self, axis: int, place: int) -> "Viewport":
-        """With this axis across (-1) or down (-2). It trades places with the one that was."""
+        """Put this axis across (-1) or down (-2). It trades places with the one that was."""
         order = list(self.order)
         order[order.index(axis)], order[place] = order[place], axis
         return replace(self, order=tuple(order), zoom=0)

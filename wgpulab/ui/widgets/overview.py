@@ -53,7 +53,7 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
         raise NotImplementedError
 
     def _explorer_for(self, cell: int) -> tuple[Explorer, str]:
-        """And its heading."""
+        """Make the Explorer for a cell, and its heading."""
         raise NotImplementedError
 
     def _controls(self) -> Sequence[Control]:
@@ -109,7 +109,7 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
                 )
 
     def _keep(self) -> None:
-        """Only now and then while it runs, since the page draws the hidden copy too."""
+        """Update the saved copy, but only now and then while the work runs, since the page draws that copy too."""
         if not self._work.is_running or time.monotonic() > self._kept_at + _SECONDS_BETWEEN_COPIES:
             self._saved_copy.update()
             self._kept_at = time.monotonic()

@@ -1,9 +1,9 @@
-// A saved page has no Python, so it carries each element's error bound, and compares with that.
+// A saved page has no Python, so it carries the error model's numbers for its case, and compares with those.
 import { Runner, ShaderError } from "../../../runtime/web/runner.js";
 
 /**
  * @typedef {{ buffer: number, end: number, kind: string, bits: 8 | 16 | 32 | 64, fraction: number }} Layout
- * @typedef {Layout & { want: string, recorded: string, poison: string, range: string[] }} Output
+ * @typedef {Layout & { want: string, recorded: string, poison: string, range: string[], budget: string }} Output
  * @typedef {{ exact: number, close: number, wrong: number, asSaved: number, overrun: number }} Tally
  */
 
@@ -32,8 +32,22 @@ function judge(output, raw, tally, lines) {
   const key = (/** @type {bigint} */ bits) =>
     bits < sign ? bits : ({ float: sign - 1n - bits, int: bits - 2n * sign }[output.kind] ?? bits);
   const hex = (/** @type {bigint} */ bits) => `0x${bits.toString(16).padStart(output.bits / 4, "0")}`;
+  const value = (/** @type {bigint} */ bits) => {
+    const [fraction, magnitude] = [2 ** output.fraction, Number(bits % sign)];
+    const [exponent, bias] = [Math.floor(magnitude / fraction), 2 ** (output.bits - output.fraction - 2) - 1];
+    const size = ((magnitude % fraction) / fraction + Math.sign(exponent)) * 2 ** (Math.max(exponent, 1) - bias);
+    return bits < sign ? size : -size;
+  };
+  const inRange = got.map(
+    (x, at) => !isNan(x) && !isNan(want[at]) && key(low[at]) <= key(x) && key(x) <= key(high[at]),
+  );
+  const shares = [...new Float64Array(decode(output.budget).buffer)].map((budget, at) =>
+    inRange[at] ? Math.abs(value(got[at]) - value(want[at])) / budget : Number.NaN,
+  );
+  const counted = shares.filter(Number.isFinite);
+  const isOverBudget = counted.reduce((sum, share) => sum + share ** 2, 0) > counted.length;
   for (const [at, wanted] of want.entries()) {
-    const inBound = !isNan(got[at]) && !isNan(wanted) && key(low[at]) <= key(got[at]) && key(got[at]) <= key(high[at]);
+    const inBound = inRange[at] && !(isOverBudget && shares[at] > 1);
     const isUnwritten = got[at] === poison[at];
     const verdict = isUnwritten ? "wrong" : same(got[at], wanted) ? "exact" : inBound ? "close" : "wrong";
     tally[verdict] += 1;
@@ -54,8 +68,9 @@ function show(outputs) {
   const verdict = tally.wrong || tally.overrun ? "mismatch" : tally.close ? "close" : "exact";
   const overrun = tally.overrun ? ` It wrote ${tally.overrun} bytes past the end.` : "";
   const asSaved = `${tally.asSaved} of ${tally.wrong + tally.close + tally.exact} elements are as they were when saved.`;
+  const head = job.hazard && verdict !== "mismatch" ? `wrong when saved (${job.hazard}). Its values here` : verdict;
   byId("verdict").textContent =
-    `${verdict}: ${tally.wrong} outside the error bound, ${tally.close} close, ${tally.exact} exact.${overrun}`;
+    `${head}: ${tally.wrong} outside the error bound, ${tally.close} close, ${tally.exact} exact.${overrun}`;
   byId("details").textContent = [asSaved, ...lines, ...job.caveats].join("\n");
 }
 

@@ -20,7 +20,7 @@ from .tiles import tiled
 
 
 def _steps(variant: str, problem: Problem, passes: Passes) -> list[Step]:
-    """Those that have outputs. Unfolding needs a large intermediate, so it is left out where that does not fit."""
+    """List the steps that have outputs. Unfolding is left out where its large intermediate does not fit."""
     unfolded, room = problem.unfolded, passes.capabilities.largest_binding // problem.dtype.arithmetic.size
     if variant == "tiled" and unfolded and 0 < unfolded.size <= min(room, MAX_BYTES // 8):
         steps = unfolded.steps(passes.scratch(unfolded.size))
@@ -30,7 +30,7 @@ def _steps(variant: str, problem: Problem, passes: Passes) -> list[Step]:
 
 
 def _heaviest(steps: list[Step]) -> Step | None:
-    """Among those that could be tiled."""
+    """Find the step with the most work, among those that could be tiled."""
     return max((step for step in steps if not step.gather), key=lambda step: step.y.size * step.terms, default=None)
 
 
@@ -74,13 +74,13 @@ def _tiled_refusal(problem: Problem, capabilities: Capabilities) -> str | None:
     matrices = heaviest and Matrices.of(heaviest)
     if not matrices or count(matrices.rows + matrices.columns) <= 1:
         return "no operand is reused across outputs, so there is no matrix to tile"
-    return tiling.choose_tiling(matrices, problem.dtype, capabilities).refusal(problem.dtype, capabilities)
+    return tiling.choose_tiling(matrices, problem.dtype, capabilities).refusal(capabilities)
 
 
 def _product_refusal(
     refusal: Callable[[Matrices, Passes], str | None], problem: Problem, capabilities: Capabilities
 ) -> str | None:
-    """For a variant that only multiplies matrices."""
+    """Say why a variant that only multiplies matrices cannot run the problem."""
     passes = Passes(problem.dtype, capabilities, "plain")
     steps = _steps("dot", problem, passes)
     if len(steps) != 1 or steps[0].gather or not steps[0].terms:

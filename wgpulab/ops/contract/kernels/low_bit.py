@@ -23,7 +23,7 @@ _BLOCK_ROWS = 8  # that share one unpacking
 _WORKGROUP = 128
 _ACCESS_BITS = 128
 _BUSY_THREADS = 2**17
-_LOOP_BUDGET = 60_000  # Mesa 22 ends an invocation's loops after 65,535 turns
+_LOOP_BUDGET = 60_000  # Mesa 22 ends an invocation's loops after 65,535 iterations
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class LowBitProduct:
         """What contract/low_bit/weights.wgsl needs, for a kernel that reads so many words of B at a time."""
         bindings = {"b": _flat(self.b.reshaped((self.b.size // 4,), UINT32), words), "scales": _flat(self.scales)}
         blocks = ceil_div(self.terms, self.block_size)
-        uniforms = {"terms": u32(self.terms), "columns": u32(self.columns), "blocks": u32(blocks)}
+        uniforms = {"K": u32(self.terms), "N": u32(self.columns), "blocks": u32(blocks)}
         zeros = self.zeros and ("packed" if self.zeros.dtype == UINT8 else "floats")
         options: dict[str, Hashable] = {"width": self.bits, "block": self.block_size, "zeros": zeros, "words": words}
         return bindings | ({"zeros": _flat(self.zeros)} if self.zeros else {}), uniforms, options
@@ -80,13 +80,13 @@ def _packed(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
     # A CPU gains nothing from sharing a sum, and pays for each barrier.
     wanted = 1 if capabilities.software else min(spans, max(_BUSY_THREADS // max(blocks * teams, 1), 2))
     lanes = capabilities.knob("lanes", max(each for each in _LANES if each <= max(wanted, 1)))
-    is_whole, stores_quads = problem.terms % span == 0, problem.columns % 4 == 0
+    is_whole, stores_vec4s = problem.terms % span == 0, problem.columns % 4 == 0
     options |= {"workgroup": _WORKGROUP, "lanes": lanes, "block_rows": rows}
-    options |= {"is_whole": is_whole, "stores_quads": stores_quads, "has_bias": bool(problem.bias)}
+    options |= {"is_whole": is_whole, "stores_vec4s": stores_vec4s, "has_bias": bool(problem.bias)}
     # Products of float16 values are always well inside float32's range.
     options["watches"] = any(each and each.dtype not in (FLOAT16, UINT8) for each in (problem.a, problem.zeros))
-    bindings |= problem.operands(y, 4 if is_whole else 1, 4 if stores_quads else 1)
-    uniforms |= {"rows": u32(problem.rows)}
+    bindings |= problem.operands(y, 4 if is_whole else 1, 4 if stores_vec4s else 1)
+    uniforms |= {"M": u32(problem.rows)}
     workgroups = blocks * ceil_div(teams * lanes, _WORKGROUP)
     return Plan([Dispatch("contract/low_bit/packed.wgsl", workgroups, bindings, uniforms, FLOAT32, options)], [y])
 

@@ -1,7 +1,9 @@
 """A step seen as a batch of matrix products."""
 
+import math
 from dataclasses import dataclass
 
+from ....core.shapes import ceil_div
 from ..problem import Axes, Axis, Step, count
 
 _THIN, _LONG = 16, 256
@@ -18,9 +20,9 @@ class Matrices:
     def of(cls, step: Step) -> "Matrices":
         # Columns are stored four at a time, so the output's last axis should be b's.
         matrices = cls._as_given(step if step.kept[-1].b else step.swapped())
-        _, rows, columns, terms = matrices.sizes
+        _, m, n, k = matrices.sizes
         # After a long sum the stores hardly count, and a tile can have fewer rows than it can columns.
-        is_thin = columns <= _THIN and min(rows, terms) >= _LONG
+        is_thin = n <= _THIN and min(m, k) >= _LONG
         return cls._as_given(matrices.step.swapped()) if is_thin else matrices
 
     @classmethod
@@ -32,8 +34,15 @@ class Matrices:
 
     @property
     def sizes(self) -> tuple[int, int, int, int]:
-        """The matrices, rows, columns and terms."""
+        """These are the number of matrices, M, N and K."""
         return count(self.batch), count(self.rows), count(self.columns), self.step.terms
+
+    def tiles(self, block_m: int, block_n: int) -> tuple[int, int]:
+        return ceil_div(count(self.rows), block_m), ceil_div(count(self.columns), block_n)
+
+    def workgroups(self, block_m: int, block_n: int) -> int:
+        """Count the workgroups for each split of K."""
+        return count(self.batch) * math.prod(self.tiles(block_m, block_n))
 
     @property
     def spaces(self) -> dict[str, Axes]:
@@ -41,8 +50,8 @@ class Matrices:
         return {"batch": self.batch, "rows": self.rows, "columns": self.columns}
 
     @property
-    def stores_quads(self) -> bool:
-        return self.step.moves_quads("y", self.columns)
+    def stores_vec4s(self) -> bool:
+        return self.step.moves_vec4s("y", self.columns)
 
     @property
     def suits_tiles(self) -> bool:

@@ -12,9 +12,6 @@ from ....program.bindings import Access
 from ....program.tensor import Buffer
 from ..problem import Axes, Axis, Finish, Operand, Step, coalesce, count
 
-# WebGPU does not say how many cores a GPU has, so plans are made for a large one.
-GPU_CORES = 132
-
 
 @dataclass(frozen=True)
 class Passes:
@@ -41,11 +38,11 @@ class Passes:
             return Records(Struct.of("StoredWide", mantissa=self.dtype.value_type, exponent="i32"), size)
         return Tensor(self.dtype.arithmetic, (size,))
 
-    def split(self, step: Step, chunks: int) -> tuple[Step, Step]:
-        """A step that leaves `chunks` partial sums for each output, and the one that adds them up."""
-        partials = self.scratch(chunks * step.y.size)
+    def split(self, step: Step, splits: int) -> tuple[Step, Step]:
+        """A step that leaves `splits` partial sums for each output, and the one that adds them up."""
+        partials = self.scratch(splits * step.y.size)
         kept = coalesce(Axis(x.size, x.y, 0, x.y, x.c) for x in step.kept)
-        total = Step(partials, Operand.one(self.dtype).buffer, step.y, kept, (Axis(chunks, step.y.size),), step.finish)
+        total = Step(partials, Operand.one(self.dtype).buffer, step.y, kept, (Axis(splits, step.y.size),), step.finish)
         return replace(step, y=partials, finish=Finish()), total
 
     def dispatch(
@@ -56,9 +53,9 @@ class Passes:
         spaces: Mapping[str, Axes],
         uniforms: Mapping[str, Uniform],
         options: Mapping[str, Hashable],
-        quads: Collection[str] = (),
+        vec4s: Collection[str] = (),
     ) -> Dispatch:
-        """`spaces` names the lists of axes that the kernel walks, and `quads` the buffers that it moves in fours."""
+        """`spaces` names the lists of axes that the kernel walks, and `vec4s` the buffers that it moves in fours."""
         bias, gather = step.finish.bias, step.gather
         roles: list[tuple[str, Buffer, Access]] = [("a", step.a, "read"), ("b", step.b, "read"), ("y", step.y, "write")]
         if bias:
@@ -66,19 +63,19 @@ class Passes:
         if self.seen is not None:
             roles.append(("seen", self.seen, "read" if self.wide else "atomic"))
         bindings = {
-            name: Binding(buffer, access, 4 if name in quads else 1, View.contiguous((buffer.size,)))
+            name: Binding(buffer, access, 4 if name in vec4s else 1, View.contiguous((buffer.size,)))
             for name, buffer, access in roles
         }
         spaces = {**spaces, "sum": step.summed}
         uniforms = {**uniforms, **space_uniforms(spaces), **_scale_uniforms(step.finish)}
-        uniforms |= {"outputs": u32(count(step.kept)), "terms": u32(step.terms)}
+        uniforms |= {"outputs": u32(count(step.kept)), "K": u32(step.terms)}
         options = {
             **options,
             "ranks": tuple((name, len(axes)) for name, axes in spaces.items()),
             "arithmetic": self.arithmetic,
             "watches": self.seen is not None and not self.wide,
             "records": tuple(name for name, buffer, _ in roles if isinstance(buffer, Records)),
-            "quads": tuple(sorted(quads)),
+            "vec4s": tuple(sorted(vec4s)),
             "adds_bias": bias is not None,
             "scales": step.finish.scales,
             "gathers": gather is not None,
@@ -90,8 +87,8 @@ class Passes:
         return Dispatch(f"contract/{kernel}.wgsl", workgroups, bindings, uniforms, self.dtype, options, plugins)
 
 
-def chunking(terms: int, chunks: int, multiple: int) -> dict[str, Uniform]:
-    return {"chunks": u32(chunks), "span": u32(ceil_div(terms, chunks * multiple) * multiple)}
+def split_k(terms: int, splits: int, multiple: int) -> dict[str, Uniform]:
+    return {"splits": u32(splits), "span": u32(ceil_div(terms, splits * multiple) * multiple)}
 
 
 def space_uniforms(spaces: Mapping[str, Axes]) -> dict[str, Uniform]:

@@ -20,15 +20,15 @@ class Source:
     batch: Axes
     side: Axes  # its rows or its columns
     summed: Axes
-    width: int  # 4 if it can be read in quads
+    width: int  # 4 if it can be read in vec4s
     along_terms: bool  # whether neighbours in memory are terms, rather than rows or columns
 
     @classmethod
     def of(cls, matrices: Matrices, name: str) -> "Source":
         step, side = matrices.step, matrices.rows if name == "a" else matrices.columns
-        side_quads, term_quads = step.moves_quads(name, side), step.moves_quads(name, step.summed)
-        width = 4 if side_quads or term_quads else 1
-        along_terms = term_quads if width == 4 else getattr(step.summed[-1], name) < getattr(side[-1], name)
+        side_vec4s, term_vec4s = step.moves_vec4s(name, side), step.moves_vec4s(name, step.summed)
+        width = 4 if side_vec4s or term_vec4s else 1
+        along_terms = term_vec4s if width == 4 else getattr(step.summed[-1], name) < getattr(side[-1], name)
 
         def own(axes: Axes) -> Axes:
             return coalesce(Axis(axis.size, getattr(axis, name)) for axis in axes)
@@ -52,7 +52,7 @@ class Source:
         patch = (4, 8) if self.along_terms else (32, 1)
         patches, batches = (ceil_div(side, 4 * patch[0]), ceil_div(terms, patch[1])), math.prod(shape[:-2])
         spaces = {"batch": coalesce(x for x in self.batch if x.a), "side": self.side, "sum": self.summed}
-        sizes = {"patches": vector("u32", patches), "batches": u32(batches), "side": u32(side), "terms": u32(terms)}
+        sizes = {"patches": vector("u32", patches), "batches": u32(batches), "side": u32(side), "K": u32(terms)}
         dispatch = per_thread(
             "contract/pack.wgsl",
             32 * batches * math.prod(patches),

@@ -1,6 +1,5 @@
 """A float16 step computed with subgroup matrices, which are a GPU's tensor cores."""
 
-import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -9,22 +8,23 @@ from ....core.dtypes import FLOAT16, UINT32
 from ....core.shapes import ceil_div
 from ....numerics.bounds import LONGEST_CHAIN
 from ....program import Binding, Capabilities, Dispatch, Uniform
+from ...common.tiling import GPU_CORES, Tiling, waves
 from ..problem import Step
 from .matrices import Matrices
-from .passes import GPU_CORES, Passes
+from .passes import Passes
 from .sources import Source
 from .tiles import storing, tile_uniforms
 
-_SIDES = {
+KNOBS = {
     "tile_rows": (16, 32, 64, 128, 256),
     "tile_columns": (32, 64, 96, 128, 192, 256),
     "down": (1, 2, 4),
     "across": (1, 2, 4),
     "depth": (32, 64, 128),
+    "chunks": (1, 2, 3, 4, 6, 8, 16),
 }
-KNOBS = {**_SIDES, "chunks": (1, 2, 3, 4, 6, 8, 16)}
 PIECE, PIECE_BYTES = 8, 16
-_SHORTEST_CHUNK = 512
+_SHORTEST_SPLIT = 512
 _PACKING_USES = 32
 
 
@@ -48,7 +48,7 @@ class _Feed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tiling:
+class FragmentTile(Tiling):
     side: int  # of a fragment
     subgroup_size: int
     parts: int  # of b
@@ -73,25 +73,25 @@ class Tiling:
 
     @property
     def staged_pieces(self) -> int:
-        """For the operands, with a gap after each line whichever way the lines run, or else for the sums."""
+        """So many pieces hold the operands, with a gap after each line, or else the sums if those need more."""
         sides = self.tile_rows, *[self.tile_columns] * self.parts
         operands = sum(side * self.depth // PIECE + max(side, self.depth) for side in sides)
         return max(operands, self.down * self.side * (self.tile_columns // 4 + 1))
 
-    def tiles(self, matrices: Matrices) -> tuple[int, int]:
-        _, rows, columns, _ = matrices.sizes
-        return ceil_div(rows, self.tile_rows), ceil_div(columns, self.tile_columns)
+    @property
+    def block(self) -> tuple[int, int]:
+        return self.tile_rows, self.tile_columns
 
-    def workgroups(self, matrices: Matrices) -> int:
-        return matrices.sizes[0] * math.prod(self.tiles(matrices))
+    @property
+    def nbytes(self) -> int:
+        return PIECE_BYTES * self.staged_pieces
 
-    def refusal(self, capabilities: Capabilities) -> str | None:
+    @property
+    def misfit(self) -> str | None:
         for length, subgroups in ((self.tile_rows, self.down), (self.tile_columns, self.across)):
             if length % (subgroups * self.side) or length * self.depth % (PIECE * self.threads):
                 return "its tile does not divide among so many subgroups"
-        if self.threads < self.tile_columns // 4:
-            return "its tile is too wide for so few threads"
-        return capabilities.refusal_of_tile(self.threads, PIECE_BYTES * self.staged_pieces)
+        return "its tile is too wide for so few threads" if self.threads < self.tile_columns // 4 else None
 
 
 # For b in one part and in two: a tile's rows, columns, subgroups down and across, and depth. With each, about how many
@@ -113,32 +113,30 @@ _GPU_TIMES: Mapping[int, Mapping[tuple[int, ...], float]] = {
 _SOFTWARE_TIMES: Mapping[tuple[int, ...], float] = {(32, 32, 4, 4, 32): 1}
 _WAITING_TIME = 7  # for the loads, however small the tile
 _STORING_TERMS = 128  # that take as long as storing the sums does
-_ADDING_TIME = 3000  # of the pass that adds up chunks
+_ADDING_TIME = 3000  # of the pass that adds up splits
 
 
-def _choose_tiling(matrices: Matrices, capabilities: Capabilities, parts: int) -> Tiling:
-    fixed, terms = (capabilities.matrix_side, capabilities.subgroup_size, parts), matrices.step.terms
+def _choose_tiling(matrices: Matrices, capabilities: Capabilities, parts: int) -> FragmentTile:
+    fixed, k = (capabilities.matrix_side, capabilities.subgroup_size, parts), matrices.step.terms
     known = _SOFTWARE_TIMES if capabilities.software else _GPU_TIMES[parts]
-    times = {Tiling(*fixed, *sides): each for sides, each in known.items()}
+    times = {FragmentTile(*fixed, *sides): each for sides, each in known.items()}
 
-    def busiest_cores_time(tiling: Tiling) -> float:
-        chunks = _chunks(matrices, tiling, capabilities)
-        turns = ceil_div(tiling.workgroups(matrices) * chunks, GPU_CORES)
-        for_a_term = max(turns * times[tiling], _WAITING_TIME)
-        return for_a_term * (terms / chunks + _STORING_TERMS) + (_ADDING_TIME if chunks > 1 else 0)
+    def busiest_cores_time(tiling: FragmentTile) -> float:
+        splits = _splits(matrices, tiling, capabilities)
+        for_a_term = max(waves(matrices.workgroups(*tiling.block) * splits) * times[tiling], _WAITING_TIME)
+        return for_a_term * (k / splits + _STORING_TERMS) + (_ADDING_TIME if splits > 1 else 0)
 
-    fitting = (each for each in times if not each.refusal(capabilities))
-    best = min(fitting, key=busiest_cores_time, default=Tiling(*fixed, 32, 32))
-    return replace(best, **{name: capabilities.knob(name, getattr(best, name)) for name in _SIDES})
+    costs = {each: busiest_cores_time(each) for each in times}
+    return FragmentTile(*fixed, 32, 32).or_cheaper(costs, capabilities).with_knobs(capabilities)
 
 
-def _chunks(matrices: Matrices, tiling: Tiling, capabilities: Capabilities) -> int:
+def _splits(matrices: Matrices, tiling: FragmentTile, capabilities: Capabilities) -> int:
     """A sum is split where it is too long for its bound, or where most of the GPU would be idle."""
-    terms = matrices.step.terms
+    k = matrices.step.terms
     # Large tiles leave too many partial sums.
-    room = 0 if capabilities.software or tiling.tile_rows > 64 else 2 * GPU_CORES // tiling.workgroups(matrices)
-    to_fill = min(room, terms // _SHORTEST_CHUNK) if room > 2 else 1
-    return max(ceil_div(terms, LONGEST_CHAIN // 2), capabilities.knob("chunks", to_fill), 1)
+    room = 0 if capabilities.software or tiling.tile_rows > 64 else 2 * GPU_CORES // matrices.workgroups(*tiling.block)
+    to_fill = min(room, k // _SHORTEST_SPLIT) if room > 2 else 1
+    return max(ceil_div(k, LONGEST_CHAIN // 2), capabilities.knob("chunks", to_fill), 1)
 
 
 def unusable(is_half: bool, capabilities: Capabilities) -> str | None:
@@ -159,10 +157,10 @@ def matrices_refusal(matrices: Matrices, capabilities: Capabilities, unpacks: bo
 
 
 def pays(step: Step) -> bool:
-    """An operand that is not in quads is copied first, which only pays if each element is used often."""
+    """An operand that is not in vec4s is copied first, which only pays if each element is used often."""
     matrices = Matrices.of(step)
-    _, rows, columns, _ = matrices.sizes
-    uses = {"a": columns, "b": rows}
+    _, m, n, _ = matrices.sizes
+    uses = {"a": n, "b": m}
     return matrices.suits_tiles and all(Source.of(matrices, x).width == 4 or uses[x] >= _PACKING_USES for x in uses)
 
 
@@ -175,10 +173,10 @@ def _width(source: Source) -> int:
 
 def multiply(passes: Passes, matrices: Matrices, unpacking: Unpacking | None = None) -> list[Dispatch]:
     step, tiling = matrices.step, _choose_tiling(matrices, passes.capabilities, 2 if unpacking else 1)
-    chunks = _chunks(matrices, tiling, passes.capabilities)
+    splits = _splits(matrices, tiling, passes.capabilities)
 
     before, feeds, spaces = [], [], matrices.spaces
-    quads = ["a", "b", *(["y"] if matrices.stores_quads else [])]
+    vec4s = ["a", "b", *(["y"] if matrices.stores_vec4s else [])]
     for name, side, role in (("a", "rows", "left"), ("b", "columns", "right")):
         if name == "b" and unpacking:
             feeds.append(_Feed(name, side, role, along_terms=True, width=PIECE, is_regular=False))
@@ -192,12 +190,12 @@ def multiply(passes: Passes, matrices: Matrices, unpacking: Unpacking | None = N
         step = replace(step, a=tensor) if name == "a" else replace(step, b=tensor)
         feeds.append(_Feed(name, side, role, source.along_terms, width, source.summed[-1].size % tiling.depth == 0))
         spaces |= source.spaces(name)
-    step, after = storing(passes, step, chunks, matrices.stores_quads)
+    step, after = storing(passes, step, splits, matrices.stores_vec4s)
 
-    uniforms = tile_uniforms(matrices, tiling.tiles(matrices), chunks, tiling.depth)
+    uniforms = tile_uniforms(matrices, matrices.tiles(*tiling.block), splits, tiling.depth)
     options = {"tiling": tiling, "feeds": tuple(feeds), "unrolled": not passes.capabilities.software}
     tiles = passes.dispatch(
-        "tensor_cores", tiling.workgroups(matrices) * chunks, step, spaces, uniforms, options, quads
+        "tensor_cores", matrices.workgroups(*tiling.block) * splits, step, spaces, uniforms, options, vec4s
     )
     if unpacking:
         tiles = replace(

@@ -7,9 +7,9 @@ from ....core.dtypes import FLOAT16
 from ....program import Capabilities, Dispatch, Tensor, Uniform, u32, vector
 from ...map.casts import cast_into
 from ..problem import Step
-from .dots import add_chunks
+from .dots import add_splits
 from .matrices import Matrices
-from .passes import Passes, chunking
+from .passes import Passes, split_k
 from .sources import Source
 from .tiling import Feed, choose_tiling, spreads_columns
 
@@ -23,7 +23,7 @@ def _pays_to_pack(source: Source, uses: int, matrices: Matrices, capabilities: C
     if capabilities.software or source.packed_bytes > min(2 * source.tensor.nbytes, capabilities.largest_binding):
         return False
     is_heavy = uses >= _PACKING_USES and math.prod(matrices.sizes) >= _PACKING_WORK
-    # Quads of terms only cost more to stage, so less is gained there.
+    # Vec4s of terms only cost more to stage, so less is gained there.
     return is_heavy and (source.width == 1 or (source.along_terms and uses >= 10 * _PACKING_USES))
 
 
@@ -33,32 +33,32 @@ def _pays_to_store_wide(y: Tensor, capabilities: Capabilities) -> bool:
     return is_narrow and not capabilities.software and _MANY_OUTPUTS <= y.size <= capabilities.largest_binding // 4
 
 
-def storing(passes: Passes, step: Step, chunks: int, in_quads: bool) -> tuple[Step, list[Dispatch]]:
+def storing(passes: Passes, step: Step, splits: int, in_vec4s: bool) -> tuple[Step, list[Dispatch]]:
     """The step with the buffer that its tiles store to, and the passes that make y of that."""
-    if chunks > 1:
-        step, total = passes.split(step, chunks)
-        return step, add_chunks(passes, total)
-    if isinstance(y := step.y, Tensor) and not in_quads and _pays_to_store_wide(y, passes.capabilities):
+    if splits > 1:
+        step, total = passes.split(step, splits)
+        return step, add_splits(passes, total)
+    if isinstance(y := step.y, Tensor) and not in_vec4s and _pays_to_store_wide(y, passes.capabilities):
         sums = Tensor(y.dtype.arithmetic, (y.size,))
         return replace(step, y=sums), cast_into(sums, y, passes.capabilities)
     return step, []
 
 
-def tile_uniforms(matrices: Matrices, tiles: tuple[int, int], chunks: int, depth: int) -> dict[str, Uniform]:
-    batches, rows, columns, terms = matrices.sizes
-    sizes = {"tiles": vector("u32", tiles), "batches": u32(batches), "rows": u32(rows), "columns": u32(columns)}
-    return sizes | chunking(terms, chunks, depth)
+def tile_uniforms(matrices: Matrices, tiles: tuple[int, int], splits: int, depth: int) -> dict[str, Uniform]:
+    batches, m, n, k = matrices.sizes
+    sizes = {"tiles": vector("u32", tiles), "batches": u32(batches), "M": u32(m), "N": u32(n)}
+    return sizes | split_k(k, splits, depth)
 
 
 def tiled(passes: Passes, step: Step) -> list[Dispatch]:
     matrices, capabilities = Matrices.of(step), passes.capabilities
-    step, (_, rows, columns, _) = matrices.step, matrices.sizes
+    step, (_, m, n, _) = matrices.step, matrices.sizes
     tiling = choose_tiling(matrices, passes.dtype, capabilities)
-    chunks = tiling.chunks(matrices, capabilities)
+    splits = tiling.splits(matrices, capabilities)
 
     before, sources, feeds = [], {}, {}
-    spaces, quads = matrices.spaces, ["y"] if matrices.stores_quads else []
-    for name, side, uses in (("a", tiling.tile_rows, columns), ("b", tiling.tile_columns, rows)):
+    spaces, vec4s = matrices.spaces, ["y"] if matrices.stores_vec4s else []
+    for name, side, uses in (("a", tiling.tile_rows, n), ("b", tiling.tile_columns, m)):
         source = Source.of(matrices, name)
         if _pays_to_pack(source, uses, matrices, capabilities):
             source, packing = source.packed()
@@ -69,12 +69,12 @@ def tiled(passes: Passes, step: Step) -> list[Dispatch]:
         )
         sources[name], feeds[f"{name}_feed"] = source.tensor, feed
         spaces |= source.spaces(name)
-        quads += [name] if source.width == 4 else []
+        vec4s += [name] if source.width == 4 else []
     step = replace(step, a=sources["a"], b=sources["b"])
-    step, after = storing(passes, step, chunks, matrices.stores_quads)
+    step, after = storing(passes, step, splits, matrices.stores_vec4s)
 
-    uniforms = tile_uniforms(matrices, tiling.tiles(matrices), chunks, tiling.depth)
+    uniforms = tile_uniforms(matrices, matrices.tiles(*tiling.block), splits, tiling.depth)
     spread = spreads_columns(matrices, capabilities)
     options = {"tiling": tiling, "unrolled": not capabilities.software, "spread": spread, **feeds}
-    workgroups = tiling.workgroups(matrices) * chunks
-    return [*before, passes.dispatch("tiled", workgroups, step, spaces, uniforms, options, quads), *after]
+    workgroups = matrices.workgroups(*tiling.block) * splits
+    return [*before, passes.dispatch("tiled", workgroups, step, spaces, uniforms, options, vec4s), *after]

@@ -1,14 +1,14 @@
 """The shape of a tile, and how its threads share the loads."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 from ....core.dtypes import DType
 from ....core.shapes import ceil_div
 from ....numerics.bounds import LONGEST_CHAIN
 from ....program import Capabilities
+from ...common.tiling import BUSY_THREADS, Tiling, splits_to_fill, waves
 from .matrices import Matrices
-from .passes import GPU_CORES
 
 KNOBS = {
     "tile_rows": (16, 32, 64, 128, 256),
@@ -19,95 +19,92 @@ KNOBS = {
     "stages": (1, 2),
 }
 _MOST_PADDING = 16  # elements after each staged term
-_BUSY_THREADS = 256  # on one core
-_SHORTEST_CHUNK = 128
 # Spread columns make the stores cheaper and each term dearer, which pays up to so many terms.
 _SHORT_SUM = 256
 
 
 @dataclass(frozen=True)
-class Tiling:
+class ProductTile(Tiling):
     tile_rows: int
     tile_columns: int
     thread_rows: int
     thread_columns: int
     depth: int
     stages: int
+    item_bytes: int = 4
 
     @property
     def threads(self) -> int:
         return self.tile_rows // self.thread_rows * (self.tile_columns // self.thread_columns)
 
-    def tiles(self, matrices: Matrices) -> tuple[int, int]:
-        _, rows, columns, _ = matrices.sizes
-        return ceil_div(rows, self.tile_rows), ceil_div(columns, self.tile_columns)
+    @property
+    def block(self) -> tuple[int, int]:
+        return self.tile_rows, self.tile_columns
 
-    def workgroups(self, matrices: Matrices) -> int:
-        """For each chunk of the sum."""
-        return matrices.sizes[0] * math.prod(self.tiles(matrices))
+    @property
+    def nbytes(self) -> int:
+        return self.stages * self.depth * (self.tile_rows + self.tile_columns + 2 * _MOST_PADDING) * self.item_bytes
 
-    def chunks(self, matrices: Matrices, capabilities: Capabilities) -> int:
-        """A sum is split where it is too long for its bound, or where too few tiles would leave the GPU idle."""
-        terms, threads = matrices.step.terms, self.workgroups(matrices) * self.threads
-        to_fill = 1 if capabilities.software else GPU_CORES * _BUSY_THREADS // threads
-        return max(ceil_div(terms, LONGEST_CHAIN // 2), min(to_fill, terms // _SHORTEST_CHUNK), 1)
+    @property
+    def misfit(self) -> str | None:
+        is_small = self.tile_rows < 4 * self.thread_rows or self.tile_columns < 8 * self.thread_columns
+        return "a tile must be at least 4 threads tall and 8 wide" if is_small else None
 
-    def refusal(self, dtype: DType, capabilities: Capabilities) -> str | None:
-        if self.tile_rows < 4 * self.thread_rows or self.tile_columns < 8 * self.thread_columns:
-            return "a tile must be at least 4 threads tall and 8 wide"
-        staged = self.stages * self.depth * (self.tile_rows + self.tile_columns + 2 * _MOST_PADDING)
-        return capabilities.refusal_of_tile(self.threads, staged * max(dtype.size, 4))
+    def splits(self, matrices: Matrices, capabilities: Capabilities) -> int:
+        """K is split where it is too long for its bound, or where too few tiles would leave the GPU idle."""
+        k, threads = matrices.step.terms, matrices.workgroups(*self.block) * self.threads
+        return max(ceil_div(k, LONGEST_CHAIN // 2), splits_to_fill(threads, k, capabilities))
 
 
-_SMALL = Tiling(32, 32, 4, 4, 8, 1)
+_SMALL = ProductTile(32, 32, 4, 4, 8, 1)
 # With each, about how many multiplications one core of an H100 does in a nanosecond. Only the ratios matter.
 _GPU_RATES = {
-    Tiling(128, 128, 16, 8, 8, 2): 178,
-    Tiling(128, 128, 8, 8, 8, 2): 167,
-    Tiling(128, 64, 8, 8, 16, 1): 158,
-    Tiling(64, 128, 8, 8, 16, 1): 158,
-    Tiling(64, 64, 8, 4, 16, 2): 125,
-    Tiling(32, 32, 4, 4, 8, 2): 80,
-    Tiling(16, 128, 4, 4, 16, 2): 80,
+    ProductTile(128, 128, 16, 8, 8, 2): 178,
+    ProductTile(128, 128, 8, 8, 8, 2): 167,
+    ProductTile(128, 64, 8, 8, 16, 1): 158,
+    ProductTile(64, 128, 8, 8, 16, 1): 158,
+    ProductTile(64, 64, 8, 4, 16, 2): 125,
+    ProductTile(32, 32, 4, 4, 8, 2): 80,
+    ProductTile(16, 128, 4, 4, 16, 2): 80,
 }
-_SOFTWARE_TILING = Tiling(64, 64, 8, 8, 16, 1)
+_SOFTWARE_TILING = ProductTile(64, 64, 8, 8, 16, 1)
 # The larger tile takes longer to compile, which only a product of so many multiplications earns back.
 _WORTH_COMPILING = 2**25
 
 
 def spreads_columns(matrices: Matrices, capabilities: Capabilities) -> bool:
-    """Whether a thread's columns lie apart. Four neighbours that are not a quad of y would be stored word by word."""
-    is_ragged = matrices.columns[-1].y == 1 and not matrices.stores_quads
+    """Whether a thread's columns lie apart. Four neighbours that are not a vec4 of y would be stored word by word."""
+    is_ragged = matrices.columns[-1].y == 1 and not matrices.stores_vec4s
     return is_ragged and matrices.step.terms <= _SHORT_SUM and not capabilities.software
 
 
-def _for_spread_columns(tiling: Tiling, rows: int, capabilities: Capabilities) -> Tiling:
+def _for_spread_columns(tiling: ProductTile, m: int, capabilities: Capabilities) -> ProductTile:
     """Four columns to a thread, so that each 32 threads store one run of a row."""
-    if rows > tiling.tile_columns or capabilities.invocations < 4 * tiling.tile_rows:
+    if m > tiling.tile_columns or capabilities.invocations < 4 * tiling.tile_rows:
         return replace(tiling, tile_rows=64, thread_rows=16, thread_columns=4)
     return replace(tiling, thread_rows=8, thread_columns=4)  # a lone tile needs more threads to hide its loads
 
 
-def choose_tiling(matrices: Matrices, dtype: DType, capabilities: Capabilities) -> Tiling:
-    _, rows, columns, terms = matrices.sizes
+def choose_tiling(matrices: Matrices, dtype: DType, capabilities: Capabilities) -> ProductTile:
+    _, m, n, k = matrices.sizes
 
-    def busiest_cores_time(tiling: Tiling) -> float:
-        chunks = tiling.chunks(matrices, capabilities)
+    def busiest_cores_time(tiling: ProductTile) -> float:
+        splits = tiling.splits(matrices, capabilities)
         # A core with few threads mostly waits, and storing an output costs as much as a few terms.
-        turns = max(ceil_div(tiling.workgroups(matrices) * chunks, GPU_CORES), 0.75 * _BUSY_THREADS / tiling.threads)
-        length = terms / chunks + tiling.thread_rows * tiling.thread_columns / 4
-        return turns * tiling.tile_rows * tiling.tile_columns * length / _GPU_RATES[tiling]
+        rounds = max(waves(matrices.workgroups(*tiling.block) * splits), 0.75 * BUSY_THREADS / tiling.threads)
+        length = k / splits + tiling.thread_rows * tiling.thread_columns / 4
+        return rounds * tiling.tile_rows * tiling.tile_columns * length / _GPU_RATES[tiling]
 
     if dtype.bits == 64:
-        best = _SMALL
+        best = replace(_SMALL, item_bytes=8)
     elif capabilities.software:
-        is_heavy = min(rows, columns) > 32 and math.prod(matrices.sizes) >= _WORTH_COMPILING
+        is_heavy = min(m, n) > 32 and math.prod(matrices.sizes) >= _WORTH_COMPILING
         best = _SOFTWARE_TILING if is_heavy else _SMALL
     else:
-        best = min((each for each in _GPU_RATES if not each.refusal(dtype, capabilities)), key=busiest_cores_time)
+        best = _SMALL.or_cheaper({each: busiest_cores_time(each) for each in _GPU_RATES}, capabilities)
         if spreads_columns(matrices, capabilities) and best.tile_columns == 128 and best.tile_rows >= 64:
-            best = _for_spread_columns(best, rows, capabilities)
-    return Tiling(*(capabilities.knob(each.name, getattr(best, each.name)) for each in fields(Tiling)))
+            best = _for_spread_columns(best, m, capabilities)
+    return best.with_knobs(capabilities)
 
 
 @dataclass(frozen=True)
@@ -149,4 +146,4 @@ class Feed:
 
     @property
     def stored(self) -> str:
-        return "vec2<u32>" if self.halves else "Quad" if self.width == 4 else self.value_type
+        return "vec2<u32>" if self.halves else "Vec4" if self.width == 4 else self.value_type

@@ -83,7 +83,7 @@ class Editor:
         return at, self.places[at].file, line - before
 
     def with_text(self, position: int, text: str | None) -> "Editor":
-        """None resets the pass."""
+        """Give a pass this text, or reset it if the text is None."""
         old = self.passes[position]
         new = replace(old, edited=old.original if text is None else text)
         return replace(self, passes=tuple(new if each is old else each for each in self.passes))

@@ -146,7 +146,7 @@ class Form:
         return replace(form, attrs={key: text for key, text in form.attrs.items() if key in form.schema.settings})
 
     def on_plain_if_it_runs(self) -> "Form":
-        """With plain where that can run the case, and the default elsewhere. Any other variant stays."""
+        """Choose `plain` where that can run the case, and the default elsewhere. Any other variant stays."""
         if self.variant not in (DEFAULT, PLAIN):
             return self
         form = replace(self, variant=DEFAULT)
@@ -157,7 +157,7 @@ class Form:
         return form if self.declaration.refusals(node, adapter.capabilities)[PLAIN] else replace(self, variant=PLAIN)
 
     def with_custom(self, custom: Subject | None, base: str | Kernel) -> "Form":
-        """After an edit of `base`. With no custom left, it was reset."""
+        """Take in an edit of `base`. No custom means that it was reset."""
         if custom is not None:
             key = self.variant if self._custom else _custom_key(custom)
             # An edit made while an earlier one of the same variant is set aside gets a name of its own.

@@ -13,7 +13,7 @@ from ....numerics import bits
 from ...display import cells
 from ...display.cells import Cell
 
-_NAMES_SHOWN, _TURNS_SHOWN, _THREADS_SHOWN = 4, 8, 64
+_NAMES_SHOWN, _ITERATIONS_SHOWN, _THREADS_SHOWN = 4, 8, 64
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*\b(?!\s*\()")
 
 
@@ -30,12 +30,12 @@ class Line:
 
 @dataclass(frozen=True)
 class Band:
-    """Some turns of a variable or of an access, with a cell for each thread."""
+    """Some iterations of a variable or of an access, with a cell for each thread."""
 
     title: str
     remark: str
     rows: list[list[Cell]]
-    turns: int
+    iterations: int
 
 
 @dataclass(frozen=True)
@@ -77,16 +77,18 @@ def threads_at(trace: Trace, line: Line) -> Threads:
 
 
 def _band(title: str, remark: str, table: Array, active: Array, threads: range) -> Band:
-    window = np.ascontiguousarray(table[:_TURNS_SHOWN, threads.start : threads.stop])
+    window = np.ascontiguousarray(table[:_ITERATIONS_SHOWN, threads.start : threads.stop])
     kinds = bits.classify(window)
     scale = float(np.abs(cells.ordinary_values(table[active])).max(initial=0))
     rows = [
         [
-            cells.value_cell(np.asarray(window[turn, at]), Special(kinds[turn, at]), (turn, thread), scale)
-            if active[turn, thread]
+            cells.value_cell(
+                np.asarray(window[iteration, at]), Special(kinds[iteration, at]), (iteration, thread), scale
+            )
+            if active[iteration, thread]
             else Cell()
             for at, thread in enumerate(threads)
         ]
-        for turn in range(len(window))
+        for iteration in range(len(window))
     ]
     return Band(title, remark, rows, len(table))

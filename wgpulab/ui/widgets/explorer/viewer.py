@@ -54,7 +54,7 @@ class Viewer:
     def static_html(self) -> str:
         return self._page.html()
 
-    def html(self, waits: bool = True) -> str:
+    def html(self) -> str:
         element, focus = self._element, self._focus
         tools = {
             "inspection": self._inspection,
@@ -69,7 +69,7 @@ class Viewer:
             "threads": self._threads,
             "line_error": self._line_error,
         }
-        return self._page.html(self._viewports, tools, waits)
+        return self._page.html(self._viewports, tools)
 
     def simulate(self) -> bool:
         """Fills in what takes the simulator, which would hold up each click or key. Says whether there was any."""
@@ -98,7 +98,7 @@ class Viewer:
             self.spotlight = origin.pass_index, origin.file, origin.line
 
     def look_at(self, pass_index: int, file: str, number: int) -> None:
-        """At a line, in the workgroup that wrote the selected element."""
+        """Show a line, in the workgroup that wrote the selected element."""
         one_pass = self._inspection.trace.passes[pass_index]
         lines = enumerate(one_pass.source.split("\n"), 1)
         texts = [text for at, text in lines if users_line(one_pass, at) == (file, number)]

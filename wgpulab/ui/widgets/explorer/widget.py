@@ -8,7 +8,7 @@ from typing import Any
 
 from ....check.arguments import make_case
 from ....check.case import Case
-from ....check.checking import check_case
+from ....check.checking import check_case, diagnosed, examined, judged
 from ....check.results.report import Report
 from ....check.roles import Subject
 from ....core.errors import CompileError, Error, InputError
@@ -156,7 +156,9 @@ class Explorer(Scripted):
                 self._form = self._form.on_plain_if_it_runs()
             case, adapter = self._form.case(), adapters.choose(self._form.adapter)
             self._editor = Editor.of(case, adapter)
-            self._show(Viewer(check_case(case, adapter), self._viewer))
+            if (report := judged(case, adapter)).examination is None:  # The values show while hazards are looked for.
+                self._state.html = Viewer(report, self._viewer).html()
+            self._show(Viewer(diagnosed(examined(report)), self._viewer))
             self._run_error = None
         except Error as error:
             self._run_error = error, "editor" if isinstance(error, CompileError) else control
@@ -183,8 +185,6 @@ class Explorer(Scripted):
         return next(path for path in paths if not path.exists())
 
     def _show(self, viewer: Viewer) -> None:
-        if viewer.report.awaits_hazards:
-            self._state.html = viewer.html(waits=False)
         report, html = viewer.report, viewer.html()
         self._refusals: dict[str, str | None] = {}
         self._switch: list[Side] = []

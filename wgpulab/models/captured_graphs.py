@@ -1,7 +1,7 @@
-"""A stretch of a graph's steps, planned once for given shapes and then run as one job.
+"""A captured graph is a run of a graph's steps, planned once for given shapes and then run as one job.
 
 The steps are planned on stand-ins for whatever depends on the inputs' values. One that touches no stand-in, as shape
-arithmetic does not, runs at once and leaves a constant. One that needs a stand-in's values to plan ends the stretch.
+arithmetic does not, runs at once and leaves a constant. One that needs a stand-in's values to plan ends the run.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -41,7 +41,7 @@ class _StandIn(Resident):
         raise NoValuesYet
 
 
-class Stretch:
+class CapturedGraph:
     """The steps from `start` up to `end`. `fixed` names the values that are the same whenever the shapes are."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Records of one workgroup, turn by turn: a variable's values, and the addresses that its threads touch."""
+"""Records of one workgroup, for each iteration: a variable's values, and the addresses that its threads touch."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,13 +13,13 @@ from ..references import Reference
 from ..statements import Program
 from ..values import Data, Lanes
 
-MOST_TURNS = 4096
+MOST_ITERATIONS = 4096
 _MOST_VALUES = 2**24
 
 
 @dataclass
-class Turns:
-    """Each turn has a row for every thread of the workgroup, or one for all."""
+class Iterations:
+    """Each iteration has a row for every thread of the workgroup, or one for all."""
 
     rows: list[Data] = field(default_factory=list)
     active: list[Data] = field(default_factory=list)
@@ -30,7 +30,7 @@ class Turns:
         if mask[part].any():
             self.count += 1
             own = data if len(data) != len(mask) else data[part]
-            if self.count <= min(MOST_TURNS, _MOST_VALUES // own.size):
+            if self.count <= min(MOST_ITERATIONS, _MOST_VALUES // own.size):
                 self.rows.append(own.copy())
                 self.active.append(mask[part].copy())
                 self.lines.append(line)
@@ -93,13 +93,13 @@ def held_type(variable: Declaration) -> types.Type:
 
 
 class ValueRecorder(OneWorkgroup):
-    """At each of these statements, records its variable; or of a struct, the member at these positions."""
+    """This records each of some statements' variable, or the member of a struct at the given positions."""
 
     def __init__(
         self, pass_index: int, workgroup: int, places: Mapping[Statement, tuple[Declaration, Sequence[int]]]
     ) -> None:
         super().__init__(pass_index, workgroup)
-        self._places, self.turns = places, Turns()
+        self._places, self.iterations = places, Iterations()
 
     def passes(self, machine: Machine, node: Statement) -> None:
         if self.part and (place := self._places.get(node)):
@@ -110,19 +110,19 @@ class ValueRecorder(OneWorkgroup):
             for position in positions:
                 value = value[position]
             line = machine.source.position(node.start)[0]
-            self.turns.add(value.data, machine.active.mask, self.part, line)
+            self.iterations.add(value.data, machine.active.mask, self.part, line)
 
 
 @dataclass
 class Touches:
-    """Of one expression. `width` is the bytes that a thread moves at once."""
+    """These are the addresses that one expression touches. `width` is the bytes that a thread moves at once."""
 
     line: int
     text: str
     variable: Declaration
     verb: str  # reads, writes or updates
     width: int
-    turns: Turns = field(default_factory=Turns)
+    iterations: Iterations = field(default_factory=Iterations)
 
 
 class AccessRecorder(OneWorkgroup):
@@ -137,7 +137,7 @@ class AccessRecorder(OneWorkgroup):
                 width = access.addresses[0].size * access.scalar.size
                 self.found[key] = Touches(machine.line(node), machine.text(node), variable, verb, width)
             first = access.binding.offsets(access.addresses.reshape(len(access.addresses), -1)[:, :1])
-            self.found[key].turns.add(first, access.active.mask, self.part, 0)
+            self.found[key].iterations.add(first, access.active.mask, self.part, 0)
 
     def reads(self, machine: Machine, access: Access) -> Data:
         self._record(machine, access, "reads")

@@ -9,13 +9,13 @@ fn join(a: Part, b: Part) -> Part {
 
 {% for manner in ("", "_plainly") %}
 fn load{{ manner }}(at: u32, k: u32) -> Part {
-    let quad = x_bits4(at);
-    return {{ four("lift%s(quad[#], k)" % manner) }};
+    let v4 = x_bits4(at);
+    return {{ four("lift%s(v4[#], k)" % manner) }};
 }
 
 {% endfor %}
-fn lift_item(quad: y_Quad) -> Part {
-    return {{ four("lift(quad[#], 0u)") }};
+fn lift_item(v4: y_Vec4) -> Part {
+    return {{ four("lift(v4[#], 0u)") }};
 }
 
 fn load_total(row: u32) -> Part {
@@ -29,7 +29,7 @@ fn store_partial(slot: u32, total: Part) {
 }
 
 fn store_result(slot: u32, total: Part, count: u32) {
-    y_set_bits4(slot, {{ four("finish(total[#], count)", "y_Quad") }});
+    y_set_bits4(slot, {{ four("finish(total[#], count)", "y_Vec4") }});
 }
 
 fn prepare_part(total: Part) -> array<Row, 4> {
@@ -37,6 +37,6 @@ fn prepare_part(total: Part) -> array<Row, 4> {
 }
 
 fn emit_item(ready: array<Row, 4>, at: u32, k: u32) {
-    let quad = x_bits4(at);
-    y_set_bits4(at, {{ four("emit(ready[#], quad[#], k)", "y_Quad") }});
+    let v4 = x_bits4(at);
+    y_set_bits4(at, {{ four("emit(ready[#], v4[#], k)", "y_Vec4") }});
 }

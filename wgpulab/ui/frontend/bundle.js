@@ -1,10 +1,9 @@
-// Run by frontend.py.
+// scripts/frontend.py runs this, in this folder.
 
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
-const source = "wgpulab/ui/frontend";
-const built = "wgpulab/ui/built";
+const built = "../built";
 const extension = `${built}/labextensions/wgpulab`;
 const common = { bundle: true, minify: true, target: "es2022", metafile: true };
 
@@ -13,7 +12,7 @@ rmSync(built, { recursive: true, force: true });
 // A widget's code reaches the page as text, so each is one file.
 const widgets = await build({
   ...common,
-  entryPoints: [`${source}/explorer.ts`, `${source}/overview.ts`, `${source}/widgets.css`],
+  entryPoints: ["explorer.ts", "overview.ts", "widgets.css"],
   format: "esm",
   outdir: built,
 });
@@ -21,7 +20,7 @@ const widgets = await build({
 // The cells' editors are JupyterLab's, so the extension must use JupyterLab's copy of CodeMirror.
 const plugin = await build({
   ...common,
-  entryPoints: [`${source}/lab/plugin.ts`],
+  entryPoints: ["lab/plugin.ts"],
   format: "cjs",
   packages: "external",
   write: false,
@@ -29,7 +28,7 @@ const plugin = await build({
 const shared = Object.values(plugin.metafile?.outputs ?? {}).flatMap(({ imports }) => imports.map(({ path }) => path));
 const entry = await build({
   ...common,
-  entryPoints: [`${source}/lab/entry.ts`],
+  entryPoints: ["lab/entry.ts"],
   define: { SHARED: JSON.stringify([...new Set(shared)]) },
   banner: { js: `{function loadPlugin(require, module) {${plugin.outputFiles?.[0].text}}` },
   footer: { js: "}" },

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from ...core.dtypes import Array
+from ...core.dtypes import FLOAT32, Array
 from ...core.errors import Error
 from ...program.job import Job
-from ..arithmetic import INFINITY, NAN, SUBNORMAL, Site, Specials, Wide
+from .. import hazards
+from ..arithmetic import INFINITY, NAN, SUBNORMAL, OnlyNarrowing, Site, Specials, Wide
 from ..lines import line_in_words
-from ..machine import Arithmetic
+from ..machine import FloatUnit
 from ..simulation import Budget, Options, Unfinished, programs_of
-from .examination import Judge, Trial, calls_of, trial
+from .examination import IsRight, Trial, calls_of, trial
+from .findings import hazard_at
 
 ROUNDING, LOGIC, DRIVER, FLUSHED = "rounding", "logic error", "driver suspect", "subnormals flushed"
 UNEXPLAINED = "unexplained"
@@ -22,28 +25,47 @@ _MOST_WORK_TO_FIND_A_LINE = 2**31
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class Finding:
+    """A cause, and the sentences that give the evidence for it."""
+
     cause: str
     reason: str
 
 
-def diagnose(job: Job, judge: Judge, on_gpu: Sequence[Array]) -> Diagnosis:
-    """For a job whose outputs `on_gpu` are wrong."""
+def find(job: Job, accepts: IsRight, on_gpu: Sequence[Array]) -> Finding:
+    """Find out why a job's outputs `on_gpu` are wrong."""
     try:
-        return _Diagnosing(job, judge).run(on_gpu)
+        return _Reruns(job, accepts).run(on_gpu)
     except Error as error:
-        return Diagnosis(
+        return Finding(
             UNEXPLAINED,
             "None of the known faults of NaN, ties, overflow or unwritten outputs gives these values. Rounding could "
             f"not be told from logic. {error} Try wl.shrink(report), which finds a smaller case.",
         )
 
 
-class _Diagnosing:
-    def __init__(self, job: Job, judge: Judge) -> None:
-        self._job, self._judge, self._work = job, judge, 0
+def skipped_narrowing(job: Job, accepts: IsRight) -> list[hazards.Hazard]:
+    """Some drivers turn `f32(f16(x))` into `x`. Find a right result that would be wrong without that favour."""
+    if all(each.dtype != FLOAT32 for each in job.outputs) or not any("f16" in x.source.lower() for x in job.passes):
+        return []
+    with suppress(Error):  # The examination says why the simulator cannot run it.
+        run = trial(job, Options(), arithmetic=(arithmetic := OnlyNarrowing()))
+        is_spoilt = arithmetic.narrowed and not run.stopped and not run.is_right(accepts)
+        if is_spoilt and trial(job, Options(), arithmetic=Wide()).is_right(accepts):
+            at, line = next(iter(arithmetic.narrowed))
+            message = (
+                f"The shader narrows a value to f16 at {line_in_words(job, at, line)}, which makes the result wrong. "
+                'This driver kept the extra digits, and others do not. If it is meant, pass precision="float16".'
+            )
+            return [hazard_at(job, hazards.SKIPPED_NARROWING, message, True, at, [line])]
+    return []
 
-    def _trial(self, arithmetic: Arithmetic | None = None, flush: bool = False) -> Trial:
+
+class _Reruns:
+    def __init__(self, job: Job, accepts: IsRight) -> None:
+        self._job, self._accepts, self._work = job, accepts, 0
+
+    def _trial(self, arithmetic: FloatUnit | None = None, flush: bool = False) -> Trial:
         run = trial(self._job, Options(flush=flush), _BUDGET, arithmetic)
         self._work += run.simulation.work
         if run.stopped:
@@ -53,26 +75,26 @@ class _Diagnosing:
     def _at(self, site: Site) -> str:
         return line_in_words(self._job, *site)
 
-    def run(self, on_gpu: Sequence[Array]) -> Diagnosis:
+    def run(self, on_gpu: Sequence[Array]) -> Finding:
         specials = Specials(self._job)
         plain = self._trial(specials)
-        if not plain.simulation.is_whole and self._judge(on_gpu, plain.computed()):
+        if not plain.simulation.is_whole and self._accepts(on_gpu, plain.computed()):
             raise Unfinished("The wrong elements lie outside the sample of workgroups that was simulated.")
-        if plain.is_right(self._judge):
+        if plain.is_right(self._accepts):
             return self._of_the_gpu(specials)
         made = next((specials.found[kind].message for kind in (INFINITY, NAN) if kind in specials.found), "")
-        if not self._trial(wide := Wide()).is_right(self._judge):
+        if not self._trial(wide := Wide()).is_right(self._accepts):
             how = "in float64 too, so the fault is not rounding" if wide.sites else "too, and it rounds nothing"
-            return Diagnosis(
+            return Finding(
                 LOGIC,
-                f"Logic: the simulated shader is wrong {how}. {made}{' ' if made else ''}"
+                f"The simulated shader is wrong {how}. {made}{' ' if made else ''}"
                 "wl.trace(report).origin(index) shows what a wrong element was computed from.",
             )
-        reason = "Rounding: simulated in float64, the shader is right."
+        reason = "Simulated in float64, the shader is right."
         if site := self._culprit(list(wide.sites)):
             text = programs_of(self._job)[site[0]].module.source.text.split("\n")[site[1] - 1].strip()
             reason += f" The accuracy is lost at {self._at(site)}: `{text[:100]}`."
-        return Diagnosis(ROUNDING, f"{reason} {made}".strip())
+        return Finding(ROUNDING, f"{reason} {made}".strip())
 
     def _culprit(self, sites: Sequence[Site]) -> Site | None:
         """The first line whose rounding, with that of the lines before it, makes the result wrong."""
@@ -81,17 +103,17 @@ class _Diagnosing:
             if self._work > _MOST_WORK_TO_FIND_A_LINE:
                 return None
             middle = (right + wrong) // 2
-            is_right = self._trial(Wide(frozenset(sites[:middle]))).is_right(self._judge)
+            is_right = self._trial(Wide(frozenset(sites[:middle]))).is_right(self._accepts)
             right, wrong = (middle, wrong) if is_right else (right, middle)
         return sites[wrong - 1] if sites else None
 
-    def _of_the_gpu(self, specials: Specials) -> Diagnosis:
-        if (first := specials.found.get(SUBNORMAL)) and not self._trial(flush=True).is_right(self._judge):
-            return Diagnosis(FLUSHED, f"The simulated shader is right until subnormals are flushed. {first.message}")
+    def _of_the_gpu(self, specials: Specials) -> Finding:
+        if (first := specials.found.get(SUBNORMAL)) and not self._trial(flush=True).is_right(self._accepts):
+            return Finding(FLUSHED, f"The simulated shader is right until subnormals are flushed. {first.message}")
         reason = "The simulator runs this shader right, so the driver is suspect."
         if calls := list(dict.fromkeys(calls_of(self._job, _APPROXIMATE)))[:3]:
             named = ", ".join(f"`{name}` at {self._at((at, line))}" for at, line, name in calls)
             reason += f" WGSL lets some built-ins be far off: {named}."
         if specials.meets_non_finite:
             reason += " The shader computes with a NaN or an infinity, which a driver may assume never occurs."
-        return Diagnosis(DRIVER, f"{reason} Try another adapter; wl.probe() shows what this one does.")
+        return Finding(DRIVER, f"{reason} Try another adapter; wl.probe() shows what this one does.")
