@@ -59,7 +59,7 @@ def test_a_threshold_may_fall_either_way_within_rounding(threshold, is_ok, hide)
 @pytest.mark.parametrize(("rounding", "is_ok"), [("round", True), ("floor", False), ("trunc", False)])
 def test_a_quantiser(rounding, is_ok, hide):
     kernel = each_element(f"i32({rounding}(v / 0.1))", gives="i32").against(lambda x: np.round(hide(x) / 0.1))
-    assert wl.check(kernel, f32(np.arange(-200, 200) * 0.05)).ok == is_ok
+    assert wl.check(kernel, f32(np.arange(-200, 200) * 0.025)).ok == is_ok
 
 
 @pytest.mark.parametrize(("place", "is_ok"), [("f32(i) * 0.7", True), ("f32(i) * 0.7 + 0.15", False)])

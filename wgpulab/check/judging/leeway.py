@@ -47,8 +47,9 @@ class _Moving(Wide):
     def _moved(self, x: Array, place: object) -> Array:
         assert self.precision
         number = self.places.setdefault(place, len(self.places))
+        reach = _ROUNDINGS / (1 if place else 2)  # Data moves less, so that it cannot cancel a constant's move.
         sign = -1 if self.draw % 2 and (_POSITIONS not in self.moves or (number + 1) >> self.draw // 2 & 1) else 1
-        return np.asarray(x * (1 + sign * _ROUNDINGS * roundoff(self.precision) * signs(x, self.draw // 2)))
+        return np.asarray(x * (1 + sign * reach * roundoff(self.precision) * signs(x, self.draw // 2)))
 
     def _operand(self, x: Array, decides: bool) -> Array:
         if x.dtype.kind != "f":
@@ -57,7 +58,7 @@ class _Moving(Wide):
             return self._snapped(x) if decides and _POSITIONS in self.moves else x
         wide, is_constant = x.astype(np.float64), len(x) == 1
         if _ALL_DATA in self.moves and not is_constant:
-            return self._moved(wide, None)
+            return self._moved(wide, _ALL_DATA)
         if not (_CONSTANTS in self.moves if is_constant else _DATA in self.moves and not decides):
             return x
         is_exact = is_short(x, dtypes.of(x))
