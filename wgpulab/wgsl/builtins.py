@@ -258,6 +258,10 @@ BUILTINS: dict[str, Builtin] = {
         _of_pointer(types.Atomic, 2, lambda x: _result_struct("a compare-exchange", old_value=x.item, exchanged=BOOL)),
         "atomicCompareExchangeWeak",
     ),
+    **_all(
+        _generic("f", "T", concrete=True),
+        "dpdx dpdxCoarse dpdxFine dpdy dpdyCoarse dpdyFine fwidth fwidthCoarse fwidthFine",
+    ),
     **_all(_fixed(NOTHING), "workgroupBarrier storageBarrier textureBarrier subgroupBarrier"),
     **_all(
         _generic("iuf", "T"),

@@ -1,21 +1,25 @@
 """Types as a shader spells them, and the values that it builds of them."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from . import operators, types
+from . import operators, subgroup_matrices, types
 from .source import MAX_NESTING
 from .syntax import Expression, Name, Value
 from .types import UNKNOWN, Array, Matrix, Mismatch, Scalar, Struct, Type, Vector
 
 _VECTORS = {f"vec{lanes}": lanes for lanes in (2, 3, 4)}
 _MATRICES = {f"mat{columns}x{rows}": (columns, rows) for columns in (2, 3, 4) for rows in (2, 3, 4)}
-GENERATORS = frozenset(["array", "atomic", "ptr", *_VECTORS, *_MATRICES])
-ENUMERANTS = frozenset(
-    ["function", "private", "workgroup", "uniform", "storage", "immediate", "read", "write", "read_write"]
+_ROLES = {f"subgroup_matrix_{role}": role for role in ("left", "right", "result")}
+GENERATORS = frozenset(["array", "atomic", "ptr", *_VECTORS, *_MATRICES, *_ROLES])
+# Address spaces, access modes, a subgroup matrix's order in memory, and texel formats such as rgba8unorm.
+ENUMERANT = re.compile(
+    r"function|private|workgroup|uniform|storage|immediate|read|write|read_write|row_major|col_major"
+    r"|(r|rg|rgb|rgba|bgra)\d+([ab]\d+)?([su]norm|[su]int|u?float)"
 )
-OPAQUE_PREFIXES = ("texture_", "sampler", "subgroup_matrix_", "binding_array")
+OPAQUE = re.compile(r"texture_(\dd|cube|depth|multisampled|storage|external)\w*|sampler(_comparison)?|binding_array")
 
 
 def generated_type(name: str, template: Sequence[Expression]) -> Type:
@@ -33,6 +37,10 @@ def generated_type(name: str, template: Sequence[Expression]) -> Type:
             return not_too_deep(types.Pointer(space, target, access))
         case "atomic", [Scalar() as scalar], _:
             return types.Atomic(scalar)
+        case _, [Scalar() as scalar, None, None], [_, columns, rows] if name in _ROLES:
+            return types.SubgroupMatrix(_ROLES[name], scalar, whole_number(columns) or 0, whole_number(rows) or 0)
+        case _ if name in _ROLES:
+            raise Mismatch(f"`{name}` needs its type, columns and rows, as in {name}<f16, 8, 8>")
         case _, [Scalar() as scalar], _ if name != "ptr":
             return _shaped(name, scalar)
     raise Mismatch(
@@ -79,6 +87,8 @@ def parameters(built: Type, given: Sequence[Type]) -> Sequence[Type]:
             return []
         case Struct(), _:
             return list(built.members.values())
+        case types.SubgroupMatrix(), [_]:
+            return [subgroup_matrices.operand_type(built)]
         case Array(item, count), _ if count == len(given):
             return [item] * len(given)
         case Scalar() | Vector() | Matrix(), [only] if built.scalar and only.with_scalar(built.scalar) == built:

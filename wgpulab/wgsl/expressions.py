@@ -1,18 +1,18 @@
 """Gives each expression its type, its declaration if it is a name, and its value if it is constant."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import constructors, operators, syntax, types
+from . import constructors, operators, subgroup_matrices, syntax, types
 from .builtins import BUILTINS, reinterpreted
 from .source import Source
 from .syntax import Declaration, Expression, Name
 from .types import UNKNOWN, Array, Matrix, Mismatch, Pointer, Scalar, Type, Vector
 
 _MOST_FOLDED = 2**16  # scalars in one constant
-_EXTENSIONS = ("texture", "subgroupMatrix")  # functions that only a driver knows
 
 
 class Resolver:
@@ -101,9 +101,9 @@ class Resolver:
         elif node.text in constructors.GENERATORS:
             node.is_type = True
             node.type = constructors.generated_type(node.text, node.template)
-        elif node.text.startswith(constructors.OPAQUE_PREFIXES):
+        elif constructors.OPAQUE.fullmatch(node.text):
             node.type, node.is_type = types.Opaque(node.text), True
-        elif node.text not in constructors.ENUMERANTS:
+        elif not constructors.ENUMERANT.fullmatch(node.text):
             self.undeclared.append(node)
             raise Mismatch(f"`{node.text}` is not declared")
 
@@ -119,10 +119,10 @@ class Resolver:
                 self.expect(argument, parameter.type, f"`{found.name}`'s parameter `{parameter.name}`")
             node.type = found.type
             return
-        is_builtin = not found and (callee.text in BUILTINS or callee.text == "bitcast")
+        is_builtin = not found and (callee.text in BUILTINS or callee.text in ("bitcast", *subgroup_matrices.BUILTINS))
         is_inferred = not found and callee.text in constructors.GENERATORS and not callee.template
-        if not found and callee.text.startswith(_EXTENSIONS):
-            return
+        if not (found or is_builtin) and re.match("texture[A-Z]", callee.text):
+            return  # no texture is ever bound here, so only a driver needs to know these
         if not (is_builtin or is_inferred):
             self._name(callee)
             node.type = callee.type
@@ -140,6 +140,9 @@ class Resolver:
         name, arguments = node.callee.text, node.arguments
         if name == "bitcast":
             return self._bitcast(node)
+        if name in subgroup_matrices.BUILTINS:
+            wanted, node.type = subgroup_matrices.signature(node)
+            return _convert_all(arguments, wanted)
         builtin = BUILTINS[name]
         wanted, node.type = builtin.signature([each.type for each in arguments])
         is_constant = builtin.compute is not None and all(each.value is not None for each in arguments)
@@ -181,7 +184,7 @@ class Resolver:
         if isinstance(node.type, types.Opaque):
             return
         _convert_all(arguments, wanted := constructors.parameters(node.type, given))
-        if is_constant and node.type.values <= _MOST_FOLDED:
+        if is_constant and node.type.values <= _MOST_FOLDED and not subgroup_matrices.is_inside(node.type):
             node.value = constructors.value(node.type, [each.value for each in arguments], wanted)
 
     def _unary(self, node: syntax.Unary) -> None:

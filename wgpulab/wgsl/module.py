@@ -52,8 +52,12 @@ class Module:
                     if None not in place and (first := holders.setdefault(place, each.name)) != each.name:
                         yield each.start, f"`{first}` and `{each.name}` both have @group({group}) @binding({binding})"
 
-    def problems(self) -> Iterator[CompileError]:
-        return (self.source.error(offset, reason) for offset, reason in self._problems)
+    def problems(self, entry: Function | None = None) -> Iterator[CompileError]:
+        """The faults that keep it from running: all of them, or those in what one entry point reaches."""
+        spans = [(each.start, each.end) for each in self.reached_from(entry)] if entry and self._problems else None
+        for offset, reason in self._problems:
+            if spans is None or any(start <= offset < end for start, end in spans):
+                yield self.source.error(offset, reason)
 
     @cached_property
     def functions(self) -> list[Function]:
@@ -124,6 +128,13 @@ class Module:
             raise next(self.problems(), self.source.error(entry.start, reason))
         x, y, z = (*sizes, 1, 1)[:3]
         return x, y, z
+
+    def subgroup_size(self, entry: Function) -> int | None:
+        """The size that its @subgroup_size asks for, if it has one."""
+        try:
+            return number_of(entry, "subgroup_size")
+        except types.Mismatch as mismatch:
+            raise self.source.error(entry.start, f"@subgroup_size: {mismatch}") from None
 
     def builtin_inputs(self, entry: Function) -> dict[str, tuple[Declaration, Declaration | None]]:
         """Map each @builtin that the entry point takes to its parameter, and to its member if that is a struct."""

@@ -41,6 +41,8 @@ def zero(of: Type) -> Value:
             return (zero(item),) * (count or 0)
         case Matrix(column, count):
             return np.zeros((count, column.count), column.item.numpy)
+        case types.SubgroupMatrix(_, item, columns, rows):
+            return np.zeros((rows, columns), item.numpy)
     return np.zeros(of.values, of.scalar.numpy) if of.scalar else None
 
 

@@ -8,7 +8,7 @@ from .expressions import Resolver
 from .syntax import Declaration, Expression, Function, Statement
 from .types import BOOL, UNKNOWN, Mismatch
 
-_NUMERIC_ATTRIBUTES = ("group", "binding", "id", "align", "size", "workgroup_size")
+_NUMERIC_ATTRIBUTES = ("group", "binding", "id", "align", "size", "workgroup_size", "subgroup_size")
 
 
 class ModuleResolver(Resolver):

@@ -131,6 +131,23 @@ class Atomic(Type):
 
 
 @dataclass(unsafe_hash=True)
+class SubgroupMatrix(Type):
+    """A matrix that a subgroup's threads hold together, for tensor cores. `role` is left, right or result."""
+
+    role: str
+    item: Scalar
+    columns: int
+    rows: int
+
+    def __post_init__(self) -> None:
+        values = self.columns * self.rows
+        self._lay_out(values * self.item.size, self.item.size, self.item, values)
+
+    def __str__(self) -> str:
+        return f"subgroup_matrix_{self.role}<{self.item}, {self.columns}, {self.rows}>"
+
+
+@dataclass(unsafe_hash=True)
 class Pointer(Type):
     space: str
     target: Type
@@ -183,7 +200,9 @@ F16, F32 = Scalar("f16", "float16"), Scalar("f32", "float32")
 ABSTRACT_INT, ABSTRACT_FLOAT = Scalar("a whole number", "int64"), Scalar("a number with a fraction", "float64")
 # wgpu's own.
 I64, U64, F64 = Scalar("i64", "int64"), Scalar("u64", "uint64"), Scalar("f64", "float64")
-SCALARS = {each.name: each for each in (BOOL, I32, U32, F16, F32, I64, U64, F64)}
+# Only a subgroup matrix holds these.
+I8, U8 = Scalar("i8", "int8"), Scalar("u8", "uint8")
+SCALARS = {each.name: each for each in (BOOL, I32, U32, F16, F32, I64, U64, F64, I8, U8)}
 SUFFIXES = {"i": I32, "u": U32, "f": F32, "h": F16, "li": I64, "lu": U64, "lf": F64}
 
 

@@ -12,7 +12,7 @@ from wgpulab import wgsl
 from wgpulab.check.arguments import make_case
 from wgpulab.ops import OPS
 from wgpulab.program import Capabilities
-from wgpulab.wgsl import syntax
+from wgpulab.wgsl import subgroup_matrices, syntax, types
 from wgpulab.wgsl.tokens import tokenize
 
 EVERYTHING = """enable f16, subgroups,; requires packed_4x8_integer_dot_product; diagnostic(off, derivative_uniformity);
@@ -207,3 +207,34 @@ def test_every_ops_shader_is_read_and_typed():
             module = wgsl.read(dispatch.shader.source)
             assert not list(module.problems()), op.key
             assert np.prod(module.workgroup_size(module.entry_point())) <= 256
+
+
+@pytest.mark.parametrize("line", ["Gemm 'shape=44x68;36x44;36' transA=1 transB=1", "Attention shape=1x2x70x16"])
+def test_tensor_core_shaders_are_wholly_typed(line):
+    node = make_case(f"{line} dtype=float16", [], {}).node
+    hopper = Capabilities(subgroups=True, matrix_side=16, subgroup_size=32, workgroup_bytes=49152)
+    modules = [
+        wgsl.read(x.shader.source) for x in OPS[line.split()[0]].plan(node, hopper, "tensor_cores")[1].dispatches
+    ]
+    calls = [call for module in modules for each in module.functions for call in each.calls]
+    assert not [problem for module in modules for problem in module.problems()]
+    assert types.SubgroupMatrix("left", types.F16, 16, 16) in {call.type for call in calls}
+    assert not [call for call in calls if call.type is types.UNKNOWN]
+
+
+@pytest.mark.parametrize("load", ["<M>(&x, 4, true, 8)", "<M, col_major>(&x, 4, 8)"])
+def test_both_spellings_of_a_matrix_load_are_read(load):
+    module = wgsl.Module(f"""alias M = subgroup_matrix_left<f32, 8, 4>; var<workgroup> x: array<f32, 64>;
+        @compute @workgroup_size(32) @subgroup_size(2 * 16)
+        fn main() {{ var held: array<M, 2>; held[1] = subgroupMatrixLoad{load}; }}""")
+    entry = module.entry_point()
+    found = subgroup_matrices.transfer(entry.calls[0])
+    assert not list(module.problems()) and module.subgroup_size(entry) == 32
+    assert (found.offset.value, found.stride.value, found.is_column_major) == (4, 8, True)
+
+
+def test_a_problem_counts_only_for_the_entry_points_that_reach_it():
+    module = wgsl.Module("""@group(0) @binding(0) var image: texture_storage_2d<rgba8unorm, write>;
+        @fragment fn shade(@location(0) v: f32) -> @location(0) f32 { return dpdx(v) + missing; }
+        @compute @workgroup_size(1) fn main() { var v = vec4f(); v.zx = vec2(1, 2); v.xy += v.zw; }""")
+    assert len(list(module.problems())) == 1 and not list(module.problems(module.entry_point()))
