@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import click
 
 from ..core.errors import Error
+from ..ui import tab  # noqa: F401 (This explains why adapter="browser" needs a notebook.)
 from . import launcher
 from .bench import bench_command
 from .checks import check_command, model_command, probe_command, sweep_command, test_command

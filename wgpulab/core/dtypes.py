@@ -1,14 +1,14 @@
 """The element types, and the facts about each that the host and the shaders share."""
 
+import importlib
 import re
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +17,11 @@ from .errors import InputError, UnsupportedError, brief, unknown
 
 Array: TypeAlias = NDArray[Any]
 _ONNX_NAMES = {"float32": "float", "float64": "double", "float8_e8m0fnu": "float8e8m0", "float4_e2m1fn": "float4e2m1"}
+
+
+def _ml_dtypes() -> Any:
+    """Import it on demand, since that takes 0.7 s, and a worker that runs a float32 kernel has no use for it."""
+    return importlib.import_module("ml_dtypes")
 
 
 class Special(IntEnum):
@@ -52,7 +57,7 @@ class DType:
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
-        return np.dtype(getattr(ml_dtypes, self.name, self.name))
+        return np.dtype(getattr(np, self.name, None) or getattr(_ml_dtypes(), self.name))
 
     @cached_property
     def unsigned(self) -> np.dtype[Any]:
@@ -145,7 +150,8 @@ class DType:
     def limits(self) -> tuple[Any, Any]:
         """The lowest and the highest finite value, as Python numbers."""
         if self.is_float:
-            return float(ml_dtypes.finfo(self.numpy).min), float(ml_dtypes.finfo(self.numpy).max)
+            info = _ml_dtypes().finfo(self.numpy)
+            return float(info.min), float(info.max)
         if self.kind == "int":
             return -self.sign_bit, self.sign_bit - 1
         return 0, 1 if self.kind == "bool" else self.mask
@@ -186,7 +192,6 @@ SMALL = (
 )
 ALL = (FLOAT32, FLOAT16, BFLOAT16, FLOAT64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, BOOL, *SMALL)
 _BY_NAME = {dtype.name: dtype for dtype in ALL}
-_BY_NUMPY = {dtype.numpy: dtype for dtype in ALL}
 _ALIASES = {
     "half": "float16",
     "float": "float32",  # ONNX's meaning, not NumPy's
@@ -216,16 +221,23 @@ def parse(spec: Any) -> DType:
     return dtype
 
 
+@cache
+def _find(dtype: np.dtype[Any]) -> DType | None:
+    return _BY_NAME.get(dtype.name) if dtype.isnative else None
+
+
 def of(array: Array) -> DType:
-    return _BY_NUMPY[array.dtype]
+    return of_numpy(array.dtype)
 
 
 def is_known(array: Array) -> bool:
-    return array.dtype in _BY_NUMPY
+    return _find(array.dtype) is not None
 
 
 def of_numpy(dtype: np.dtype[Any]) -> DType:
-    return _BY_NUMPY[dtype]
+    if (found := _find(dtype)) is None:
+        raise KeyError(dtype)
+    return found
 
 
 def _holds_plain_floats(value: Any, name: str) -> bool:
@@ -243,13 +255,13 @@ def from_torch(value: Any) -> Any:
     if torch is None or not isinstance(value, torch.Tensor):
         return value
     if value.dtype == torch.bfloat16:  # which NumPy lacks
-        return value.detach().view(torch.int16).numpy(force=True).view(ml_dtypes.bfloat16)
+        return value.detach().view(torch.int16).numpy(force=True).view(BFLOAT16.numpy)
     return value.numpy(force=True)
 
 
 def as_array(value: Any, name: str) -> Array:
     """A user's value as a contiguous, native-endian array. Plain Python floats become float32."""
-    if type(value) is np.ndarray and value.dtype in _BY_NUMPY and value.dtype.kind != "b" and value.flags.c_contiguous:
+    if type(value) is np.ndarray and is_known(value) and value.dtype.kind != "b" and value.flags.c_contiguous:
         shapes.check_size(value.shape, value.itemsize)
         return _without_spare_bits(value)
     try:
@@ -266,7 +278,7 @@ def as_array(value: Any, name: str) -> Array:
         with np.errstate(over="ignore"):
             array = array.astype(np.float32)
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
-    if native not in _BY_NUMPY:
+    if _find(native) is None:
         raise UnsupportedError(
             f"{name} has dtype {array.dtype.name}; the supported dtypes are {', '.join(_BY_NAME)}.", "inputs"
         )

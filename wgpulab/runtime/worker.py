@@ -23,13 +23,19 @@ _START_SECONDS = 120
 # A run this long may be one that never ends, so a spare worker starts, to be ready if it is stopped.
 _SLOW_SECONDS = 1.0
 _LOG_TAIL_BYTES = 600
+_READ_AT_START = ("VK_", "WGPU", "MESA_", "LP_", "PYTHONPATH")
 # What a worker adds to its environment. wgpulab's own has None, and opens a device.
 _Setting: TypeAlias = tuple[tuple[str, str], ...] | None
+
+
+def _environment(setting: _Setting) -> dict[str, str]:
+    return {**os.environ, **dict(setting or ()), "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
 
 
 class _Worker:
     def __init__(self, setting: _Setting, adapter: str) -> None:
         self._setting = setting
+        self._environment = _environment(setting)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
         # Not multiprocessing: a fork hangs in the driver, and spawn runs the user's script again.
         self._process = subprocess.Popen(
@@ -37,7 +43,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={**os.environ, **dict(setting or ()), "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=self._environment,
             # An interrupt is for this process to handle. The first says so on POSIX, and the second on Windows.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
@@ -47,6 +53,12 @@ class _Worker:
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether it has yet to be used, and the drivers or the import path have been chosen anew since it started."""
+        now = {} if self._opened else _environment(self._setting)
+        return any(self._environment.get(name) != now[name] for name in now if name.startswith(_READ_AT_START))
 
     def call(self, adapter: str, function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float) -> Any:
         if adapter not in self._opened:
@@ -125,6 +137,8 @@ _workers: dict[tuple[int, _Setting], list[_Worker]] = {}  # by process too, sinc
 def _keep(count: int, setting: _Setting, adapter: str) -> _Worker:
     """Have this many live workers, and return the first."""
     key = os.getpid(), setting
+    for worker in (each for each in _workers.get(key, ()) if each.is_stale):
+        worker.stop()
     live = _workers[key] = [worker for worker in _workers.get(key, ()) if worker.alive]
     live += (_Worker(setting, adapter) for _ in range(count - len(live)))
     return live[0]
@@ -140,6 +154,12 @@ def _call(
             _keep(1, setting, adapter)  # its successor starts while the user reads the error
             raise
         return result
+
+
+def start_early() -> None:
+    """Start the worker of the default adapter, so that it loads the drivers while this process imports the rest."""
+    with _lock:
+        _keep(1, None, os.environ.get("WGPULAB_ADAPTER") or "0")
 
 
 def call(adapter: str, function: Callable[[Any, Any], _Result], argument: Any, timeout: float) -> _Result:

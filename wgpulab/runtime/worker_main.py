@@ -11,6 +11,7 @@ from typing import Any
 
 from ..core.errors import AdapterError, Error
 from . import adapters
+from .native import drivers
 from .native.device import Device, open_device
 
 
@@ -47,7 +48,8 @@ def main() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # drivers print, and that must not reach the pipe
     with suppress(Error):  # a request for this adapter will report it
-        _devices(sys.argv[1])
+        if sys.argv[1] and sys.argv[1] in ("0", *drivers.handles()):
+            _devices(sys.argv[1])
     while True:
         try:
             adapter, function, arguments = requests.next()
