@@ -114,8 +114,8 @@ def _not_finite(x: Data) -> Data:
 class Specials:
     """Computes as usual, and keeps the first of each kind of special value."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, flush: bool = False) -> None:
+        self._job, self._flush = job, flush
         self.found: dict[str, Special] = {}
         self.meets_non_finite = False
 
@@ -123,6 +123,9 @@ class Specials:
         result, running = operation.compute(*operands), machine.active.mask
         results = result if isinstance(result, tuple) else [result]
         made = {} if SUBNORMAL in self.found else {SUBNORMAL: _anywhere(_is_flushed, [*operands, *results])}
+        if self._flush:
+            result = flushing(machine, operation, operands)
+            results = result if isinstance(result, tuple) else [result]
         if (_anywhere(_not_finite, [*operands, *results]) & running).any():
             self.meets_non_finite = True
             made[INFINITY] = _anywhere(np.isinf, results) & ~_anywhere(_not_finite, operands)

@@ -173,6 +173,12 @@ class Watcher:
     def passes(self, machine: "Machine", node: syntax.Statement) -> None:
         """Hear of a step: after a declaration, assignment or call, and before an iteration or any other statement."""
 
+    def enters(self, machine: "Machine", node: syntax.Call) -> None:
+        """A function of the shader's is about to run. It is last in `machine.calls`, and has its parameters."""
+
+    def evaluates(self, machine: "Machine", node: syntax.Expression, value: Tree) -> None:
+        """A condition, a switch's selector or the value of a `return` is known."""
+
 
 FloatUnit: TypeAlias = Callable[["Machine", Operation, Sequence[Data]], Data]
 

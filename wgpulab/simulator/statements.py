@@ -11,7 +11,7 @@ from ..core.errors import UnsupportedError
 from ..wgsl import syntax, types
 from ..wgsl.syntax import Declaration, Expression, Function
 from . import values
-from .expressions import MEMORY_STEPS, Apply, ExpressionCompiler, binary, is_swizzle
+from .expressions import MEMORY_STEPS, Apply, Evaluate, ExpressionCompiler, binary, is_swizzle
 from .machine import Batch, Exits, Machine
 from .memory import fields_of
 from .references import Private
@@ -89,6 +89,7 @@ class Program:
             machine.names.update(zip(function.fields, arguments, strict=True))
             machine.helper_call = outer or (node if is_helper else None)
             machine.calls.append(Exits(function, [], []))
+            machine.watcher.enters(machine, node)
             body(machine)
             machine.active, machine.helper_call = entry, outer
             return machine.calls.pop().result
@@ -181,7 +182,7 @@ class Program:
     def _return(self, node: syntax.Return) -> _Run:
         if node.value is None:
             return lambda machine: machine.watcher.passes(machine, node)
-        evaluate = self._expressions.compile(node.value)
+        evaluate = self._watched(node.value)
 
         def run(machine: Machine) -> None:
             machine.watcher.passes(machine, node)
@@ -192,8 +193,17 @@ class Program:
 
         return run
 
-    def _condition(self, node: Expression) -> _Condition:
+    def _watched(self, node: Expression) -> Evaluate:
         evaluate = self._expressions.compile(node)
+
+        def watched(machine: Machine) -> Tree:
+            machine.watcher.evaluates(machine, node, value := evaluate(machine))
+            return value
+
+        return watched
+
+    def _condition(self, node: Expression) -> _Condition:
+        evaluate = self._watched(node)
         return lambda machine: machine.active.split(machine.steer(node, evaluate(machine), "a branch"))
 
     def _if(self, node: syntax.If) -> _Run:
@@ -216,7 +226,7 @@ class Program:
         return run
 
     def _switch(self, node: syntax.Switch) -> _Run:
-        selector = self._expressions.compile(node.selector)
+        selector = self._watched(node.selector)
         # The default goes last, and takes whoever is left.
         clauses = [
             (None if None in cases else [each.value[0] for each in cases if each], self._block(body))

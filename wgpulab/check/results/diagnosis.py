@@ -133,7 +133,7 @@ def _in_the_simulator(
     if launch.shown_job is None or not (is_open or has_line):
         return None
     for declared in {each.subgroup_size for each in launch.shown_job.passes} - {None}:
-        if is_open and (actual := _subgroup_size(launch.adapter)) not in (None, declared):
+        if is_open and (actual := subgroup_size_of(launch.adapter)) not in (None, declared):
             return Finding(
                 OTHER_SUBGROUP_SIZE,
                 f"The kernel is meant for subgroups of {declared}, and this adapter's have {actual}. "
@@ -144,7 +144,7 @@ def _in_the_simulator(
 
 
 @cache
-def _subgroup_size(adapter: Adapter) -> int | None:
+def subgroup_size_of(adapter: Adapter) -> int | None:
     """Give None if it has no subgroups, or follows the size that a kernel declares."""
     if adapter.name == simulated.NAME or not adapter.capabilities.subgroups:
         return None
