@@ -14,7 +14,7 @@ from typing import Any
 
 from ...core.errors import AdapterError
 from ..executor import Adapter
-from . import private
+from . import binding_cache, private
 
 _SWIFTSHADER_MANIFESTS = (
     "/usr/lib/chromium/vk_swiftshader_icd.json",
@@ -51,6 +51,7 @@ def handles() -> dict[str, Any]:
     import wgpu  # here, so that importing wgpulab loads no driver
 
     require_own_process()
+    binding_cache.load_wgpu()
     if sys.platform != "win32":
         os.register_at_fork(after_in_child=_abandon)
     _loaded_in.add(os.getpid())
