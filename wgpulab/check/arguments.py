@@ -29,6 +29,8 @@ def make_case(first: str | Case | Subject, inputs: Sequence[Any], keywords: Mapp
     if (attrs := given.pop("attrs", None)) is not None:
         _check_attrs(attrs, given)
     name, arrays, inherited = _unpacked(first)
+    if isinstance(first, Subject) and not given.keys() & {*RECIPE}:
+        arrays = first.own_inputs
     attrs = {**inherited.pop("attrs", {}), **(attrs or {})}
     if given.keys() & criterion.BOUNDS:  # a new bound replaces the case's tolerances, and the reverse
         replaced = criterion.BOUNDS if "bound" in given else ("bound",)
@@ -45,7 +47,9 @@ def make_case(first: str | Case | Subject, inputs: Sequence[Any], keywords: Mapp
     opset = schemas.parse_opset(given.pop("opset")) if "opset" in given else None
     variant, engine = given.pop("variant", DEFAULT), given.pop("engine", None)
     subject, reference = subject_of(op, variant, engine), reference_of(given.pop("reference", None))
-    if reference is not CPU and not op.is_in_onnx:
+    if reference is CPU:
+        reference = subject.own_reference
+    elif not op.is_in_onnx:
         raise InputError("This Kernel has a reference of its own already.", "reference")
 
     def at_opset(opset: int | None) -> Case:
@@ -75,7 +79,11 @@ def _unpacked(first: Any) -> tuple[str, Sequence[Any], dict[str, Any]]:
         return first.op, first.source.arrays, first.keywords()
     if isinstance(first, Subject):
         if first.op is None:
-            raise InputError("Say what the Kernel computes first, with .as_op(...) or .against(...).", "op")
+            raise InputError(
+                "Say what the Kernel computes first, with .as_op(...) or .against(...). "
+                "Or check one run of it, with .dispatch(...).",
+                "op",
+            )
         return first.op.key, [], {"variant": first}
     hint = " Pass the Report's .case." if isinstance(getattr(first, "case", None), Case) else ""
     raise InputError(f"The first argument must be an op's name, such as 'Hardmax', not {brief(first)}.{hint}", "op")

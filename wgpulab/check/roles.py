@@ -5,8 +5,9 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from ..core.dtypes import DType
+from ..core.dtypes import Array, DType
 from ..numerics.bounds import Expected
+from ..numerics.verdicts import Comparison
 from ..ops import find_op
 from ..ops.spec.node import Node
 from ..ops.spec.op import Op
@@ -48,6 +49,16 @@ class Subject(Role, abc.ABC):
     def op(self) -> Op | None:
         """What it computes, unless a call says."""
         return None
+
+    @property
+    def own_inputs(self) -> Sequence[Array]:
+        """These are its inputs unless a call gives or generates others, as a dispatch has its buffers."""
+        return ()
+
+    @property
+    def own_reference(self) -> "Reference":
+        """This judges it, unless a call says."""
+        return CPU
 
     @property
     def is_hardened(self) -> bool:
@@ -105,6 +116,7 @@ class Reference(Role):
     """The op's own, on the CPU."""
 
     keyword = "reference"
+    title = "CPU"  # This heads its answer in a view, unless it has a text.
 
     @property
     def name(self) -> str:
@@ -112,6 +124,14 @@ class Reference(Role):
 
     def expected(self, ours: Sequence[Expected], node: Node, adapter: AdapterChoice) -> Sequence[Expected]:
         return ours
+
+    def remarks(self, answer: Sequence[Expected]) -> Sequence[str]:
+        """Say what it noticed on the way to its answer."""
+        return ()
+
+    def left_unjudged(self, answer: Sequence[Expected], comparisons: Sequence[Comparison]) -> str:
+        """Say why the comparisons prove nothing, if that is so. The verdict is then `incomplete`."""
+        return ""
 
 
 CPU = Reference()

@@ -100,6 +100,15 @@ class UserShader:
             *(match[1] for name in self._undeclared if (match := re.fullmatch(r"(\w+)_(?:at|length)", name))),
         }
 
+    @property
+    def places(self) -> dict[str, tuple[int, int]]:
+        """The group and the number of each buffer and uniform that it uses."""
+        return {name: (x.group, x.binding) for name, x in self._resources.items() if x.space != "immediate"}
+
+    def is_bindable(self, name: str) -> bool:
+        """Say whether it declares a buffer or a uniform of this name, for any of its entry points."""
+        return name in self.module.declarations and self.module.declarations[name].space in ("storage", "uniform")
+
     def type_of(self, name: str) -> types.Type:
         return self._resources[name].type if name in self._resources else types.UNKNOWN
 

@@ -1,9 +1,9 @@
 """From the values that a call or a launch function gives, to a kernel's passes and their buffers."""
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ...wgsl import packing, records, types
 
 # WGSL reserves the word `pass`, so no variable has that name.
 PASSES, WHICH = "passes", "pass"
+BYTES = bytes | bytearray | memoryview
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Step:
 def steps_of(files: Sequence[ShaderFile], values: Mapping[str, Any]) -> tuple[list[Step], dict[str, Any]]:
     """The dispatches, and the values that they all share."""
     shared, listed = dict(values), values.get(PASSES)
-    if not (isinstance(listed, list | tuple) and all(isinstance(each, Mapping) for each in listed)):
+    if not _lists_passes(listed):
         return [Step(position, {}) for position in range(len(files))], shared
     del shared[PASSES]
     if len(files) not in (1, len(listed)) and not all(WHICH in each for each in listed):
@@ -64,6 +65,34 @@ def _position(files: Sequence[ShaderFile], which: Any) -> int:
     return names.index(which)
 
 
+def by_name(files: Sequence[ShaderFile], bindings: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Add the values that are given by group and number. One for a binding that no pass uses is dropped."""
+    named = dict(values)
+    if not isinstance(bindings, Mapping | None):
+        raise InputError(f"Bindings are a dict such as {{(0, 1): x}}, not {brief(bindings)}.", "bindings")
+    for place, value in (bindings or {}).items():
+        if not (isinstance(place, tuple) and len(place) == 2 and all(isinstance(x, numbers.Integral) for x in place)):
+            raise InputError(f"A binding is a pair of its group and its number, not {brief(place)}.", "bindings")
+        for name in {name for file in files for name, own in file.shader.places.items() if own == place}:
+            if name in values:
+                raise InputError(f"{name} is given twice: by its name, and as binding {place}.", "bindings")
+            named[name] = value
+    return named
+
+
+def without_buffers(values: Mapping[str, Any], buffers: Collection[str]) -> dict[str, Any]:
+    """Leave out what fills these buffers. Text stays, since it only says which buffer a pass binds."""
+    return {
+        name: [without_buffers(each, buffers) for each in x] if name == PASSES and _lists_passes(x) else x
+        for name, x in values.items()
+        if name not in buffers or isinstance(x, str)
+    }
+
+
+def _lists_passes(value: Any) -> TypeGuard[Sequence[Mapping[str, Any]]]:
+    return isinstance(value, list | tuple) and all(isinstance(each, Mapping) for each in value)
+
+
 @dataclass
 class Binder:
     """Makes each buffer when a pass first needs it. `tensors` starts with the inputs and outputs of a check."""
@@ -74,11 +103,18 @@ class Binder:
     declared: dict[str, types.Type] = field(default_factory=dict)  # each bound buffer's type, where it is first bound
     writable: dict[str, None] = field(default_factory=dict)  # in the order of binding
     structured: set[str] = field(default_factory=set)
-    _scratch_names: set[str] = field(default_factory=set)
+    laid_out: set[str] = field(default_factory=set)  # These hold the very bytes that their declarations describe.
 
     def passes(self, values: Mapping[str, Any], threads: int | None = None) -> list[Pass]:
         """Where `workgroups` is not given, there are `threads` threads."""
         steps, shared = steps_of(self.files, values)
+        # An app binds one group for all of a shader's entry points.
+        used = {name for file in self.files for name in (*file.shader.tensors, *file.shader.arguments)}
+        unused = {
+            name for file in self.files for name in file.shader.module.declarations if file.shader.is_bindable(name)
+        }
+        unused -= {*used, *(x for step in steps for x in step.values.values() if isinstance(x, str))}
+        shared = {name: x for name, x in shared.items() if name not in unused}
         several = len(steps) > 1 or len(self.files) > 1
         passes = [self._pass(step, shared, threads, several) for step in steps]
         known = {"workgroups", *self.declared, *(name for file in self.files for name in file.shader.arguments)}
@@ -123,7 +159,7 @@ class Binder:
         if shader.tensors[variable]:
             self.writable[buffer] = None
         tensor = self.tensors[buffer]
-        if buffer not in self.structured | self._scratch_names:  # those are laid out as declared
+        if buffer not in self.structured | self.laid_out:
             packing.check_array(declared, tensor.dtype, tensor.shape, variable)
         return tensor
 
@@ -133,13 +169,17 @@ class Binder:
             return Tensor.holding(records.pack(declared, value, name))
         if isinstance(value, numbers.Integral) and records.has_runtime_array(declared):
             return self._scratch(name, declared, int(value))
+        if isinstance(value, BYTES):
+            self.laid_out.add(name)
         array = self.array(name, declared, value)
         packing.check_not_split(declared, dtypes.of(array), array.shape, name)
         return Tensor.holding(array)
 
     @staticmethod
     def array(name: str, declared: types.Type, value: Any) -> Array:
-        """A list has no dtype, so it takes the declared one."""
+        """Lists and bytes have no dtype, so they take the declared one."""
+        if isinstance(value, BYTES):
+            return _typed(name, declared, value)
         array, dtype = dtypes.as_array(value, name), packing.element_dtype(declared)
         is_list = isinstance(value, list | tuple)
         return parse_values(np.ravel(value).tolist(), dtype).reshape(array.shape) if is_list and dtype else array
@@ -147,14 +187,31 @@ class Binder:
     def _scratch(self, name: str, declared: types.Type, count: int) -> Tensor:
         if count < 0:
             raise InputError(f"Scratch buffer {name} cannot have {count} items.", "inputs")
-        self._scratch_names.add(name)
+        self.laid_out.add(name)
         if records.holds_structs(declared):
             self.structured.add(name)
         dtype = packing.element_dtype(declared) or dtypes.UINT32
         return Tensor(dtype, (records.size_for(declared, count) // dtype.size,))
+
+    def contents(self) -> dict[str, Array]:
+        """Give what each bound buffer starts with, which for a new one is zeros. Structs come as words."""
+        tensors = {name: self.tensors[name] for name in self.declared}
+        arrays = {name: np.zeros(x.shape, x.dtype.numpy) if x.data is None else x.read() for name, x in tensors.items()}
+        return {
+            name: _typed(name, self.declared[name], x.tobytes()) if name in self.structured else x
+            for name, x in arrays.items()
+        }
 
     def as_given(self, name: str, array: Array) -> Array:
         """What a buffer holds, in the form in which it was given."""
         return (
             records.unpack(self.declared[name], array.reshape(-1).view(np.uint8)) if name in self.structured else array
         )
+
+
+def _typed(name: str, declared: types.Type, raw: BYTES) -> Array:
+    """View bytes as the one scalar type that a buffer holds, or else as words."""
+    dtype, size = packing.element_dtype(declared) or dtypes.UINT32, memoryview(raw).nbytes
+    if size % dtype.size or size < declared.size * (not records.has_runtime_array(declared)):
+        raise InputError(f"{name} is declared as {declared}, which {size:,} bytes do not fill.", "inputs")
+    return np.frombuffer(raw if memoryview(raw).readonly and memoryview(raw).c_contiguous else bytes(raw), dtype.numpy)

@@ -1,4 +1,4 @@
-"""An op that a user's NumPy function defines, for their shader."""
+"""An op that is no part of ONNX: a user's NumPy function defines it, or the simulator does."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +18,7 @@ from ...ops.spec.node import Node
 from ...ops.spec.op import Op
 from ...ops.spec.sampling import Sampling
 from ...ops.spec.variants import Kernels
+from ..dispatch.reference import SimulatedDispatch
 from . import declared
 from .signature import Signature
 
@@ -43,6 +44,9 @@ class Function:
     compute: Callable[..., Any]
     tolerances: Mapping[str, Any]  # those that the user has set
     shader: Signature
+
+    def schema(self, name: str) -> schemas.Schema:
+        return schemas.Schema(schemas.USER, name, 0, (_ANY_INPUTS,), {}, takes_any_attribute=True)
 
     def reference(self, node: Node) -> list[Expected]:
         return [self._expect(node, at, result) for at, result in enumerate(self._results(node, REFERENCE))]
@@ -82,10 +86,9 @@ class Function:
 
 
 class FunctionOp(Op):
-    def __init__(self, name: str, function: Function) -> None:
-        schema = schemas.Schema(schemas.USER, name, 0, (_ANY_INPUTS,), {}, takes_any_attribute=True)
+    def __init__(self, name: str, function: Function | SimulatedDispatch) -> None:
         facts = function.reference, function.sample, "yours", "Your function's."
-        super().__init__(name, _NO_VARIANTS, id, *facts, domain=schemas.USER, schemas=[schema])
+        super().__init__(name, _NO_VARIANTS, id, *facts, domain=schemas.USER, schemas=[function.schema(name)])
         self.function = function
 
     def validate(self, node: Node) -> None:

@@ -26,11 +26,12 @@ from ...program.shader_file import ShaderFile
 from ...runtime import adapters
 from ...runtime.executor import Adapter
 from ...wgsl import packing
+from ..dispatch.reference import SIMULATOR, SimulatedDispatch
 from ..judging.criterion import Criterion
 from ..launch import Launch
-from ..roles import AdapterChoice
+from ..roles import CPU, AdapterChoice, Reference
 from . import declared
-from .binding import Binder, steps_of
+from .binding import Binder, by_name, steps_of, without_buffers
 from .function_op import Function, FunctionOp, call_users
 from .kernel_arguments import Defines, Text, buffer_names, seconds, shader_files
 from .kernel_launch import KernelLaunch
@@ -38,6 +39,7 @@ from .signature import Signature
 from .torch_functions import taking_arrays
 from .wgsl_subject import DEFAULT_TIMEOUT, UsersWgsl
 
+Bindings: TypeAlias = Mapping[tuple[int, int], Any]
 LaunchFunction: TypeAlias = Callable[..., Mapping[str, Any]]
 _HEADING = "// ======== Next shader ========\n"
 
@@ -45,8 +47,9 @@ _HEADING = "// ======== Next shader ========\n"
 class Kernel(UsersWgsl):
     """Your own WGSL, with its buffers and uniforms bound by their names.
 
-    Call a Kernel to run it. To check it, first say what it computes, with `as_op` or `against`. In a notebook, a cell
-    that starts with `%%wgsl name` makes a Kernel and stores it in the variable `name`.
+    Call a Kernel to run it. To check it, first say what it computes, with `as_op` or `against`; or check one
+    `dispatch` of it, which needs no reference. In a notebook, a cell that starts with `%%wgsl name` makes a Kernel and
+    stores it in the variable `name`.
 
     It runs in another process, so a crash or an endless loop only raises `wl.Error`.
 
@@ -98,6 +101,8 @@ class Kernel(UsersWgsl):
         self.first_source = self.source  # what an editor resets to
         self._op: Op | None = None
         self._launch: LaunchFunction | None = None
+        self._buffers: Mapping[str, Array] = {}  # These are a dispatch's, and so are the next.
+        self._values: Mapping[str, Any] = {}
         self.criterion = Criterion()
         self._call = ""  # to as_op or against, as Python
         for file in (each for each in self.files if each.entry_point is not None):
@@ -122,17 +127,25 @@ class Kernel(UsersWgsl):
         return self._op
 
     def __call__(
-        self, *, timeout: float | None = None, adapter: AdapterChoice = None, **values: Any
+        self,
+        bindings: Bindings | None = None,
+        /,
+        *,
+        timeout: float | None = None,
+        adapter: AdapterChoice = None,
+        **values: Any,
     ) -> dict[str, Array]:
         """Run the kernel once. Your own arrays are not changed.
 
         Parameters:
+            bindings: Values by group and number in the place of names, as in `{(0, 1): x}`.
             timeout: The seconds after which this run is stopped. By default it is the Kernel's own.
             adapter: Where to run it, as in `wl.check`.
             **values: `workgroups`, and a value for each buffer, uniform, immediate and `override` constant, by its name
                 in the shader. A buffer takes an array of its declared type, or a list. A buffer of `u32` or `i32`
                 words takes the bytes of other dtypes too, and a buffer of structs takes dicts or a structured array. A
-                uniform struct comes as a dict, or field by field. `bytes` go in as they are.
+                uniform struct comes as a dict, or field by field. `bytes` go in as they are. A binding that only
+                another entry point uses may be given too.
 
         Returns:
             Every buffer that the shader may write, by name.
@@ -148,10 +161,62 @@ class Kernel(UsersWgsl):
         """
         chosen, limit = adapters.choose(adapter), self.timeout if timeout is None else seconds(timeout)
         with self._compile_errors_first(chosen):
-            binder = Binder(self.files, self.name)
+            values = {**self._buffers, **self._values, **by_name(self.files, bindings, values)}
+            binder = Binder(self.files, self.name, laid_out=self._laid_out(values))
             job = self._job(binder, values, None)
             outputs = chosen.sandbox(limit).run(replace(job, outputs=[binder.tensors[x] for x in binder.writable]))
         return {name: binder.as_given(name, x.array) for name, x in zip(binder.writable, outputs, strict=True)}
+
+    def dispatch(self, bindings: Bindings | None = None, /, **values: Any) -> "Kernel":
+        """Fix the buffers, the uniforms and the workgroups of one run, so that it can be checked with no reference.
+
+        The verdict covers the hazards, the browsers' rules, and whether the GPU's result is one that WGSL allows for
+        this shader, by the simulator. A buffer starts as you give it, so reading it or updating it in place is no
+        fault. A whole number for a buffer makes that many zeros.
+
+        Parameters:
+            bindings: Values by group and number in the place of names, as in `{(0, 1): x}`.
+            **values: `workgroups`, and the buffers, uniforms and constants by name, as in a call of the Kernel.
+
+        Returns:
+            A new Kernel, for `wl.check`, `wl.bench` and `wl.Explorer`. Its outputs are the buffers that the shader
+                writes. Call it to run it again, or give it a reference with `against`, which keeps these values.
+
+        Examples:
+            >>> shift = wl.Kernel('''
+            ...     @group(0) @binding(0) var<storage, read_write> y: array<f32>;
+            ...     @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) { y[id.x] += y[0]; }''')
+            >>> wl.check(shift.dispatch(y=[1, 2, 3], workgroups=1)).verdict
+            'exact'
+            >>> wl.check(shift.dispatch(y=[1, 2, 3], workgroups=3)).hazards[0].kind
+            'race'
+        """
+        values = {**self._buffers, **self._values, **by_name(self.files, bindings, values)}
+        (binder := Binder(self.files, self.name, laid_out=self._laid_out(values))).passes(values)
+        if not binder.declared:
+            raise InputError("The shader binds no storage buffer, so a dispatch of it has no result to check.")
+        kernel = copy.copy(self)
+        kernel._buffers = {name: x.copy() if x.flags.writeable else x for name, x in binder.contents().items()}
+        kernel._values = copy.deepcopy(without_buffers(values, binder.declared))
+        kernel.signature = Signature(self.files, tuple(kernel._buffers), updates_inputs=True)
+        kernel._launch, kernel._call = None, ".dispatch(...)"
+        simulated = SimulatedDispatch(kernel.signature, kernel._values, self.subgroup_size, self.timeout)
+        kernel._op = FunctionOp(self.name, simulated)
+        return kernel
+
+    def _laid_out(self, values: Mapping[str, Any]) -> set[str]:
+        """Name the buffers that still hold a dispatch's own bytes, or others in the same form."""
+        forms = {name: (x.dtype, x.shape) for name, x in values.items() if isinstance(x, np.ndarray)}
+        return {name for name, x in self._buffers.items() if forms.get(name) == (x.dtype, x.shape)}
+
+    @property
+    def own_inputs(self) -> Sequence[Array]:
+        names = self.signature.buffers(writable=False) if self._buffers else ()
+        return [self._buffers[name] for name in names if name in self._buffers]
+
+    @property
+    def own_reference(self) -> Reference:
+        return SIMULATOR if self.signature.updates_inputs else CPU
 
     def as_op(
         self,
@@ -326,7 +391,9 @@ class Kernel(UsersWgsl):
 
     def arguments(self, node: Node, wanted: Sequence[Array]) -> tuple[dict[str, Any], dict[str, Array], list[str]]:
         """What `launch` gives for this node; the inputs that it does not give, by their buffers; and the outputs."""
-        values, signature = self._launch_values(node), self.signature
+        signature, own = self.signature, self._launch_values(node)
+        spare = {name: x for name, x in self._buffers.items() if name not in (*signature.buffers(False), *own)}
+        values = {**spare, **self._values, **own}
         steps, shared = steps_of(self.files, values)
         filled = {*shared, *(name for step in steps for name in step.values)}
         bound = [step.buffer_for(name) for step in steps for name in self.files[step.position].shader.tensors]
@@ -345,7 +412,9 @@ class Kernel(UsersWgsl):
                 f"{len(wanted)} outputs. Name their buffers with inputs= and outputs=; launch fills any others."
             )
         arrays = {name: self._input(name, node, at) for at, name in enumerate(inputs) if name and name not in shared}
-        return values, arrays, outputs[: len(wanted)]
+        # An app's buffer is often larger than the result in it, and then gives no starting values.
+        misfits = {name for name, x in zip(outputs, wanted, strict=False) if spare.get(name, x).size != x.size}
+        return {name: x for name, x in values.items() if name not in misfits}, arrays, outputs[: len(wanted)]
 
     def _input(self, name: str, node: Node, position: int) -> Array:
         """Give an input in its declared dtype where that loses nothing, as for ONNX's indices and for mixed floats."""
@@ -367,10 +436,14 @@ class Kernel(UsersWgsl):
         return Tensor.holding(start.read().reshape(want.shape))
 
     def launch(self, op: Op, node: Node, adapter: Adapter, expected: Callable[[], Sequence[Expected]]) -> Launch:
-        wanted = [each.value for each in expected()]
+        wanted = [] if self.signature.updates_inputs else [each.value for each in expected()]
         with self._compile_errors_first(adapter):
+            if not wanted:  # A dispatch's outputs are among its inputs, so timing it needs no simulation.
+                held = dict(zip(self.signature.buffers(writable=False), node.inputs, strict=True))
+                wanted = [held[name] for name in self.signature.buffers(writable=True)]
             values, inputs, outputs = self.arguments(node, wanted)
-            binder = Binder(self.files, self.name, {name: Tensor.holding(x) for name, x in inputs.items()})
+            tensors = {name: Tensor.holding(x) for name, x in inputs.items()}
+            binder = Binder(self.files, self.name, tensors, laid_out=self._laid_out(values | inputs))
             for name, want in zip(outputs, wanted, strict=True):
                 start = binder.tensors.get(name)
                 if name in values:
@@ -446,6 +519,7 @@ class Kernel(UsersWgsl):
 
     def __repr__(self) -> str:
         role = "" if self.op is None else f" as {self.op.key}" if self.op.is_in_onnx else " against your function"
+        role = ", one dispatch" if self.signature.updates_inputs else role
         return f"<Kernel {self.name}{role}>"
 
 

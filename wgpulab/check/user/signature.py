@@ -16,6 +16,7 @@ class Signature:
     files: tuple[ShaderFile, ...]
     inputs: tuple[str | None, ...] | None = None  # as the user named them. None leaves an input unbound
     outputs: tuple[str, ...] | None = None
+    updates_inputs: bool = False  # Every buffer is an input, so the outputs are among them, as in a dispatch.
 
     @cached_property
     def tensors(self) -> dict[str, bool]:
@@ -42,6 +43,9 @@ class Signature:
         if not writable:
             return [name for name in self._read_only if name not in (self.outputs or ())]
         taken = self.buffers(writable=False)
+        if self.updates_inputs:  # A pass may bind a buffer under another name, and write it by that.
+            is_renamed = not self._written <= {*taken}
+            return [name for name in taken if name in self._written or is_renamed] or taken[:1]
         free = [name for name, is_writable in self.tensors.items() if is_writable and name not in taken]
         if not free:  # so it works in place
             return [name for name in taken if name in self._written]
