@@ -54,6 +54,7 @@ class Pass:
     repeat: Repeat | None = None
     subgroup_size: int | None = None  # the one that its author intends
     origins: tuple[tuple[str, int], ...] = ()  # for each line of a preprocessed source, its file and its line there
+    target: str = "webgpu"  # or "wgpu", for a shader that browsers need not accept
 
     @cached_property
     def immediates(self) -> bytes:

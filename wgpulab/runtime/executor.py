@@ -1,6 +1,7 @@
 """What every way of running a Job offers: an Adapter describes it, and an Executor does the work."""
 
 import abc
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,6 +13,7 @@ from ..core.dtypes import Array
 from ..core.errors import UnsupportedError
 from ..program import Capabilities
 from ..program.job import Job, Output
+from ..program.needs import DEFAULT_LIMITS, limits_of
 from ..program.tensor import Resident, Tensor
 
 Prepared: TypeAlias = Callable[[Sequence[Array | Resident]], tuple[list[Resident], list[Output]]]
@@ -20,6 +22,11 @@ _FEATURE_OF = {
     "subgroups": "subgroup",
     "chromium_experimental_subgroup_matrix": "chromium-experimental-subgroup-matrix",
 }
+
+
+def limit_key(name: str) -> str:
+    """A limit's key in `Adapter.limits`, from its name in JavaScript."""
+    return re.sub(r"([A-Z])", r"-\1", name).lower()
 
 
 class MissingFeatureError(UnsupportedError):
@@ -127,6 +134,16 @@ class Adapter(abc.ABC):
         for name in extensions:
             if name in _FEATURE_OF and _FEATURE_OF[name] not in self.features:
                 raise MissingFeatureError(f"The shader enables {name}, which {self} does not have.", "adapter")
+
+    def check_limits(self, job: Job) -> None:
+        """Raise if a user's shader goes over one of this adapter's limits, which wgpu does not always notice."""
+        self.check_binds(job.largest_buffer)
+        for name, needed in limits_of(job.passes).items():
+            if needed > (most := self.limits.get(limit_key(name), needed)):
+                raise UnsupportedError(
+                    f"The kernel needs a {name} of {needed:,}, and {self} allows {most:,}. "
+                    f"Every device allows {DEFAULT_LIMITS[name]:,}."
+                )
 
     def check_binds(self, nbytes: int) -> None:
         if nbytes > (largest := self.capabilities.largest_binding):

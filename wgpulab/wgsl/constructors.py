@@ -19,7 +19,9 @@ ENUMERANT = re.compile(
     r"function|private|workgroup|uniform|storage|immediate|read|write|read_write|row_major|col_major"
     r"|(r|rg|rgb|rgba|bgra)\d+([ab]\d+)?([su]norm|[su]int|u?float)"
 )
-OPAQUE = re.compile(r"texture_(\dd|cube|depth|multisampled|storage|external)\w*|sampler(_comparison)?|binding_array")
+OPAQUE = re.compile(
+    r"texture_(\dd|cube|depth|multisampled|storage|external)\w*|sampler(_comparison)?|binding_array|(texel_)?buffer"
+)
 
 
 def generated_type(name: str, template: Sequence[Expression]) -> Type:

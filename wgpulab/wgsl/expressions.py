@@ -9,18 +9,22 @@ import numpy as np
 from . import constructors, operators, subgroup_matrices, syntax, types
 from .builtins import BUILTINS, reinterpreted
 from .source import Source
-from .syntax import Declaration, Expression, Name
+from .syntax import Declaration, Expression, Name, Phase
 from .types import UNKNOWN, Array, Matrix, Mismatch, Pointer, Scalar, Type, Vector
 
 _MOST_FOLDED = 2**16  # scalars in one constant
+_PHASES = {"override": Phase.OVERRIDE, **dict.fromkeys(("var", "let", "field"), Phase.RUNTIME)}
+# Textures, tables and untyped buffers are never bound here, so only a driver needs to know their functions.
+_UNTYPED = re.compile("texture[A-Z]|(buffer(View|ArrayView|Length)|(has|get)Resource)$")
 
 
 class Resolver:
     """What is wrong goes to `problems`, and the rest is still resolved: the driver has the last word on validity."""
 
     def __init__(self, source: Source) -> None:
-        self.source = source
+        self.source, self.quote = source, source.quote
         self.problems: list[tuple[int, str]] = []  # an offset and a reason
+        self.expressions: list[Expression] = []  # every one, each after its operands
         self.undeclared: list[Name] = []
         self.undeclared_members: list[tuple[str, str]] = []  # as `params` and `axis`
         self.scopes: list[dict[str, Declaration]] = [{}]
@@ -36,7 +40,10 @@ class Resolver:
         }
 
     def resolve(self, expression: Expression) -> Type:
-        for node in expression.bottom_up():
+        self.expressions += (nodes := expression.bottom_up())
+        for node in nodes:
+            for each in node.operands:
+                node.phase = max(node.phase, each.phase)
             try:
                 self._rules[type(node)](node)
             except Mismatch as mismatch:
@@ -55,9 +62,6 @@ class Resolver:
             _convert(expression, wanted)
         elif UNKNOWN not in (expression.type, wanted):
             self.problems.append((expression.start, f"{role} is {wanted}, but {self.describe(expression)}"))
-
-    def quote(self, node: syntax.Node) -> str:
-        return f"`{self.source.excerpt(node.start, node.end)}`"
 
     def describe(self, *expressions: Expression) -> str:
         return " and ".join(f"{self.quote(each)} is {each.type}" for each in expressions[:4])
@@ -79,6 +83,7 @@ class Resolver:
                 number = float.fromhex(digits) if "x" in text else float(digits)
             except OverflowError:
                 raise Mismatch(f"{self.quote(node)} is too large for WGSL") from None
+            node.exact = np.array([number])
         node.type, node.value = scalar, np.array([number], scalar.numpy)
 
     def _look_up(self, node: Name) -> Declaration | None:
@@ -96,6 +101,7 @@ class Resolver:
                 raise Mismatch(f"`{node.text}` is a function, so it needs brackets")
             node.type, node.value, node.root = found.type, found.value, found.root
             node.is_type, node.is_reference = found.kind in ("alias", "struct"), found.kind == "var"
+            node.phase = _PHASES.get(found.kind, Phase.CONST)
         elif node.text in types.PREDECLARED:
             node.type, node.is_type = types.PREDECLARED[node.text], True
         elif node.text in constructors.GENERATORS:
@@ -113,6 +119,7 @@ class Resolver:
             self.owner.calls.append(node)
         found = self._look_up(callee)
         if isinstance(found, syntax.Function):
+            node.phase = Phase.RUNTIME
             if len(arguments) != len(found.fields):
                 raise Mismatch(f"`{found.name}` takes {len(found.fields)} arguments, not {len(arguments)}")
             for argument, parameter in zip(arguments, found.fields, strict=True):
@@ -121,8 +128,9 @@ class Resolver:
             return
         is_builtin = not found and (callee.text in BUILTINS or callee.text in ("bitcast", *subgroup_matrices.BUILTINS))
         is_inferred = not found and callee.text in constructors.GENERATORS and not callee.template
-        if not (found or is_builtin) and re.match("texture[A-Z]", callee.text):
-            return  # no texture is ever bound here, so only a driver needs to know these
+        if not (found or is_builtin) and _UNTYPED.match(callee.text):
+            node.phase = Phase.RUNTIME
+            return
         if not (is_builtin or is_inferred):
             self._name(callee)
             node.type = callee.type
@@ -141,9 +149,10 @@ class Resolver:
         if name == "bitcast":
             return self._bitcast(node)
         if name in subgroup_matrices.BUILTINS:
-            wanted, node.type = subgroup_matrices.signature(node)
+            (wanted, node.type), node.phase = subgroup_matrices.signature(node), Phase.RUNTIME
             return _convert_all(arguments, wanted)
         builtin = BUILTINS[name]
+        node.phase = node.phase if builtin.compute else Phase.RUNTIME
         wanted, node.type = builtin.signature([each.type for each in arguments])
         is_constant = builtin.compute is not None and all(each.value is not None for each in arguments)
         if not is_constant:
@@ -237,7 +246,7 @@ class Resolver:
         base, index = node.base, node.index
         if index.value is None:
             _convert(base, base.type.concrete())
-        if (whole := self._inside(node)) is UNKNOWN:
+        if (whole := self._inside(node)) is UNKNOWN or whole == types.Opaque("binding_array"):
             return
         if not isinstance(whole, Array | Vector | Matrix):
             raise Mismatch(f"only an array, a vector or a matrix has an index, and {self.describe(base)}")
@@ -273,6 +282,7 @@ def _convert(expression: Expression, wanted: Type) -> None:
     if expression.type is not wanted and expression.type.is_abstract and wanted.scalar:
         expression.type = wanted
         if expression.value is not None:
+            expression.exact = expression.value if expression.exact is None else expression.exact
             expression.value = operators.converted(expression.value, wanted.scalar)
 
 

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from ..core.errors import CompileError, InputError, ProgramError, UnsupportedError, unknown
-from . import constructors, parser, syntax, types
+from . import constants, constructors, control_flow, parser, syntax, types
 from .scopes import ModuleResolver, number_of
 from .source import Source
 from .syntax import Declaration, Function
@@ -38,7 +38,14 @@ class Module:
         self.declarations = resolver.scopes[0]
         self.undeclared = sorted(resolver.undeclared, key=lambda name: name.start)
         self.undeclared_members = frozenset(resolver.undeclared_members)
-        self._problems = sorted([*resolver.problems, *self._entry_point_problems()])
+        self.expressions, self._type_problems = resolver.expressions, resolver.problems
+
+    @cached_property
+    def reasons(self) -> list[tuple[int, str]]:
+        """The offset and the reason of each problem."""
+        undefined = constants.undefined(self.source, self.expressions)
+        flow = control_flow.problems(self.functions)
+        return sorted([*self._type_problems, *self._entry_point_problems(), *flow, *undefined])
 
     def _entry_point_problems(self) -> Iterator[tuple[int, str]]:
         for function in self.functions:
@@ -54,8 +61,8 @@ class Module:
 
     def problems(self, entry: Function | None = None) -> Iterator[CompileError]:
         """The faults that keep it from running: all of them, or those in what one entry point reaches."""
-        spans = [(each.start, each.end) for each in self.reached_from(entry)] if entry and self._problems else None
-        for offset, reason in self._problems:
+        spans = [(each.start, each.end) for each in self.reached_from(entry)] if entry and self.reasons else None
+        for offset, reason in self.reasons:
             if spans is None or any(start <= offset < end for start, end in spans):
                 yield self.source.error(offset, reason)
 
@@ -64,8 +71,17 @@ class Module:
         return [each for each in self.declarations.values() if isinstance(each, Function)]
 
     @cached_property
+    def calls(self) -> list[syntax.Call]:
+        return [each for each in self.expressions if isinstance(each, syntax.Call)]
+
+    @cached_property
+    def all_statements(self) -> list[syntax.Statement]:
+        return [each for outer in self.statements for each in outer.walk()]
+
+    @cached_property
     def directives(self) -> list[syntax.Directive]:
-        return [each for each in self.statements if isinstance(each, syntax.Directive)]
+        """The `enable` and `requires` directives."""
+        return [each for each in self.statements if isinstance(each, syntax.Directive) and each.keyword != "diagnostic"]
 
     def entry_point(self, name: str | None = None) -> Function:
         """The @compute function of this name; or else the only one, or `main`."""

@@ -9,7 +9,7 @@ import lark
 
 from . import syntax
 from .source import Source
-from .syntax import Block, Declaration, Expression, Statement
+from .syntax import Block, Declaration, Expression, Statement, words
 from .tokens import Token, tokenize
 
 _Parts: TypeAlias = list[Any]  # what a rule matched, with None for each part of an absent [option]
@@ -31,10 +31,6 @@ _LIKELY = {
 
 def _nodes(parts: _Parts) -> _Parts:
     return [each for each in parts if isinstance(each, syntax.Node)]
-
-
-def _words(names: Sequence[Expression] | None) -> list[str]:
-    return [each.text if isinstance(each, syntax.Name) else "?" for each in names or ()]
 
 
 def _end(parts: _Parts) -> int:
@@ -61,7 +57,10 @@ class _Builder:
         return declaration
 
     def directive(self, parts: _Parts) -> Statement:
-        return syntax.Directive(parts[0].start, parts[2].end, parts[0].text, _words(parts[1]))
+        return syntax.Directive(parts[0].start, parts[2].end, parts[0].text, words(parts[1]))
+
+    def diagnostic(self, parts: _Parts) -> Statement:
+        return syntax.Directive(parts[0].start, parts[4].end, "diagnostic", words(parts[2]))
 
     def alias(self, parts: _Parts) -> Statement:
         return Declaration(parts[0].start, parts[3].end, "alias", parts[1].text, parts[3])
@@ -70,9 +69,9 @@ class _Builder:
         return Declaration(parts[0].start, parts[4].end, "struct", parts[1].text, fields=parts[3])
 
     def function(self, parts: _Parts) -> Statement:
-        attributes, keyword, name, _, parameters, _, _, _, result, body = parts
+        attributes, keyword, name, _, parameters, _, _, of_result, result, body = parts
         head = [*attributes, keyword][0].start, body.end, "fn", name.text, result, None, attributes
-        return syntax.Function(*head, fields=parameters or (), body=body)
+        return syntax.Function(*head, fields=parameters or (), body=body, result_attributes=of_result or ())
 
     def attribute(self, parts: _Parts) -> syntax.Attribute:
         return syntax.Attribute(parts[0].start, _end(parts), parts[1].text, parts[3] or ())
@@ -84,7 +83,7 @@ class _Builder:
 
     def variable(self, parts: _Parts) -> Statement:
         keyword, _, template, _, name, _, annotation, _, initializer = parts
-        space, access, *_ = *_words(template), "", ""
+        space, access, *_ = *words(template), "", ""
         return Declaration(keyword.start, _end(parts), "var", name.text, annotation, initializer, (), space, access)
 
     def value(self, parts: _Parts) -> Statement:
@@ -92,12 +91,12 @@ class _Builder:
         return Declaration(keyword.start, _end(parts), keyword.text, name.text, annotation, initializer)
 
     def evaluation(self, parts: _Parts) -> Statement:
-        return syntax.Evaluation(parts[0].start, parts[-1].end, parts[-1])
+        return syntax.Evaluation(parts[0].start, parts[-1].end, parts[-1], parts[0].text if parts[1:] else "")
 
     assertion = evaluation
 
     def block(self, parts: _Parts) -> Block:
-        return Block(parts[1].start, parts[-1].end, _nodes(parts))
+        return Block(parts[1].start, parts[-1].end, _nodes(parts), filters=parts[0])
 
     def return_(self, parts: _Parts) -> Statement:
         return syntax.Return(parts[0].start, parts[2].end, parts[1])
@@ -106,34 +105,37 @@ class _Builder:
         return syntax.Jump(parts[0].start, parts[1].end, parts[0].text)
 
     def if_(self, parts: _Parts) -> Statement:
-        _, keyword, condition, body, *others, _, otherwise = parts
+        filters, keyword, condition, body, *others, _, otherwise = parts
         branches = [(condition, body), *others]
-        return syntax.If(keyword.start, (otherwise or branches[-1][1]).end, branches, otherwise)
+        return syntax.If(keyword.start, (otherwise or branches[-1][1]).end, branches, otherwise, filters=filters)
 
     def else_if(self, parts: _Parts) -> tuple[Expression, Block]:
         return parts[2], parts[3]
 
     def switch(self, parts: _Parts) -> Statement:
-        return syntax.Switch(parts[1].start, parts[-1].end, parts[2], parts[5:-1])
+        for _, body in parts[5:-1]:
+            body.filters = [*parts[3], *body.filters]
+        return syntax.Switch(parts[1].start, parts[-1].end, parts[2], parts[5:-1], filters=parts[0])
 
     def clause(self, parts: _Parts) -> tuple[Sequence[Expression | None], Block]:
-        is_default = any(isinstance(each, Token) and each.text == "default" for each in parts)
-        return [*_nodes(parts[:-1]), *([None] if is_default else [])], parts[-1]
+        defaults = [None for each in parts if isinstance(each, Token) and each.text == "default"]
+        return [*_nodes(parts[:-1]), *defaults], parts[-1]
 
     def loop(self, parts: _Parts) -> Statement:
-        body, (continuing, break_if) = Block(parts[3].start, parts[-1].end, _nodes(parts)), parts[-2] or (None, None)
-        return syntax.Loop(parts[1].start, body.end, "loop", body, continuing=continuing, break_if=break_if)
+        body = Block(parts[3].start, parts[-1].end, _nodes(parts), filters=parts[2])
+        continuing, break_if = parts[-2] or (None, None)
+        return syntax.Loop(parts[1].start, body.end, "loop", body, None, None, continuing, break_if, filters=parts[0])
 
     def continuing(self, parts: _Parts) -> tuple[Block, Expression | None]:
-        return Block(parts[2].start, parts[-1].end, _nodes(parts[:-5])), parts[-3]
+        return Block(parts[2].start, parts[-1].end, _nodes(parts[:-5]), filters=parts[1]), parts[-3]
 
     def for_(self, parts: _Parts) -> Statement:
-        _, keyword, _, initializer, _, condition, _, update, _, body = parts
+        filters, keyword, _, initializer, _, condition, _, update, _, body = parts
         continuing = update and Block(update.start, update.end, [update])
-        return syntax.Loop(keyword.start, body.end, "for", body, initializer, condition, continuing)
+        return syntax.Loop(keyword.start, body.end, "for", body, initializer, condition, continuing, filters=filters)
 
     def while_(self, parts: _Parts) -> Statement:
-        return syntax.Loop(parts[1].start, parts[3].end, "while", parts[3], condition=parts[2])
+        return syntax.Loop(parts[1].start, parts[3].end, "while", parts[3], condition=parts[2], filters=parts[0])
 
     def assignment(self, parts: _Parts) -> Statement:
         target, operator, *given = parts
@@ -159,7 +161,7 @@ class _Builder:
         return syntax.Literal(parts[0].start, parts[0].end, parts[0].text, parts[0].type == "FLOAT")
 
     def bracketed(self, parts: _Parts) -> Any:
-        parts[1].start, parts[1].end = parts[0].start, parts[2].end
+        parts[1].start, parts[1].end, parts[1].is_bracketed = parts[0].start, parts[2].end, True
         return parts[1]
 
     def index(self, parts: _Parts) -> Expression:

@@ -23,7 +23,8 @@ class ModuleResolver(Resolver):
         for function in (each for each in declarations if isinstance(each, Function)):
             self.owner = function
             self.scopes.append({each.name: each for each in function.fields})
-            self._statement(function.body)
+            for statement in function.body.statements:  # they share the parameters' scope
+                self._statement(statement)
             self.scopes.pop()
         self.owner = Declaration(0, 0, "const", "")
         for assertion in statements:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..core.errors import CompileError
+from .syntax import Node
 
 MAX_CHARACTERS = 2**20
 MAX_NESTING = 200  # of brackets of all kinds, and of types. WGSL promises 127 and 15
@@ -38,6 +39,9 @@ class Source:
         """Quote a part of the source on one line, and cut it if it is long."""
         text = " ".join(self.text[start : min(end, start + 9 * _LONGEST_QUOTE)].split())
         return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
+
+    def quote(self, node: Node) -> str:
+        return f"`{self.excerpt(node.start, node.end)}`"
 
     def error(self, offset: int, reason: str) -> CompileError:
         return CompileError.at(self.text, *self.position(offset), reason)

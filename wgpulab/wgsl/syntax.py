@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, TypeAlias
 
 from .types import UNKNOWN, Type
 
 # A scalar is an array of shape (1,), a vector (lanes,), and a matrix (columns, rows). Arrays and structs are tuples.
 Value: TypeAlias = Any
+
+
+class Phase(IntEnum):
+    """The earliest time at which an expression's value is known."""
+
+    CONST = 0
+    OVERRIDE = 1
+    RUNTIME = 2
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -22,6 +31,10 @@ class Expression(Node):
 
     type: Type = field(default=UNKNOWN, kw_only=True)
     value: Value = field(default=None, kw_only=True)
+    # This is the value before it was converted or rounded to `type`, if it was.
+    exact: Value = field(default=None, kw_only=True)
+    phase: Phase = field(default=Phase.CONST, kw_only=True)
+    is_bracketed: bool = field(default=False, kw_only=True)  # then `start` and `end` take in the brackets
     # It names memory, and `type` is what that holds.
     is_reference: bool = field(default=False, kw_only=True)
     # For a reference or a pointer: the variable, or the pointer parameter, that it leads into.
@@ -122,6 +135,8 @@ class Attribute(Node):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Statement(Node):
+    filters: Sequence[Attribute] = field(default=(), kw_only=True)  # the @diagnostic attributes before it
+
     @property
     def children(self) -> "Sequence[Statement | None]":
         return ()
@@ -183,6 +198,7 @@ class Function(Declaration):
     """Its `annotation` and `type` are its result's."""
 
     body: Block
+    result_attributes: Sequence[Attribute] = ()
     calls: list[Call] = field(default_factory=list)
 
     @property
@@ -208,6 +224,7 @@ class Evaluation(Statement):
     """A call, `_ = value`, or a `const_assert`."""
 
     expression: Expression
+    keyword: str = ""  # `_` or `const_assert`
 
     @property
     def expressions(self) -> Sequence[Expression | None]:
@@ -278,5 +295,10 @@ class Loop(Statement):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Directive(Statement):
-    keyword: str  # enable or requires
+    keyword: str  # enable, requires or diagnostic
     names: Sequence[str]
+
+
+def words(names: Sequence[Expression] | None) -> list[str]:
+    """The words in a directive's or an attribute's list. Of `chromium.rule`, only the rule is kept."""
+    return [x.text if isinstance(x, Name) else x.name if isinstance(x, Member) else "?" for x in names or ()]

@@ -124,6 +124,7 @@ class _InWorker(Executor):
             raise next(wgsl.read(source).problems(), error) from None
 
     def run(self, job: Job) -> list[Output]:
+        self.adapter.check_limits(job)
         if "llvmpipe" not in self.adapter.device:
             return self._on_job(run_job, job, dialect.translated(job), self.timeout)
         *outputs, flag = self._on_job(run_job, job, dialect.translated(job, watch_loops=True), self.timeout)

@@ -37,6 +37,11 @@ def _for_any_entry_point(module: wgsl.Module) -> Iterator[Edit]:
     yield from rewrites.folded_constants(module)
 
 
+def without_enable_subgroups(source: str) -> str:
+    """All that the library's shaders need. Browsers require the directive, and wgpu rejects it."""
+    return source.replace("enable subgroups;", "")
+
+
 def for_wgpu(source: str) -> str:
     """Enough to compile it."""
     module = with_passable_pointers(wgsl.read(source))
