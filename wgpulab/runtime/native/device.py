@@ -11,7 +11,7 @@ from typing import Any
 from ...core.errors import AdapterError, DeviceLostError, UnsupportedError
 from ...program.job import Pass
 from ..executor import Adapter
-from . import drivers, private
+from . import dialect, drivers, private
 from .compile_errors import compile_error
 from .memory import Memory
 
@@ -82,7 +82,7 @@ class Device:
 
     def validate(self, source: str) -> None:
         with self.in_use(), _compile_errors(source):
-            self.native.create_shader_module(code=source)
+            self.native.create_shader_module(code=dialect.without_enable_subgroups(source))
 
     def _keeps_checks(self) -> bool:
         # On a software adapter an out-of-bounds write would land in this process's own memory.
@@ -96,10 +96,11 @@ class Device:
                 f"The var<immediate> takes {immediates} bytes, and {self.adapter} has {room} for it."
             )
         with _compile_errors(source):
+            code = dialect.without_enable_subgroups(source)
             module = (
-                private.unchecked_module(self.native, source)
+                private.unchecked_module(self.native, code)
                 if unchecked
-                else self.native.create_shader_module(code=source)
+                else self.native.create_shader_module(code=code)
             )
             # Explicit layouts, since layout="auto" rejects a binding that the shader does not use.
             layouts = [
