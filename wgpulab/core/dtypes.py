@@ -57,7 +57,8 @@ class DType:
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
-        return np.dtype(getattr(np, self.name, None) or getattr(_ml_dtypes(), self.name))
+        scalar: type[np.generic] = getattr(np, self.name, None) or getattr(_ml_dtypes(), self.name)
+        return np.dtype(scalar)
 
     @cached_property
     def unsigned(self) -> np.dtype[Any]:

@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 
 from ..core.dtypes import Array, DType
+from .blocks import blockwise
 from .tracing import one_step
 
 
@@ -29,6 +30,7 @@ def smallest_normal(dtype: DType) -> float:
     return float(ml_dtypes.finfo(dtype.numpy).smallest_normal)
 
 
+@blockwise
 def ulp(values: Array, dtype: DType) -> Array:
     """Give the distance between the dtype's values around these wide ones."""
     exponent = np.frexp(np.maximum(np.abs(values), smallest_normal(dtype)))[1]
@@ -55,6 +57,7 @@ INHERITED: dict[str, Callable[..., Any]] = {
     "erfc": lambda x: 1 - _erf(x),
 }
 ROUNDED = frozenset(("add", "subtract", "multiply", "square"))
+BY_THE_MEDIAN = frozenset(("expm1", "log1p"))  # What they may be off by depends on all the values.
 # Polynomials for these are fitted for a small absolute error, so near a zero their relative error is large.
 _ABSOLUTE = {"log", "log2", "log10", "sin", "cos", "tanh", "erf", "arcsin", "arccos"}
 # A decent range reduction loses digits as the angle grows, and beyond this one no more are excused.
@@ -78,7 +81,7 @@ class Accuracy:
     def _decent(self, function: str, x: Array, y: Array) -> Array:
         """These cover Mesa, SwiftShader and NVIDIA, as `wl.probe` measures them."""
         if function in ("divide", "reciprocal", "sqrt"):  # A GPU multiplies by a reciprocal or an inverse root.
-            return 1.5 * ulp(y, self.dtype)
+            return np.asarray(1.5 * ulp(y, self.dtype))
         if function in ("fmod", "remainder"):
             return np.zeros_like(y)
         # A 16-bit result is mostly a float32 one, rounded.
@@ -94,7 +97,7 @@ class Accuracy:
             size = size + 2.0**-14 * y / roundoff(self.dtype)
         elif function == "erf":  # WGSL has none, so it is a series, summed in the dtype.
             size = size + 8 / (1 + 4 * x * x)
-        elif function in ("expm1", "log1p") and (finite := y[np.isfinite(y)]).size:
+        elif function in BY_THE_MEDIAN and (finite := y[np.isfinite(y)]).size:
             # exp(x) - 1 and log(1 + x) serve on ordinary values. They do not where most are under 1/16.
             size = roundings * np.maximum(y, min(16 * float(np.median(finite)), 1)) + 2 * x * y * (function == "expm1")
         return np.asarray(size * roundoff(self.dtype))

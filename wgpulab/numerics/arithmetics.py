@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..core import dtypes
 from ..core.dtypes import Array, DType
 from . import bits
 from .accuracy import INHERITED, ROUNDED, Accuracy, roundoff, smallest_normal, ulp
+from .blocks import blockwise
 from .tracing import Arithmetic, Tracer, plain
 
 # Over all mantissas, a rounding to nearest has this RMS, as a share of its largest relative error.
@@ -19,9 +20,14 @@ RMS_SHARE = 0.43
 _MOST_SAMPLED_TERMS = 2**20  # So many terms of a matrix product are really added one by one.
 
 
+@lru_cache(256)
+def _hash_constants(seed: int) -> Array:
+    return np.random.default_rng(seed).integers(2**63, size=2) * 2 + 1
+
+
 def signs(values: Array, seed: int) -> Array:
     """Give 1 or -1 at random for each value. Equal values get the same sign, since they also round alike."""
-    factor, salt = np.random.default_rng(seed).integers(2**63, size=2) * 2 + 1
+    factor, salt = _hash_constants(seed)
     words = np.asarray(values, np.float64).view(np.int64)
     with np.errstate(over="ignore"):
         return np.asarray(((words ^ (words >> 29)) * factor + salt) >> 63 | 1)
@@ -46,6 +52,11 @@ def _sampled_terms(a: Array, b: Array) -> tuple[Any, Array]:
     return index, rows[index[:-1]] * columns[(*index[:-2], index[-1])]
 
 
+@blockwise
+def _error_of_sum(usual: Array, is_exact: Any, real: Any, rounding: Array) -> Any:
+    return np.hypot(np.fmax(usual * (not is_exact), real), rounding)
+
+
 @dataclass(eq=False)
 class Honest(Tracer):
     """Each step is off by its RMS error, up or down at random, and each sum by that of adding one by one.
@@ -64,12 +75,16 @@ class Honest(Tracer):
         return super().restarted()
 
     def _moved(self, exact: Array, size: Any) -> Array:
-        size = np.where(np.isfinite(size), size, 0)
-        if not size.any():
+        if not np.any(size, where=np.isfinite(size)):
             return exact
         self.inexact_steps += 1
-        return np.asarray(exact + size * self.gain * signs(exact, self.seed))
+        return self._shifted(exact, size)
 
+    @blockwise
+    def _shifted(self, exact: Array, size: Any) -> Array:
+        return np.asarray(exact + np.where(np.isfinite(size), size, 0) * self.gain * signs(exact, self.seed))
+
+    @blockwise
     def _rounding(self, values: Array) -> Array:
         dtype = self.accuracy.dtype
         is_inexact = bits.round_to(values, dtype) != values
@@ -101,7 +116,7 @@ class Honest(Tracer):
         rounding = self._rounding(exact)
         # Sums of small whole numbers are exact in any order.
         is_exact = not rounding.any() and is_short(exact, self.accumulator).all()
-        return self._moved(exact, np.hypot(np.fmax(usual * (not is_exact), real), rounding))
+        return self._moved(exact, _error_of_sum(usual, is_exact, real, rounding))
 
     def total(self, terms: Array) -> Array:
         exact, partial_sums = super().total(terms), _one_by_one(terms, self.accumulator)
@@ -123,9 +138,12 @@ class Honest(Tracer):
         square is a third of the total's square, and the walk's is at most half of the terms' squares.
         """
         exact, squares = np.asarray(function(*operands)), function(*map(np.square, operands))
-        additions = np.maximum(lengths, self.chain or 1) - 1
+        return exact, self._walk(exact, squares, np.maximum(lengths, self.chain or 1) - 1)
+
+    @blockwise
+    def _walk(self, exact: Array, squares: Array, additions: Any) -> Any:
         adding = additions * (squares / 2 + np.square(exact) / 3) * roundoff(self.accumulator) ** 2
-        return exact, RMS_SHARE * np.sqrt(adding + squares * ((additions > 0) * roundoff(self.accuracy.dtype) ** 2))
+        return RMS_SHARE * np.sqrt(adding + squares * ((additions > 0) * roundoff(self.accuracy.dtype) ** 2))
 
     def contract(self, function: Callable[..., Array], operands: Sequence[Array], lengths: Any) -> Array:
         exact, usual = self._usual(function, operands, lengths)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..core import dtypes
 from ..core.dtypes import Array, DType, Special
+from .blocks import blockwise
 
 
 def bits_of(array: Array) -> Array:
@@ -117,6 +118,7 @@ def from_order_key(key: Array, dtype: DType) -> Array:
     return from_bits(key ^ dtype.sign_bit if dtype.kind == "int" else key, dtype)
 
 
+@blockwise
 def ulps(a: Array, b: Array) -> Array:
     """How many representable values apart the elements are. It means nothing where either is NaN."""
     keys = [order_key(array).astype(np.uint64) for array in (a, b)]

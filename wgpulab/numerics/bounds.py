@@ -13,13 +13,13 @@ from ..core import dtypes
 from ..core.dtypes import Array, DType
 from ..core.errors import InputError, brief
 from . import bits
+from .blocks import blockwise
 from .tracing import REFERENCE, Arithmetic, Formula
 
 # Past this many terms a bound stops growing, or it would let any result pass.
 LONGEST_CHAIN = 8192
 # A larger result's interval is found at once, so that its wide temporaries are gone before the GPU's arrays come.
 _MOST_KEPT_PRECISE = 2**19
-_BLOCK = 2**15
 # Another reference rounds in its own way, so a result this near it passes where the op has any bound.
 _ULPS_FROM_ANOTHER_REFERENCE = 4
 
@@ -103,9 +103,16 @@ class Allowance:
 
 def rms(values: Array) -> float:
     """Give the root mean square of the values that are finite."""
+    if values.dtype == np.float64 and 1e-200 < (squares := float(np.vdot(values, values))) < math.inf:
+        return math.sqrt(squares / values.size)
     values = np.abs(values[np.isfinite(values)])
     largest = values.max(initial=0)
     return float(largest * np.sqrt(np.mean(np.square(values / largest)))) if largest else 0.0
+
+
+@blockwise
+def _ratios(inside: Array, error: Array, budget: Array) -> Array:
+    return np.where(inside, error / budget, np.nan)
 
 
 def within_budget(inside: Array, error: Array, budget: Array | None) -> tuple[Array, float]:
@@ -113,7 +120,7 @@ def within_budget(inside: Array, error: Array, budget: Array | None) -> tuple[Ar
     if budget is None:
         return np.asarray(inside), 0
     # Only those inside their limits count, so that a few gross errors do not fail the elements that are right.
-    used = rms(ratios := np.where(inside, error / budget, np.nan))
+    used = rms(ratios := _ratios(inside, error, budget))
     return np.asarray(inside & ~(ratios > 1) if used > 1 else inside), used
 
 
@@ -146,13 +153,13 @@ def between(value: Array, interval: Callable[[], tuple[Array, Array]]) -> Expect
 
 
 def rounded_ends(precise: Array, slack: Array, dtype: DType) -> tuple[Array, Array]:
-    middle, slack = np.ravel(precise), np.broadcast_to(slack, np.shape(precise)).reshape(-1)
-    low, high = np.empty((2, middle.size), dtype.numpy)
-    for start in range(0, middle.size, _BLOCK):
-        part = slice(start, start + _BLOCK)
-        reach = np.where(np.isfinite(middle[part]), slack[part], 0)
-        low[part], high[part] = (bits.round_to(middle[part] + sign * reach, dtype) for sign in (-1, 1))
-    return low.reshape(np.shape(precise)), high.reshape(np.shape(precise))
+    return _rounded_ends(np.asarray(precise), np.broadcast_to(slack, np.shape(precise)), dtype)
+
+
+@blockwise
+def _rounded_ends(precise: Array, slack: Array, dtype: DType) -> tuple[Array, Array]:
+    reach = np.where(np.isfinite(precise), slack, 0)
+    return bits.round_to(precise - reach, dtype), bits.round_to(precise + reach, dtype)
 
 
 def within(precise: Array, dtype: DType, slack: Callable[[], Array]) -> Expected:
@@ -215,7 +222,8 @@ def checked_tolerances(**limits: Any) -> dict[str, Any]:
 def tolerating(value: Array, *, atol: float = 0, rtol: float = 0, ulps: int = 0) -> Expected:
     """Accept results within `atol + rtol * |value|` of the value, or within `ulps` steps of it."""
 
-    def accepts(got: Array) -> Array:
+    @blockwise
+    def is_near(got: Array, value: Array) -> Array:
         steps = bits.ulps(got, value)
         if not dtypes.of(value).is_float:
             allowed = atol + rtol * np.abs(value.astype(np.float64))
@@ -225,7 +233,7 @@ def tolerating(value: Array, *, atol: float = 0, rtol: float = 0, ulps: int = 0)
             near = (steps <= ulps) | (np.abs(a - b) <= atol + rtol * np.abs(b))
         return np.asarray(near & np.isfinite(a) & np.isfinite(b))
 
-    return Expected(value, accepts)
+    return Expected(value, lambda got: is_near(got, value))
 
 
 def stated(ours: Expected, value: Array, *, atol: float = 0, rtol: float = 0, ulps: int = 0) -> Expected:

@@ -10,10 +10,11 @@ The margins come from the mutation suite: with them every honest implementation 
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +22,9 @@ from ..core import dtypes
 from ..core.dtypes import Array, DType
 from ..core.errors import Error
 from . import bits
-from .accuracy import ROUNDED, Accuracy, Driver, roundoff, ulp
+from .accuracy import BY_THE_MEDIAN, ROUNDED, Accuracy, Driver, roundoff, ulp
 from .arithmetics import RMS_SHARE, Honest, Nudged, has_few_values
+from .blocks import blockwise
 from .bounds import Allowance, ErrorSize, rms, within_budget
 from .tracing import Arithmetic, Formula, Traced, Tracer
 
@@ -32,6 +34,7 @@ _ONE_ELEMENT = 4  # With the first margin this is 8 standard deviations, which n
 _GROSS = 1 / 8  # An error of this share of the answer leaves less than one digit, so no rounding excuses it.
 _UNLUCKY = 6  # So many standard deviations may carry a value across a threshold.
 _UNLUCKY_DRAWS, _MOST_DRAWS = 16, 64  # Two equal errors cancel in every one of 16 draws once in 65,536 times.
+_HAS_LONG_DOUBLE = np.finfo(np.longdouble).maxexp > 1024  # Without one, float64 results are judged in float64.
 _SHORTEST_SUM = 8  # An element that fewer inputs reach is taken to have no sum in it.
 
 
@@ -61,13 +64,38 @@ class _Draws:
     largest: Array | float = 0
 
     def add(self, difference: Array | float) -> None:
-        size = np.where(np.isfinite(difference), np.abs(difference), 0)
-        self.count, self.squares = self.count + 1, self.squares + np.square(size)
-        self.largest = np.maximum(self.largest, size)
+        self.squares, self.largest = _with_draw(self.squares, self.largest, difference)
+        self.count += 1
 
     @property
     def rms(self) -> Array:
-        return np.asarray(np.sqrt(self.squares / max(self.count, 1)))
+        return _root_mean(self.squares, self.count)
+
+
+@blockwise
+def _with_draw(squares: Array | float, largest: Array | float, difference: Array | float) -> tuple[Array, Array]:
+    size = np.where(np.isfinite(difference), np.abs(difference), 0)
+    return squares + np.square(size), np.maximum(largest, size)
+
+
+@blockwise
+def _root_mean(squares: Array | float, count: int) -> Array:
+    return np.asarray(np.sqrt(squares / max(count, 1)))
+
+
+@blockwise
+def _distance(a: Array, b: Array) -> Array:
+    return np.asarray(np.abs(a - b))
+
+
+@blockwise
+def _is_within(a: Array, b: Array, unit: Array, units: float) -> Array:
+    return np.asarray(np.abs(a - b) <= unit * units)
+
+
+def _hypot(a: Any, b: Any) -> Any:
+    """This is several times faster than np.hypot, and the wide types have room for the squares of errors."""
+    return np.sqrt(a * a + b * b) if _HAS_LONG_DOUBLE else np.hypot(a, b)
 
 
 def _with_few(margin: float, samples: float) -> float:
@@ -84,6 +112,7 @@ class ErrorModel:
     precision: DType  # in which a kernel may take its steps. Its sums are in float32 at least.
     driver: Driver = Driver.DECENT
     leeway: Leeway | None = None
+    whole: "ErrorModel | None" = None  # This is the model of the output from which these elements were picked.
     _steps: _Draws = field(default_factory=_Draws, init=False)
     _nudges: _Draws = field(default_factory=_Draws, init=False)
     _inexact_steps: int = field(default=0, init=False)
@@ -116,7 +145,7 @@ class ErrorModel:
         # The answer stays the reference's where a formula leaves out an edge case.
         if not self.dtype.is_float:
             return tracer, self.want
-        return tracer, np.where(np.abs(exact - self.want) <= self._ulp, exact, self.want)
+        return tracer, np.where(_is_within(exact, self.want, self._ulp, 1), exact, self.want)
 
     @property
     def trace(self) -> Tracer:
@@ -133,6 +162,11 @@ class ErrorModel:
     @property
     def has_sums(self) -> bool:
         return bool(self.trace.lengths) or self._unseen_terms >= _SHORTEST_SUM
+
+    @property
+    def is_elementwise(self) -> bool:
+        """Say whether an element's error depends on nothing but its own steps."""
+        return not (self._is_lost or self.trace.lengths or self.trace.functions & BY_THE_MEDIAN)
 
     def honest(self, seed: int, gain: float = 1, accumulator: DType | None = None) -> Honest:
         return Honest(Accuracy(self.precision, self.driver), accumulator or self.precision.arithmetic, seed, gain)
@@ -182,33 +216,41 @@ class ErrorModel:
             self._nudges.add(self._nudged(self._nudges.count))
 
     @cached_property
-    def _spare(self) -> tuple[Array, float]:
+    def _spare(self) -> tuple[float, float]:
         """What another arrangement may add: some ULP of the answer, and a share of what nudged inputs do."""
         # The 16-bit floats have no digits to spare, and their kernels take few steps in them.
         ulps, share = (2.5, 1) if self.precision.bits >= 32 else (0.5, 0.5)
-        margin = _with_few(_SPARE_MARGIN, self.want.size)
-        return self._ulp * (ulps * margin), share * margin
+        margin = _with_few(_SPARE_MARGIN, (self.whole or self).value.size)
+        return ulps * margin, share * margin
 
     def _estimate(self, draws: int) -> Estimate:
         self._draw_steps(draws)
         self._draw_nudges(draws)
-        steps, nudges, worst = self._steps.rms, self._nudges.rms, self._steps.largest / RMS_SHARE
-        if self.formula.is_fixed:
-            return Estimate(np.hypot(steps, self._ulp / 3), worst + self._ulp, worst + self._ulp / 2)
-        spare, sums = np.hypot(self._spare[0], self._spare[1] * nudges), min(self.trace.fewest_sums, self.want.size)
-        if self._is_lost:
-            # Hidden steps may cancel, as in 1 + tanh(x), and then leave the error of an ordinary element.
-            sizes = np.abs(self.want[np.isfinite(self.want)])
-            usual = np.quantile(sizes, 0.75) * roundoff(self.precision) if sizes.size else 0
-            spare = np.hypot(spare, self._spare[0] / self._ulp * usual)
-            growth = math.sqrt(self._unseen_terms) / 5 * roundoff(self.precision.arithmetic) / roundoff(self.precision)
-            steps = np.hypot(steps, np.hypot(nudges, self._ulp) * growth)
-        budget = np.hypot(spare, steps * _with_few(_STEPS_MARGIN, sums))
-        limit = _ONE_ELEMENT * budget if self.has_sums else _ONE_ELEMENT * spare + worst
-        honest = np.sqrt(np.square(steps) + np.square(self._ulp / 3) + np.square(nudges / 4))
-        if self.leeway:
+        honest, budget, limit = self._sizes(self._steps.rms, self._nudges.rms, self._steps.largest, self._ulp)
+        if self.leeway and not self.formula.is_fixed:
             budget, limit = np.hypot(budget, self.leeway.limit / 2), limit + self.leeway.limit
         return Estimate(honest, budget, limit)
+
+    @cached_property
+    def _ordinary_rounding(self) -> float:
+        sizes = np.abs(self.want[np.isfinite(self.want)])
+        return np.quantile(sizes, 0.75) * roundoff(self.precision) if sizes.size else 0
+
+    @blockwise
+    def _sizes(self, steps: Array, nudges: Array, largest: Any, unit: Array) -> tuple[Array, Array, Array]:
+        """Give the parts of an Estimate, from the draws and each element's ULP."""
+        worst, (ulps, share) = largest / RMS_SHARE, self._spare
+        if self.formula.is_fixed:
+            return _hypot(steps, unit / 3), worst + unit, worst + unit / 2
+        spare, sums = _hypot(ulps * unit, share * nudges), min(self.trace.fewest_sums, self.want.size)
+        if self._is_lost:
+            # Hidden steps may cancel, as in 1 + tanh(x), and then leave the error of an ordinary element.
+            spare = _hypot(spare, ulps * self._ordinary_rounding)
+            growth = math.sqrt(self._unseen_terms) / 5 * roundoff(self.precision.arithmetic) / roundoff(self.precision)
+            steps = _hypot(steps, _hypot(nudges, unit) * growth)
+        budget = _hypot(spare, steps * _with_few(_STEPS_MARGIN, sums))
+        limit = _ONE_ELEMENT * budget if self.has_sums else _ONE_ELEMENT * spare + worst
+        return np.sqrt(np.square(steps) + np.square(unit / 3) + np.square(nudges / 4)), budget, limit
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -218,7 +260,8 @@ class ErrorModel:
     @cached_property
     def gross(self) -> Array:
         """No rounding excuses an error of this size."""
-        return np.asarray(_GROSS * (np.abs(self.want) + (1 if self.formula.is_fixed else rms(self.want))))
+        usual = 1 if self.formula.is_fixed else rms((self.whole or self).want)
+        return blockwise(lambda want: np.asarray(_GROSS * (np.abs(want) + usual)))(self.want)
 
     def _unlucky_draws(self) -> Iterator[Array]:
         for seed in range(_UNLUCKY_DRAWS if self._inexact_steps and not self.formula.is_fixed else 0):
@@ -239,19 +282,26 @@ class ErrorModel:
                 break
         return reached
 
-    def judge(self, got: Array, excused: Array | bool = False) -> tuple[Array, float]:
+    def is_plainly_right(self, got: Array) -> Array:
+        """Say where a result is so near that any arrangement of the formula explains it, and no draw is needed."""
+        ulps = self._spare[0] / 2
+        return blockwise(lambda a, b: _is_within(bits.widen(a), b, ulp(b, self.precision), ulps))(got, self.want)
+
+    def judge(self, got: Array, excused: Callable[[], Array | bool] = bool) -> tuple[Array, float]:
         """Say where a result is honest, and what share of the budget it uses. `excused` errors may be gross."""
         got, wrong = got.astype(self.want.dtype), self.want.size + 1
         if not self.dtype.is_float:
             self._draw_steps(1)
             return (got == self.want) | self._reaches(got, 0, got != self.want), 0
-        if not self.formula.is_fixed and (np.abs(got - self.want) <= self._spare[0] / 2).all():
+        if not self.formula.is_fixed and _is_within(got, self.want, self._ulp, self._spare[0] / 2).all():
             return np.ones(got.shape, bool), 0
-        error = np.abs(got - self._survey[1])
-        is_finite = np.isfinite(error)
+        error = _distance(got, self._survey[1])
+        is_finite, is_slight = np.isfinite(error), error <= self.gross
         for draws in (2**power for power in range(_MOST_DRAWS.bit_length())):
             estimate = self._estimate(draws)
-            is_alone_right = (error <= estimate.limit) & ((error <= self.gross) | excused | self._cancels(error))
+            is_alone_right = error <= estimate.limit
+            if (is_alone_right & ~is_slight).any():
+                is_alone_right &= is_slight | excused() | self._cancels(error)
             inside, used = within_budget(is_alone_right, error, self._pooled(estimate))
             before, wrong = wrong, int(np.count_nonzero(is_finite & ~inside))
             # An estimate that is too low by chance fails ever fewer elements as the draws double.
@@ -284,7 +334,7 @@ class ErrorModel:
         poor = replace(self, driver=driver)
         # A fault just beyond the budget must not be put down to built-ins that hardly add to it.
         matters = not self.has_sums or rms(poor.estimate.budget / self.estimate.budget) > 1.5
-        return poor.judge(got, excused=driver == Driver.ANY_SINE)[0] if matters else np.zeros(got.shape, bool)
+        return poor.judge(got, lambda: driver == Driver.ANY_SINE)[0] if matters else np.zeros(got.shape, bool)
 
     def is_neighbour(self, got: Array) -> Array:
         """Say where the result is the exact answer rounded up or down, as WGSL lets a single step be."""

@@ -1,9 +1,12 @@
 """The Jinja templates under shaders/."""
 
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jinja2
+import platformdirs
 
 from ..core import resources
 from ..core.dtypes import DType
@@ -16,6 +19,19 @@ def _bits_literal(pattern: int, dtype: DType) -> str:
     return f"{pattern:#x}u"
 
 
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """Compiled templates in the user's cache folder. Compiling them is most of a process's first check of an op."""
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError):  # A cache that cannot be written only costs time.
+            Path(self.directory).mkdir(parents=True, exist_ok=True)
+            super().dump_bytecode(bucket)
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError, EOFError):
+            super().load_bytecode(bucket)
+
+
 @cache
 def environment() -> jinja2.Environment:
     templates = jinja2.Environment(
@@ -25,6 +41,7 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
+        bytecode_cache=_Compiled(str(platformdirs.user_cache_path("wgpulab") / "templates")),
     )
     templates.filters.update(bits=_bits_literal)
     return templates

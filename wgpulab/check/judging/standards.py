@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ...core import dtypes
 from ...core.dtypes import Array, DType
-from ...core.errors import InputError
+from ...core.errors import Error, InputError
 from ...numerics import bits, bounds, verdicts
 from ...numerics.accuracy import Driver
 from ...numerics.bounds import Expected
@@ -20,6 +20,8 @@ from ...program.job import Job, Output
 from ..case import Case
 from .faults import KnownFaults
 from .leeway import ShaderDraws
+
+_FEWEST_TO_PICK_FROM = 2**16
 
 
 def _quietly(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
@@ -36,15 +38,24 @@ def model_of(expected: Expected, precision: DType | None = None) -> ErrorModel |
     return ErrorModel(expected.formula, expected.value, min(choices, key=lambda each: each.fraction_bits))
 
 
-def is_honest(model: ErrorModel, tight: Expected, got: Array) -> tuple[Array, float]:
-    """Say where a result meets the ordinary bound, and what share of the model's budget it uses."""
-    is_tight = tight.agrees_with(got)
-    if model.formula.is_fixed and is_tight.all():
-        return is_tight, 0
-    inside, used = model.judge(got, excused=is_tight)
+def is_honest(
+    model: ErrorModel, tight: Expected, got: Array, judge_few: Callable[[Array], bool] | None = None
+) -> tuple[Array, float]:
+    """Say where a result meets the ordinary bound, and what share of the model's budget it uses.
+
+    `judge_few` may settle it from the elements that are in doubt.
+    """
+    is_tight = cache(partial(tight.agrees_with, got))
+    if model.formula.is_fixed and is_tight().all():
+        return is_tight(), 0
+    if judge_few and judge_few(~(is_tight() if model.formula.is_fixed else model.is_plainly_right(got))):
+        return np.ones(got.shape, bool), 0
+    inside, used = model.judge(got, is_tight)
+    if inside.all():
+        return inside, used
     # Only the op's own rules know of infinities and NaN, and an elementwise op's own bound is never the looser one.
     has_no_error = ~np.isfinite(got.astype(model.want.dtype) - model.want)
-    return inside | (is_tight & (has_no_error | model.formula.is_fixed)), used
+    return inside | (is_tight() & (has_no_error | model.formula.is_fixed)), used
 
 
 def ordinary(expected: Expected, precision: DType | None) -> Expected:
@@ -94,7 +105,9 @@ class Standard:
         is_tight = self._criterion.is_tight(is_hardened)
 
         def accepts(got: Array) -> Array:
-            inside, used = is_honest(model, tight, got)
+            may_be_map = (model.formula.is_fixed or model.formula.is_users) and model.dtype.is_float
+            is_large = may_be_map and got.size >= _FEWEST_TO_PICK_FROM and not model.leeway
+            inside, used = is_honest(model, tight, got, partial(self._pass_alone, output, got) if is_large else None)
             if used and inside.all() and self.faults(output, got).hide_in(used):
                 ratios = np.abs(bits.widen(got) - model.want) / model.estimate.budget
                 inside = ~(ratios >= np.nanmean(ratios))
@@ -107,6 +120,25 @@ class Standard:
         if (is_tight and is_hardened) or (tight.accepts is None and model.precision == model.dtype):
             return held
         return replace(held, accepts=_quietly(accepts), as_numbers=None if is_tight else _quietly(model.allowance))
+
+    def _pass_alone(self, output: int, got: Array, in_doubt: Array) -> bool:
+        """Say whether the formula treats each element alone, and those in doubt pass as a small case of their own."""
+        whole, count = self.models[output], np.count_nonzero(in_doubt)
+        assert whole
+        if not count or any(x.size > 1 and x.shape != got.shape[got.ndim - x.ndim :] for x in self.case.inputs):
+            return not count
+        if count > got.size // 2:
+            return False
+        inputs = [np.broadcast_to(x, got.shape)[in_doubt] if x.size > 1 else x for x in self.case.inputs]
+        try:
+            tight = self.case.on(inputs).cpu_answer[output]
+        except (Error, IndexError):
+            return False
+        if tight.value.shape != (count,) or not (model := model_of(tight, whole.precision)):
+            return False
+        model.whole = whole
+        is_alike = tight.value.dtype == got.dtype and bits.same_bits(tight.value, whole.value[in_doubt]).all()
+        return bool(is_alike and model.is_elementwise and is_honest(model, tight, got[in_doubt])[0].all())
 
     def _agrees_when_narrowed(self, output: int, ours: Expected, got: Array) -> Array:
         """An op that rounds nothing may still be given narrowed operands."""
