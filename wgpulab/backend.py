@@ -13,6 +13,7 @@ from .core.errors import InputError, UnsupportedError, brief, unknown
 from .formats.model_files import as_model
 from .models.graph import Graph
 from .models.running import Runner
+from .runtime.executor import MissingFeatureError
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
@@ -24,12 +25,17 @@ class _Refused(UnsupportedError, unittest.SkipTest):
     """ONNX's BackendTest counts its own "not implemented" error as a pass, and this one as a skip."""
 
 
+class _Lacking(_Refused, MissingFeatureError):
+    """The model is refused because of the adapter."""
+
+
 @contextmanager
 def _refusals() -> Iterator[None]:
     try:
         yield
     except UnsupportedError as error:
-        raise _Refused(str(error), error.field) from None
+        kind = _Lacking if isinstance(error, MissingFeatureError) else _Refused
+        raise kind(str(error), error.field) from None
 
 
 class _Prepared(BackendRep):

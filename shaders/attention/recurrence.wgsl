@@ -52,7 +52,7 @@ fn main(thread: Thread) {
 {% endif %}
         }
         for (var member = 0u; member < params.group; member++) {
-            let query_first = ((token * params.key_heads + key_head) * params.group + member) * params.key_size;
+            let query_first = ((token * params.heads + head) / params.heads_per_query * params.group + member) * params.key_size;
             var answer = Number();
             {{ each }} {
                 answer = add(answer, multiply(held(own + d), number(query_get(query_first + d))));

@@ -58,7 +58,7 @@ def group_query_attention(d):
     extras = [positions, d.maybe(d.floats(d.pick(batch, 1), d.pick(heads, 1), tokens, total)), d.maybe(d.floats(heads))]
     attrs = {"num_heads": heads, "kv_num_heads": shared, "do_rotary": turns, "rotary_interleaved": d.draw(FLAG)}
     # Under a window, the provider's rows for a prompt's padding follow no rule.
-    window = -1 if (batch, tokens) == (2, total) else d.pick(-1, 3)
+    window = -1 if (batch, tokens) == (2, total) else d.pick(-1, 3, 0)
     attrs |= {"local_window_size": window, "softcap": d.pick(0, 2), "scale": d.pick(0, 0.3), "outputs": 3}
     return [*qkv, *past, np.int32([total - 1, total - 2][:batch]), np.int32(total), *caches, *extras], attrs
 
@@ -72,9 +72,10 @@ def masks(d, batch, tokens, keys):
 
 def multi_head_attention(d):
     before, is_by_head = d.pick((0, False), (2, False), (0, True))
-    k, v = (d.floats(2, 2, 3, 4) if is_by_head else d.floats(2, 3, 8) for _ in "kv")
+    keys = d.pick(3, 5, 2)
+    k, v = (d.floats(2, 2, keys, 4) if is_by_head else d.floats(2, keys, 8) for _ in "kv")
     past = [d.floats(2, 2, before, 4) if before else None for _ in "kv"]
-    inputs = [d.floats(2, 3, 8), k, v, d.maybe(d.floats(24)), *masks(d, 2, 3, before + 3), *past]
+    inputs = [d.floats(2, 3, 8), k, v, d.maybe(d.floats(24)), *masks(d, 2, 3, before + keys), *past]
     attrs = {"num_heads": 2, "scale": d.pick(0, 0.7), "outputs": 3 if before else 1}
     return inputs, attrs | {"unidirectional": 0 if is_by_head else d.draw(FLAG)}
 
@@ -117,13 +118,88 @@ def fused_mat_mul(d):
 
 
 def fused_conv(d):
-    activation = d.pick("Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "Clip")
+    activation = d.pick("Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "HardSwish", "Clip")
     count = {"LeakyRelu": 1, "HardSigmoid": 2, "Clip": 2}.get(activation, 0)
     inputs = [d.floats(1, 2, 4, 4), d.floats(3, 2, 3, 3), d.maybe(d.floats(3)), d.maybe(d.floats(1, 3, 4, 4))]
     return inputs, {"activation": activation, "activation_params": [0.2, 0.7][:count] or None, "pads": [1] * 4}
 
 
+def routing(d):
+    """Rounded logits have ties."""
+    shape, activation = d.pick((3, 32), (2, 2, 64), (9, 32)), d.pick("swiglu", "relu", "gelu", "silu", "identity")
+    attrs = {"k": d.pick(2, 1, 4), "normalize_routing_weights": d.draw(FLAG), "activation_type": activation}
+    attrs |= {"swiglu_fusion": int(activation == "swiglu"), "swiglu_limit": d.pick(None, 0.7)}
+    attrs |= d.pick({}, {"activation_alpha": 1.702, "activation_beta": 1})
+    inputs = [d.floats(*shape), d.floats(np.prod(shape[:-1]), 4).round(d.pick(3, 0))]
+    return inputs, [(32 * (1 + (activation == "swiglu")), shape[-1]), (shape[-1], 32)], attrs
+
+
+def mixture(d):
+    inputs, layers, attrs = routing(d)
+    for shape in layers:
+        inputs += [d.floats(4, *shape) / 8, d.maybe(d.floats(4, shape[0]))]
+    return inputs, attrs
+
+
+def quantized_mixture(d):
+    (inputs, layers, attrs), zeros = routing(d), []
+    # The provider narrows its input for blocks of 8 bits.
+    bits, block = d.pick((4, 32), (4, 16), (4, None), (8, None), (2, 16))
+    for outputs, terms in layers:
+        scales = d.floats(4, outputs, *([terms // block] if block else [])) / 2 ** (bits + 1)
+        inputs += [d.bytes(4, outputs, terms * bits // 8), scales, d.maybe(d.floats(4, outputs))]
+        zeros.append(d.bytes(*scales.shape[:-1], -(-scales.shape[-1] * bits // 8)))
+    inputs += [None] * 3 + d.pick([None] * 2, zeros) + [None, d.maybe(d.floats(*inputs[1].shape) ** 2)]
+    return inputs, attrs | {"expert_weight_bits": bits, "block_size": block}
+
+
+def mat_mul_bnb4(d):
+    k, n, block = d.pick(64, 37, 16), d.pick(5, 8), d.pick(16, 64)
+    inputs = [d.floats(d.pick(1, 20), k), d.bytes(-(-k * n // 2)), d.floats(-(-k * n // block))]
+    return inputs, {"K": k, "N": n, "block_size": block, "quant_type": d.draw(FLAG)}
+
+
+def linear_attention(d):
+    queries, keys, heads = d.pick((2, 2, 2), (4, 2, 2), (2, 2, 4), (2, 4, 4), (4, 1, 2), (1, 2, 4))
+    rule = d.pick("gated_delta", "linear", "gated", "delta")
+    inputs = [d.floats(2, 3, queries * 4), d.floats(2, 3, keys * 4) / 2, d.floats(2, 3, heads * 5)]
+    decay, beta = -abs(d.floats(2, 3, heads * d.pick(1, 4))), abs(d.floats(2, 3, d.pick(heads, 1))) / 2
+    inputs += [d.maybe(d.floats(2, heads, 4, 5)), decay if "gated" in rule else None, beta if "delta" in rule else None]
+    return inputs, {"q_num_heads": queries, "kv_num_heads": heads, "update_rule": rule, "scale": d.pick(0, 0.5)}
+
+
+def causal_conv(d):
+    taps, dilation = d.pick((4, 1), (3, 2), (2, 1))
+    inputs = [d.floats(2, 3, d.pick(1, 6)), d.floats(3, 1, taps), d.maybe(d.floats(3))]
+    attrs = {"dilation": dilation, "activation": d.pick("silu", "none")}
+    return [*inputs, d.maybe(d.floats(2, 3, (taps - 1) * dilation))], attrs
+
+
+def multimodal_rotary(d):
+    turning, sections = d.pick((0, [3, 3, 2]), (12, [4, 1, 1]), (12, [1, 2, 3]), (0, [8, 0, 0]))
+    inputs = [d.floats(*d.pick((2, 3, 32), (2, 2, 3, 16))), d.rng.integers(9, size=(3, 2, 3))]
+    attrs = {"mrope_section": sections, "mrope_layout": d.draw(FLAG), "interleaved": d.draw(FLAG), "num_heads": 2}
+    return [*inputs, *d.floats(2, 9, sum(sections))], attrs | {"rotary_embedding_dim": turning, "scale": d.pick(1, 0.7)}
+
+
+def gated_norm(d):
+    inputs = [d.floats(2, 3, 8), d.floats(d.pick(8, 4)), d.floats(2, 3, 8)]
+    return inputs, {"activation": d.pick("silu", "sigmoid"), "epsilon": d.pick(1e-5, 0.1)}
+
+
 ARGUMENTS = {
+    "MoE": mixture,
+    "QMoE": quantized_mixture,
+    "MatMulBnb4": mat_mul_bnb4,
+    "LinearAttention": linear_attention,
+    "CausalConvWithState": causal_conv,
+    "MRotaryEmbedding": multimodal_rotary,
+    "GatedRMSNorm": gated_norm,
+    "GatedAdd": lambda d: ([*d.floats(2, 2, 3, 5), d.floats(2, 3, 1)], {}),
+    "LinearAttentionGate": lambda d: (
+        [d.floats(2, 3, 4), *d.floats(2, 4), d.floats(2, 3, 4)],
+        {"outputs": d.pick(2, 1)},
+    ),
     "MatMulNBits": mat_mul_n_bits,
     "GatherBlockQuantized": gather_block_quantized,
     "GroupQueryAttention": group_query_attention,

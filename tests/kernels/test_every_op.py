@@ -56,7 +56,12 @@ def test_every_legal_variant_is_right(op, dtype, adapter, folded_grid):
         for pattern in patterns:
             ran.update(assert_every_variant_right(layout, adapter, pattern=pattern, seed=1))
     if dtype == "float32":
-        assert ran == set(INFO[op].variants) - {"naive", "plain", "tensor_cores", *["few_rows"] * (op in NO_MATRIX)}
+        assert ran == set(INFO[op].variants) - {
+            "naive",
+            "plain",
+            "tensor_cores",
+            *["few_rows"] * (OPS[op].name in NO_MATRIX),
+        }
 
 
 # The built-ins of the elementary functions are only near; test_functions.py holds them to that.

@@ -10,7 +10,7 @@ import pytest
 
 from ..check.case import Case
 from ..check.results.report import Report
-from ..core.errors import Error, InputError, NoKernelError
+from ..core.errors import Error, InputError
 from ..debug.sweep import plan_sweep
 from ..debug.sweep_results import SKIPPED, Sweep, verdict_of
 from ..models.results import ModelReport
@@ -86,7 +86,7 @@ def _edge_cases(op: Any, **keywords: Any) -> Iterator[tuple[str, Case | str]]:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     try:
         return (yield)
-    except (MissingFeatureError, NoKernelError) as error:
+    except MissingFeatureError as error:
         pytest.skip(str(error))
     except Error as error:
         case = getattr(item, "funcargs", {}).get("case") if item.get_closest_marker("edge_cases") else None
@@ -97,6 +97,22 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         if (text := _short_failure(error)) is None:
             raise
         raise pytest.fail.Exception(text, pytrace=False) from None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """The backend's refusal of a model is a SkipTest for the sake of ONNX's own suite. In any other test it fails."""
+    raised = call.excinfo and call.excinfo.value
+    report = yield
+    if not raised and call.excinfo:  # A unittest.TestCase has caught it, and raised pytest's own skip.
+        is_onnxs = getattr(item, "function", item).__module__.startswith("onnx.backend.test")
+        raised = None if is_onnxs else call.excinfo.value.__context__
+    is_refusal = isinstance(raised, Error) and not isinstance(raised, MissingFeatureError)
+    if report.skipped and is_refusal and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", str(raised)
+    return report
 
 
 def _short_failure(error: AssertionError) -> str | None:

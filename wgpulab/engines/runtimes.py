@@ -21,6 +21,7 @@ from ..core import dtypes
 from ..core.dtypes import Array
 from ..core.errors import Error, NoKernelError, RunFailedError, UnsupportedError, unknown
 from ..program.job import Pass
+from ..runtime.executor import MissingFeatureError
 from . import shader_dumps
 
 _ORT_HAS_NO_KERNEL = r"NOT_IMPLEMENTED|fallback to CPU EP|assigned to the default CPU EP"
@@ -139,6 +140,10 @@ def ort_session(
         raise NoKernelError(f"ONNX Runtime has {what} for this {model.graph.name}.", "engine") from None
 
 
+class _LacksFeatureError(NoKernelError, MissingFeatureError):
+    """ONNX Runtime has a kernel, which this adapter cannot run."""
+
+
 def on_onnxruntime(webgpu: Mapping[str, str] | None, request: Request) -> Any:
     request = _with_small_types_inside(request)
     session = ort_session(request.model, webgpu, request.whole)
@@ -151,7 +156,7 @@ def on_onnxruntime(webgpu: Mapping[str, str] | None, request: Request) -> Any:
             raise UnsupportedError("ONNX Runtime's Python interface gives no arrays of this type.", "dtype") from None
         if lacking := re.search(_ORT_LACKS_FEATURE, str(error)):
             what = f"no GPU kernel for this {request.model.graph.name} on an adapter without {lacking[1]}"
-            raise NoKernelError(f"ONNX Runtime has {what}.", "engine") from None
+            raise _LacksFeatureError(f"ONNX Runtime has {what}.", "engine") from None
         raise
     return [
         x.view(ml_dtypes.float8_e4m3fn) if output.type == "tensor(float8e4m3fn)" else x  # which comes as bytes

@@ -70,7 +70,9 @@ class ModelCheck:
             results |= fresh
             fresh.clear()
             yield Progress(new, [each.name for each in inside if each.index not in results])
-        yield Progress(faults=list(self._faults(*both(self.graph, self.graph.output_names, wanted, running), results)))
+        want, got = both(self.graph, self.graph.output_names, wanted, running)
+        spoilt = [name for name, x in zip(self.graph.output_names, got, strict=True) if any(drift.specials(x))]
+        yield Progress(faults=list(self._faults(want, got, results)), nonfinite_outputs=spoilt)
         for index in all_nan[:1]:
             advice = "so the check says little about it and what follows. Give feeds that suit the model."
             yield Progress(
@@ -123,8 +125,11 @@ class ModelCheck:
             for _ in walk.step(self.graph, step, wanted, running):
                 if len(seen) > node.turn:
                     step, clean, actual = seen[node.turn]
-                    if not (step.refusal or step.bodies or first_missing(clean)):
-                        return self.checker.report(step, actual if inputs == RUNNING else clean, clean)
+                    given = actual if inputs == RUNNING else clean
+                    report = None if step.bodies or first_missing(clean) else self.checker.opened(step, given, clean)
+                    if report is not None:
+                        return report
+                    raise UnsupportedError(f"{node} has no Report. {node.summary}", "node")
         raise UnsupportedError(f"{node} has no Report. {node.summary}", "node")
 
 

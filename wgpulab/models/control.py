@@ -1,7 +1,8 @@
 """If, Loop and Scan. The host steers them: it decides which body runs next, and on what."""
 
 import itertools
-from collections.abc import Callable, Generator, Sequence
+import math
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,12 +11,15 @@ import onnx
 from ..core import shapes
 from ..core.dtypes import Array
 from ..core.errors import InputError
+from ..ops.spec.onnx_model import value_info
+from ..ops.spec.schemas import ONNX
 from .graph import Graph, Step
 
 # Gives each body to run with its values, is sent that body's outputs, and returns the node's.
 Iterations: TypeAlias = Generator[tuple[Graph, dict[str, Any]], Sequence[Any], list[Any]]
 _Call: TypeAlias = Callable[[Graph, Sequence[Any]], tuple[Graph, dict[str, Any]]]
 _UNBATCHED_SCAN_SINCE = 9
+_LONGEST_SHAPE = 64  # So small a value may be a shape, which inference can use.
 
 
 def iterations(step: Step, values: Sequence[Any]) -> Iterations:
@@ -69,6 +73,8 @@ def _loop(step: Step, inputs: Sequence[Any], call: _Call) -> Iterations:
         state = results[:count]
         scanned.append(results[count:])
     declared = body.outputs[1 + count :]
+    if declared and not scanned:
+        declared = _inferred(step, *call(body, [np.array(0, np.int64), condition, *state]))[1 + count :]
     return [*state, *(_stacked([iteration[at] for iteration in scanned], each) for at, each in enumerate(declared))]
 
 
@@ -97,6 +103,8 @@ def _scan(step: Step, inputs: Sequence[Any], call: _Call, directions: str = "sca
         state = list(results[:count])
         scanned.append(results[count:])
     declared = body.outputs[count:]
+    if declared and not scanned:
+        declared = _inferred(step, *call(body, [*state, *(np.zeros(x.shape[1:], x.dtype) for x in sequences)]))[count:]
     layouts = (_listed(step, name, len(declared)) for name in ("scan_output_axes", "scan_output_directions"))
     for at, (each, axis, backwards) in enumerate(zip(declared, *layouts, strict=True)):
         rows = _stacked([iteration[at] for iteration in (scanned[::-1] if backwards else scanned)], each)
@@ -116,6 +124,29 @@ def _batched_scan(step: Step, inputs: Sequence[Any], call: _Call) -> Iterations:
         padded = [np.pad(x, [(0, longest - length)] + [(0, 0)] * (x.ndim - 1)) for x in results[count:]]
         entries.append([*results[:count], *padded])
     return [_stacked([entry[at] for entry in entries], each) for at, each in enumerate(step.bodies["body"].outputs)]
+
+
+def _inferred(step: Step, body: Graph, values: Mapping[str, Any]) -> list[onnx.ValueInfoProto]:
+    """Give the outputs of a body that never runs, with the shapes that they would have on these values."""
+    tensors = {name: x for name, x in values.items() if hasattr(x, "shape")}
+    graph = onnx.GraphProto()
+    graph.CopyFrom(body.source)
+    del graph.input[:]
+    graph.input.extend(value_info(name, x) for name, x in tensors.items())
+    small = {name: x for name, x in tensors.items() if name in body.captured and math.prod(x.shape) <= _LONGEST_SHAPE}
+    graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(x), name) for name, x in small.items())
+    model = onnx.helper.make_model(graph, opset_imports=[])
+    model.opset_import.extend(onnx.helper.make_opsetid(x.removeprefix(ONNX), n) for x, n in step.opsets.items())
+    outputs = list(onnx.shape_inference.infer_shapes(model, data_prop=True).graph.output)
+    # ONNX cannot follow another domain's ops. There an axis has the length that its name has among the inputs.
+    lengths = {
+        dim.dim_param: length
+        for name in body.inputs.keys() & tensors.keys()
+        for dim, length in zip(body.inputs[name].type.tensor_type.shape.dim, tensors[name].shape, strict=False)
+    }
+    for dim in (dim for each in outputs for dim in each.type.tensor_type.shape.dim if dim.dim_param):
+        dim.dim_value = lengths.get(dim.dim_param, 0)
+    return outputs
 
 
 def _stacked(values: Sequence[Any], declared: onnx.ValueInfoProto) -> Array:

@@ -47,7 +47,7 @@ def underflows(got: Any, want: Any) -> bool:
         return bool(largest and lost.max(initial=0, where=size < _SMALLEST_NORMAL_HALF) > RUINED * largest)
 
 
-def _specials(x: Any) -> tuple[bool, bool]:
+def specials(x: Any) -> tuple[bool, bool]:
     """Whether it holds a NaN, and an infinity."""
     if not is_tensor(x) or not dtypes.of(x).is_float or np.isfinite(x).all():
         return False, False
@@ -59,7 +59,7 @@ def same_specials(got: Any, want: Any) -> bool:
         return is_tensor(got) == is_tensor(want)
     if got.shape != want.shape:
         return False
-    if not any((*_specials(got), *_specials(want))):
+    if not any((*specials(got), *specials(want))):
         return True
     got, want = (np.where(np.isfinite(x), 0, bits.widen(x)) for x in (got, want))
     return np.array_equal(got, want, equal_nan=True)
@@ -67,10 +67,10 @@ def same_specials(got: Any, want: Any) -> bool:
 
 def makes(got: Sequence[Any], want: Sequence[Any], actual: Sequence[Any], clean: Sequence[Any]) -> str:
     """The kind of special value that the node gives and its inputs do not account for, if any."""
-    has_nan, has_infinity = np.any([(False, False), *map(_specials, got)], axis=0)
+    has_nan, has_infinity = np.any([(False, False), *map(specials, got)], axis=0)
     if not (has_nan or has_infinity) or not all(map(same_specials, actual, clean)):
         return ""  # an earlier node is to blame
-    took_nan, took_infinity = np.any([(False, False), *map(_specials, actual)], axis=0)
+    took_nan, took_infinity = np.any([(False, False), *map(specials, actual)], axis=0)
     # One among the inputs, as in a mask, does not excuse another where the reference has none.
     is_new = not took_nan and (has_nan or not took_infinity)
     return ("NaN" if has_nan else "infinity") if is_new or not all(map(same_specials, got, want)) else ""

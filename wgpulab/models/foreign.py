@@ -15,7 +15,7 @@ from ..ops.spec.onnx_model import value_info
 from ..runtime.executor import Adapter
 from .graph import Step
 
-_STAND_INS = ("ort-cpu", "onnx-reference")
+STAND_INS = ("ort-cpu", "onnx-reference")
 _RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 
 
@@ -39,7 +39,7 @@ def outputs(engine: Engine, step: Step, values: Sequence[Any], adapter: Adapter)
 def stand_in(step: Step, values: Sequence[Any], adapter: Adapter) -> tuple[Engine, list[Any]]:
     """The first installed runtime that can run the node, and its outputs."""
     reasons = []
-    for name in _STAND_INS:
+    for name in STAND_INS:
         engine = engines.find(name, "reference")
         assert engine
         try:

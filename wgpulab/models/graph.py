@@ -95,6 +95,7 @@ class Graph:
     def _read(self, graph: onnx.GraphProto, scope: "_Scope") -> None:
         self._constants: dict[str, Array | onnx.TensorProto] = {each.name: each for each in graph.initializer}
         self._constants |= {each.values.name: protos.densified(each) for each in graph.sparse_initializer}
+        self.source = graph
         self.inputs = {each.name: each for each in graph.input}
         self.input_names = [name for name in self.inputs if name not in self._constants]
         self.outputs = list(graph.output)

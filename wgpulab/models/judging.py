@@ -103,6 +103,17 @@ class NodeChecker:
                 return want, self._running(step, actual or (), clean, on_cpu)
         return want, want
 
+    def opened(self, step: Step, arguments: Sequence[Any], clean: Sequence[Any]) -> Report | None:
+        """Give the node's Report on these arguments, which may be that of two other runtimes."""
+        try:
+            return self.report(step, arguments, clean)
+        except Error as error:
+            reports = list[Report]()
+            self._check_foreign(step, arguments, arguments, error, reports.append)
+            if not (reports or step.refusal):
+                raise
+            return next(iter(reports), None)
+
     @_contained()
     def report(self, step: Step, arguments: Sequence[Any], clean: Sequence[Any]) -> Report:
         return check_case(self._tested(step, arguments, clean), self.adapter)
@@ -141,7 +152,7 @@ class NodeChecker:
                 verdict = NOT_CHECKED if isinstance(refusal, UnsupportedError) else ERROR
                 failed = replace(result, verdict=verdict, summary=f"{refusal} {error}", stops=True)
                 return failed, _absent(step, Missing(step.name))
-            result = replace(result, summary=f"{refusal} Its values come from {engine}.")
+            result = replace(result, summary=f"{refusal} Its values come from {engine}.{self._advice(step)}")
         got = want
         with suppress(Error):
             # A converter leaves an op that it does not know in float32.
@@ -149,6 +160,14 @@ class NodeChecker:
             got = foreign.outputs(engine, step, given, self.adapter)
         result = replace(result, error_in_graph=drift.largest_error(got, want))
         return self._described(result, step, clean, actual, want, got), (want, got)
+
+    def _advice(self, step: Step) -> str:
+        """Say how to get a verdict on a node that only two other runtimes can judge."""
+        if self.engines or foreign.is_random(step):
+            return ""
+        if self.subject.keyword == "engine":
+            return f' To judge it, add reference="{foreign.STAND_INS[0]}".'
+        return " To judge another runtime's kernel for it, give both engine= and reference=."
 
     def _between_engines(
         self, step: Step, clean: Sequence[Any], want: Sequence[Any], result: NodeResult, keep: Callable[[Report], None]

@@ -15,6 +15,10 @@ from ..debug.sweep_results import ERROR, NO_KERNEL
 NOT_CHECKED = "not checked"
 REFERENCE, RUNNING = "reference", "running"  # whose inputs a node opens on
 _MOST_LISTED = 10
+_NEITHER_RIGHT_NOR_WRONG = {
+    "incomplete": "First that was not wholly examined:",
+    "permitted": "First that is off as far as WGSL permits:",
+}
 _BEYOND_MEASURE = "has another shape than the reference, or NaN or infinity in other places"
 
 
@@ -91,6 +95,7 @@ class Progress:
     nodes: Sequence[NodeResult] = ()
     unreached: Sequence[str] = ()
     faults: Sequence[Fault] = ()
+    nonfinite_outputs: Sequence[str] = ()
 
 
 class ModelReport(Drawable):
@@ -123,6 +128,7 @@ class ModelReport(Drawable):
         self.nodes: list[NodeResult] = []
         self.faults: list[Fault] = []
         self.unreached: set[str] = set()  # nodes in a branch that was not taken, or a loop that had no iterations
+        self._nonfinite_outputs: list[str] = []  # in the running graph
         self.error = ""  # what ended the check early
         self.total, self.ran_on, self.default_inputs = total, ran_on, default_inputs
         self._declared, self._start, self._recheck = total, start, recheck
@@ -149,6 +155,7 @@ class ModelReport(Drawable):
                 self.nodes += progress.nodes
                 self.faults += [each for each in progress.faults if each not in self.faults]
                 self.unreached.update(progress.unreached)
+                self._nonfinite_outputs += progress.nonfinite_outputs
                 self.total = max(self._declared - len(self.unreached), len(self.nodes))
                 if monotonic() > deadline:
                     self.is_running = True
@@ -255,7 +262,10 @@ class ModelReport(Drawable):
         found += self.faults
         if node := self.first_wrong:
             found.append(("First wrong node:", node, f"{node.summary} Why: {node.causes}."))
-        else:
+        for verdict, lead in _NEITHER_RIGHT_NOR_WRONG.items():
+            if node := next((each for each in self.nodes if each.verdict == verdict), None):
+                found.append((lead, node, node.summary))
+        if not self.counts.keys() & {"wrong", *_NEITHER_RIGHT_NOR_WRONG}:
             which = (" that ran" if self.counts.keys() & {NO_KERNEL, ERROR, NOT_CHECKED} else "") + (
                 " so far" if len(self.nodes) < self.total else ""
             )
@@ -264,7 +274,11 @@ class ModelReport(Drawable):
             remark = "The reference makes one there too." if node.reference_makes_it_too else "The reference does not."
             if node.overflowing_input:
                 remark += f" Its input {node.overflowing_input!r} is too large for float16."
-            found.append((f"First to make {'a NaN' if node.makes == 'NaN' else 'an infinity'}:", node, remark))
+            remark += "".join(f" The output {name!r} is not finite." for name in self._nonfinite_outputs[:1])
+            # Unless it is as harmless as a mask's, it matters more than that no node is wrong.
+            leads = (self._nonfinite_outputs or not node.ok) and found[-1][1] is None
+            lead = f"First to make {'a NaN' if node.makes == 'NaN' else 'an infinity'}:"
+            found.insert(len(found) - bool(leads), (lead, node, remark))
         for verdict, lead in ((NO_KERNEL, "First with no GPU kernel:"), (ERROR, "First that could not run:")):
             if node := next((each for each in self.nodes if each.verdict == verdict and not each.stops), None):
                 found.append((lead, node, f"{node.summary} The reference stood in for each such node."))

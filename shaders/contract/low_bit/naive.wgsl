@@ -10,11 +10,10 @@ fn main(thread: Thread) {
         return;
     }
     let row = i / params.N;
-    let column = i % params.N;
+    let column = first_column_for(row) + i % params.N;
     var sum = 0.0;
     for (var k = 0u; k < params.K; k++) {
-        let weight = (f32(code_of(column, k)) - zero_of(column, k / BLOCK)) * scale_of(column, k / BLOCK);
-        sum += a_get(row * params.K + k) * weight;
+        sum += a_get(row_of_a(row) * params.K + k) * plain_weight(column, k);
     }
     y_set(i, sum{{ " + bias_get(column)" if has_bias }});
 }

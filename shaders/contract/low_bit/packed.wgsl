@@ -23,7 +23,7 @@ fn main(thread: Thread) {
     let blocks = (params.M + BLOCK_M - 1u) / BLOCK_M;
     let row = flat_group(thread) % blocks * BLOCK_M;
     let first = (flat_group(thread) / blocks * TEAMS + team) * 4u;
-    let columns = min(first + vec4(0u, 1u, 2u, 3u), vec4(params.N - 1u));
+    let columns = first_column_for(row) + min(first + vec4(0u, 1u, 2u, 3u), vec4(params.N - 1u));
     let spans = select(0u, (params.K + SPAN - 1u) / SPAN, first < params.N);
 
     var sums = Sums();
@@ -76,7 +76,7 @@ fn with_span(before: Sums, row: u32, columns: vec4<u32>, span: u32) -> Sums {
 }
 
 {% if is_whole %}
-fn a_vec4(row: u32, k: u32) -> vec4<f32> { return a_get4(row * (params.K / 4u) + k / 4u); }
+fn a_vec4(row: u32, k: u32) -> vec4<f32> { return a_get4(row_of_a(row) * (params.K / 4u) + k / 4u); }
 fn a_term(row: u32, k: u32) -> f32 { return a_vec4(row, k)[k % 4u]; }
 {% else %}
 fn a_vec4(row: u32, k: u32) -> vec4<f32> {
@@ -85,7 +85,7 @@ fn a_vec4(row: u32, k: u32) -> vec4<f32> {
 
 // The last block may reach past the row's end.
 fn a_term(row: u32, k: u32) -> f32 {
-    return select(0.0, a_get(row * params.K + min(k, params.K - 1u)), k < params.K);
+    return select(0.0, a_get(row_of_a(row) * params.K + min(k, params.K - 1u)), k < params.K);
 }
 {% endif %}
 

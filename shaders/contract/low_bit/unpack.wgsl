@@ -12,7 +12,7 @@ fn main(thread: Thread) {
 }
 
 fn weight_at(column: u32, k: u32) -> f32 {
-{% if zeros != "floats" %}
+{% if zeros != "floats" and not has_levels %}
     // A whole number times a normal scale cannot be flushed.
     if exponent_field(scale_of(column, k / BLOCK)) != 0 {
         return plain_weight(column, k);

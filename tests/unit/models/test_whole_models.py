@@ -1,5 +1,7 @@
 """Nodes that we cannot run, control flow, functions, and what is wrong with a graph as a whole."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx.parser
 import onnxruntime
@@ -9,7 +11,7 @@ import wgpulab as wl
 from wgpulab.formats.model_files import plan_model_check
 from wgpulab.models.feeds import generated
 from wgpulab.models.graph import Graph
-from wgpulab.models.judging import Judge
+from wgpulab.models.judging import NodeChecker
 from wgpulab.ops.spec.op import Op
 
 f32 = np.float32
@@ -49,6 +51,37 @@ def test_two_engines_judge_an_op_that_we_lack():
 
     assert check(model_of(INVERSE), engine="ort-cpu", reference="ort-cpu").ok
     assert check(model_of(INVERSE), engine=inverts_wrongly, reference="ort-cpu").first_wrong.name == "b"
+
+
+def test_a_node_that_only_two_engines_can_judge_says_so_and_then_opens():
+    assert 'add reference="ort-cpu"' in repr(check(model_of(INVERSE), engine="ort-cpu"))
+    report = check(model_of(INVERSE), 2 * np.eye(3, dtype=f32), engine="ort-cpu", reference="ort-cpu")
+    for inputs in ("reference", "running"):
+        assert np.array_equal(report.open("b", inputs).gpu, -np.eye(3) / 2)
+
+
+@pytest.mark.parametrize("row", ["float[w] row", "float[?] row", "row"])
+def test_a_loop_of_no_iterations_keeps_its_rows_shape(row):
+    model = model_of(f"""g (int64 n, float[3] h) => (float[?, 3] rows) {{
+        last, rows = Loop(n, "", h) <body = b (int64 i, bool c, float[w] s) => (bool more, float[w] next, {row}) {{
+            more = Identity(c)  next = Add(s, s)  row = Mul(next, h) }}> }}""")
+    feeds = np.array(0), f32([1, 2, 3])
+    assert wl.backend.run_model(model, feeds).rows.shape == (0, 3) and check(model, *feeds).ok
+
+
+@pytest.mark.parametrize("dtype", ["float", "float16"])
+def test_an_output_that_overflows_float16_heads_the_report(dtype):
+    model = model_of(f"g ({dtype}[2] x) => ({dtype}[2] y) {{ [square] a = Mul(x, x) y = Neg(a) }}")
+    report = check(model, np.array([1, 300], dtype.replace("float16", "f2").replace("float", "f4")), float16=True)
+    lead, node, rest = report.findings[0]
+    assert (lead, node.name) == ("First to make an infinity:", "square") and "'y' is not finite" in rest
+
+
+def test_a_node_that_was_not_wholly_examined_is_no_pass():
+    report = check(model_of("g (float[2] x) => (float[2] y) { y = Neg(x) }"))
+    report.nodes[0] = replace(report.nodes[0], verdict="incomplete")
+    assert not (report.ok or report.to_json()["ok"] or "No node" in repr(report))
+    assert report.findings[0][0] == "First that was not wholly examined:"
 
 
 def test_random_numbers_and_sequences_are_the_same_on_both_sides():
@@ -107,7 +140,7 @@ def test_tolerances_reach_every_node():
 
 def test_a_cancelled_or_interrupted_check_resumes(monkeypatch):
     model = model_of("g (float[2] x) => (float[2] y) { a = Neg(x) b = Abs(a) c = Neg(b) y = Relu(c) }")
-    report, real = plan_model_check(model), Judge.check
+    report, real = plan_model_check(model), NodeChecker.check
     report.advance(0)
     report.cancel()
     assert len(report.nodes) == 1 and report.can_resume and not report.ok
@@ -117,10 +150,10 @@ def test_a_cancelled_or_interrupted_check_resumes(monkeypatch):
     def interrupted(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Judge, "check", interrupted)
+    monkeypatch.setattr(NodeChecker, "check", interrupted)
     with pytest.raises(KeyboardInterrupt):
         report.advance(9)
-    monkeypatch.setattr(Judge, "check", real)
+    monkeypatch.setattr(NodeChecker, "check", real)
     report.resume()
     report.advance(60)
     assert report.nodes == check(model).nodes and report.ok and not report.can_resume

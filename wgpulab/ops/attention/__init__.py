@@ -7,6 +7,7 @@ In LinearAttention each column of a head's state evolves by itself. Under the de
 most the norm of I − β k kᵀ in a step, which gives its bound.
 """
 
-from . import dot_product, grouped_query, linear, multi_head, rotary, rotary_offsets
+from . import dot_product, gates, grouped_query, linear, multi_head, rotary, rotary_offsets, rotary_sections
 
-OPS = [dot_product.OP, linear.OP, rotary.OP, grouped_query.OP, *multi_head.OPS, rotary_offsets.OP]
+OPS = [dot_product.OP, *linear.OPS, rotary.OP, grouped_query.OP, *multi_head.OPS, rotary_offsets.OP]
+OPS += [rotary_sections.OP, *gates.OPS]

@@ -11,6 +11,7 @@ from ...core.dtypes import INT64
 from ...core.errors import InputError
 from ...core.shapes import Shape
 from ...program import ErrorFlag, Tensor, atomic, read, u32, write
+from ..common.composing import named
 from ..common.moving import Items
 from ..common.precision import attribute
 from ..common.steps import Steps
@@ -26,10 +27,6 @@ _TOGETHER = (
     ("cos_cache", "sin_cache"),
     ("q_norm_weight", "k_norm_weight"),
 )
-
-
-def named(node: Node) -> dict[str, Tensor]:
-    return {formal.name: tensor for formal, tensor in zip(node.formals, node.tensors, strict=True)}
 
 
 def epsilon(node: Node, side: str) -> float:
@@ -99,8 +96,6 @@ class Decoding:
             )
         if not node.flag("causal") and node.attrs["local_window_size"] != -1:
             raise InputError("local_window_size needs causal=1.", "local_window_size")
-        if not node.attrs["local_window_size"]:
-            raise InputError("local_window_size counts a token's own key, so it cannot be 0.", "local_window_size")
         node.flag("rotary_interleaved")
         if node.flag("do_rotary"):
             shape = given["cos_cache"].shape if "cos_cache" in given else None
@@ -184,6 +179,11 @@ class Decoding:
             # One more key, of zeros, whose logit the mask gives. No window holds it, so the mask does their work.
             mask, counted = self._mask_with_sink(steps, lengths, places), None
             present = [steps.run("Pad", each, pads=[0, 1], axes=[2]) for each in present]
+        elif attrs["local_window_size"] == 0:  # A window counts a token's own key, so this one holds none.
+            mask, counted = (
+                self._shut(steps, Tensor.holding(np.zeros(mask.shape[3] if mask else self.keys, bool)), mask),
+                None,
+            )
         else:
             settings |= {"is_causal": attrs["causal"], "left_window_size": max(attrs["local_window_size"], 0) - 1}
             if self.is_prompt:
@@ -214,7 +214,7 @@ class Decoding:
         own = places.reshaped((q.batch, 1, q.length, 1))
         if attrs["causal"]:
             is_open = steps.run("And", is_open, self._is_before(steps, own, self.keys, -1))
-        if (window := attrs["local_window_size"]) > 0:
+        if (window := attrs["local_window_size"]) >= 0:
             is_open = steps.run("And", is_open, steps.run("Not", self._is_before(steps, own, self.keys, window - 1)))
         padded = bias and steps.run("Pad", bias, pads=[0, self.keys - bias.shape[3]], axes=[3])
         sinks = self.given.get("head_sink") or Tensor.holding(np.zeros(q.heads, self.node.dtype.numpy))

@@ -10,6 +10,7 @@ from ...core.errors import InputError
 from ...numerics import balls, bits
 from ...numerics.bounds import Expected
 from ...numerics.tracing import Arithmetic
+from ..common.composing import named
 from ..common.formulas import stored
 from ..common.steps import recipe_kernels
 from ..spec.cost import multiply_adds
@@ -24,7 +25,7 @@ _CACHED_IN_EXAMPLES = 3
 
 
 def _reference(node: Node) -> Sequence[Expected]:
-    given = {name: tensor.read() for name, tensor in decoding.named(node).items()}
+    given = {name: tensor.read() for name, tensor in named(node).items()}
     heads, shared, total = (node.attrs[name] for name in ("num_heads", "kv_num_heads", "total_sequence_length"))
     qkv = [given[name] for name in ("query", "key", "value") if name in given]
     if len(qkv) == 1:
@@ -80,7 +81,7 @@ def _reference(node: Node) -> Sequence[Expected]:
     is_open = keys < lengths[:, None, None, None]
     if node.attrs["causal"]:
         behind, window = places[:, None, :, None] - keys, node.attrs["local_window_size"]
-        is_open = is_open & (behind >= 0) & ((behind < window) | (window <= 0))
+        is_open = is_open & (behind >= 0) & ((behind < window) | (window < 0))
     biases = []
     if "attention_bias" in given:
         biases.append(np.pad(given["attention_bias"][..., :total], [(0, 0)] * 3 + [(0, len(keys) - total)]))
@@ -128,7 +129,7 @@ def _axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
     batched = ("query", "key", "value", "past_key", "past_value", "seqlens_k", "position_ids", "attention_bias")
     return [
         ["b" if name in batched and size > 1 and not axis else None for axis, size in enumerate(x.shape)]
-        for name, x in decoding.named(node).items()
+        for name, x in named(node).items()
     ]
 
 

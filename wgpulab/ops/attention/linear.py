@@ -15,6 +15,7 @@ from ...numerics.tracing import Arithmetic
 from ..common.precision import attribute
 from ..common.steps import recipe_kernels
 from ..spec import slabs
+from ..spec.microsoft import FLOATS, setting, signature
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Sampling
@@ -85,12 +86,8 @@ class _LongWorstCase(balls.WorstCase):
 def _reference(node: Node) -> Sequence[Expected]:
     queries, keys, values, past, decays, rates = map(node.optional_input, range(6))
     assert queries is not None and keys is not None and values is not None
-    (batch, length, width), query_heads, key_heads = (
-        queries.shape,
-        node.attrs["q_num_heads"],
-        node.attrs["kv_num_heads"],
-    )
-    heads, group = node.attrs.get("v_num_heads") or key_heads, query_heads // key_heads
+    (batch, length, width), sizes = queries.shape, Sizes.of(node.attrs, queries.shape, keys.shape)
+    query_heads, key_heads, heads, group = sizes.q.heads, sizes.key_heads, sizes.heads, sizes.group
     key_size, value_size = width // query_heads, values.shape[2] // heads
     state_shape, per_token = (heads, key_size, value_size), heads * key_size * value_size + width
     stored = node.tensors[3].dtype if past is not None else node.dtype
@@ -104,9 +101,8 @@ def _reference(node: Node) -> Sequence[Expected]:
             state = arithmetic.hold(np.zeros((count, *state_shape))) if past is None else arithmetic.load(past[rows])
             for tokens in slabs.parts(length, length * count * per_token):
                 load = partial(_by_head, arithmetic, tile=(rows, tokens))
-                q, k = (
-                    load(x, heads=n, repeats=heads // key_heads) for x, n in ((queries, query_heads), (keys, key_heads))
-                )
+                q = load(queries, heads=query_heads, repeats=sizes.heads_per_query)
+                k = load(keys, heads=key_heads, repeats=heads // key_heads)
                 v, states = load(values, heads=heads), []
                 gates = None if decays is None else _gate(load(decays, heads=heads))
                 betas = None if rates is None else load(rates, heads=rates.shape[2])
@@ -151,7 +147,7 @@ def _axis_labels(node: Node) -> Sequence[Sequence[Hashable]]:
     return [["b", "t", None] if each.ndim == 3 else ["b", None, None, None] for each in node.inputs]
 
 
-OP = Op(
+_ONNX = Op(
     "LinearAttention",
     recipe_kernels(
         "linear attention",
@@ -170,3 +166,16 @@ OP = Op(
     axis_labels=_axis_labels,
     test_cases=["shape=6x3x8 q_num_heads=2"],
 )
+_MICROSOFT = signature(
+    "LinearAttention",
+    "query key value past_state?:S decay? beta?",
+    "output present_state",
+    setting("q_num_heads", "INT", ..., "How many heads the query holds."),
+    setting("kv_num_heads", "INT", ..., "How many heads the value and the state hold. The key may hold fewer."),
+    setting("update_rule", "STRING", "gated_delta", "How a token changes the state."),
+    setting("scale", "FLOAT", 0, "The factor of the output; 0 for 1 / sqrt(a key's size)."),
+    setting("chunk_size", "INT", 64, "A hint for other runtimes, which has no effect on the result."),
+    setting("state_window", "INT", 0, "How many of the last tokens' states are kept."),
+    types={"S": FLOATS},
+)
+OPS = [_ONNX, replace(_ONNX, **_MICROSOFT, test_cases=["shape=6x3x4 kv_num_heads=2"])]

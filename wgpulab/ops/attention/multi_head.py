@@ -67,7 +67,12 @@ def _attend(steps: Steps, node: Node, qkv: Sequence[Tensor], past: Sequence[Tens
             is_open = steps.run("Greater", rows, np.zeros(keys, np.int32))
         filtered = steps.run("Where", is_open, np.float32(0), np.float32(node.attrs["mask_filter_value"]))
         added = steps.run("Add", filtered, cast(steps, added, FLOAT32)) if added else filtered
-    attrs = {"is_causal": _is_causal(node, q.shape[-2]), "scale": node.attrs["scale"] or None, "outputs": 3}
+    is_causal = node.flag("unidirectional") and q.shape[-2] > 1
+    if is_causal and k.shape[-2] > q.shape[-2]:  # The mask is then no triangle.
+        is_open = _open_keys(keys - k.shape[-2], q.shape[-2], keys)
+        shut, is_causal = Tensor.holding(np.where(is_open, np.float32(0), -np.inf)), False
+        added = steps.run("Add", shut, cast(steps, added, FLOAT32)) if added else shut
+    attrs = {"is_causal": is_causal, "scale": node.attrs["scale"] or None, "outputs": 3}
     attrs |= {"q_num_heads": heads, "kv_num_heads": heads} if is_packed else {}
     caches = [each and cast(steps, each, dtype) for each in past]
     y, *present = steps.run_all("Attention", q, k, v, added, *caches, **attrs)
@@ -76,8 +81,10 @@ def _attend(steps: Steps, node: Node, qkv: Sequence[Tensor], past: Sequence[Tens
     return [cast(steps, each, node.dtype) for each in [y, *present][: 3 if node.output_count > 1 else 1]]
 
 
-def _is_causal(node: Node, queries: int) -> bool:
-    return node.flag("unidirectional") and queries > 1
+def _open_keys(past: int, queries: int, keys: int) -> Array:
+    """Say which keys each query sees under `unidirectional`. The provider masks none for the last one."""
+    places = np.arange(queries)[:, None]
+    return np.asarray((np.arange(keys) <= places + past) | (places == queries - 1))
 
 
 def _masks(node: Node, past: int, tokens: int, length: int) -> tuple[Array, list[Array]]:
@@ -90,7 +97,7 @@ def _masks(node: Node, past: int, tokens: int, length: int) -> tuple[Array, list
             mask = (keys < end) & (keys >= start)
         rows = mask[:, None, None] if mask.ndim == 2 else mask[:, None]
         biases.append(np.where(rows > 0, 0, attribute(node, "mask_filter_value")))
-    is_open = keys <= np.arange(tokens)[:, None] + past if _is_causal(node, tokens) else np.asarray(True)
+    is_open = _open_keys(past, tokens, length) if node.flag("unidirectional") else np.asarray(True)
     return is_open, biases
 
 

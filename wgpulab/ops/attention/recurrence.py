@@ -12,6 +12,7 @@ from ...program.tensor import Buffer
 from ..common import precision
 from ..common.steps import Steps
 from ..common.teams import Teams
+from ..spec.microsoft import refuse
 from ..spec.node import Node
 from ..spec.variants import per_thread
 from .heads import Heads, require_shape
@@ -28,12 +29,13 @@ class Sizes:
     heads: int  # of the values and the state
 
     @classmethod
-    def of(cls, attrs: Mapping[str, int], query: Shape) -> "Sizes":
+    def of(cls, attrs: Mapping[str, int], query: Shape, key: Shape = ()) -> "Sizes":
+        """ONNX Runtime's op, which has no v_num_heads, counts the state's heads and leaves the keys' to their shape."""
         if len(query) != 3:
             raise InputError(f"query must have rank 3, batch x tokens x (heads * size), not shape {query}.", "shape")
-        q = Heads.of("query", query, "q_num_heads", attrs["q_num_heads"])
-        key_heads, value_heads = attrs["kv_num_heads"], attrs.get("v_num_heads", 0)
-        if key_heads < 1 or q.heads % key_heads:
+        q, key_heads = Heads.of("query", query, "q_num_heads", attrs["q_num_heads"]), attrs["kv_num_heads"]
+        is_onnx, value_heads = "state_window" not in attrs, attrs.get("v_num_heads", 0)
+        if key_heads < 1 or (q.heads % key_heads and (is_onnx or key_heads % q.heads)):
             raise InputError(
                 f"kv_num_heads is {key_heads}, which does not divide q_num_heads, {q.heads}.", "kv_num_heads"
             )
@@ -42,12 +44,18 @@ class Sizes:
                 f"v_num_heads is {value_heads}; it must be 0, or a multiple of kv_num_heads with q_num_heads the same.",
                 "v_num_heads",
             )
-        return cls(q, key_heads, value_heads or key_heads)
+        held = math.prod(key[2:3]) // max(q.size, 1)
+        has_fewer = not is_onnx and len(key) == 3 and held and not key_heads % held
+        return cls(q, held if has_fewer else key_heads, value_heads or key_heads)
 
     @property
     def group(self) -> int:
         """The query heads that read one state."""
-        return self.q.heads // self.key_heads
+        return max(self.q.heads // self.heads, 1)
+
+    @property
+    def heads_per_query(self) -> int:
+        return max(self.heads // self.q.heads, 1)
 
     def tokens(self, width: int) -> Shape:
         return (self.q.batch, self.q.length, width)
@@ -61,9 +69,10 @@ class Recurrence:
 
     @classmethod
     def of(cls, node: Node) -> "Recurrence":
+        refuse(node, "state_window")
         query, key, value = node.tensors[:3]
         past, decay, beta = map(node.optional_tensor, range(3, 6))
-        rule, sizes = node.choice("update_rule", RULES), Sizes.of(node.attrs, query.shape)
+        rule, sizes = node.choice("update_rule", RULES), Sizes.of(node.attrs, query.shape, key.shape)
         require_shape("key", key.shape, sizes.tokens(sizes.key_heads * sizes.q.size))
         value_size = math.prod(value.shape[2:3]) // sizes.heads
         require_shape("value", value.shape, sizes.tokens(sizes.heads * value_size))
@@ -108,6 +117,7 @@ class Recurrence:
             "heads": u32(heads),
             "key_heads": u32(sizes.key_heads),
             "heads_per_key": u32(heads // sizes.key_heads),
+            "heads_per_query": u32(sizes.heads_per_query),
             "group": u32(sizes.group),
             "key_size": u32(key_size),
             "value_size": u32(value_size),

@@ -23,7 +23,7 @@ from ..spec.variants import per_thread
 from .heads import Heads, require_shape
 
 
-def _layout(attrs: Mapping[str, Any], shape: Shape) -> tuple[Heads, int]:
+def layout_of(attrs: Mapping[str, Any], shape: Shape) -> tuple[Heads, int]:
     """X's heads, and the pairs that turn in each."""
     x = Heads.of("X", shape, "num_heads", attrs["num_heads"])
     turning = attrs["rotary_embedding_dim"] or x.size
@@ -41,7 +41,7 @@ def _cache_rows(node: Node) -> str:
 
 def _lower(node: Node) -> Recipe:
     x, cosines, sines, *positions = node.tensors
-    layout, pairs = _layout(node.attrs, x.shape)
+    layout, pairs = layout_of(node.attrs, x.shape)
     tokens, rows = (layout.batch, layout.length), math.prod(cosines.shape[:1])
     require_shape("cos_cache", cosines.shape, (rows, pairs) if positions else (*tokens, pairs))
     require_shape("sin_cache", sines.shape, cosines.shape)
@@ -99,7 +99,7 @@ def _reference(node: Node) -> Sequence[Expected]:
 
 def _sample(sampling: Sampling) -> Sequence[Array]:
     sampling.allow_shapes(1, "X's")
-    x, pairs = _layout(sampling.attrs, sampling.shapes[0])
+    x, pairs = layout_of(sampling.attrs, sampling.shapes[0])
     rows = x.length + 3
     angles = np.arange(rows)[:, None] * 10000.0 ** (-np.arange(pairs) / max(pairs, 1))
     caches = [bits.round_to(function(angles), sampling.dtype) for function in (np.cos, np.sin)]

@@ -42,6 +42,11 @@ def renamed(
     return replace(base, **changes, **signature, sample=sample, choices={}, test_cases=("",))
 
 
+def named(node: Node) -> dict[str, Tensor]:
+    """Give the node's tensors by their names in the schema."""
+    return {formal.name: tensor for formal, tensor in zip(node.formals, node.tensors, strict=True)}
+
+
 def require_shape(node: Node, position: int, *allowed: Shape) -> None:
     """Check the shape of an operand, if it is given."""
     if (tensor := node.optional_tensor(position)) and tensor.shape not in allowed:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from ...core.errors import UnsupportedError
 from ...program import Capabilities, Dispatch, ErrorFlag, Plan, Tensor
 from ..spec.registry import OPS
-from ..spec.variants import NAIVE, Kernels, Variant
+from ..spec.variants import NAIVE, Kernels, Problem, Variant, find_variant
 
 
 class Steps:
@@ -24,6 +25,13 @@ class Steps:
         declared = OPS[op]
         _, plan = declared.plan(declared.bind(inputs, attrs), self.capabilities, NAIVE if self.naive else None)
         return self.include(plan)
+
+    def solve(self, kernels: Kernels[Problem], problem: Problem) -> Sequence[Tensor]:
+        """Run a problem that no op lowers to, on the variant that its family chooses."""
+        variant, _ = find_variant(kernels.variants, NAIVE if self.naive else kernels.choose(problem, self.capabilities))
+        if reason := variant.refusal(problem, self.capabilities):
+            raise UnsupportedError(f"Variant {variant.name!r} cannot run this {kernels.name}: {reason}.", "shape")
+        return self.include(variant.build(problem, self.capabilities))
 
     def include(self, plan: Plan) -> Sequence[Tensor]:
         if plan.resume and not plan.dispatches:  # the shape follows from constants, as a Range's may

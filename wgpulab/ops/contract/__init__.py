@@ -9,6 +9,6 @@ The integer ops subtract their zero points into int16, sum in int32, and rescale
 multiplies by every group and then picks, so it only serves up to 16 groups for each selection.
 """
 
-from . import einsum, fused, gemm, grouped, low_bit, quantized
+from . import einsum, fused, gemm, grouped, low_bit, normal_float, quantized
 
-OPS = [*einsum.OPS, gemm.OP, grouped.OP, *quantized.OPS, fused.OP, low_bit.OP]
+OPS = [*einsum.OPS, gemm.OP, grouped.OP, *quantized.OPS, fused.OP, low_bit.OP, normal_float.OP]

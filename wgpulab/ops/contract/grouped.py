@@ -7,7 +7,7 @@ import numpy as np
 from ...core.dtypes import INT64, UINT32, Array
 from ...core.errors import InputError
 from ...numerics.bounds import Expected
-from ...program import Dispatch, ErrorFlag, Tensor, atomic, read, u32, write
+from ...program import Tensor, atomic, read, u32, write
 from ...program.tensor import Buffer
 from ..common import indices as checked
 from ..spec.node import Node
@@ -43,21 +43,36 @@ def _target(groups: int) -> str:
 
 
 def _lower(node: Node) -> Problem:
-    sizes, dtype = _sizes(node), node.dtype
-    x, w = (
-        Operand.over(each, labels, sizes) for each, labels in zip(node.tensors[:2], _axis_labels(node), strict=False)
-    )
-    y = Tensor(dtype, (sizes["m"], sizes["s"], sizes["n"]))
+    sizes, (x, w, indices) = _sizes(node), node.tensors[:3]
+    y = Tensor(node.dtype, (sizes["m"], sizes["s"], sizes["n"]))
+    return product(x, w, indices, node.optional_tensor(3), y, _axis_labels(node)[1])
+
+
+def product(rows: Tensor, weights: Tensor, indices: Tensor, bias: Tensor | None, y: Tensor, order: str) -> Problem:
+    """Sum in y's dtype, which may be wider than that of the weights. `order` names their axes, as in "gkn"."""
+    dtype, sizes = y.dtype, dict[Hashable, int](zip(f"ms{order}", (*indices.shape, *weights.shape), strict=True))
+    x, w = Operand.over(rows, "mk", sizes), Operand.over(weights, order, sizes)
     groups = Tensor(UINT32, y.shape[:2])
-    picked_bias = Tensor(dtype, y.shape) if node.optional_tensor(3) and y.size else None
-    fault = checked.bad_index("group_indices", node.tensors[2], lambda where: _target(sizes["g"]))
+    picked_bias = Tensor(bias.dtype, y.shape) if bias and y.size else None
+    fault = checked.bad_index("group_indices", indices, lambda where: _target(sizes["g"]))
+    bindings = {"indices": read(indices), "groups": write(groups), "bad_index": atomic(fault.flag)}
+    if bias and picked_bias:
+        bindings |= {"bias": read(bias), "picked": write(picked_bias)}
+    pick_groups = per_thread(
+        "contract/pick_groups.wgsl",
+        (picked_bias or groups).size,
+        bindings,
+        {"N": u32(sizes["n"] if picked_bias else 1), "group_count": u32(sizes["g"])},
+        index_bits=indices.dtype.bits,
+        adds_bias=picked_bias is not None,
+    )
 
     def only(labels: str) -> dict[Hashable, int]:
         return {label: sizes[label] for label in labels}
 
     def picking(a: Operand, b: Operand, labels: str) -> Step:
-        rows, uniforms = Operand.over(groups, "ms", sizes).strides, {"group_stride": u32(b.strides.get("g", 0))}
-        gather = Gather("contract/grouped.wgsl", [rows], uniforms, {"groups": read(groups)})
+        picks, uniforms = Operand.over(groups, "ms", sizes).strides, {"group_stride": u32(b.strides.get("g", 0))}
+        gather = Gather("contract/grouped.wgsl", [picks], uniforms, {"groups": read(groups)})
         finish = Finish(Operand.over(picked_bias, "msn", sizes) if picked_bias else None)
         return Step.of(a, b, Operand.over(y, "msn", sizes), only(labels), finish, gather)
 
@@ -70,24 +85,9 @@ def _lower(node: Node) -> Problem:
         dtype,
         lambda scratch: [picking(x, w, "msnk")],
         [y],
-        [_pick_groups(node, groups, picked_bias, fault)],
+        [pick_groups],
         unfolded=Unfolded(sizes["m"] * sizes["g"] * sizes["n"], by_every_group) if pays else None,
         faults=[fault],
-    )
-
-
-def _pick_groups(node: Node, groups: Tensor, picked_bias: Tensor | None, fault: ErrorFlag) -> Dispatch:
-    indices, columns = node.tensors[2], picked_bias.shape[2] if picked_bias else 1
-    bindings = {"indices": read(indices), "groups": write(groups), "bad_index": atomic(fault.flag)}
-    if picked_bias:
-        bindings |= {"bias": read(node.tensors[3]), "picked": write(picked_bias)}
-    return per_thread(
-        "contract/pick_groups.wgsl",
-        groups.size * columns,
-        bindings,
-        {"N": u32(columns), "group_count": u32(node.tensors[1].shape[0])},
-        index_bits=indices.dtype.bits,
-        adds_bias=picked_bias is not None,
     )
 
 

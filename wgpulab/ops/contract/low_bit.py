@@ -31,17 +31,22 @@ _LONGEST_INT8_BLOCK = 128  # ONNX Runtime's WebGPU provider takes this many, wha
 _SMALLEST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 
 
-def _layout(attrs: Mapping[str, Any]) -> tuple[int, int, int]:
-    """B's shape: its columns, the blocks of each, and the bytes of a block."""
-    width, block = attrs["bits"], attrs["block_size"]
-    if width not in (2, 4, 8):
-        raise InputError(f"bits must be 2, 4 or 8, not {width}.", "bits")
-    if block < 16 or block & (block - 1):
+def check_sizes(attrs: Mapping[str, Any]) -> tuple[int, int, int]:
+    """Give N, K and the size of a block."""
+    if (block := attrs["block_size"]) < 16 or block & (block - 1):
         raise InputError(f"block_size must be a power of two, 16 or more, not {block}.", "block_size")
     for name in "KN":
         if attrs[name] < 0:
             raise InputError(f"{name} must be 0 or more, not {attrs[name]}.", name)
-    return attrs["N"], ceil_div(attrs["K"], block), block * width // 8
+    return attrs["N"], attrs["K"], block
+
+
+def _layout(attrs: Mapping[str, Any]) -> tuple[int, int, int]:
+    """B's shape: its columns, the blocks of each, and the bytes of a block."""
+    if (width := attrs["bits"]) not in (2, 4, 8):
+        raise InputError(f"bits must be 2, 4 or 8, not {width}.", "bits")
+    columns, terms, block = check_sizes(attrs)
+    return columns, ceil_div(terms, block), block * width // 8
 
 
 def _lower(node: Node) -> LowBitProduct:
@@ -58,19 +63,23 @@ def _lower(node: Node) -> LowBitProduct:
     return LowBitProduct(a, b, scales, zeros, node.optional_tensor(5), columns, attrs["bits"], attrs["block_size"])
 
 
-def _weights(node: Node, chosen: slice = slice(None)) -> Array:
-    """The values of some of B's columns, as rows. A float32 must hold each, so some overflow or lose digits."""
-    (columns, blocks, size), width, given = _layout(node.attrs), node.attrs["bits"], node.optional_input(3)
-    codes = bits.unpacked(node.inputs[1].reshape(columns, blocks, size)[chosen], width)
-    zeros = np.full((1, 1), 2.0 ** (width - 1))
-    if given is not None:
-        zeros = given.reshape(columns, given.size // max(columns, 1))[chosen]
-        zeros = bits.widen(bits.unpacked(zeros, width)[:, :blocks] if given.dtype == np.uint8 else zeros)
-    scales = bits.widen(node.inputs[2].reshape(columns, blocks)[chosen])
-    values = ((codes - zeros[..., None]) * scales[..., None]).reshape(len(codes), blocks * node.attrs["block_size"])
-    values = values[:, : node.attrs["K"]]
+def dequantized(codes: Array, zeros: Array, scales: Array, block: int) -> Array:
+    """Give the values of rows of codes. A float32 must hold each, so some overflow or lose digits."""
+    zeros, scales = (np.repeat(x.astype(np.float64), block, 1)[:, : codes.shape[1]] for x in (zeros, scales))
+    values = (codes - zeros) * scales
     held = bits.round_to(values, FLOAT32)
     return np.where(np.isinf(held) | (np.abs(held) < _SMALLEST_NORMAL), held, values)
+
+
+def _weights(node: Node, chosen: slice = slice(None)) -> Array:
+    """Give the values of some of B's columns, as rows."""
+    (columns, blocks, size), width, given = _layout(node.attrs), node.attrs["bits"], node.optional_input(3)
+    codes = bits.unpacked(node.inputs[1].reshape(columns, blocks * size)[chosen], width)[:, : node.attrs["K"]]
+    zeros = np.full((1, blocks), 2.0 ** (width - 1))
+    if given is not None:
+        zeros = given.reshape(columns, given.size // max(columns, 1))[chosen]
+        zeros = bits.unpacked(zeros, width) if given.dtype == np.uint8 else zeros
+    return dequantized(codes, zeros, node.inputs[2].reshape(columns, blocks)[chosen], node.attrs["block_size"])
 
 
 def _narrowing_error(node: Node) -> Array:

@@ -7,4 +7,4 @@ as `dot` if that intermediate does not fit one binding.
 
 from . import causal, deformed, forward, fused, transposed
 
-OPS = [*forward.OPS, transposed.OP, deformed.OP, causal.OP, fused.OP]
+OPS = [*forward.OPS, transposed.OP, deformed.OP, *causal.OPS, fused.OP]

@@ -18,6 +18,7 @@ from ..contract.kernels import declare
 from ..contract.problem import Problem
 from ..contract.references import in_one_chain, precise_sum, sum_of_products
 from ..spec import slabs
+from ..spec.microsoft import refuse, setting, signature
 from ..spec.node import Node
 from ..spec.sampling import Sampling
 from ..spec.variants import per_thread
@@ -40,6 +41,7 @@ def _state_shape(x: Shape, w: Shape, dilation: int) -> Shape:
 
 
 def _lower(node: Node) -> Problem:
+    refuse(node, "ndim", "channels_last", "state_window")
     (x, w), past, dtype, dilation = node.tensors[:2], node.optional_tensor(3), node.dtype, node.attrs.get("dilation", 1)
     state = Tensor(dtype, _state_shape(x.shape, w.shape, dilation))
     if past and past.shape != state.shape:
@@ -136,7 +138,7 @@ def _split_axes(node: Node) -> list[slabs.SplitAxis]:
     ]
 
 
-OP = declare(
+_ONNX = declare(
     "CausalConvWithState",
     _lower,
     reference=_reference,
@@ -149,3 +151,14 @@ OP = declare(
     is_slow_in_evaluator=True,
     test_cases=["shape=2x3x9 activation=silu dilation=2", "shape=2x3x9"],
 )
+_MICROSOFT = signature(
+    "CausalConvWithState",
+    "input weight bias? past_state?",
+    "output present_state",
+    setting("activation", "STRING", "none", "The function that is applied last."),
+    setting("dilation", "INT", 1, "The distance between two taps."),
+    setting("ndim", "INT", 1, "How many axes follow the channels."),
+    setting("channels_last", "INT", 0, "Whether the channels follow the tokens."),
+    setting("state_window", "INT", 0, "How many of the last tokens' states are kept."),
+)
+OPS = [_ONNX, replace(_ONNX, **_MICROSOFT, test_cases=["shape=2x3x9 activation=silu"])]

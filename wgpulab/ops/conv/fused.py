@@ -34,6 +34,7 @@ _ACTIVATIONS = {
     "Tanh": (),
     "LeakyRelu": ("alpha",),
     "HardSigmoid": ("alpha", "beta"),
+    "HardSwish": (),
     "Clip": ("min", "max"),
 }
 
@@ -82,6 +83,8 @@ def _activated(name: str | None, y: Any, parameters: Sequence[float]) -> Any:
             return through(y, lambda x: np.where(x < 0, parameters[0] * x, x), 1)
         case "HardSigmoid":
             return through(y * parameters[0] + parameters[1], lambda x: np.clip(x, 0, 1), 0)
+        case "HardSwish":
+            return y * through((y + 3) / 6, lambda x: np.clip(x, 0, 1), 0)
         case "Clip":
             return through(y, lambda x: np.clip(x, parameters[0], parameters[1]), 0)
     return y

@@ -23,7 +23,6 @@ from ..spec.op import Op
 from ..spec.registry import OPS as REGISTERED
 from ..spec.sampling import Sampling
 from ..spec.schemas import ONNX
-from ..spec.variants import NAIVE, find_variant
 from . import ops
 from .kernels import KERNELS
 from .problem import STANDARD, Normalisation, Statistic
@@ -48,8 +47,7 @@ def _normalise(
         {"scale": gamma} | ({"bias": beta} if beta else {}),
         statistics=statistics,
     )
-    variant, _ = find_variant(KERNELS.variants, NAIVE if steps.naive else KERNELS.choose(problem, steps.capabilities))
-    return steps.include(variant.build(problem, steps.capabilities))
+    return steps.solve(KERNELS, problem)
 
 
 def _expect(node: Node, terms: Sequence[Array], gamma: Array, beta: Array | None) -> list[Expected]:

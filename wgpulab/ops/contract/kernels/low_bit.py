@@ -36,6 +36,9 @@ class LowBitProduct:
     columns: int
     bits: int
     block_size: int
+    levels: Tensor | None = None  # what each code stands for, if not for its distance from the zero point
+    # With several sets of weights, each row of A gives one row of Y for each set that its row of these indices names.
+    experts: Tensor | None = None
 
     @property
     def terms(self) -> int:
@@ -43,10 +46,10 @@ class LowBitProduct:
 
     @property
     def rows(self) -> int:
-        return math.prod(self.a.shape[:-1])
+        return math.prod(self.output().shape[:-1])
 
     def output(self) -> Tensor:
-        return Tensor(self.a.dtype, (*self.a.shape[:-1], self.columns))
+        return Tensor(self.a.dtype, (*(self.experts.shape if self.experts else self.a.shape[:-1]), self.columns))
 
     def weights(self, words: int = 1) -> tuple[dict[str, Binding], dict[str, Uniform], dict[str, Hashable]]:
         """What contract/low_bit/weights.wgsl needs, for a kernel that reads so many words of B at a time."""
@@ -55,11 +58,14 @@ class LowBitProduct:
         uniforms = {"K": u32(self.terms), "N": u32(self.columns), "blocks": u32(blocks)}
         zeros = self.zeros and ("packed" if self.zeros.dtype == UINT8 else "floats")
         options: dict[str, Hashable] = {"width": self.bits, "block": self.block_size, "zeros": zeros, "words": words}
-        return bindings | ({"zeros": _flat(self.zeros)} if self.zeros else {}), uniforms, options
+        optional = {"zeros": self.zeros, "levels": self.levels, "experts": self.experts}
+        bindings |= {name: _flat(each) for name, each in optional.items() if each}
+        uniforms |= {"picks": u32(self.experts.shape[1] if self.experts else 1)}
+        return bindings, uniforms, options | {"has_levels": bool(self.levels), "has_experts": bool(self.experts)}
 
     def operands(self, y: Tensor, a_width: int = 1, y_width: int = 1) -> dict[str, Binding]:
         bindings = {"a": _flat(self.a, a_width), "y": write(y, y_width, View.contiguous((y.size,)))}
-        return bindings | ({"bias": read(self.bias)} if self.bias else {})
+        return bindings | ({"bias": _flat(self.bias)} if self.bias else {})
 
 
 def _flat(tensor: Tensor, width: int = 1) -> Binding:
@@ -67,10 +73,10 @@ def _flat(tensor: Tensor, width: int = 1) -> Binding:
 
 
 def _packed(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
-    words = 4 if problem.block_size * problem.bits >= _ACCESS_BITS else 1
+    words = 4 if problem.block_size * problem.bits % _ACCESS_BITS == 0 else 1
     span, y = words * 32 // problem.bits, problem.output()
     bindings, uniforms, options = problem.weights(words)
-    most_rows = capabilities.knob("rows", 1 if capabilities.software else _BLOCK_ROWS)
+    most_rows = capabilities.knob("rows", 1 if capabilities.software or problem.experts else _BLOCK_ROWS)
     rows = ceil_div(problem.rows, ceil_div(problem.rows, most_rows)) if problem.rows else 1
     spans, blocks, teams = (
         ceil_div(problem.terms, span),
@@ -116,21 +122,31 @@ def _tensor_cores_refusal(problem: LowBitProduct, capabilities: Capabilities) ->
         return reason
     if not problem.a.size * problem.columns:
         return "an input is empty"
-    if problem.zeros and problem.zeros.dtype != UINT8:
-        return "with a zero point that is a float, two float16 values cannot hold a weight"
+    if problem.levels or (problem.zeros and problem.zeros.dtype != UINT8):
+        return "with a zero point or a level that is a float, two float16 values cannot hold a weight"
     if problem.bits < 4 or problem.block_size * problem.bits < _ACCESS_BITS:
         return f"it takes weights of 4 or 8 bits, in blocks of {_ACCESS_BITS} bits or more"
     return tensor_cores.matrices_refusal(_matrices(problem, problem.output()), capabilities, unpacks=True)
 
 
-def _unpacked(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
-    steps, weights = Steps(capabilities), Tensor(FLOAT32, (problem.columns, problem.terms))
-    bindings, uniforms, options = problem.weights()
+def unpack(steps: Steps, problem: LowBitProduct) -> Tensor:
+    """Give the weights in float32, with a row for each column of the product."""
+    weights, (bindings, uniforms, options) = Tensor(FLOAT32, (problem.columns, problem.terms)), problem.weights()
     bindings["values"] = write(weights)
     steps.add(per_thread("contract/low_bit/unpack.wgsl", weights.size, bindings, uniforms, FLOAT32, (), **options))
+    return weights
+
+
+def by_floats(steps: Steps, problem: LowBitProduct, weights: Tensor) -> Tensor:
+    """Give the product with weights that are unpacked already."""
     a, bias = cast(steps, problem.a, FLOAT32), problem.bias and cast(steps, problem.bias, FLOAT32)
     y = steps.run("Gemm", a.reshaped((problem.rows, problem.terms)), weights, bias, transB=1)
-    return steps.plan([cast(steps, y, problem.a.dtype).reshaped(problem.output().shape)])
+    return cast(steps, y, problem.a.dtype).reshaped(problem.output().shape)
+
+
+def _unpacked(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
+    steps = Steps(capabilities)
+    return steps.plan([by_floats(steps, problem, unpack(steps, problem))])
 
 
 def _unpacked_refusal(problem: LowBitProduct, capabilities: Capabilities) -> str | None:
@@ -145,6 +161,8 @@ def _naive(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
 
 
 def _choose(problem: LowBitProduct, capabilities: Capabilities) -> str:
+    if problem.experts:
+        return "packed"
     if problem.rows > _BLOCK_ROWS and not _tensor_cores_refusal(problem, capabilities):
         return "tensor_cores"
     most = _MOST_SOFTWARE_ROWS if capabilities.software else _MOST_PACKED_ROWS
