@@ -6,20 +6,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.dtypes import FLOAT32
+from ...core.dtypes import FLOAT32, INT64
 from ...core.errors import InputError, UnsupportedError
-from ...program import Tensor
+from ...program import Tensor, read, u32, write
 from ..attention.heads import require_shape
 from ..common.composing import named
 from ..common.precision import attribute, cast
 from ..common.steps import Steps
 from ..spec.microsoft import refuse
 from ..spec.node import Node
+from ..spec.variants import per_thread
 from . import layers
 from .layers import Layer
 
 ACTIVATIONS = ("relu", "gelu", "silu", "identity", "swiglu")
 INTERLEAVED, HALVES = 1, 2  # the values of swiglu_fusion
+_MOST_EXPERTS = 2**15  # One thread goes through them all, and Mesa 22 ends its loops at twice as many.
 _UNSUPPORTED = (
     "use_sparse_mixer swiglu_limit_after_activation quant_type fc3_experts_weights fc3_scales fc3_experts_bias "
     "fc3_zero_points fc1_global_scale fc2_global_scale"
@@ -49,6 +51,8 @@ class Mixture:
             require_shape(name, given[name].shape, (tokens, experts))
         if not 1 <= attrs["k"] <= logits.shape[1]:
             raise InputError(f"k is {attrs['k']}, but must be from 1 to the {experts} experts.", "k")
+        if experts > _MOST_EXPERTS:
+            raise UnsupportedError(f"wgpulab takes at most {_MOST_EXPERTS:,} experts, not {experts:,}.", "shape")
         node.flag("normalize_routing_weights")
         is_gated = node.choice("activation_type", ACTIVATIONS) == "swiglu"
         if is_gated and attrs["swiglu_fusion"] not in (INTERLEAVED, HALVES):
@@ -82,10 +86,11 @@ class Mixture:
     def _route(self, steps: Steps) -> tuple[Tensor, Tensor]:
         """Give each token's experts, and their shares of its result."""
         logits, experts = cast(steps, self.node.tensors[1], FLOAT32), self.up.experts
-        # A tie goes to the later expert, and TopK gives it to the earlier one.
-        backwards = steps.run("Slice", logits, starts=[-1], ends=[-experts - 1], axes=[1], steps=[-1])
-        best, places = steps.run_all("TopK", backwards, k=self.node.attrs["k"])
-        chosen = steps.run("Sub", np.int64(experts - 1), places)
+        k = self.node.attrs["k"]
+        chosen, best = Tensor(INT64, (self.tokens, k)), Tensor(FLOAT32, (self.tokens, k))
+        bindings = {"logits": read(logits), "chosen": write(chosen), "best": write(best)}
+        uniforms = {"experts": u32(experts), "k": u32(k), "flip": u32(0)}
+        steps.add(per_thread("experts/route.wgsl", logits.size, bindings, uniforms, FLOAT32))
         if weights := named(self.node).get("router_weights"):
             shares = steps.run("GatherElements", cast(steps, weights, FLOAT32), chosen, axis=1)
             if self.normalises:
