@@ -31,12 +31,12 @@ INTERNAL = {
     "Findings": "rows",
     "Hazard": "to_json",
     "Inspection": "index_of is_traceable offset_of trace",
-    "Kernel": "arguments as_declared as_held as_python declared_dtype dispatch files in_one_precision "
+    "Kernel": "arguments as_declared as_held as_python declared_dtype files in_one_precision "
     "judged_by launch op op_named own_inputs own_reference with_source",
     "ModelReport": "can_resume cancel findings progress",
     "Race": "cancel enter progress ranked_shapes table",
     "Report": "compared_with comparisons diagnosis examination failure is_wholly_examined launch "
-    "remarks standard summary_of_values variant",
+    "remarks standard summary_of_values unjudged variant",
     "Resident": "read",
     "Sweep": "cancel case_of progress",
     "Tensor": "flag read reshaped storage",

@@ -208,9 +208,12 @@ def judged(
             launch.of_job().poisoned(list(map(poison_for, wanted))).job, comparisons
         ):
             comparisons = standard.compare(results)
+        unjudged = case.reference.left_unjudged(standard.expected, comparisons)
+        notes = [*notes, *launch.notes, *case.reference.remarks(standard.expected)]
     return report(
-        comparisons,
-        remarks=[*notes, *launch.notes, *filter(None, (each.remark for each in comparisons))],
+        [each.admitted() for each in comparisons] if unjudged else comparisons,
+        unjudged=unjudged,
+        remarks=[*notes, *filter(None, (each.remark for each in comparisons))],
         failure=next((output.failure for output, _ in results if output.failure), ""),
         examination=None if launch.users_job else NOT_APPLICABLE,
     )

@@ -100,6 +100,7 @@ class Report(Drawable):
     compared_with: str = ""  # This names the reference, where it is not the case's.
     remarks: Sequence[str] = ()
     failure: str = ""  # The run went wrong in this way, whatever its values.
+    unjudged: str = ""  # The reference could not judge the values, for this reason.
     examination: Examination | None = NOT_APPLICABLE  # It is None while the search for hazards is still to come.
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
 
@@ -118,7 +119,8 @@ class Report(Drawable):
     @property
     def verdict_of_values(self) -> str:
         """The verdict on the values alone, without the hazards."""
-        return (Verdict.WRONG if self.failure else max(each.verdict for each in self.comparisons)).label
+        verdict = Verdict.WRONG if self.failure else max(each.verdict for each in self.comparisons)
+        return INCOMPLETE if self.unjudged and verdict < Verdict.WRONG else verdict.label
 
     @property
     def _has_right_values(self) -> bool:
@@ -208,7 +210,7 @@ class Report(Drawable):
     @property
     def summary_of_values(self) -> str:
         reference = self.compared_with or (self.case.reference.name if self.case else "the expected values")
-        return self.failure or wording.sentence(self.comparisons, reference)
+        return self.failure or self.unjudged or wording.sentence(self.comparisons, reference)
 
     @property
     def notes(self) -> list[str]:
@@ -294,7 +296,11 @@ class Report(Drawable):
         lines += [f"{'Hazard' if each.fails else 'Warning'}: {each}" for each in shown[:_HAZARDS_SHOWN]]
         lines += [f"and {len(shown) - _HAZARDS_SHOWN} more in .hazards"] if len(shown) > _HAZARDS_SHOWN else []
         lines += self.notes
-        lines += [] if self._has_right_values or self.failure else [f"  {each}" for each in self.mismatches(5)]
+        lines += (
+            []
+            if self._has_right_values or self.failure or self.unjudged
+            else [f"  {each}" for each in self.mismatches(5)]
+        )
         return "\n".join(lines)
 
 
