@@ -133,11 +133,11 @@ class KnownFaults:
         if model.precision.bits >= 32 and error > size * 2.0**-12:  # as a long DFT is allowed
             suspects += (predicted for _, predicted in self._missing_terms())
         # One row's honest rounding is a factor too, and so can match a small epsilon by chance.
-        if used > 0.25 and error > (1.1 + 1.7 / np.sqrt(min(model.trace.fewest_sums, self._got.size))) * rms(
-            model.estimate.honest
-        ):
+        is_long_half = model.precision == FLOAT16 and self._longest_sum >= _SHORTEST_LONG_SUM
+        margin = 1.1 + 1.7 / np.sqrt(min(model.trace.fewest_sums, self._got.size))
+        if used > 0.25 and (self._usual_epsilons or is_long_half) and error > margin * rms(model.estimate.honest):
             suspects += map(self._with_epsilon, self._usual_epsilons)
-            if model.precision == FLOAT16 and self._longest_sum >= _SHORTEST_LONG_SUM:
+            if is_long_half:
                 suspects.append(model.run(arithmetics.Accumulating.in_dtype(FLOAT16)))
         # An honest loop that adds one by one uses up to half, and there only a very close match counts.
         return any(self._left(each)[1] <= (0.4 if used >= 0.5 else 0.15) for each in suspects)
