@@ -15,7 +15,7 @@ from wgpulab.ops import FAMILY_OF
 
 ROOT = Path(__file__).parents[2]
 # Each imports only from those before it.
-LAYERS = "core numerics wgsl program simulator runtime ops engines check debug models speed formats ui tutorial backend cli __init__ __main__".split()  # noqa: E501, SIM905
+LAYERS = "core numerics wgsl program simulator runtime ops engines check debug models speed capture formats ui tutorial backend cli __init__ __main__".split()  # noqa: E501, SIM905
 PACKAGE = ROOT / "wgpulab"
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
