@@ -39,14 +39,16 @@ def test_its_compile_errors_are_at_their_lines(on_dawn):
     divergent = wl.Kernel(DOUBLE.replace("y[id.x] = 2.0", "workgroupBarrier(); y[id.x] = 2.0"))
     with pytest.raises(wl.Error, match="line 7, column 9: .*uniform control flow"):
         divergent(x=X, y=X, workgroups=1, adapter=on_dawn)
-    with pytest.raises(wl.Error, match="does not compile.*orkgroup"):
+    with pytest.raises(wl.Error, match="maxComputeInvocationsPerWorkgroup of 4,096"):
         wl.Kernel(DOUBLE.replace("(64)", "(4096)"))(x=X, y=X, workgroups=1, adapter=on_dawn)
 
 
-def test_subgroups_get_their_directive_and_later_groups_are_bound(on_dawn):
-    kernel = wl.Kernel("""@group(2) @binding(5) var<storage, read_write> y: array<f32>;
-        @compute @workgroup_size(4) fn main() { y[0] = subgroupAdd(1.0); }""")
-    assert kernel(y=[0], workgroups=1, adapter=on_dawn)["y"].tolist() == [4]
+def test_it_gets_the_users_text_unchanged_and_later_groups_are_bound(on_dawn):
+    source = """@group(2) @binding(5) var<storage, read_write> y: array<f32>;
+        @compute @workgroup_size(4) fn main() { y[0] = subgroupAdd(1.0); }"""
+    assert wl.Kernel(f"enable subgroups; {source}")(y=[0], workgroups=1, adapter=on_dawn)["y"].tolist() == [4]
+    with pytest.raises(wl.Error, match="line 2.*subgroups"):
+        wl.Kernel(source)(y=[0], workgroups=1, adapter=on_dawn)
 
 
 @pytest.mark.slow
@@ -76,7 +78,7 @@ def test_every_op_passes(op):
 
 def test_without_a_host_it_says_what_to_install(monkeypatch):
     monkeypatch.setattr(hosts.shutil, "which", lambda name: None)
-    with pytest.raises(wl.Error, match="Install Chrome or Chromium.*npm install webgpu"):
+    with pytest.raises(wl.Error, match="Install Chrome, Chromium or Edge.*npm install webgpu"):
         dawn._opened.__wrapped__("dawn")
     with pytest.raises(wl.Error, match="Did you mean 'dawn:chrome'"):
         wl.check("Relu", adapter="dawn:chrom")

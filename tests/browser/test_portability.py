@@ -15,7 +15,7 @@ from wgpulab.check.arguments import make_case
 from wgpulab.debug.cliffs import cliffs_of
 from wgpulab.ops import OPS
 from wgpulab.program import Capabilities
-from wgpulab.wgsl.rewrites import for_browsers
+from wgpulab.wgsl.rules import violations
 
 MOST_STORAGE_BUFFERS = 8
 # A device that asks for no limits has the baseline's, and its pipelines are checked against them.
@@ -81,9 +81,8 @@ def page_with_webgpu(tmp_path):
 def test_every_shader_compiles_in_chromium_and_the_defaults_fit_its_baseline(page_with_webgpu):
     listed = []
     for source, (name, is_baseline) in shaders().items():
-        module = wgsl.Module(source)
-        assert not list(module.problems()), name
-        listed.append((name, for_browsers(module), is_baseline))
+        assert not violations(wgsl.Module(source)), name
+        listed.append((name, source, is_baseline))
     broken = ("broken", "@compute @workgroup_size(512) fn main() {}", True)
     errors = page_with_webgpu.evaluate(COMPILE, [list(each) for each in (*listed, broken)])
     assert errors.pop("broken") and errors == {}

@@ -149,6 +149,7 @@ class Job:
             "buffers": [{"size": x.size, "head": encode(x.head), "padding": x.padding or 0} for x in allocations],
             "passes": [
                 {"source": x.source, "entry": x.entry_point, "grid": x.grid, "slots": list(map(slot_json, x.slots))}
+                | {"immediateSize": len(x.immediates)}
                 for x in self.passes
             ],
             "order": list(self.order()),

@@ -1,5 +1,6 @@
 """Turns a kernel's template and its declarations into one WGSL module."""
 
+import re
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,6 +15,7 @@ from .templates import expand
 from .uniforms import Struct, UniformType
 
 _PLAIN_ACCESSORS = {f"{verb}{form}" for verb in ("get", "set", "bits", "set_bits") for form in ("", "4", "_at")}
+_OF_SUBGROUPS = re.compile(r"(subgroup|quad)[A-Z]\w+|subgroup_(size|invocation_id|id)|num_subgroups")
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,12 @@ def render(signature: Signature) -> Shader:
     params = _params_in_use(signature, {field for each in pieces for base, field in each.members if base == "params"})
 
     sections = [kernel.outline.whole.text.rstrip()]
+    # A user's own text must enable what it uses itself, and keeps its line numbers.
+    ours = pieces if signature.source is None else helpers
+    if "subgroups" not in kernel.outline.whole.names and any(
+        map(_OF_SUBGROUPS.fullmatch, (x for each in ours for x in each.names))
+    ):
+        sections[0] = "enable subgroups;" + ("\n" if signature.source is None else " ") + sections[0]
     if helpers:
         sections.append(f"// ---- Helpers ----\n\n{linker.join(helpers)}")
     sections.append(f"// ---- Generated bindings ----\n\n{linker.join(accessors)}")

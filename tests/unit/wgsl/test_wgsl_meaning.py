@@ -5,7 +5,7 @@ import pytest
 
 import wgpulab as wl
 from wgpulab import wgsl
-from wgpulab.wgsl.remainders import signed_remainders
+from wgpulab.wgsl.lowering import lower
 
 f32 = np.float32
 Y = "@group(0) @binding(0) var<storage, read_write> y: array<f32>;\n"
@@ -228,5 +228,5 @@ def test_a_signed_remainder_has_the_dividends_sign(body, formula, adapter):
     assert got.tolist() == formula(x).tolist()
     # Software drivers get these right unaided.
     module = wgsl.read(source)
-    rewritten = wgsl.read(module.source.edited(signed_remainders(module)))
-    assert rewritten.source.text != source and not list(signed_remainders(rewritten))
+    rewritten = wgsl.read(lower(module, module.entry_point()).text)
+    assert not [x for x in rewritten.expressions if getattr(x, "operator", "") == "%" and str(x.type.scalar) == "i32"]

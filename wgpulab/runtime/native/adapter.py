@@ -1,14 +1,14 @@
 """wgpu's adapters and their two executors: one in this process, and one in a worker."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
-from ... import wgsl
 from ...core.dtypes import Array
-from ...core.errors import CompileError, DeviceLostError, TimedOutError, UnsupportedError
+from ...core.errors import CompileError, DeviceLostError, RunFailedError, TimedOutError, UnsupportedError
 from ...program import Tensor
 from ...program.job import Job, Output
 from ...program.tensor import Resident
@@ -118,16 +118,30 @@ class _InWorker(Executor):
     timeout: float
 
     def compile(self, source: str) -> None:
+        self._check_as_written(source)
+        for lowered in dialect.entry_points(source):
+            try:
+                self._call(Device.validate, lowered.text, self.timeout)
+            except CompileError as error:
+                raise dialect.refusal(source, error, lowered) from None
+
+    def _check_as_written(self, source: str) -> None:
         try:
-            self._call(Device.validate, dialect.for_wgpu(source), self.timeout)
+            if dialect.is_doubtful(source):
+                self._call(Device.validate, dialect.as_written(source), self.timeout)
         except CompileError as error:
-            raise next(wgsl.read(source).problems(), error) from None
+            raise dialect.refusal(source, error) from None
+
+    def _translated(self, job: Job, watch_loops: bool = False) -> Job:
+        for source in dict.fromkeys(each.source for each in job.passes):
+            self._check_as_written(source)
+        self.adapter.check_limits(job)
+        return dialect.translated(job, watch_loops)
 
     def run(self, job: Job) -> list[Output]:
-        self.adapter.check_limits(job)
         if "llvmpipe" not in self.adapter.device:
-            return self._on_job(run_job, job, dialect.translated(job), self.timeout)
-        *outputs, flag = self._on_job(run_job, job, dialect.translated(job, watch_loops=True), self.timeout)
+            return self._on_job(run_job, job, self._translated(job), self.timeout)
+        *outputs, flag = self._on_job(run_job, job, self._translated(job, watch_loops=True), self.timeout)
         try:
             dialect.check_loops_ended(flag, self.adapter)
         except UnsupportedError as error:
@@ -136,7 +150,7 @@ class _InWorker(Executor):
 
     def time(self, job: Job, samples: int) -> list[float]:
         measure = partial(timing.time_job, samples=samples)
-        return self._on_job(measure, job, dialect.translated(job), self.timeout * (samples + 2))
+        return self._on_job(measure, job, self._translated(job), self.timeout * (samples + 2))
 
     def upload(self, array: Array) -> Resident:
         return self.adapter.executor().upload(array)  # the worker's device ends with it
@@ -152,4 +166,9 @@ class _InWorker(Executor):
             raise
 
     def _call(self, action: Callable[[Device, Any], _Result], argument: Any, timeout: float) -> _Result:
-        return worker.call(self.adapter.name, action, argument, timeout)
+        try:
+            return worker.call(self.adapter.name, action, argument, timeout)
+        except RunFailedError as error:
+            if not re.search(r"panicked at \S*naga", str(error)):
+                raise
+            raise UnsupportedError(f"wgpu's compiler fails on this shader. {dialect.GAP}") from None

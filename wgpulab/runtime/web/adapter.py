@@ -3,30 +3,34 @@
 import abc
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ... import wgsl
 from ...core.dtypes import Array
-from ...core.errors import AdapterError, CompileError, RunFailedError, UnsupportedError
+from ...core.errors import AdapterError, CompileError, TimedOutError, UnsupportedError
 from ...program.job import Job, Output
-from ...wgsl.rewrites import for_browsers
-from ..executor import Adapter, Executor, MissingFeatureError
+from ..executor import Adapter, Executor, MissingFeatureError, limit_key
 from .messages import Message
 
 # The library's shaders end, but SwiftShader can take minutes to compile one and run it on a large tensor.
 _LIBRARY_SECONDS = 600.0
+_COMPILE_SECONDS = 120.0  # at least, since a slow compile is no endless loop
 _SOFTWARE = re.compile(r"swiftshader|llvmpipe|basic render|software", re.IGNORECASE)
 _WGPU_NAMES = {"subgroups": "subgroup"}
 
 
 class WebAdapter(Adapter):
+    after_time_out: ClassVar[str] = "and was stopped"
+
     @abc.abstractmethod
     def exchange(self, request: bytes, timeout: float) -> bytes:
-        """Raises TimeoutError once it has stopped what was running."""
+        """Raises TimeoutError once it has stopped what it can."""
+
+    def check_safe(self, job: Job) -> None:
+        """Raise if a user's job must not be sent."""
+        self.check_limits(job)
 
     def exchange_trusted(self, request: bytes, timeout: float) -> bytes:
         """Send a job whose shaders guard their own indices, and so may run without runtime checks."""
@@ -42,7 +46,7 @@ class WebAdapter(Adapter):
         device = family or "an unnamed GPU" if not device or device.startswith("0x") else device
         is_software = bool(info.get("isFallbackAdapter") or _SOFTWARE.search(f"{family} {device}"))
         features = frozenset(_WGPU_NAMES.get(each, each) for each in reply.header["features"])
-        limits = {re.sub(r"([A-Z])", r"-\1", key).lower(): int(x) for key, x in reply.header["limits"].items()}
+        limits = {limit_key(key): int(x) for key, x in reply.header["limits"].items()}
         limits["max-storage-buffer-binding-size"] = min(
             limits["max-storage-buffer-binding-size"], limits["max-buffer-size"]
         )
@@ -52,7 +56,7 @@ class WebAdapter(Adapter):
         return _WebExecutor(self, _LIBRARY_SECONDS, "Try a smaller shape, or another variant.")
 
     def sandbox(self, timeout: float) -> Executor:
-        return _WebExecutor(self, timeout, "Look for an endless loop, or raise timeout=.")
+        return _WebSandbox(self, timeout, "Look for an endless loop, or raise timeout=.")
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,11 @@ class _WebExecutor(Executor):
     advice: str  # after a time-out
 
     def compile(self, source: str) -> None:
-        self._ask(Message({"action": "compile", "source": _in_dialect(source)}), [source], self.timeout)
+        self._compile(Message({"action": "compile", "source": source}))
+
+    def _compile(self, request: Message, trusted: bool = False) -> None:
+        seconds = max(self.timeout, _COMPILE_SECONDS)
+        self._ask(request, seconds, trusted, f"The shader did not compile in {seconds:g} s. Unroll less, or split it.")
 
     def run(self, job: Job) -> list[Output]:
         return list(map(job.output, job.outputs, self._on_job(job, {"action": "run"}, self.timeout).blobs))
@@ -88,25 +96,32 @@ class _WebExecutor(Executor):
             blobs.append(np.frombuffer(data, np.uint8) if isinstance(data, bytes) else data)
             return len(blobs) - 1
 
-        translated = replace(job, passes=[replace(each, source=_in_dialect(each.source)) for each in job.passes])
-        data = translated.to_json(self.adapter.capabilities.largest_binding, as_blob)
-        return self._ask(
-            Message({**header, "job": data}, blobs), [each.source for each in job.passes], timeout, job.trusted
-        )
+        data = job.to_json(self.adapter.capabilities.largest_binding, as_blob)
+        self._prepare(job, data["passes"])
+        late = f"The kernel did not finish in {timeout:g} s, {self.adapter.after_time_out}. {self.advice}"
+        return self._ask(Message({**header, "job": data}, blobs), timeout, job.trusted, late)
 
-    def _ask(self, request: Message, sources: list[str], timeout: float, trusted: bool = False) -> Message:
+    def _prepare(self, job: Job, passes: list[Any]) -> None:
+        """The library's time limit leaves room for compiling."""
+
+    def _ask(self, request: Message, timeout: float, trusted: bool, if_late: str) -> Message:
         exchange = self.adapter.exchange_trusted if trusted else self.adapter.exchange
         try:
             reply = Message.read(exchange(request.framed(), timeout))
         except TimeoutError:
-            raise RunFailedError(
-                f"The kernel did not finish in {timeout:g} s, and was stopped. {self.advice}"
-            ) from None
+            raise TimedOutError(if_late) from None
         if "source" in reply.header:
-            raise _compile_error(reply.header, next(x for x in sources if reply.header["source"].endswith(x)))
+            raise _compile_error(reply.header)
         if "error" in reply.header:
             raise AdapterError(f"{self.adapter} failed: {reply.header['error']}", "adapter")
         return reply
+
+
+class _WebSandbox(_WebExecutor):
+    def _prepare(self, job: Job, passes: list[Any]) -> None:
+        """Make the pipelines first, so that the kernel's time limit counts only its run."""
+        self.adapter.check_safe(job)
+        self._compile(Message({"action": "prepare", "job": {"passes": passes}}), job.trusted)
 
 
 def _matrix_limits(description: Mapping[str, Any]) -> dict[str, int]:
@@ -122,15 +137,8 @@ def _matrix_limits(description: Mapping[str, Any]) -> dict[str, int]:
     return {"subgroup-matrix-side": max(sides), "subgroup-matrix-threads": sizes.pop()} if is_usable else {}
 
 
-@lru_cache(maxsize=1024)
-def _in_dialect(source: str) -> str:
-    """The text is the user's own, but for a directive before it."""
-    return for_browsers(wgsl.read(source)) if re.search("subgroup|quad[BS]", source) else source
-
-
-def _compile_error(reply: Mapping[str, Any], source: str) -> CompileError:
-    reason, line = reply["error"].strip().partition("\n\n")[0], reply["line"]
+def _compile_error(reply: Mapping[str, Any]) -> CompileError:
+    source, reason, line = reply["source"], reply["error"].strip().partition("\n\n")[0], reply["line"]
     if not 0 < line <= source.count("\n") + 1:
         return CompileError(f"The shader does not compile: {reason}")
-    added = len(reply["source"]) - len(source) if line == 1 else 0
-    return CompileError.at(source, line, max(reply["column"] - added, 1), reason)
+    return CompileError.at(source, line, max(reply["column"], 1), reason)

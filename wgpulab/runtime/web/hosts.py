@@ -20,10 +20,13 @@ _BROWSERS = (
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
     r"$ProgramFiles\Google\Chrome\Application\chrome.exe",
     r"$LocalAppData\Google\Chrome\Application\chrome.exe",
+    *("microsoft-edge", "microsoft-edge-stable", "/Applications/Microsoft Edge.app/Contents/MacOS/Microsoft Edge"),
+    r"${ProgramFiles(x86)}\Microsoft\Edge\Application\msedge.exe",
+    r"$ProgramFiles\Microsoft\Edge\Application\msedge.exe",
 )
 _ADVICE = {
     "node": "Node.js and then run `npm install webgpu`, in this folder or one above it, or with --global",
-    "chrome": "Chrome or Chromium (WGPULAB_CHROME names one that is in an unusual place)",
+    "chrome": "Chrome, Chromium or Edge (WGPULAB_CHROME names one that is in an unusual place)",
 }
 KINDS = tuple(_ADVICE)
 
@@ -119,14 +122,25 @@ def installed(kind: str = "") -> list[Host]:
 
 def _nodes() -> Iterator[Host]:
     if program := shutil.which("node"):
-        prefix = Path(program).resolve().parent
-        folders = [each / "node_modules" for each in (Path.cwd(), *Path.cwd().parents, prefix.parent / "lib", prefix)]
+        folders = [each / "node_modules" for each in (Path.cwd(), *Path.cwd().parents, *_npm_prefixes(Path(program)))]
         folders += map(Path, filter(None, os.environ.get("NODE_PATH", "").split(os.pathsep)))
         packages = (folder.absolute() / "webgpu" for folder in folders)
         yield from [Node(program, each) for each in packages if (each / "index.js").is_file()][:1]
 
 
+def _npm_prefixes(node: Path) -> Iterator[Path]:
+    """The folders whose node_modules may be the global one. Homebrew's is beside its link to Node, not beside Node."""
+    for folder in (node.parent, node.resolve().parent):
+        yield from (folder.parent / "lib", folder)
+    if roaming := os.environ.get("APPDATA"):
+        yield Path(roaming, "npm")
+    if chosen := os.environ.get("NPM_CONFIG_PREFIX"):
+        yield from (Path(chosen, "lib"), Path(chosen))
+
+
 def _chromes() -> Iterator[Host]:
     names = [chosen] if (chosen := os.environ.get("WGPULAB_CHROME")) else map(os.path.expandvars, _BROWSERS)
     if program := next(filter(None, map(shutil.which, names)), None):
-        yield Chrome(program, "Chromium" if "chromium" in program.lower() else "Chrome")
+        yield Chrome(
+            program, next((x for x in ("Chromium", "Edge") if x.lower() in Path(program).name.lower()), "Chrome")
+        )

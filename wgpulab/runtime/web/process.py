@@ -120,4 +120,10 @@ class HostProcess:
         self._process.communicate()
         self._server.shutdown()
         self._server.server_close()
+        # A browser that is killed leaves its socket's folder behind, which lies outside its profile.
+        with suppress(OSError):
+            folder = Path(self._scratch.name, "profile", "SingletonSocket").readlink().parent
+            for name in ("SingletonSocket", "SingletonCookie"):
+                (folder / name).unlink(missing_ok=True)
+            folder.rmdir()
         self._scratch.cleanup()

@@ -4,7 +4,7 @@
 /**
  * @typedef {string | number} Bytes Base64, or a position among a message's blobs.
  * @typedef {{ group: number, binding: number, kind: string, size: number | null, bytes?: Bytes, buffer: number }} Slot
- * @typedef {{ source: string, entry: string, grid: [number, number, number], slots: Slot[] }} Pass
+ * @typedef {{ source: string, entry: string, grid: [number, number, number], slots: Slot[], immediateSize: number }} Pass
  * @typedef {{ size: number, head: Bytes, padding: number }} Allocation
  * @typedef {{ buffers: Allocation[], passes: Pass[], order: number[], outputs: { buffer: number }[] }} Job
  * @typedef {(bytes: Bytes) => Uint8Array<ArrayBuffer>} Decode
@@ -124,9 +124,7 @@ export class Runner {
    */
   async #loaded(job, decode, use) {
     const { device } = this;
-    /** @type {Compiled[]} */
-    const compiled = [];
-    for (const pass of job.passes) compiled.push(await this.#pipeline(pass, decode));
+    const compiled = await this.prepare(job);
     /** @type {GPUBuffer[]} */
     const owned = [];
     const make = (/** @type {number} */ size, /** @type {number} */ usage) => {
@@ -169,9 +167,15 @@ export class Runner {
     return outcome.value;
   }
 
-  /** @param {Pass} pass @param {Decode} decode */
-  async #pipeline({ source, entry, slots }, decode) {
-    const immediateSize = immediatesOf(slots, decode)?.length ?? 0;
+  /** Each pass's pipeline, which is kept for later runs. @param {Job} job */
+  async prepare(job) {
+    const compiled = [];
+    for (const pass of job.passes) compiled.push(await this.#pipeline(pass));
+    return compiled;
+  }
+
+  /** @param {Pass} pass */
+  async #pipeline({ source, entry, slots, immediateSize }) {
     const key = JSON.stringify([entry, immediateSize, slots.map((x) => [x.group, x.binding, x.kind])]) + source;
     const known = this.pipelines.get(key);
     if (known) return known;
@@ -274,6 +278,7 @@ export class Responder {
       if (!this.runner || this.runner.isLost) this.runner = await Runner.open(this.gpu);
       if (action === "run") return framed({}, await this.runner.run(job, decode));
       if (action === "time") return framed({ seconds: await this.runner.time(job, decode, samples) });
+      if (action === "prepare") await this.runner.prepare(job);
       if (action === "compile") await this.runner.compile(source);
       return framed(action === "describe" ? this.runner.description : {});
     } catch (error) {

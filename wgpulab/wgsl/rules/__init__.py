@@ -17,15 +17,11 @@ def violations(module: Module, entry: Function | None = None) -> Sequence[Violat
     """Why a browser refuses the module; with `entry`, also why it refuses that pipeline at the overrides' defaults."""
     if module.reasons:  # the other rules trust the types
         return [Violation(*each) for each in module.reasons]
-    simple = [
-        *spelling.violations(module),
-        *extensions.violations(module),
-        *declarations.violations(module),
-        *statements.violations(module),
-        *aliasing.violations(module),
-        *_of_constants(module, entry),
-    ]
-    return sorted([*(Violation(*each) for each in set(simple)), *uniformity.violations(module)])
+    grave = {*spelling.violations(module), *declarations.violations(module), *statements.violations(module)}
+    grave |= {*_of_constants(module, entry)}
+    harmless = {*extensions.violations(module), *aliasing.violations(module)}
+    found = [Violation(*each, is_harmless=each in harmless) for each in grave | harmless]
+    return sorted([*found, *uniformity.violations(module)])
 
 
 def _of_constants(module: Module, entry: Function | None) -> Iterator[tuple[int, str]]:

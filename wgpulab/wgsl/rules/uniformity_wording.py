@@ -76,4 +76,4 @@ def turning_point(steps: tuple[Step, ...]) -> Step:
 
 def violation(offset: int, reason: str, way_out: str, steps: tuple[Step, ...]) -> Violation:
     of_flow = next((each.mend for each in reversed(steps[1:]) if each.mend), "")
-    return Violation(offset, reason, steps, " ".join(filter(None, (of_flow, steps[0].mend, way_out))))
+    return Violation(offset, reason, steps, " ".join(filter(None, (of_flow, steps[0].mend, way_out))), is_harmless=True)

@@ -19,6 +19,7 @@ class Violation(NamedTuple):
     reason: str
     steps: Sequence[Step] = ()
     mend: str = ""
+    is_harmless: bool = False  # the shader's meaning is clear all the same
 
     def describe(self, place: Callable[[int], str]) -> str:
         """`place` puts an offset into words, such as "line 3"."""
