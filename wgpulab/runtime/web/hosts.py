@@ -60,7 +60,7 @@ class Chrome:
     title: str = field(default="Chrome")
     toggles: str = _TOGGLES
 
-    def command(self, address: str, scratch: Path) -> list[str]:
+    def command(self, address: str, scratch: Path, offline: bool = True) -> list[str]:
         flags = [
             *("--headless=new", f"--user-data-dir={scratch / 'profile'}", "--no-first-run", "--use-mock-keychain"),
             *(
@@ -70,8 +70,7 @@ class Chrome:
                 "--disable-extensions",
             ),
             *("--disable-dev-shm-usage", "--password-store=basic", "--disable-breakpad"),
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # it has no business elsewhere
-            "--no-proxy-server",
+            *(("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server") if offline else ()),
             *(
                 "--enable-unsafe-webgpu",
                 "--enable-gpu",
@@ -92,7 +91,7 @@ class Chrome:
         return [
             "sh",
             "-c",
-            'exec "$@" 3<&0 4>/dev/null',
+            'exec "$@" 3<&0 4>&1 >&2',
             "sh",
             self.program,
             *flags,
