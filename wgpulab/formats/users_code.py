@@ -44,6 +44,7 @@ def record_of(case: Case) -> dict[str, Any] | None:
         "entry_points": [file.entry_point for file in subject.files],
         "subgroup_size": subject.subgroup_size,
         "timeout": subject.timeout,
+        "target": subject.target,
         "inputs": subject.signature.inputs,
         "outputs": subject.signature.outputs,
         "launch": {name: _encoded(x, case.inputs) for name, x in launch_values(subject, case).items()},
@@ -89,6 +90,7 @@ def _subject(record: Mapping[str, Any], case: Case) -> UsersWgsl:
         entry_point=record["entry_points"],
         timeout=record["timeout"],
         subgroup_size=record["subgroup_size"],
+        target=record.get("target", "webgpu"),
     )
     launch = _replayed({name: _decoded(x, case.inputs) for name, x in record["launch"].items()}, case.inputs)
     return kernel.as_op(case.op, launch, inputs=record["inputs"], outputs=record["outputs"])

@@ -41,6 +41,7 @@ from .wgsl_subject import DEFAULT_TIMEOUT, UsersWgsl
 
 Bindings: TypeAlias = Mapping[tuple[int, int], Any]
 LaunchFunction: TypeAlias = Callable[..., Mapping[str, Any]]
+_TARGETS = ("webgpu", "wgpu")
 _HEADING = "// ======== Next shader ========\n"
 
 
@@ -67,6 +68,8 @@ class Kernel(UsersWgsl):
             1, and False leaves the name undefined. They win over the file's own `#define`.
         include_dirs: The folders where `#include` may look, besides the file's own. No `..` or link may lead out of
             them.
+        target: "webgpu", or "wgpu" for a kernel that only runs on native wgpu. What browsers alone refuse, such as
+            `f64` or a missing `enable`, is then no fault.
 
     Examples:
         >>> double = wl.Kernel('''
@@ -87,6 +90,7 @@ class Kernel(UsersWgsl):
         subgroup_size: int | None = None,
         defines: Defines | None = None,
         include_dirs: Text | Sequence[Text] = (),
+        target: str = "webgpu",
     ) -> None:
         self.signature = Signature(shader_files(source, entry_point, defines, include_dirs))
         stem = re.sub(r"\W", "_", path.stem) if (path := self.files[0].path) else ""
@@ -97,7 +101,9 @@ class Kernel(UsersWgsl):
             raise InputError(
                 f"subgroup_size is a power of two from 4 to 128, not {brief(subgroup_size)}.", "subgroup_size"
             )
-        self.subgroup_size, self.timeout = subgroup_size, seconds(timeout)
+        if target not in _TARGETS:
+            raise unknown("target", target, _TARGETS)
+        self.subgroup_size, self.timeout, self.target = subgroup_size, seconds(timeout), target
         self.first_source = self.source  # what an editor resets to
         self._op: Op | None = None
         self._launch: LaunchFunction | None = None
@@ -476,7 +482,8 @@ class Kernel(UsersWgsl):
         return dict(values)
 
     def _job(self, binder: Binder, values: Mapping[str, Any], threads: int | None) -> Job:
-        passes = [replace(each, subgroup_size=self.subgroup_size) for each in binder.passes(values, threads)]
+        passes = binder.passes(values, threads)
+        passes = [replace(each, subgroup_size=self.subgroup_size, target=self.target) for each in passes]
         return Job(passes, [], writes_whole_words=True)
 
     @contextmanager

@@ -46,7 +46,11 @@ def pytest_function(report: Report) -> str:
         raise UnsupportedError(
             f"A saved test cannot hold {own.text}, and would check something else. Save it as .md, .json or .html."
         )
-    made_with = {"entry_point": [x.entry_point for x in kernel.files], "subgroup_size": kernel.subgroup_size}
+    made_with: dict[str, Any] = {
+        "entry_point": [x.entry_point for x in kernel.files],
+        "subgroup_size": kernel.subgroup_size,
+    }
+    made_with |= {} if kernel.target == "webgpu" else {"target": kernel.target}
     buffers = {"inputs": kernel.signature.inputs, "outputs": kernel.signature.outputs}
     return render(
         "test_kernel.py",

@@ -10,7 +10,7 @@ from .plots import INK, as_png, new_figure
 from .rendering import render
 from .sweep_page import MARKS
 
-_SEVERITY = ("wrong", "error", "no GPU kernel", "not checked", "permitted", "close", "exact")
+_SEVERITY = ("wrong", "error", "no GPU kernel", "not checked", "incomplete", "permitted", "close", "exact")
 # Each column's first order has the nodes of most interest on top.
 ORDERS: dict[str, Callable[[NodeResult], Any]] = {
     "#": lambda node: node.index,
