@@ -10,7 +10,6 @@ from ...numerics import values
 from ...numerics.verdicts import poison_for
 from ...program.job import in_base64
 from ...runtime.web.hosts import FOLDER
-from ...wgsl.rewrites import for_browsers
 from .common import allowances, render, require_small, what_ran
 
 _MOST_VALUES_SHOWN = 256
@@ -30,10 +29,7 @@ def browser_page(report: Report) -> str:
     data["caveats"] = [] if report.ok else [_ONLY_VALUES]
     data["hazard"] = next((each.kind for each in report.hazards if each.fails), "")
     # The page's text areas hold the shaders, where they can be read without scripts.
-    shaders = [
-        (one_pass.name, for_browsers(wgsl.read(each.pop("source"))))
-        for one_pass, each in zip(job.passes, data["passes"], strict=True)
-    ]
+    shaders = [(one_pass.name, each.pop("source")) for one_pass, each in zip(job.passes, data["passes"], strict=True)]
     sides = zip(data["outputs"], job.outputs, allowances(report), report.comparisons, poison, strict=True)
     for output, tensor, allowance, comparison, fill in sides:
         output |= {
