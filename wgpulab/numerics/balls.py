@@ -80,7 +80,8 @@ class Ball(np.lib.mixins.NDArrayOperatorsMixin):
 
         def of(part: str) -> Any:
             def taken(x: Any) -> Any:
-                return list(map(taken, x)) if isinstance(x, list) else getattr(self.like(x), part)
+                parts = [getattr(self.like(each), part) for each in (x if isinstance(x, list) else [x])]
+                return parts if isinstance(x, list) else parts[0]
 
             if function is np.where:
                 return np.where(arguments[0], *map(taken, arguments[1:]))
