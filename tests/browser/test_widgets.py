@@ -102,9 +102,10 @@ def type_after(explorer, line, text):
     explorer.page.keyboard.type(text)
 
 
-def test_a_wgsl_cell_is_coloured_and_commented_as_wgsl(lab):
+def test_a_wgsl_cell_is_numbered_coloured_and_commented_as_wgsl(lab):
     line = lab.cell("magic").locator(".cm-line", has_text="fn main")
     expect(line.locator("span").first).to_have_css("font-weight", "700")
+    expect(lab.cell("magic").locator(".cm-lineNumbers")).to_contain_text("10")
     line.click()
     lab.page.keyboard.press("Control+/")
     expect(line).to_have_text(re.compile("^// fn main"))
@@ -117,12 +118,12 @@ def test_write_explore_shrink_save_and_fix_a_kernel(lab):
     expect(lab.run("typo")).to_contain_text("line 8, column 25")
     lab.run("magic")
     explorer = lab.widget("explorer")
-    verdict, card = explorer.locator(".wl-verdict"), explorer.locator(".wl-foot .wl-element")
+    verdict, card = explorer.locator(".wl-verdict"), explorer.locator(".wl-card")
     expect(verdict).to_contain_text("1,179 of 1,200")
 
     explorer.get_by_role("button", name="Worst").click()
     expect(card).to_contain_text(re.compile(r"\[29, 39\] is wrong.*2398\.0.*Fed by 1 of Input 0:\s+\[29, 39\]", re.S))
-    page.keyboard.press("n")
+    page.keyboard.press("N")
     expect(card).to_contain_text("[0, 21] is wrong")
     page.keyboard.press("ArrowLeft")
     expect(card).to_contain_text("[0, 20] is exact")
@@ -143,8 +144,10 @@ def test_write_explore_shrink_save_and_fix_a_kernel(lab):
     explorer.get_by_role("button", name="Reset").click()
     expect(verdict).to_contain_text("wrong")
     expect(text).not_to_contain_text("2.0 * x[id.x]")
-    text.press("Control+z")
+    page.keyboard.press("Control+z")  # Reset has left the focus in the editor.
     expect(text).to_contain_text("2.0 * x[id.x]")
+    page.keyboard.press("Escape")
+    expect(lab.cell("explorer")).to_be_focused()
 
     looping = lab.run("interrupt")
     expect(looping).to_contain_text("started")
@@ -165,7 +168,7 @@ def test_an_error_is_marked_and_stays_until_it_is_undone(lab):
     expect(alert).to_contain_text("`t` is i32 and `row` is u32")
 
     explorer.locator("[data-at]").nth(1).click()
-    expect(explorer.locator(".wl-foot .wl-element")).to_contain_text("[0, 1]")
+    expect(explorer.locator(".wl-card")).to_contain_text("[0, 1]")
     expect(alert).to_be_visible()
     expect(explorer.get_by_text("Out of date")).to_be_visible()
     expect(explorer.get_by_role("button", name="Save as")).to_be_disabled()
@@ -209,13 +212,15 @@ def test_a_race_shows_its_two_accesses_and_an_element_its_thread(lab):
     expect(explorer.locator(".cm-lint-marker-error")).to_have_count(2)
 
     explorer.locator("[data-at='[2, 0]']").first.click()
-    expect(explorer.locator(".wl-origin")).to_contain_text("thread 0 of workgroup 2 at line 8")
+    explorer.get_by_role("button", name="debug it").click()
+    expect(explorer.get_by_label("workgroup")).to_have_value("2")
     expect(explorer.locator(".wl-spotlight")).to_contain_text("y[row.x]")
     lit = explorer.locator("td.wl-lit")
     assert [each.get_attribute("data-at") for each in lit.all()] == ["[2, 0]", "[2, 1]"]
-    explorer.locator(".cm-line", has_text="partial[t] =").click(position={"x": 2, "y": 5})
-    reads = explorer.locator(".wl-threads tr", has_text="reads x[")
-    expect(reads.locator("td")).to_have_text(["4", "5"])
+    explorer.locator(".cm-lineNumbers").get_by_text("7", exact=True).click()
+    lab.page.keyboard.press("]")
+    expect(explorer.locator(".wl-spotlight")).to_contain_text(re.compile(r"partial\[1\] = .*x\[5\] = "))
+    expect(explorer.locator(".wl-memory .wl-legend")).to_contain_text("race")
 
     type_after(explorer, "partial[t] =", "workgroupBarrier();")
     lab.page.keyboard.press("Control+Enter")

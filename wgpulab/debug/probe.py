@@ -1,5 +1,6 @@
 """Measuring what an adapter does with plain WGSL."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -89,15 +90,22 @@ class Findings:
     limits: Mapping[str, int]
     copy_bytes_per_second: float | None
 
-    def rows(self) -> dict[str, str]:
+    def sections(self) -> dict[str, dict[str, str]]:
         speed = self.copy_bytes_per_second
         return {
-            **self.behaviour,
-            **{f"worst error of {name}": str(curve) for name, curve in self.built_ins.items()},
-            "copy, read plus written": f"{speed / 1e9:,.1f} GB/s" if speed else "cannot be timed",
-            **{name: f"{self.limits[name]:,}" for name in _LIMITS},
-            **{name: "yes" if name in self.adapter.features else "no" for name in _FEATURES},
+            "Subnormals": {name: text for name, text in self.behaviour.items() if "subnormal" in name},
+            "NaN": {name: text for name, text in self.behaviour.items() if "NaN" in name},
+            "Other habits": {name: x for name, x in self.behaviour.items() if not re.search("subnormal|NaN", name)},
+            "Built-in functions": {f"worst error of {name}": str(curve) for name, curve in self.built_ins.items()},
+            "Speed and limits": {
+                "copy, read plus written": f"{speed / 1e9:,.1f} GB/s" if speed else "cannot be timed",
+                **{name: f"{self.limits[name]:,}" for name in _LIMITS},
+            },
+            "Features": {name: "yes" if name in self.adapter.features else "no" for name in _FEATURES},
         }
+
+    def rows(self) -> dict[str, str]:
+        return {name: text for section in self.sections().values() for name, text in section.items()}
 
 
 class Probe(list[Findings], Drawable):
@@ -192,6 +200,10 @@ def _arithmetic(adapter: Adapter) -> dict[str, str]:
             for at, call in enumerate(("fma(a, b, c)", "a * b + c"), 9)
         },
     }
+
+
+def flushes_subnormals(adapter: Adapter) -> bool:
+    return _arithmetic(adapter)["subnormal in add"] == "flushed"
 
 
 def _bounds(adapter: Adapter) -> dict[str, str]:

@@ -8,7 +8,7 @@ import wgpulab as wl
 
 
 def selected(explorer):
-    return re.search(r'wl-element">\s*<b>(.*?)</b>', explorer._state.html)[1]
+    return re.search(r'wl-element">\s*<summary><b>(.*?)</b>', explorer._state.html)[1]
 
 
 def test_mismatches_histogram_and_the_smallest_tolerance():

@@ -106,7 +106,7 @@ def test_text_stays_text():
 def edit(explorer, old, new):
     text = explorer._state.panel["shaders"][0]["text"]
     assert old in text
-    return act(explorer, "edit", [0, text.replace(old, new)])
+    return act(explorer, "edit", [[0, text.replace(old, new)]])
 
 
 def test_an_edit_survives_other_shapes_patterns_and_ops_until_it_is_reset():
@@ -123,7 +123,7 @@ def test_an_edit_survives_other_shapes_patterns_and_ops_until_it_is_reset():
         error["control"] == "editor"
         and "oops" in explorer._state.panel["shaders"][0]["text"].split("\n")[error["line"] - 1]
     )
-    assert act(explorer, "edit", [0, None]) is None and explorer.report.ok and not explorer.has_edits
+    assert act(explorer, "edit", [[0, None]]) is None and explorer.report.ok and not explorer.has_edits
 
 
 def test_an_edit_that_no_longer_fits_is_kept_and_says_so():
@@ -143,7 +143,7 @@ def test_a_users_kernel_is_edited_shrunk_and_saved(tmp_path, monkeypatch):
     assert act(explorer, "save", ".md") is None and act(explorer, "save", ".md") is None
     assert sorted(path.name for path in tmp_path.iterdir()) == ["kernel_wrong_1.md", "kernel_wrong_2.md"]
     assert "not an ONNX op" in act(explorer, "save", ".json")["message"]
-    assert act(explorer, "edit", [0, None]) is None and explorer.report.ok
+    assert act(explorer, "edit", [[0, None]]) is None and explorer.report.ok
 
 
 def test_the_presets_are_the_cliffs_that_an_op_takes():
@@ -204,7 +204,7 @@ def test_a_reset_goes_back_to_the_librarys_choice():
     explorer = wl.Explorer("Relu")
     edit(explorer, "fn main", "// mine\nfn main")
     assert "// mine" in explorer.static_html()
-    assert act(explorer, "edit", [0, None]) is None and controls(explorer)["variant"]["value"] == "default"
+    assert act(explorer, "edit", [[0, None]]) is None and controls(explorer)["variant"]["value"] == "default"
 
 
 def test_the_chosen_output_and_the_tolerances_outlast_a_change():
@@ -236,7 +236,9 @@ def test_rounding_is_not_counted_among_the_mismatches():
 
 
 def test_other_references_are_an_aside_while_the_check_passes():
-    notes = [re.findall('wl-note">(.*)', wl.Explorer(variant=each)._state.html) for each in ("default", "naive")]
+    notes = [
+        re.findall('wl-note wl-hazard">(.*)', wl.Explorer(variant=each)._state.html) for each in ("default", "naive")
+    ]
     assert notes[0] == [] and "References disagree" in notes[1][0]
 
 
@@ -297,7 +299,7 @@ def test_edits_start_from_plain_wherever_it_can_run():
     assert edit(explorer, "partial[t] = sum;\n    workgroupBarrier();", "partial[t] = sum;") is None
     assert change(explorer, shape="2x300") is None and explorer.report.variant == "plain_edited"
     assert explorer.report.hazards[0].kind == "race"
-    assert act(explorer, "edit", [0, None]) is None and explorer.report.variant == "plain"
+    assert act(explorer, "edit", [[0, None]]) is None and explorer.report.variant == "plain"
 
 
 def test_a_variant_that_was_picked_or_that_fails_is_the_one_to_edit():
@@ -315,8 +317,8 @@ def test_a_file_with_two_entry_points_is_one_text():
     (text,) = (each["text"] for each in explorer._state.panel["shaders"])
     assert explorer.report.wgsl == text == (SHADERS / "plain/scatter_nd.wgsl").read_text()
     act(explorer, "line", [0, text[: text.index("let update = ")].count("\n") + 1])
-    act(explorer, "keep")
-    assert "<b>update</b>" in explorer._state.html
+    place = explorer._state.panel["debugger"]
+    assert place["annotations"][place["line"]][0]["label"] == "update"
     assert edit(explorer, "== update {", "!= update {") is None and explorer.report.verdict == "wrong"
 
 
@@ -340,12 +342,9 @@ def test_a_fault_in_an_included_file_marks_the_include(tmp_path):
     (tmp_path / "store.wgsl").write_text("fn store(t: u32) {\n    y[0] = x[t];\n}\n")
     explorer = wl.Explorer(wl.Kernel(tmp_path / "main.wgsl").against(lambda x: x), np.float32([1, 2]))
     assert {line for line, _ in marks()} == {4} and "line 2 of store.wgsl</button>" in explorer._state.html
-    act(explorer, "hazard", [0, explorer.report.hazards[0].source_lines[0]])
-    assert explorer._state.panel["spotlight"] == (0, 4)
-    act(explorer, "close_threads")
-    act(explorer, "select", [0, [0]])
-    act(explorer, "keep")
-    assert explorer._state.panel["spotlight"] == (0, 4)
+    act(explorer, "quote", [0, explorer.report.hazards[0].source_lines[0]])
+    place = explorer._state.panel["debugger"]
+    assert place["line"] == 4 and re.match(r"At line 2 of .*store.wgsl: `y\[0\] = x\[t\];`", place["remark"])
 
     assert edit(explorer, "> x:", "> z:")["line"] == 4
     ((line, message),) = marks()

@@ -50,14 +50,14 @@ def sentence(comparisons: Sequence[Comparison], reference: str) -> str:
     if verdict == Verdict.PERMITTED:
         freedoms = " and ".join(dict.fromkeys(freedom for each in comparisons for freedom in each.freedoms))
         match = "matches" if count == 1 else "match"
-        return f"{differ}, but {match} it with {freedoms}, which WGSL permits.{_size(comparisons)}"
+        return f"{differ}, but {match} it with {freedoms}, which WGSL permits.{error_size(comparisons)}"
     if unwritten := sum(int(np.count_nonzero(each.unwritten)) for each in comparisons):
         which = "it" if count == 1 else f"{unwritten:,} of them"
         return f"{some('is', 'are')} wrong; the kernel never wrote {which}."
-    return f"{differ} by more than is allowed.{_size(comparisons)}"
+    return f"{differ} by more than is allowed.{error_size(comparisons)}"
 
 
-def _size(comparisons: Sequence[Comparison]) -> str:
+def error_size(comparisons: Sequence[Comparison]) -> str:
     """Say how large the error is, so that a rounding does not read like a stride bug."""
     sizes = [size for each in comparisons if (size := each.error_size) and 0 < size.honest < size.actual]
     if not sizes:
@@ -87,7 +87,8 @@ def weaknesses(comparisons: Sequence[Comparison], case: Case | None) -> list[str
         found.append("A kernel that only wrote zeros would pass too, so this case says little.")
     if all(map(is_all_nan, (each.want for each in comparisons))):
         found.append("Every element of the answer is NaN, so this case says little about the arithmetic.")
-    return found + (list(_tame_inputs(case)) if case and not case.subject.is_hardened else [])
+    is_open_to_choice = case and not case.subject.is_hardened and not case.subject.own_inputs
+    return found + (list(_tame_inputs(case)) if case and is_open_to_choice else [])
 
 
 def is_all_nan(array: Array) -> bool:
@@ -118,10 +119,10 @@ def description(case: Case) -> str:
     return f"{case.op} of {case.dtype} {' and '.join(map(str, case.shapes))}, {source}"
 
 
-def python_line(case: Case, adapter: Adapter | None) -> str:
-    """A call that repeats the case. There is none for arrays that are too large to spell out."""
+def python_line(case: Case, adapter: Adapter | None, function: str = "check", subject: str = "") -> str:
+    """Give a call that repeats the case, on `subject` if that is given. Arrays may be too large for one."""
     keywords: dict[str, Any] = case.keywords()
-    if not case.subject.as_python():
+    if not (subject or case.subject.as_python()):
         return ""  # no line holds an edit; a saved .md or .html does
     if not case.source.arrays:
         arguments = [_literal(case.op)]
@@ -134,8 +135,8 @@ def python_line(case: Case, adapter: Adapter | None) -> str:
     keywords = {name: x for name, x in keywords.items() if name != "accept" or case.subject.judged_by.get(name) != x}
     if adapter and adapter != adapters.choose():
         keywords["adapter"] = adapter.name
-    arguments += [f"{name}={_literal(value)}" for name, value in keywords.items()]
-    return f"wl.check({', '.join(arguments)})"
+    arguments += [f"{name}={subject if subject and x is case.subject else _literal(x)}" for name, x in keywords.items()]
+    return f"wl.{function}({', '.join(arguments)})"
 
 
 def _literal(value: Any) -> str:

@@ -77,15 +77,16 @@ def _indices_in_words(name: str, indices: Array) -> str:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Values(Drawable):
-    """A variable in one workgroup, in the simulator. An iteration is one time that any of its threads passed the line.
+    """A variable in one workgroup, in the simulator. It has a row for each time that any thread passed the line.
 
     Attributes:
         name: The variable's name.
         workgroup: The workgroup's (x, y, z).
-        array: The values, with the shape (iterations, threads) and then the variable's own shape.
-        active: Whether each thread took part in each iteration. Where it did not, `array` means nothing.
-        lines: The line of each iteration.
-        total: How many iterations there were. Only the first few thousand are kept.
+        array: The values, with the shape (rows, threads) and then the variable's own shape.
+        active: Whether each thread took part in each row. Where it did not, `array` means nothing.
+        lines: The line of each row.
+        total: How many rows there were. Only the first few thousand are kept.
+        iterations: For each row, the iteration of each loop around its line, counting from 0.
 
     Examples:
         >>> values = wl.trace(wl.check("Hardmax", [1.0, 5.0, 2.0], variant="naive")).values("best")
@@ -99,9 +100,10 @@ class Values(Drawable):
     active: Array
     lines: Sequence[int]
     total: int
+    iterations: Sequence[tuple[int, ...]]
 
     def of(self, thread: int) -> Array:
-        """Give the values that one thread had, for each iteration.
+        """Give the values that one thread had, in order.
 
         Parameters:
             thread: The thread's `local_invocation_index`.
@@ -117,14 +119,14 @@ class Values(Drawable):
 
     @property
     def summary(self) -> str:
-        """The lines and the number of iterations, in a sentence."""
+        """The lines and the number of rows, in a sentence."""
         if not self.total:
             return f"`{self.name}`: no thread of workgroup {self.workgroup} gets there."
         lines = sorted(set(self.lines))
-        iterations = "1 iteration" if self.total == 1 else f"{self.total:,} iterations"
+        times = "once" if self.total == 1 else f"{self.total:,} times"
         kept = f", of which the first {len(self.lines):,} are kept" if len(self.lines) < self.total else ""
         where = f"line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines))}"
-        return f"`{self.name}` at {where}, in workgroup {self.workgroup}: {iterations}{kept}."
+        return f"`{self.name}` at {where}, in workgroup {self.workgroup}: recorded {times}{kept}."
 
     def __repr__(self) -> str:
         idle = np.broadcast_to(~self.active.reshape(self.active.shape + (1,) * (self.array.ndim - 2)), self.array.shape)
@@ -145,7 +147,8 @@ class Access(Drawable):
         space: "storage" or "workgroup".
         verb: "reads", "writes", or for an atomic, "updates".
         width: How many bytes one thread moves.
-        addresses: Each thread's offset in bytes, or -1 if it was idle, with the shape (iterations, threads).
+        addresses: Each thread's offset in bytes, or -1 if it was idle, with the shape (times run, threads).
+        iterations: For each time that it ran, the iteration of each loop around it, counting from 0.
 
     Examples:
         >>> access = wl.trace(wl.check("Relu", shape=64, variant="naive")).accesses()[0]
@@ -160,6 +163,7 @@ class Access(Drawable):
     verb: str  # reads, writes, or for an atomic, updates
     width: int
     addresses: Array
+    iterations: Sequence[tuple[int, ...]]
 
     @property
     def writes(self) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -15,32 +15,33 @@ from ...core.drawing import Drawable
 from ...core.dtypes import Array
 from ...core.errors import InputError, UnsupportedError, brief, unknown
 from ...program import Tensor
-from ...runtime.simulated import SimulatedAdapter
 from ...simulator.arithmetic import Special, Specials
 from ...simulator.hazards import Hazard
 from ...simulator.lines import line_in_words, users_line
-from ...simulator.machine import Watcher
+from ...simulator.machine import Thread, Watcher
 from ...simulator.memory import Region
 from ...simulator.recorders.iterations import AccessRecorder, ValueRecorder, assigned, held_type, in_scope
-from ...simulator.recorders.lineage import LastWrite, Lineage, Write
+from ...simulator.recorders.lineage import Lineage
+from ...simulator.recorders.writers import Write
 from ...simulator.sanitizer.examination import extent, trial
-from ...simulator.simulation import SAMPLE, Budget, Options, Simulation, Unfinished, programs_of
+from ...simulator.simulation import SAMPLE, programs_of
 from ...simulator.statements import Program
 from ...wgsl import syntax, types
 from ...wgsl.syntax import Declaration
 from .answers import Access, Accesses, Origin, Values
+from .replay import Replay, within_budget
+from .timeline import Timeline
+from .workgroup_memory import WorkgroupMemory, barrier_of
 
 MOST_PASSES_SHOWN = 4
-_BUDGET = Budget(most_work=2**33)
-_MOST_THREADS_RUN_WHOLE = 2**15  # a workgroup of a larger dispatch runs alone
 
 
 def trace(report: Report) -> "Trace":
     """Look inside a shader's run: its threads, its variables and its memory accesses.
 
     It works on your kernels and on the library's. The shader runs unchanged in the simulator, so every value in a
-    Trace is simulated, and none is the GPU's. Subgroups have 32 threads, unless the Kernel's `subgroup_size` or
-    `adapter="simulator:subgroup_size=8"` says otherwise.
+    Trace is simulated, and none is the GPU's. The simulator flushes subnormals if the Report's adapter does, and has
+    subgroups of the same size.
 
     Parameters:
         report: A Report from `wl.check`. One from an engine cannot be traced.
@@ -65,7 +66,8 @@ def trace(report: Report) -> "Trace":
 class Trace(Drawable):
     """One run of a shader in the simulator. `wl.trace` returns one.
 
-    In a notebook it draws the hazards, the first mismatch and every memory access. Each answer draws itself too.
+    In a notebook it draws the hazards, the first mismatch, workgroup memory and every memory access. Each answer
+    draws itself too.
 
     Attributes:
         report: The Report that is traced.
@@ -93,13 +95,12 @@ class Trace(Drawable):
         assert report.launch
         self.report, self._job = report, report.launch.of_job().job
         self.passes = self._job.passes
-        adapter = report.launch.adapter
-        self._options = adapter.options if isinstance(adapter, SimulatedAdapter) else Options()
+        self.replay = Replay(self._job, report.launch.adapter)
 
     @cached_property
     def _overview(self) -> tuple[list[Special], list[Hazard], str, bool]:
-        specials = Specials(self._job)
-        run = trial(self._job, self._options, SAMPLE, specials)
+        specials = Specials(self._job, self.replay.options.flush)
+        run = trial(self._job, self.replay.options, SAMPLE, specials)
         return list(specials.found.values()), run.hazards, extent(run), run.simulation.is_whole
 
     @property
@@ -139,40 +140,39 @@ class Trace(Drawable):
         tensor = self._job.outputs[_position(output, len(self._job.outputs), "output")]
         offset = _offset(index, tensor.shape, "index", "C")
         first, end = offset * tensor.dtype.bits, (offset + 1) * tensor.dtype.bits
-        writer = LastWrite(first, end)
-        simulation = self._simulation(writer)
-        writer.region = simulation.regions[tensor.storage]
-        _finished(simulation.run)
+        simulation = self.replay.simulation(None)
         name = simulation.name_of(tensor.storage) or "output"
         element = f"{name}{list(map(int, np.unravel_index(offset, tensor.shape))) or ''}"
-        if (write := writer.found) is None:
+        if (write := self.replay.whole(output)[0].of(offset)) is None:
             return Origin(element, None, None, None, {}, {}, {}, "")
-        cell_bits = 8 * writer.region.cell
+        cell_bits = 8 * simulation.regions[tensor.storage].cell
         cells = slice(first // cell_bits, -(-end // cell_bits))
         sources = self._sources(write, tensor, cells, False) or self._sources(write, tensor, cells, True)
         names = {each: simulation.name_of(each) for each in sources}
         place = line_in_words(self._job, write.pass_index, write.line)
         times = f"written {write.count:,} times, last" if write.count > 1 else "written"
+        thread = Thread(self._triple(write.workgroup, write.pass_index), write.thread)
         return Origin(
             element,
-            write.thread,
+            thread,
             self._users_line(write.pass_index, write.line),
             write.pass_index,
             {names[each]: _indices(offsets, each.shape) for each, offsets in sources.items()},
             {at: offsets for each, offsets in sources.items() for at in self._positions_in_case(each)},
             {names[each]: each.shape for each in sources},
-            f"{times} by {write.thread} at {place}",
+            f"{times} by {thread} at {place}",
             users_line(self.passes[write.pass_index], write.line)[0],
         )
 
     def _sources(self, write: Write, output: Tensor, cells: slice, decisions: bool) -> dict[Tensor, Array]:
         lineage = Lineage(decisions)
-        simulation = self._simulation(lineage)
+        simulation = self.replay.simulation(lineage)
         inputs = {x: buffer for buffer, x in simulation.regions.items() if isinstance(buffer, Tensor) and x.is_filled}
         lineage.watch(inputs)
         # Only through atomics can one workgroup rightly depend on another.
         is_alone = not any(name.startswith("atomic") for name in simulation.programs[write.pass_index].builtins)
-        _finished(lambda: simulation.run(only=(write.pass_index, write.workgroup) if is_alone else None))
+        with within_budget():
+            simulation.run(only=(write.pass_index, write.workgroup) if is_alone else None)
         taints = simulation.regions[output.storage].taints
         found = lineage.sources([] if taints is None else taints[cells])
         offsets = {inputs[region]: _elements(each, region, inputs[region]) for region, each in found.items()}
@@ -235,10 +235,10 @@ class Trace(Drawable):
         number = self._workgroup(workgroup, pass_index)
         self._run_for(recorder := ValueRecorder(pass_index, number, chosen), pass_index, number)
         array, active = recorder.iterations.stacked(math.prod(shader.shape))
-        x, y, z = map(int, np.unravel_index(number, self.passes[pass_index].grid, order="F"))
         lines = [self._users_line(pass_index, each) for each in recorder.iterations.lines]
         shaped = array[..., 0] if array.shape[-1] == 1 else array
-        return Values(name, (x, y, z), shaped, active, lines, recorder.iterations.count)
+        where, recorded = self._triple(number, pass_index), recorder.iterations
+        return Values(name, where, shaped, active, lines, recorded.count, recorded.loops)
 
     def accesses(self, *, workgroup: Any = 0, pass_index: int = 0) -> Accesses:
         """Record each read and write of storage and workgroup memory by one workgroup, with the threads' addresses.
@@ -260,17 +260,39 @@ class Trace(Drawable):
                 addresses, active = each.iterations.stacked(threads)
                 line, variable = self._users_line(pass_index, each.line), each.variable
                 mapped = np.where(active, addresses[..., 0], -1)
-                found.append(Access(line, each.text, variable.name, variable.space, each.verb, each.width, mapped))
+                place = line, each.text, variable.name, variable.space
+                found.append(Access(*place, each.verb, each.width, mapped, each.iterations.loops))
         return found
 
-    def _simulation(self, watcher: Watcher) -> Simulation:
-        return Simulation(self._job, self._options, watcher, budget=_BUDGET)
+    def memory(
+        self, *, workgroup: Any = 0, thread: int = 0, buffers: bool = False, pass_index: int = 0
+    ) -> WorkgroupMemory:
+        """Record workgroup memory at each barrier, with the threads that read and write each item.
+
+        Parameters:
+            workgroup: Which workgroup to watch, as its (x, y, z) or as a flat number.
+            thread: The thread whose reads and writes stand out in the picture, by its `local_invocation_index`.
+            buffers: Whether to take in the storage buffers too, as far as they hold at most 16 KiB.
+            pass_index: Which pass to watch, counting from 0.
+
+        Examples:
+            >>> trace = wl.trace(wl.check("ReduceSum", shape=256, variant="plain"))
+            >>> print(str(trace.memory().barriers[1]).partition(". ")[2])
+            partial: 256 items read by 128 threads, 128 items written by 128 threads.
+        """
+        shader = self._program(pass_index)
+        chosen = _position(thread, math.prod(shader.shape), "thread")
+        timeline = Timeline(self.replay, pass_index, self._workgroup(workgroup, pass_index), 0, buffers=buffers)
+        kept = [number for number, phase in enumerate(timeline.phases) if phase.usages]
+        barriers = [barrier_of(timeline, number, self.passes[pass_index]) for number in kept]
+        return WorkgroupMemory(barriers, len(timeline.phases), chosen)
 
     def _run_for(self, recorder: Watcher, pass_index: int, workgroup: int) -> None:
-        shader = self._program(pass_index)
-        is_small = math.prod(self.passes[pass_index].grid + shader.shape) <= _MOST_THREADS_RUN_WHOLE
-        is_alone = not (is_small and any(name.startswith("atomic") for name in shader.builtins))
-        _finished(lambda: self._simulation(recorder).run(only=(pass_index, workgroup) if is_alone else None))
+        self.replay.run_for(self.replay.simulation(recorder), pass_index, workgroup)
+
+    def _triple(self, workgroup: int, pass_index: int) -> tuple[int, int, int]:
+        x, y, z = map(int, np.unravel_index(workgroup, self.passes[pass_index].grid, order="F"))
+        return x, y, z
 
     def _program(self, pass_index: int) -> Program:
         return programs_of(self._job)[_position(pass_index, len(self.passes), "pass_index")]
@@ -291,13 +313,6 @@ class Trace(Drawable):
             lines += [f"Pass {at + 1}: {each.name}"] if len(self.passes) > 1 else []
             lines += [repr(self.accesses(pass_index=at))] if 0 not in each.grid else []
         return "\n".join(lines)
-
-
-def _finished(run: Callable[[], object]) -> None:
-    try:
-        run()
-    except Unfinished as stopped:
-        raise UnsupportedError(f"{stopped} Trace a smaller shape, or the result of wl.shrink.", "shape") from None
 
 
 def _position(given: Any, count: int, name: str) -> int:

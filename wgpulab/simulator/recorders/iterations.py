@@ -24,9 +24,10 @@ class Iterations:
     rows: list[Data] = field(default_factory=list)
     active: list[Data] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
+    loops: list[tuple[int, ...]] = field(default_factory=list)  # the iterations of the loops around the line
     count: int = 0  # with those that were not kept
 
-    def add(self, data: Data, mask: Data, part: slice, line: int) -> None:
+    def add(self, data: Data, mask: Data, part: slice, line: int, machine: Machine) -> None:
         if mask[part].any():
             self.count += 1
             own = data if len(data) != len(mask) else data[part]
@@ -34,6 +35,7 @@ class Iterations:
                 self.rows.append(own.copy())
                 self.active.append(mask[part].copy())
                 self.lines.append(line)
+                self.loops.append(iterations_of(machine))
 
     def stacked(self, threads: int) -> tuple[Data, Data]:
         if not self.rows:
@@ -51,6 +53,17 @@ class OneWorkgroup(Watcher):
         batch, found = machine.batch, np.flatnonzero(machine.batch.workgroups == self._workgroup)
         is_here = batch.pass_index == self._pass_index and found.size
         self.part = slice(found[0] * batch.size, (found[0] + 1) * batch.size) if is_here else None
+
+    def touched(self, access: Access) -> tuple[Data, Data]:
+        """Give the workgroup's threads that make an access, and a row of addresses for each."""
+        threads, addresses = np.flatnonzero(access.active.mask[self.part]), access.addresses
+        rows = addresses[self.part][threads] if len(addresses) > 1 else addresses.repeat(len(threads), 0)
+        return threads, rows.reshape(len(threads), addresses[0].size)
+
+
+def iterations_of(machine: Machine) -> tuple[int, ...]:
+    """Give the iteration of each running loop, counting from 0, with the outermost first."""
+    return tuple(each.iterations for each in machine.loops if isinstance(each.node, syntax.Loop))
 
 
 def assigned(statement: Statement) -> Declaration | None:
@@ -110,7 +123,7 @@ class ValueRecorder(OneWorkgroup):
             for position in positions:
                 value = value[position]
             line = machine.source.position(node.start)[0]
-            self.iterations.add(value.data, machine.active.mask, self.part, line)
+            self.iterations.add(value.data, machine.active.mask, self.part, line, machine)
 
 
 @dataclass
@@ -137,7 +150,7 @@ class AccessRecorder(OneWorkgroup):
                 width = access.addresses[0].size * access.scalar.size
                 self.found[key] = Touches(machine.line(node), machine.text(node), variable, verb, width)
             first = access.binding.offsets(access.addresses.reshape(len(access.addresses), -1)[:, :1])
-            self.found[key].iterations.add(first, access.active.mask, self.part, 0)
+            self.found[key].iterations.add(first, access.active.mask, self.part, 0, machine)
 
     def reads(self, machine: Machine, access: Access) -> Data:
         self._record(machine, access, "reads")

@@ -1,58 +1,16 @@
-"""Where an output element came from: the thread that wrote it, and the input cells that went into its value."""
+"""The input cells that went into an output element's value."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
 from ...core.errors import UnsupportedError
 from ...wgsl import syntax
-from ..machine import Access, Machine, Thread, Watcher
+from ..machine import Machine, Watcher
 from ..memory import Region
 from ..values import Data, Lanes, aligned
 
 _MOST_NODES = 2**25
-
-
-@dataclass(frozen=True)
-class Write:
-    pass_index: int
-    workgroup: int
-    thread: Thread
-    line: int
-    count: int  # of all the writes to the element, of which this is the last
-
-
-class LastWrite(Watcher):
-    """`region` is set before the run. The element is the bits from `first_bit` to `end_bit`."""
-
-    region: Region
-
-    def __init__(self, first_bit: int, end_bit: int) -> None:
-        self._first_bit, self._end_bit = first_bit, end_bit
-        self.found: Write | None = None
-
-    def _record(self, machine: Machine, access: Access, is_mine: Data = True) -> None:
-        if access.binding.region is self.region:
-            start = 8 * access.addresses
-            hits = (start < self._end_bit) & (start + 8 * access.scalar.size > self._first_bit) & is_mine
-            rows = np.flatnonzero(hits.reshape(len(hits), -1).any(1) & access.active.mask)
-            if rows.size:
-                batch, count = machine.batch, rows.size + (self.found.count if self.found else 0)
-                workgroup = int(batch.workgroups[batch.group[rows[-1]]])
-                self.found = Write(
-                    batch.pass_index, workgroup, batch.thread(rows[-1]), machine.line(access.node), count
-                )
-
-    def writes(self, machine: Machine, access: Access, value: Lanes) -> None:
-        self._record(machine, access)
-
-    def updates(self, machine: Machine, access: Access, function: str, operand: Lanes | None) -> Data:
-        width = self._end_bit - self._first_bit
-        if operand and width < 32 and function in ("Xor", "Or"):  # its neighbours share the word
-            self._record(machine, access, operand.data >> self._first_bit % 32 & (1 << width) - 1 != 0)
-        elif operand:
-            self._record(machine, access)
 
 
 class Lineage(Watcher):

@@ -11,7 +11,7 @@ from ...core.dtypes import Array, Special
 from ...numerics import bits
 from ...numerics.verdicts import Verdict
 
-_WIDEST_LABEL = 6
+_WIDEST_LABEL, _LAST_DIGITS = 6, 4
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,6 @@ class Cell:
     colour: str = ""  # translucent, so that it suits light and dark themes
     title: str = ""
     marked: bool = False
-    tail: str = ""  # the rest of a long number, which may go on a line of its own
 
     def html(self, attribute: str = "", value: object = "", state: str = "", tag: str = "td") -> Markup:
         """Draw the cell. A template's macro would be too slow for hundreds of cells that are redrawn on every key."""
@@ -31,7 +30,7 @@ class Cell:
         attributes += f' class="wl-{state}"' if state else ""
         attributes += f' {attribute}="{escape(str(value))}"' if attribute else ""
         text = f"<b>{escape(self.text)}</b>" if self.marked else escape(self.text)
-        return Markup(f"<{tag}{attributes}>{text}{self.tail and f'<small>{escape(self.tail)}</small>'}</{tag}>")
+        return Markup(f"<{tag}{attributes}>{text}</{tag}>")
 
 
 @dataclass(frozen=True)
@@ -77,6 +76,13 @@ def shade(value: float, scale: float, strongest: float = 0.28) -> str:
     return f"rgba({'240,130,30' if value > 0 else '60,130,230'},{strength:.2f})" if strength >= 0.01 else ""
 
 
+def tint(value: float, scale: float) -> str:
+    """Give a colour that is never blank: a NaN's or an infinity's own, or else one that grows with the size."""
+    if not np.isfinite(value):
+        return SPECIALS[Special(int(bits.classify(np.array(value))))].colour
+    return f"rgba({'240,130,30' if value > 0 else '60,130,230'},{0.2 + 0.7 * abs(value) / (scale or 1):.2f})"
+
+
 def short(number: float) -> str:
     """The most digits that fit a cell."""
     candidates = [f"{number:.0f}"] if float(number).is_integer() or abs(number) >= 100 else []
@@ -91,22 +97,29 @@ def _tidy(number: str) -> str:
 
 def _rounded(number: float) -> str:
     """Spell a number as `short` does, but with two digits at least where one more character allows it."""
-    two_digits = _tidy(f"{number:.2g}")
+    two_digits = _tidy(f"{number:.1e}" if 0 < number < 0.001 else f"{number:.2g}")
     return two_digits if len(two_digits) == _WIDEST_LABEL and abs(number) < 1 else short(number)
 
 
-def _apart(number: float, other: float) -> str:
-    """Spell a number with as many digits as it takes to tell it from the other."""
+def _apart(number: float, other: float, room: int) -> str:
+    """Spell a number with the digits that tell it from the other. If they do not fit, the shared ones are left out."""
     if _rounded(number) != _rounded(other):
         return _rounded(number)
     digits = next((n for n in range(3, 17) if f"{number:.{n}g}" != f"{other:.{n}g}"), 17)
-    return _tidy(f"{number:.{digits}g}")
+    if max(len(_tidy(f"{each:.{digits}g}")) for each in (number, other)) <= room:
+        return _tidy(f"{number:.{digits}g}")
+    return "…" + f"{number:.{digits - 1}e}".partition("e")[0].replace(".", "")[-_LAST_DIGITS:]
 
 
 def value_cell(
-    element: Array, special: Special, index: tuple[int, ...], scale: float, other: Array | None = None
+    element: Array,
+    special: Special,
+    index: tuple[int, ...],
+    scale: float,
+    other: Array | None = None,
+    room: int = _WIDEST_LABEL + 1,
 ) -> Cell:
-    """`other` is the value that it is compared with."""
+    """`other` is a value to tell it from, and `room` the number of characters that fit."""
     dtype = dtypes.of(element)
     title = f"{list(index)} = {bits.to_text(element)} ({bits.to_hex(element)})"
     number = float(element)
@@ -116,22 +129,29 @@ def value_cell(
         if special != Special.SUBNORMAL:
             return Cell(mark.label, mark.colour, title, marked=True)
         if other is not None and differs and bits.is_subnormal(other):
-            return Cell(_apart(number, rival), mark.colour, title)
+            return Cell(_apart(number, rival, room), mark.colour, title)
         return Cell("−sub" if bits.bits_of(element) >= dtype.sign_bit else "sub", mark.colour, title, marked=True)
     if not dtype.is_float:
-        return Cell(_tidy(bits.to_text(element)), shade(number, scale), title)
-    text = _apart(number, rival) if differs else _rounded(number)
-    cut = len(text) if len(text) <= _WIDEST_LABEL + 1 else len(text) // 2 + 1
-    return Cell(text[:cut], shade(number, scale), title, tail=text[cut:])
+        text = _tidy(bits.to_text(element))
+        if len(text) > room:
+            is_alike = other is not None and other != element and short(number) == short(rival)
+            text = "…" + text[-_LAST_DIGITS:] if is_alike else short(number)
+    else:
+        text = _apart(number, rival, room) if differs else _rounded(number)
+    return Cell(text, shade(number, scale), title)
 
 
 def difference_cell(got: Array, want: Array, index: tuple[int, ...], verdict: Verdict, unwritten: bool) -> Cell:
     mark = UNWRITTEN if unwritten else VERDICTS[verdict]
     text, title = mark.label, f"{list(index)}: {mark.meaning}"
-    if verdict != Verdict.EXACT and not unwritten and not bits.is_nan(got) and not bits.is_nan(want):
+    if verdict == Verdict.EXACT or unwritten:
+        return Cell(text, mark.colour, title, marked=unwritten)
+    if bits.is_nan(got) or bits.is_nan(want):
+        text += "NaN" if bits.is_nan(got) else "≠NaN"
+    else:
         steps = int(bits.ulps(got, want))
         gap = float(got) - float(want) if dtypes.of(got).is_float else int(got) - int(want)
         title += f", {gap:+.3g} ({steps:,} ULP)"
-        amount = short(steps) if verdict == Verdict.CLOSE else ("+" if gap > 0 else "") + short(gap)
-        text += amount if np.isfinite(float(gap)) and len(amount) < _WIDEST_LABEL else ""
+        amount = ("+" if gap > 0 else "" if gap else "±") + short(gap).replace("inf", "∞")
+        text += short(steps) if verdict == Verdict.CLOSE else amount
     return Cell(text, mark.colour, title, marked=verdict > Verdict.CLOSE)

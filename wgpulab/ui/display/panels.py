@@ -13,6 +13,8 @@ from . import cells
 from .cells import SPECIALS, UNWRITTEN, VERDICTS, Cell
 from .viewport import Viewport
 
+_ROOM = 30  # characters in a row of a panel
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -67,12 +69,14 @@ class Values(Sheet):
         title: str,
         array: Array,
         other: Array | None = None,
+        verdicts: Array | None = None,
         scale: float | None = None,
         unwritten: Array | None = None,
     ) -> None:
-        """`other` is what it is compared with."""
+        """`other` is what it is compared with, and `verdicts` how that came out."""
         super().__init__()
-        self._other = other
+        self._other, self._verdicts = other, verdicts
+        self._room = _ROOM // min(max(array.shape[-1] if array.ndim else 1, 1), 5)
         self.title, self.subtitle = title, f"{array.dtype.name} {'×'.join(map(str, array.shape)) or 'scalar'}"
         self.array, self._unwritten = array, unwritten
         self._classes = bits.classify(array)
@@ -101,8 +105,11 @@ class Values(Sheet):
     def cell(self, index: tuple[int, ...]) -> Cell:
         if self._unwritten is not None and self._unwritten[index]:
             return Cell(UNWRITTEN.label, UNWRITTEN.colour, f"{list(index)}: {UNWRITTEN.meaning}", marked=True)
-        other = None if self._other is None else np.asarray(self._other[index])
-        return cells.value_cell(np.asarray(self.array[index]), Special(self._classes[index]), index, self.scale, other)
+        # The digits in which a close value differs are only rounding.
+        fails = self._verdicts is not None and self._verdicts[index] > Verdict.CLOSE.value
+        other = np.asarray(self._other[index]) if self._other is not None and fails else None
+        special = Special(self._classes[index])
+        return cells.value_cell(np.asarray(self.array[index]), special, index, self.scale, other, self._room)
 
     def interest(self) -> Array:
         sizes = np.abs(self._numbers)

@@ -9,12 +9,16 @@ from .rendering import render
 _LINE_STYLES = ("-", "--", ":", "-.")
 
 
-def probe_html(probe: Probe, offered: Sequence[tuple[str, str, bool]] = ()) -> str:
+def probe_html(probe: Probe, offered: Sequence[tuple[str, str, bool]] = (), error: str = "") -> str:
     """`offered` has each adapter of a widget: its name, its label, and whether it is chosen."""
-    columns = [each.rows() for each in probe]
-    differing = {name for column in columns for name, text in column.items() if text != columns[0][name]}
-    plot = probe and _plot(probe)
-    return render("probe.html", probe=probe, columns=columns, differing=differing, plot=plot, offered=offered)
+    columns = [each.sections() for each in probe]
+    sections = {
+        title: {name: [column[title][name] for column in columns] for name in rows}
+        for title, rows in next(iter(columns), {}).items()
+    }
+    return render(
+        "probe.html", probe=probe, sections=sections, plot=probe and _plot(probe), offered=offered, error=error
+    )
 
 
 def _plot(probe: Probe) -> str:

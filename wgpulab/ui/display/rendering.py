@@ -1,5 +1,6 @@
 """The HTML templates. Everything put into them is escaped."""
 
+import base64
 import re
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters["with_code"] = _with_code
+    environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
     return environment
 
 

@@ -7,6 +7,7 @@ from .rendering import render
 MARKS = {
     **{mark.meaning: mark for mark in VERDICTS.values()},
     "exact": Mark("✓", "", "exact", "rgba(60,170,90,0.25)"),
+    "incomplete": Mark("◐", "", "incomplete: not wholly examined", "rgba(130,80,223,0.3)"),
     "error": Mark("E", "", "error", "rgba(186,85,211,0.5)"),
     "no GPU kernel": Mark("∅", "", "no GPU kernel", "rgba(128,128,128,0.35)"),
     "not checked": Mark("?", "", "not checked", "rgba(128,128,128,0.35)"),

@@ -16,6 +16,9 @@ export function button(label: string, onclick: () => unknown, properties: Partia
   return element("button", { type: "button", textContent: label, onclick, ...properties });
 }
 
+/** Makes code of what stands between backticks. */
+export const withCode = (text: string) => text.split("`").map((x, at) => (at % 2 ? element("code", {}, x) : x));
+
 /** Moves only the nodes that are out of place, since moving one takes the focus from it. */
 export function arrange(parent: Element, nodes: Element[]) {
   for (const child of [...parent.children]) if (!nodes.includes(child)) child.remove();
@@ -42,7 +45,7 @@ export function redraw(node: HTMLElement, html: string) {
     if (was?.top) each.scrollTop = was.top;
   }
   if (focused === undefined) return;
-  const controls = [...node.querySelectorAll<HTMLElement>(":is(button, input, select):enabled")];
+  const controls = [...node.querySelectorAll<HTMLElement>(":is(button, input, select):enabled, summary")];
   const successor = controls.find((each) => JSON.stringify(each.dataset) === focused);
   (successor ?? node.closest<HTMLElement>("[tabindex]"))?.focus({ preventScroll: true });
 }

@@ -83,6 +83,7 @@ class Field {
       if (this.input.value !== control.value) this.input.value = control.value;
     }
     this.input.title = control.options?.find((option) => option.value === control.value)?.hint || control.hint;
+    if (this.picker) this.input.style.minWidth = `min(${Math.max(control.value.length + 4, 14)}ch, 100cqw - 8px)`;
     this.input.setAttribute("placeholder", control.placeholder);
     for (const node of [this.input, ...this.presets.children]) node.toggleAttribute("disabled", control.disabled);
   }

@@ -45,7 +45,7 @@ export class Picker {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step && this.isOpen) this.activate(this.active + step);
     else if (step) this.browse();
-    else if (event.key === "Escape") this.close(this.chosen);
+    else if (event.key === "Escape" && this.isOpen) this.close(this.chosen);
     else if (event.key === "Enter" && this.isOpen) this.close(this.rows[this.active]?.dataset.value ?? this.chosen);
     else return;
     event.preventDefault();

@@ -17,6 +17,7 @@ interface Widget {
 
 // The result dims only after this long: dimming costs a repaint, and would flicker on a quick run.
 const SLOW_MS = 400;
+const GONE = "The kernel behind this result is gone. Run the cell again to go on; it will offer you any edits back.";
 const REST_MS = 200;
 const LONGEST_WAIT_TO_SAVE_MS = 3000;
 
@@ -29,24 +30,26 @@ export class Session<Panel> {
   private slow?: number;
   private resting?: number;
   private whenAnswered?: () => void;
+  private readonly closer = new AbortController();
+  readonly closing = this.closer.signal;
 
   constructor(
     private readonly widget: Widget,
     private readonly state: Model,
-    el: HTMLElement,
+    private readonly el: HTMLElement,
   ) {
     const gone = element("div", { className: "wl-gone", role: "status" });
     // The saved copy of the result is the output before this one. It is for when there is no live view.
-    const hider = element("style", {}, `.wl-saved-${widget.get("_saved_as")} { display: none; }`);
+    const hider = element("style", {}, `.wl-saved-${this.name} { display: none; }`);
     el.append(hider, gone, this.root);
     const showKernel = () => {
-      gone.textContent = state.comm_live ? "" : "The kernel behind this result is gone. Run the cell again to go on.";
+      gone.textContent = state.comm_live ? "" : GONE;
       this.root.classList.toggle("wl-dead", !state.comm_live);
     };
     state.on("comm_live_update", showKernel, this);
     showKernel();
     const offerCopy = () => {
-      const detail = { name: widget.get("_saved_as"), data: state.get("saved") };
+      const detail = { name: this.name, data: state.get("saved") };
       document.dispatchEvent(new CustomEvent("wgpulab:saved-copy", { detail })); // for lab/saved_copies.ts
     };
     state.on("change:saved", offerCopy, this);
@@ -55,7 +58,24 @@ export class Session<Panel> {
     this.root.addEventListener("keydown", (event) => {
       event.stopPropagation();
       if (event.key === "s" && (event.ctrlKey || event.metaKey)) this.saveNotebook(event, el);
+      if (event.key === "Escape" && !event.defaultPrevented) this.leave();
     });
+  }
+
+  get name() {
+    return this.widget.get("_saved_as");
+  }
+
+  get fillsWindow() {
+    return this.root.matches(":popover-open");
+  }
+
+  /** A popover lies above all else, although JupyterLab confines what is in a cell. The cell keeps its height. */
+  fillWindow(isWanted: boolean) {
+    this.el.style.minHeight = isWanted ? `${this.el.offsetHeight}px` : "";
+    if (isWanted) this.root.popover = "manual";
+    this.root.togglePopover(isWanted);
+    if (!isWanted) this.root.popover = null;
   }
 
   get panel() {
@@ -75,13 +95,28 @@ export class Session<Panel> {
   watch(drawPanel: () => void, drawHtml: () => void) {
     const answered = () => {
       if (!this.isAnswered) return;
-      clearTimeout(this.slow);
+      this.stopDimming();
       this.root.ariaBusy = "false";
-      this.root.classList.remove("wl-slow");
       drawPanel();
       this.whenAnswered?.();
     };
-    this.state.on("change:html", drawHtml, this);
+    // A click is lost if what it is on is redrawn between the press and the release.
+    let [isPressed, isDue] = [false, false];
+    const drawUnlessPressed = () => {
+      isDue = isPressed;
+      if (!isPressed) drawHtml();
+    };
+    const release = () => {
+      isPressed = false;
+      setTimeout(() => isDue && drawUnlessPressed());
+    };
+    this.root.addEventListener("pointerdown", ({ button, target }) => {
+      isPressed = button === 0 && !(target instanceof HTMLSelectElement); // A list's menu swallows the release.
+    });
+    for (const type of ["pointerup", "pointercancel"])
+      document.addEventListener(type, release, { signal: this.closing });
+    this.state.on("change:html", drawUnlessPressed, this);
+    this.state.on("change:html", () => this.stopDimming(), this);
     this.state.on("change:answered", answered, this);
     this.state.on("change:html", () => this.keepSoon(), this);
     drawHtml();
@@ -90,10 +125,11 @@ export class Session<Panel> {
 
   /** A change of control, or with `is_action` a command. */
   send(name: string, value?: unknown, is_action = true) {
-    if (!this.post(name, value, is_action)) return;
+    if (!this.post(name, value, is_action)) return false;
     clearTimeout(this.slow);
     this.slow = window.setTimeout(() => this.root.classList.add("wl-slow"), SLOW_MS);
     this.keepSoon();
+    return true;
   }
 
   /** As `send`, for work that the user need not wait for. */
@@ -112,7 +148,19 @@ export class Session<Panel> {
 
   close() {
     clearTimeout(this.resting);
+    this.closer.abort();
     this.state.off(null, null, this);
+  }
+
+  private stopDimming() {
+    clearTimeout(this.slow);
+    this.root.classList.remove("wl-slow");
+  }
+
+  private leave() {
+    if (this.fillsWindow) return this.fillWindow(false);
+    (document.activeElement as HTMLElement).blur();
+    this.el.closest<HTMLElement>(".jp-Cell")?.focus({ preventScroll: true });
   }
 
   private keep(isSaving = false) {

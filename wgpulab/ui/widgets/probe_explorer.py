@@ -33,32 +33,34 @@ class ProbeExplorer(Scripted):
         self._show({first.name})
         self._saved_copy = SavedCopy(lambda: probe_html(self.probe), self.__repr__)
         super().__init__("overview", self._saved_copy)
-        self._publish("")
+        self._publish()
         self.on_msg(self._on_message)
 
     def _show(self, chosen: set[str]) -> None:
         for each in chosen - self._measured.keys():
             self._measured[each] = probe(each)[0]
         self._chosen, self.probe = chosen, Probe(self._measured[each] for each in self._offered if each in chosen)
-        self._html = probe_html(self.probe, [(name, label, name in chosen) for name, label in self._offered.items()])
+        self._draw()
+
+    def _draw(self, error: str = "") -> None:
+        offered = [(name, label, name in self._chosen) for name, label in self._offered.items()]
+        self._html = probe_html(self.probe, offered, error)
 
     def _on_message(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
-        error = ""
         with LOCK:
             try:
                 if message["name"] == "keep":
                     self._saved_copy.update()
-                    error = self._state.panel["error"]
                 else:
                     self._show(self._chosen ^ {message["value"]})
-            except Error as caught:
-                error = str(caught)
+            except Error as error:
+                self._draw(str(error))
             finally:
-                self._publish(error, message.get("stamp"))
+                self._publish(message.get("stamp"))
 
-    def _publish(self, error: str, stamp: list[float] | None = None) -> None:
-        idle = {"done": 1, "total": 1, "running": False, "controls": [], "commands": {}, "opened": None}
-        self.publish(self._html, idle | {"status": "Choose adapters to see them side by side.", "error": error}, stamp)
+    def _publish(self, stamp: list[float] | None = None) -> None:
+        idle = {"done": 1, "total": 1, "running": False, "controls": [], "commands": {}, "opened": None, "error": ""}
+        self.publish(self._html, idle | {"status": "Choose adapters to see them side by side."}, stamp)
 
     def _ipython_display_(self) -> None:
         self._saved_copy.display_with(self.model_id)

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from typing import Any
 
 from IPython import display
 from IPython.core.getipython import get_ipython
@@ -17,6 +18,8 @@ class SavedCopy:
 
     def __init__(self, html: Callable[[], str], text: Callable[[], str]) -> None:
         self.name = uuid.uuid4().hex[:12]
+        # The browser keeps a widget's edits by its cell, and offers them to the widgets of that cell's next run.
+        self.cell, self.run = _request().get("metadata", {}).get("cellId", ""), _request().get("msg_id", "")
         self._html, self._text = html, text
         self._shown: dict[str, str] | None = None
         self._observer: Callable[[dict[str, str]], None] = lambda bundle: None
@@ -40,7 +43,12 @@ class SavedCopy:
         return {"text/html": render("saved.html", name=self.name, html=self._html()), "text/plain": self._text()}
 
 
+def _request() -> dict[str, Any]:
+    """Give the message that the kernel is handling, which is empty outside Jupyter."""
+    kernel = getattr(get_ipython(), "kernel", None)
+    return dict(kernel.get_parent("shell")) if kernel else {}
+
+
 def is_unattended() -> bool:
     """Whether the cell is run by a program such as nbconvert, which takes no input and asks for no steps."""
-    kernel = getattr(get_ipython(), "kernel", None)
-    return kernel is not None and not kernel.get_parent("shell").get("content", {}).get("allow_stdin", True)
+    return not _request().get("content", {}).get("allow_stdin", True)

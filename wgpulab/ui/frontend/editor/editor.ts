@@ -14,10 +14,12 @@ import { EditorState } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { box, button, element } from "../dom";
+import { download } from "../explorer/keeper";
 import type { Panel, Shader } from "../explorer/panel";
 import type { Act } from "../explorer/viewer";
 import { parser } from "./language";
-import { foldGenerated, light, marking, reveal, showMarks } from "./marks";
+import { dim, foldGenerated, marking, reveal, showMarks } from "./marks";
+import { showValues, values } from "./values";
 
 const WGSL = StreamLanguage.define(parser);
 const themed = (name: string, otherwise: string) => `var(--jp-mirror-editor-${name}-color, ${otherwise})`;
@@ -31,134 +33,208 @@ const COLOURS = HighlightStyle.define([
   { tag: tags.propertyName, color: themed("property", "#05a") },
 ]);
 
+/** One of the editor's texts. `ran` is what Python has of it, or has been sent to run. */
+interface Sheet {
+  shader: Shader;
+  state: EditorState;
+  ran: string;
+}
+
+const withLineFeeds = (text: string) => text.replace(/\r\n?/g, "\n");
+
 export class Editor {
   private readonly view = new EditorView();
   private readonly picker = element("select", { ariaLabel: "pass", onchange: () => this.pick() });
   private readonly runButton = button("Run", () => this.run(), {
-    className: "wl-primary",
+    className: "wl-primary wl-live",
     title: "Ctrl+Enter or Shift+Enter",
   });
   private readonly reset = button("Reset", () => this.drop(), {
+    className: "wl-live",
     title: "Back to the original shader. Undo brings your edit back.",
   });
-  private readonly status = element("span", { className: "wl-hint" });
+  private readonly debug = button("Debug", () => this.act(this.panel?.debugger ? "close_debugger" : "debug"), {
+    className: "wl-live",
+    title: "Step through a thread. A click on a line's number goes to that line.",
+  });
+  private readonly asCell = button("Keep as cell", () => this.keepAsCells());
+  private readonly asFile = button("as file", () => this.keepAsFiles(), { ariaLabel: "Keep as file" });
+  private readonly keep = box("wl-joined", this.asCell, this.asFile);
+  private readonly status = element("span", { className: "wl-hint", role: "status" });
   readonly messages = box("wl-messages");
-  readonly node = box(
-    "wl-editor",
-    box("wl-toolbar", this.runButton, this.reset, this.picker, this.status),
-    this.view.dom,
-    this.messages,
-  );
-  private shaders: Shader[] = [];
+  readonly toolbar = box("wl-toolbar", this.runButton, this.reset, this.debug, this.picker, this.status, this.keep);
+  readonly node = box("wl-editor", this.toolbar, this.view.dom, this.messages);
+  private sheets: Sheet[] = [];
   private shown = 0;
-  private identity = "";
-  private ran = ""; // the text that was last sent to run, or received
-  private drafted = ""; // the text that Python last heard of
-  private decorated = "";
-  private note = "";
+  private panel?: Panel;
+  private marked = "";
 
   constructor(
     private readonly act: Act,
-    private readonly post: Act,
     private readonly onTyping: () => void,
-  ) {}
+  ) {
+    new ResizeObserver(() => {
+      const place = this.panel?.debugger;
+      if (place?.position === this.shown && !this.view.hasFocus) reveal(this.view, place.line);
+    }).observe(this.view.dom);
+  }
 
-  private get text() {
-    return this.view.state.doc.toString();
+  private textOf(position: number) {
+    return (position === this.shown ? this.view.state : this.sheets[position].state).doc.toString();
+  }
+
+  /** The texts that have not run, each with its position. */
+  get drafts() {
+    const all = this.sheets.map((_, at): [number, string] => [at, this.textOf(at)]);
+    return all.filter(([at, text]) => text !== this.sheets[at].ran);
+  }
+
+  get isEdited() {
+    return this.edited.length > 0;
+  }
+
+  private get edited() {
+    const all = this.sheets.map(({ shader }, at) => ({ shader, text: this.textOf(at) }));
+    return all.filter(({ shader, text }) => text !== withLineFeeds(shader.original ?? shader.text));
   }
 
   /** Called before any change of case too, so that text that has not run is never drawn over. */
   runIfChanged() {
-    if (this.text !== this.ran) this.run();
+    if (this.drafts.length) this.run();
   }
 
-  sendDraft() {
-    if (this.text === this.drafted) return;
-    this.drafted = this.text;
-    this.post("draft", [this.shown, this.text]);
-  }
-
-  update({ shaders, draft, spotlight, error, starts_from_plain }: Panel) {
-    this.note = starts_from_plain ? "Edits start from plain" : "";
-    this.shaders = shaders;
-    if (!shaders.length) return;
-    if (draft && !this.identity) {
-      // The page was reloaded, or this is a second view.
-      this.show(draft.position);
-      this.view.dispatch({ changes: { from: 0, to: this.view.state.doc.length, insert: draft.text } });
+  /** Says whether Python's drafts were put in, as they are in a new view and when work is restored. */
+  update(panel: Panel) {
+    const before = this.panel;
+    this.panel = panel;
+    if (!panel.shaders.length) return false;
+    const isRestored = before?.keeping?.restorations !== panel.keeping?.restorations;
+    this.receive(panel.shaders);
+    for (const { position, text } of isRestored ? panel.drafts : []) {
+      this.show(position);
+      this.replace(text);
     }
-    const isTyping = this.text !== this.ran;
-    const decorated = JSON.stringify([shaders, draft, spotlight, error, this.note]);
-    if (decorated === this.decorated) return;
-    const hasMoved = JSON.stringify(JSON.parse(this.decorated || "[]")[2]) !== JSON.stringify(spotlight);
-    this.decorated = decorated;
-    this.picker.replaceChildren(
-      ...shaders.map(({ name, is_edited }, at) =>
-        element("option", {}, `${shaders.length > 1 ? `${at + 1}: ` : ""}${name}${is_edited ? " (edited)" : ""}`),
-      ),
+    const place = this.drafts.length ? null : panel.debugger;
+    const moved = (key: "position" | "line" | "step") => place?.[key] !== before?.debugger?.[key];
+    const hasMoved = place && (moved("position") || moved("line") || moved("step"));
+    if (hasMoved) this.show(place.position);
+    this.decorate();
+    if (hasMoved) reveal(this.view, place.line);
+    const line = panel.error?.line;
+    if (line && panel.error?.message !== before?.error?.message && !this.drafts.length) reveal(this.view, line);
+    return isRestored;
+  }
+
+  private receive(shaders: Shader[]) {
+    const isSame = (at: number) => shaders[at]?.name === this.sheets[at]?.shader.name;
+    const typed = this.drafts.map(([at]) => at);
+    if (!typed.every(isSame)) return; // They were typed while another op loaded, and stay until they are run or reset.
+    const keepsView = isSame(this.shown);
+    if (keepsView) this.sheets[this.shown].state = this.view.state;
+    this.sheets = shaders.map((shader, at) => {
+      const [ran, old] = [withLineFeeds(shader.text), this.sheets[at]];
+      const keepsState = isSame(at) && (at === this.shown || typed.includes(at) || old.state.doc.toString() === ran);
+      return { shader, ran, state: keepsState ? old.state : this.stateFor(ran) };
+    });
+    if (!keepsView) this.mount(Math.min(this.shown, shaders.length - 1));
+    else if (!typed.includes(this.shown)) this.replace(this.sheets[this.shown].ran);
+    const labels = shaders.map(
+      ({ name, original }, at) =>
+        `${shaders.length > 1 ? `${at + 1}: ` : ""}${name}${original === null ? "" : " (edited)"}`,
     );
-    const wanted = hasMoved && spotlight ? spotlight[0] : this.shown;
-    if (!isTyping) this.show(Math.min(wanted, shaders.length - 1));
+    if (labels.join("") !== this.picker.textContent)
+      this.picker.replaceChildren(...labels.map((label) => element("option", {}, label)));
+  }
+
+  private decorate() {
+    const { shader, ran } = this.sheets[this.shown];
+    const [text, place] = [this.textOf(this.shown), this.panel?.debugger];
+    const marks = text === ran ? shader.marks : this.panel?.drafts.find((each) => each.text === text)?.marks;
+    const marked = JSON.stringify([this.shown, text, marks, shader.unreached]);
+    if (marked !== this.marked && marks) showMarks(this.view, marks);
+    if (marked !== this.marked) dim(this.view, text === ran ? shader.unreached : []);
+    this.marked = marked;
+    showValues(this.view, text === ran && place?.position === this.shown ? place : null);
     this.picker.selectedIndex = this.shown;
-    const current = [draft, shaders[this.shown]].find((each) => each?.text === this.text);
-    if (current) showMarks(this.view, current.marks);
-    const line = spotlight?.[0] === this.shown && !isTyping ? spotlight[1] : null;
-    light(this.view, line);
-    if (line && hasMoved) reveal(this.view, line);
-    if (error?.line && !isTyping) reveal(this.view, error.line);
+    this.debug.ariaPressed = String(Boolean(place));
     this.showStatus();
   }
 
-  private run() {
-    this.ran = this.drafted = this.text;
-    this.act("edit", [this.shown, this.text]);
+  /** The history stays, so that a reset can be undone. */
+  private replace(text: string) {
+    if (text === this.textOf(this.shown)) return;
+    const changes = { from: 0, to: this.view.state.doc.length, insert: text };
+    this.view.dispatch({ changes, annotations: isolateHistory.of("full") });
+    foldGenerated(this.view);
+    this.marked = "";
+  }
+
+  private show(position: number) {
+    if (position === this.shown) return;
+    this.sheets[this.shown].state = this.view.state;
+    this.mount(position);
+  }
+
+  private mount(position: number) {
+    [this.shown, this.marked] = [position, ""];
+    this.view.setState(this.sheets[position].state);
+    foldGenerated(this.view);
+  }
+
+  private run(isReset = false) {
+    const texts = [...this.drafts.filter(([at]) => at !== this.shown), [this.shown, this.textOf(this.shown)] as const];
+    const sent = texts.map(([at, text]) => [at, isReset && at === this.shown ? null : text]);
+    if (this.act("edit", sent)) for (const [at, text] of texts) this.sheets[at].ran = text;
     this.showStatus();
     return true;
   }
 
   private drop() {
-    this.ran = this.drafted = this.text;
-    this.decorated = "";
-    this.act("edit", [this.shown, null]);
+    const { original, text } = this.sheets[this.shown].shader;
+    this.replace(withLineFeeds(original ?? text));
+    this.run(true);
+    this.view.focus();
   }
 
   private pick() {
-    const position = this.picker.selectedIndex;
-    this.runIfChanged();
-    this.show(position);
-    showMarks(this.view, this.shaders[position].marks);
-    this.showStatus();
-  }
-
-  private show(position: number) {
-    const { name, text } = this.shaders[position];
-    const identity = `${position} ${name}`;
-    const isSamePass = identity === this.identity;
-    const doc = text.replace(/\r\n?/g, "\n");
-    this.shown = position;
-    this.identity = identity;
-    this.ran = this.drafted = doc;
-    if (isSamePass && doc === this.text) return;
-    // Within one pass the history stays, so that a reset can be undone, apart from what was typed just before it.
-    const changes = { from: 0, to: this.view.state.doc.length, insert: doc };
-    if (isSamePass) this.view.dispatch({ changes, annotations: isolateHistory.of("full") });
-    else this.view.setState(this.stateFor(doc));
-    foldGenerated(this.view);
+    this.show(this.picker.selectedIndex);
+    this.decorate();
   }
 
   private showStatus() {
-    const isTyping = this.text !== this.ran;
-    this.status.textContent = isTyping ? "Not run yet: Ctrl+Enter" : this.note;
+    const isTyping = this.drafts.length > 0;
+    const note = this.panel?.is_debugger_due
+      ? "Simulating…"
+      : this.panel?.starts_from_plain && "Edits start from plain";
+    this.status.textContent = isTyping ? "Not run yet: Ctrl+Enter" : note || "";
     this.node.classList.toggle("wl-unrun", isTyping);
-    this.reset.disabled = !isTyping && !this.shaders[this.shown]?.is_edited;
+    this.reset.disabled = !this.edited.some(({ shader }) => shader === this.sheets[this.shown].shader);
+    this.keep.hidden = !this.isEdited;
+    this.asCell.disabled = !this.panel?.keeping?.launch;
+    this.asCell.title = this.asCell.disabled
+      ? "A cell cannot hold this kernel's launch"
+      : "A %%wgsl cell, with its launch";
   }
 
-  private onClick(event: MouseEvent, position: number | null) {
-    const isPlainClick =
-      this.view.state.selection.main.empty && !(event.target as Element).closest(".cm-foldPlaceholder");
-    if (position === null || !isPlainClick || this.text !== this.ran) return false;
-    this.act("line", [this.shown, this.view.state.doc.lineAt(position).number]);
-    return false;
+  private keepAsCells() {
+    // %%wgsl puts the kernel's name on a first line of its own, which the new cell would only repeat.
+    const cells = this.edited.map(
+      ({ shader, text }) => `%%wgsl ${shader.variable}\n${text.replace(`// ${shader.name}\n`, "").trimEnd()}`,
+    );
+    const entries = this.edited.map(({ shader }) => `${JSON.stringify(shader.name)}: ${shader.variable}`);
+    const launch = this.panel?.keeping?.launch.replace(/\{EDITS\}\)$/, () => `{${entries.join(", ")}})`);
+    const detail = { from: this.node, sources: [...cells, launch] };
+    const isIgnored = document.dispatchEvent(new CustomEvent("wgpulab:keep-cells", { detail, cancelable: true }));
+    this.status.textContent = isIgnored ? "There is no notebook here. Keep it as a file." : "Kept in new cells below.";
+  }
+
+  private keepAsFiles() {
+    for (const { shader, text } of this.edited) download(`${shader.variable}.wgsl`, text);
+  }
+
+  private goTo(position: number) {
+    this.runIfChanged();
+    return this.act("line", [this.shown, this.view.state.doc.lineAt(position).number]);
   }
 
   private stateFor(doc: string) {
@@ -166,8 +242,9 @@ export class Editor {
     const extensions = [
       WGSL,
       syntaxHighlighting(COLOURS),
-      lineNumbers({ domEventHandlers: { click: (_, line, event) => this.onClick(event as MouseEvent, line.from) } }),
+      lineNumbers({ domEventHandlers: { click: (_, line) => this.goTo(line.from) } }),
       marking,
+      values,
       history(),
       bracketMatching(),
       indentOnInput(),
@@ -176,7 +253,6 @@ export class Editor {
       keymap.of([...run, ...defaultKeymap, ...historyKeymap, ...searchKeymap, indentWithTab]),
       EditorView.lineWrapping,
       EditorView.contentAttributes.of({ "aria-label": "WGSL" }),
-      EditorView.domEventHandlers({ click: (event, view) => this.onClick(event, view.posAtCoords(event)) }),
       EditorView.updateListener.of(({ docChanged }) => {
         if (!docChanged) return;
         this.showStatus();

@@ -1,4 +1,4 @@
-// What is drawn over a shader's text: its errors and hazards, the line in the spotlight, and folded sections.
+// What is drawn over a shader's text: its errors and hazards, lines that never ran, and folded sections.
 
 import { codeFolding, foldEffect, foldedRanges, foldGutter, foldService, unfoldEffect } from "@codemirror/language";
 import { lintGutter, setDiagnostics } from "@codemirror/lint";
@@ -25,22 +25,26 @@ function sections(doc: Text) {
   }));
 }
 
-const lineOf = (state: EditorState, number: number) => state.doc.line(Math.max(1, Math.min(number, state.doc.lines)));
+export const lineOf = (state: EditorState, number: number) =>
+  state.doc.line(Math.max(1, Math.min(number, state.doc.lines)));
 
-const setSpotlight = StateEffect.define<number | null>();
-const spotlight = StateField.define<DecorationSet>({
+const setUnreached = StateEffect.define<number[]>();
+const DIMMED = Decoration.line({ class: "wl-unreached", attributes: { title: "No thread ran this line." } });
+const unreached = StateField.define<DecorationSet>({
   create: () => Decoration.none,
-  update(lit, { effects, changes, state }) {
-    const effect = effects.find((each) => each.is(setSpotlight));
-    if (!effect) return lit.map(changes);
-    const line = Decoration.line({ class: "wl-spotlight" });
-    return effect.value ? Decoration.set(line.range(lineOf(state, effect.value).from)) : Decoration.none;
+  update(dimmed, { effects, docChanged, state }) {
+    const lines: number[] | undefined = effects.find((each) => each.is(setUnreached))?.value;
+    if (!lines) return docChanged ? Decoration.none : dimmed;
+    return Decoration.set(
+      lines.map((line) => DIMMED.range(lineOf(state, line).from)),
+      true,
+    );
   },
   provide: (field) => EditorView.decorations.from(field),
 });
 
 export const marking = [
-  spotlight,
+  unreached,
   lintGutter(),
   foldGutter(),
   codeFolding({ placeholderText: "show" }),
@@ -64,8 +68,8 @@ export function showMarks(view: EditorView, marks: Mark[]) {
   view.dispatch(setDiagnostics(view.state, diagnostics));
 }
 
-export function light(view: EditorView, line: number | null) {
-  view.dispatch({ effects: setSpotlight.of(line) });
+export function dim(view: EditorView, lines: number[]) {
+  view.dispatch({ effects: setUnreached.of(lines) });
 }
 
 /** Unfolds a line and scrolls to it. The notebook itself stays where it is. */

@@ -4,7 +4,7 @@ import { arrange, box, button, element } from "../dom";
 import { Fields } from "../fields";
 import type { Panel, Side } from "./panel";
 
-const GLYPHS: Record<string, string> = { exact: "✓", close: "≈", permitted: "!", wrong: "✗" };
+const GLYPHS: Record<string, string> = { exact: "✓", close: "≈", incomplete: "?", permitted: "!", wrong: "✗" };
 
 export class Form {
   readonly fields: Fields;
@@ -27,7 +27,7 @@ export class Form {
     this.fields = new Fields(send);
   }
 
-  update({ rows, error, is_stale, switch: sides }: Panel) {
+  update({ rows, error, is_stale, reading, switch: sides }: Panel) {
     this.node.hidden = !rows.length;
     if (!rows.length) return;
     for (const [at, row] of [this.first, this.settings, this.folded].entries())
@@ -49,7 +49,7 @@ export class Form {
           ]
         : [];
     });
-    this.hint.replaceChildren(...about);
+    this.hint.replaceChildren(...(reading ? [element("div", { className: "wl-reading" }, reading)] : []), ...about);
     const settings = rows[1].map(({ name, value }) => (value ? `${name} ${value}` : name));
     const others = rows[2].map(({ name }) => name).filter((name) => !name.startsWith(":"));
     this.more.firstElementChild?.replaceChildren("More ", element("span", {}, [...settings, ...others].join(" · ")));

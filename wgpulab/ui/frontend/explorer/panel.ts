@@ -14,12 +14,62 @@ export interface Side {
 
 export interface Shader {
   name: string;
+  /** What a %%wgsl cell would call it. */
+  variable: string;
   text: string;
-  is_edited: boolean;
+  /** It is null unless the text has been edited. */
+  original: string | null;
   marks: Mark[];
+  unreached: number[];
+}
+
+export interface Annotation {
+  label: string;
+  text: string;
+  detail: string;
+  /** The thread and the time of the step that made the value. */
+  source: [number, number] | null;
+  is_operand: boolean;
+  is_old: boolean;
+  on_gpu: string;
+}
+
+export interface Debugger {
+  /** Which of the shaders it is in. */
+  position: number;
+  line: number;
+  annotations: Record<string, Annotation[]>;
+  frames: { name: string; line: number }[];
+  loops: { line: number; number: number; count: number }[];
+  step: number;
+  steps: number;
+  thread: number;
+  /** Each thread's colour at this step, and what it does there. */
+  threads: [string, string][];
+  workgroup: number;
+  workgroups: number;
+  has_barriers: boolean;
+  manner: string;
+  error: string;
+  remark: string;
+  difference: string;
+  memory: string;
+}
+
+export interface Keeping {
+  cell: string;
+  run: string;
+  /** Only Python reads this. */
+  work: object;
+  texts: [string, string][];
+  launch: string;
+  restorations: number;
 }
 
 export interface Panel {
+  heading: string;
+  /** How the pasted values were read. */
+  reading: string;
   /** The first row, the op's own settings, and those that fold away. */
   rows: Control[][];
   error: { control: string; message: string; line: number | null } | null;
@@ -29,9 +79,10 @@ export interface Panel {
   can_shrink: boolean;
   shaders: Shader[];
   /** Text that has not run: its pass, and what is wrong with it. */
-  draft: { position: number; text: string; marks: Mark[] } | null;
-  /** The pass and the line that the selection is about. */
-  spotlight: [number, number] | null;
+  drafts: { position: number; text: string; marks: Mark[] }[];
+  debugger: Debugger | null;
+  is_debugger_due: boolean;
+  keeping: Keeping | null;
   opens_editor: boolean;
   /** Whether plain is on show because the editor was opened, and not because it was picked. */
   starts_from_plain: boolean;

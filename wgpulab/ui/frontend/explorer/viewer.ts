@@ -1,8 +1,10 @@
 // The result. Python draws it in parts, which go around the editor; clicks and keys go back as actions.
 
 import { box, button, dataOf, element, redraw } from "../dom";
+import { STEP_KEYS } from "./stepper";
 
-export type Act = (name: string, value?: unknown) => void;
+/** Says whether there was a kernel to send it to. */
+export type Act = (name: string, value?: unknown) => boolean;
 
 const KEYS: Record<string, [string, unknown?]> = {
   ArrowUp: ["move", [-1, 0]],
@@ -17,16 +19,21 @@ const KEYS: Record<string, [string, unknown?]> = {
   "-": ["zoom_out"],
 };
 
+const grid = (className: string, name: string) =>
+  element("div", {
+    className: `wl-report wl-result ${className}`,
+    tabIndex: 0,
+    role: "group",
+    ariaLabel: `${name}; arrow keys move`,
+  });
+
 export class Viewer {
   readonly parts = {
     head: box("wl-report wl-result wl-head"),
-    body: element("div", {
-      className: "wl-report wl-result wl-body",
-      tabIndex: 0,
-      role: "group",
-      ariaLabel: "result; arrow keys move",
-    }),
-    threads: element("div", { className: "wl-report wl-result", tabIndex: -1 }),
+    tools: element("div", { className: "wl-report wl-result wl-tools", tabIndex: -1 }),
+    body: grid("wl-body", "result"),
+    inputs: grid("wl-inputs", "inputs of the case"),
+    card: element("div", { className: "wl-report wl-result wl-card", tabIndex: -1 }),
     foot: element("div", { className: "wl-report wl-result wl-foot", tabIndex: -1 }),
   };
   private readonly drawn = new Map<HTMLElement, string>();
@@ -46,10 +53,7 @@ export class Viewer {
     for (const [at, part] of Object.values(this.parts).entries()) {
       if (this.drawn.get(part) === pieces[at]) continue;
       this.drawn.set(part, pieces[at]);
-      redraw(part, pieces[at]);
-      const thread = part.querySelector<HTMLElement>(".wl-threads .wl-here");
-      const table = thread?.closest(".wl-scroll");
-      if (thread && table) table.scrollLeft = thread.offsetLeft - table.clientWidth / 2;
+      redraw(part, pieces[at] ?? "");
       const line = part.querySelector(".wl-repeat code");
       const copy = button("Copy", async () => {
         await navigator.clipboard.writeText(line?.textContent ?? "");
@@ -68,10 +72,12 @@ export class Viewer {
   }
 
   private onKey(event: KeyboardEvent) {
-    const { target, key } = event;
+    const { target } = event;
+    const key = event.key.length > 1 ? event.key : event.key.toLowerCase();
+    const action: [string, unknown?] | undefined = key in STEP_KEYS ? ["step", STEP_KEYS[key]] : KEYS[key];
     if (target instanceof HTMLInputElement && key === "Enter") this.act(target.dataset.action ?? "", target.value);
-    if ((target as Element).matches("input, select") || event.ctrlKey || event.metaKey || !KEYS[key]) return;
+    if ((target as Element).matches("input, select") || event.ctrlKey || event.metaKey || !action) return;
     event.preventDefault();
-    this.act(...KEYS[key]);
+    this.act(...action);
   }
 }

@@ -1,5 +1,6 @@
+import keptCells from "./kept_cells";
 import manual from "./manual";
 import savedCopies from "./saved_copies";
 import wgslCells from "./wgsl_cells";
 
-export default [wgslCells, savedCopies, manual];
+export default [wgslCells, savedCopies, keptCells, manual];

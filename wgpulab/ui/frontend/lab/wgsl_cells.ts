@@ -1,21 +1,23 @@
-// A JupyterLab plugin: a cell that starts with %%wgsl is coloured, indented and commented as WGSL.
+// A JupyterLab plugin: a cell that starts with %%wgsl is numbered, coloured, indented and commented as WGSL.
 
 import { type Language, language, StreamLanguage } from "@codemirror/language";
 import { Compartment, EditorState, Prec } from "@codemirror/state";
+import { lineNumbers } from "@codemirror/view";
 import { EditorExtensionRegistry, IEditorExtensionRegistry } from "@jupyterlab/codemirror";
 import { parser } from "../editor/language";
 
 const MAGIC = /^\s*%%wgsl\b/;
 
 function wgslCells(wgsl: Language, text: string) {
+  const extensions = [wgsl, lineNumbers()];
   const compartment = new Compartment();
   const switching = EditorState.transactionExtender.of(({ docChanged, newDoc, startState }) => {
     const isWgsl = MAGIC.test(newDoc.sliceString(0, 40));
     if (!docChanged || isWgsl === (startState.facet(language) === wgsl)) return null;
-    return { effects: compartment.reconfigure(isWgsl ? wgsl : []) };
+    return { effects: compartment.reconfigure(isWgsl ? extensions : []) };
   });
   // Of an editor's languages, the first counts.
-  return [Prec.highest(compartment.of(MAGIC.test(text) ? wgsl : [])), switching];
+  return [Prec.highest(compartment.of(MAGIC.test(text) ? extensions : [])), switching];
 }
 
 export default {

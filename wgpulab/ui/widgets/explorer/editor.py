@@ -65,6 +65,11 @@ class Editor:
         found = self.line_including(place.position, file, place.lines_before)
         return None if found is None else (place.position, found)
 
+    def text_of(self, pass_index: int) -> tuple[int, str]:
+        """Give the position of a pass's text, and the file that its own lines come from."""
+        place = self.places[min(pass_index, len(self.places) - 1)]
+        return place.position, place.file
+
     def is_included(self, file: str) -> bool:
         return all(file != place.file for place in self.places)
 

@@ -22,11 +22,12 @@ from ....engines import Engine
 from ....numerics.patterns import PATTERNS
 from ....ops import OPS
 from ....ops.catalog import OpInfo
-from ....ops.spec import pasted_inputs, schemas
+from ....ops.spec import schemas
 from ....ops.spec.op import Op
 from ....ops.spec.sampling import Example
 from ....ops.spec.variants import PLAIN, variant_spec
 from ....runtime import adapters
+from . import pasting
 
 DEFAULT = "default"
 OWN_INPUT = "your input"
@@ -203,6 +204,14 @@ class Form:
             opset=DEFAULT,
         )
 
+    def names_the_case_of(self, other: "Form") -> bool:
+        names = ("op", "dtype", "shape", "pattern", "seed", "variant", "attrs")
+        return all(getattr(self, name) == getattr(other, name) for name in names)
+
+    def after(self, case: Case) -> "Form":
+        """Pasted text may state a dtype of its own, which the control then shows."""
+        return replace(self, dtype=case.dtype) if self.pattern == PASTED else self
+
     def patterns(self) -> list[str]:
         return [name for name in self.declaration.patterns if PATTERNS[name].fits(dtypes.parse(self.dtype))]
 
@@ -234,7 +243,7 @@ class Form:
         if self.uses_own_input:
             return make_case(self.op, self.given_inputs[self.pattern], keywords)
         if self.pattern == PASTED:
-            pasted = pasted_inputs.parse(self.schema, self.inputs.split(";"), dtypes.parse(self.dtype))
+            pasted = pasting.parse(self.schema, self.inputs, dtypes.parse(self.dtype))
             return make_case(self.op, pasted, keywords)
         recipe = {"shape": self.shape, "dtype": self.dtype, "pattern": self.pattern, "seed": self.seed}
         return make_case(self.op, [], keywords | recipe)

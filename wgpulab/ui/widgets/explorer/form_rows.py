@@ -14,6 +14,7 @@ from ....ops import FAMILY_OF, OPS
 from ....ops.spec.attributes import Attribute
 from ....ops.spec.variants import NAIVE, PLAIN
 from ..controls import Control, Option, adapter_options
+from . import pasting
 from .form import DEFAULT, KNOB, PASTED, Form
 
 # ONNX's schemas do not tell a flag from a number that starts at 0 or 1.
@@ -30,11 +31,13 @@ def _first_row(form: Form) -> list[Control]:
     patterns = [Option(name, name.replace("_", " "), PATTERNS[name].summary) for name in form.patterns()]
     patterns += [Option(name, hint="Fixed arrays, in place of a pattern.") for name in form.given_inputs]
     if op.is_in_onnx:
-        patterns.append(Option(PASTED, hint="From NumPy, Python, JSON or a spreadsheet. Put ; between several inputs."))
+        patterns.append(Option(PASTED, hint="From NumPy, Python, JSON or a spreadsheet. An empty line ends an input."))
+    decimal = pasting.with_decimal_points(form.inputs)
+    readings = [("Read the commas as decimal points", decimal)] if decimal else []
     shape_hint = "Such as 4x1025 or (2, 3). Put ; between the shapes of several inputs."
     return [
         Control("op", form.op, options=_ops() if op.is_in_onnx else [Option(form.op)], kind="search"),
-        Control("inputs", form.inputs, "Such as [[1, nan], [-inf, 0x00000001]].", kind="lines")
+        Control("inputs", form.inputs, "Such as [[1, nan], [-inf, 0x00000001]].", presets=readings, kind="lines")
         if form.pattern == PASTED
         else Control("shape", form.shape, shape_hint, presets=list(cliffs_of(op).items()), disabled=own),
         Control("pattern", form.pattern, options=patterns),

@@ -1,11 +1,13 @@
 """What the editor marks on a shader's lines."""
 
+from functools import lru_cache
 from typing import Any
 
 from .... import wgsl
 from ....check.results.report import Report
 from ....core.errors import CompileError, Error
 from ....wgsl.preprocessor import place
+from ....wgsl.rules import violations
 from .editor import Editor
 
 Mark = dict[str, Any]
@@ -43,14 +45,29 @@ def _of_error(error: CompileError) -> list[Mark]:
     return [{"line": error.line, "column": error.column, "message": reason, "fails": True}] if error.line else []
 
 
-def of_draft(text: str, original: str) -> list[Mark]:
-    """What the front end finds in text that has not run.
+def of_draft(text: str, original: str, is_for_browsers: bool) -> list[Mark]:
+    """Mark what is wrong with text that has not run, and what browsers would refuse in it.
 
-    Nothing if it faults the original too, which then relies on a preprocessor or on generated helpers.
+    Nothing is marked if the original has errors too, since it then relies on a preprocessor or on generated helpers.
     """
-    return [] if _problems(original) else [mark for error in _problems(text) for mark in _of_error(error)]
+    if _problems(original):
+        return []
+    if (problems := _problems(text)) or not is_for_browsers:
+        return [mark for error in problems for mark in _of_error(error)]
+    source, marks = wgsl.read(text).source, []
+
+    def mark(offset: int, message: str, fails: bool) -> Mark:
+        line, column = source.position(offset)
+        return {"line": line, "column": column, "message": message, "fails": fails}
+
+    for each in violations(wgsl.read(text))[:_MOST_PROBLEMS]:
+        message = each.describe(lambda offset: f"line {source.position(offset)[0]}")
+        marks += [mark(each.offset, f"Browsers refuse this: {message}", True)]
+        marks += [mark(step.offset, step.text, False) for step in each.steps]
+    return marks
 
 
+@lru_cache(maxsize=8)
 def _problems(text: str) -> list[CompileError]:
     try:
         return list(wgsl.read(text).problems())[:_MOST_PROBLEMS]

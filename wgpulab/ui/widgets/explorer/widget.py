@@ -1,7 +1,8 @@
 """The Explorer widget."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ from ....check.case import Case
 from ....check.checking import check_case, diagnosed, examined, judged
 from ....check.results.report import Report
 from ....check.roles import Subject
-from ....core.errors import CompileError, Error, InputError
+from ....check.user.kernel import Kernel
+from ....core.errors import CompileError, Error, InputError, RunFailedError
 from ....debug.shrink import shrink
 from ....formats.saving import save
 from ....ops.spec.variants import PLAIN
@@ -20,30 +22,36 @@ from ....runtime.executor import Adapter
 from ...display.rendering import render
 from ..saved_copy import SavedCopy
 from ..scripted import LOCK, Scripted
-from . import marks
+from . import keeping, marks, pasting
 from .editor import Editor
-from .form import DEFAULT, Form
+from .form import DEFAULT, PASTED, SHRUNK_INPUT, Form
 from .form_rows import rows_of
 from .sides import Side, library_sides
+from .stepper import Stepper
 from .viewer import Viewer
 
 # Naive Hardmax is wrong here on every driver, and in a second way on those that flush subnormals.
 _OPENING = "Hardmax shape=8x5 pattern=specials"
 # The page sends these by itself, so they leave an answer to the user on show.
-_UNASKED = ("keep", "draft")
+_UNASKED = ("keep", "drafts")
+_SELECTING = ("select", "block", "move", "next", "worst", "go_to")
+_MOST_ELEMENTS_AT_ONCE = 2**12  # A larger failure shows its values while its cause is looked for.
 
 
 class Explorer(Scripted):
     """A widget in which you pick an op, a shape and an input pattern, and see the GPU's result beside the CPU's.
 
-    You can click an element for its bits and the thread that wrote it, and edit the shader beside the result. It works
-    in JupyterLab, Notebook 7 and Voila.
+    You can edit the shader beside the result, and click a wrong element to step through the thread that wrote it. It
+    works in JupyterLab, Notebook 7 and Voila.
 
     Parameters:
         op: What to open on: anything that `wl.check` takes first, or any Report, one from `wl.diff` included. By
             default it opens on an example.
         *inputs: Your own inputs, as in `wl.check`.
         adapter: Where to run, as in `wl.check`.
+        debug: Whether to open the debugger at once: on a failing hazard, or else where the first wrong element is
+            written.
+        edits: Your own text for the library's shaders, as WGSL or as a Kernel, by the names that the editor shows.
         **keywords: The other arguments of `wl.check`.
 
     Examples:
@@ -57,44 +65,82 @@ class Explorer(Scripted):
         /,
         *inputs: Any,
         adapter: str | int | Adapter | None = None,
+        debug: bool = False,
+        edits: Mapping[str, Kernel | str] | None = None,
         **keywords: Any,
     ) -> None:
-        if isinstance(op, Report) and (op.case is None or not (inputs or keywords or adapter)):
-            report = op
-        else:
-            source = _OPENING if op is None else op.case if isinstance(op, Report) else op
-            report = check_case(make_case(source or _OPENING, inputs, keywords).detached(), adapter)
-        self.saved_copy = SavedCopy(self.static_html, self.__repr__)
-        super().__init__("explorer", self.saved_copy)
         self._form: Form | None = None
         self._editor: Editor | None = None
-        self._draft: dict[str, Any] | None = None
+        self._viewer: Viewer | None = None
+        self._stepper: Stepper | None = None
+        # The debugger's next move. It waits for the user to pause, since it may take a whole simulation.
+        self._due: tuple[Any, ...] | None = None
+        self._drafts: list[tuple[int, str]] = []
         # Why the form's case has no result. It stays until a run succeeds.
         self._run_error: tuple[Error, str] | None = None
         # The answer to the last command.
         self._remark, self._complaint = "", ""
-        if (case := report.case) and (launch := report.launch):
-            self._form, self._editor = Form.of(case, launch.adapter.name), Editor.of(case, launch.adapter)
-        self._opens_editor = bool(report.case and report.case.subject.is_users_code)
+        self._html, self._launch_cell, self._restorations = "", "", 0
+        self._refusals: dict[str, str | None] = {}
+        self._switch: list[Side] = []
+        self._heading, self._on_close = "", lambda: None
+        self._open(op, inputs, adapter, edits, keywords)
+        self._opening = self._form
+        self._opens_editor = bool(self._form and self._form.customs) or self._viewer is None
         # Until the user picks a variant, the editor starts from plain wherever that can run.
         self._has_picked = self._form is None or self._form.variant != DEFAULT
         self._follows_plain = False
-        self._show(Viewer(report))
+        self.saved_copy = SavedCopy(self.static_html, self.__repr__)
+        super().__init__("explorer", self.saved_copy)
+        if debug:
+            self._on_message(self, {"name": "debug", "is_action": True}, [])
         self._publish()
         self.on_msg(self._on_message)
 
+    def _open(self, op: Any, inputs: Any, adapter: Any, edits: Mapping[str, Any] | None, keywords: Any) -> None:
+        if isinstance(op, Report) and (op.case is None or not (inputs or keywords or adapter or edits)):
+            report = op
+        else:
+            source = op.case if isinstance(op, Report) else op
+            case = make_case(source or _OPENING, inputs, keywords).detached()
+            case = keeping.with_edits(case, adapters.choose(adapter), edits) if edits else case
+            try:
+                report = check_case(case, adapter)
+            except Error as error:
+                # What the editor or the form can mend opens there, as a sweep's cell does whatever its error.
+                if not isinstance(op, Case) and not isinstance(error, CompileError | RunFailedError):
+                    raise
+                self._form, self._run_error = Form.of(case, adapters.choose(adapter).name), (error, "editor")
+                with suppress(Error):
+                    self._edit(case, adapters.choose(adapter))
+                return
+        if report.case and report.launch:
+            self._form = Form.of(report.case, report.launch.adapter.name)
+            self._edit(report.case, report.launch.adapter)
+        self._show(Viewer(report))
+
     @property
     def report(self) -> Report:
-        """The Report on show."""
+        """The Report on show. If the case has never run, reading this raises the error."""
+        if self._viewer is None:
+            assert self._run_error
+            raise self._run_error[0]
         return self._viewer.report
 
     @property
     def has_edits(self) -> bool:
-        return self._draft is not None or (self._form is not None and self._form.has_edits)
+        return bool(self._drafts) or (self._form is not None and self._form.has_edits)
+
+    def open_below(self, heading: str, saved_copy: SavedCopy, on_close: Callable[[], None]) -> None:
+        """Become a part of another widget, whose saved copy then holds this one's."""
+        self._heading, self.saved_copy, self._on_close = heading, saved_copy, on_close
+        self._publish()
 
     def _on_message(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
         name, value, is_action = message["name"], message.get("value"), message.get("is_action", False)
         with LOCK:
+            if is_action and name == "close":
+                return self._on_close()
             if not (is_action and name in _UNASKED):
                 self._remark = self._complaint = ""
             try:
@@ -116,26 +162,30 @@ class Explorer(Scripted):
     def _act(self, name: str, value: Any) -> None:
         match name:
             case "keep":
-                self.saved_copy.update()
-                if self._viewer.simulate():
-                    self._html = self._viewer.html()
-            case "line":
-                if self._editor and not self._run_error:
-                    self._viewer.look_at(*self._editor.pass_at(*value))
-                    self._html = self._viewer.html()
+                self._catch_up()
+            case "step" | "debug" | "nan" | "quote" | "line" | "close_debugger":
+                self._debug(name, value)
             case "open_editor":
                 # A failure of the default is what the user has come to look at.
-                if not (self._has_picked or self._run_error or self._draft) and self.report.ok:
+                if not (self._has_picked or self._run_error or self._drafts) and self.report.ok:
                     self._follows_plain = True
                     if self._refusals.get(PLAIN, "it has none") is None:
                         self._run("variant", lambda form: form)
-            case "draft":
-                self._note_draft(*value)
+            case "drafts":
+                self._drafts = [(position, text) for position, text in value]
             case "edit":
                 assert self._editor
-                self._editor = editor = self._editor.with_text(*value)
-                self._draft = None
+                for position, text in value:
+                    self._editor = self._editor.with_text(position, text)
+                editor, self._drafts = self._editor, []
                 self._run("editor", lambda form: form.with_custom(editor.custom, editor.variant))
+            case "restore":
+                assert self._form
+                restored = keeping.with_work(self._form, value["work"])
+                self._has_picked, self._follows_plain = True, False
+                self._run("editor", lambda _: restored)
+                self._drafts = [(position, text) for position, text in value["drafts"]]
+                self._restorations += 1
             case "save":
                 self._remark = f"Saved as {save(self._current_report(), self._new_path(str(value)))}."
             case "shrink":
@@ -144,35 +194,74 @@ class Explorer(Scripted):
                 assert case
                 self._run("pattern", lambda form: form.with_shrunk(case))
                 self._remark = " ".join(note for note in small.notes if note not in self.report.notes)
-            case _:
-                self._remark = self._viewer.act(name, value)
-                self._html = self._viewer.html()
+            case _ if viewer := self._viewer:
+                before = viewer.selection
+                self._remark, self._html = viewer.act(name, value), viewer.html()
+                # Keys that pass over a wrong element do not open the debugger, but an open one follows them.
+                if name in _SELECTING and (chosen := viewer.selection) and chosen is not before:
+                    is_wanted = self._stepper or (name != "move" and chosen.verdict not in ("exact", "close"))
+                    self._due = self._to_selection() if is_wanted and viewer.inspection.is_traceable else None
+
+    def _catch_up(self) -> None:
+        self.saved_copy.update()
+        if self._due and not self._run_error:
+            self._debug("step", self._due)
+        if self._viewer and self._viewer.simulate():
+            self._html = self._viewer.html()
+
+    def _to_selection(self) -> tuple[Any, ...] | None:
+        if self._viewer and (chosen := self._viewer.selection):
+            return "element", chosen.output, self._viewer.inspection.offset_of(chosen.index)
+        return None
+
+    def _debug(self, name: str, value: Any) -> None:
+        stepper, self._stepper, self._due = self._stepper, None, None
+        if name == "close_debugger":
+            return
+        report, viewer = self._current_report(), self._viewer
+        assert viewer
+        move: Any = value if name == "step" else (name, *(value or ()))
+        if name == "line" and self._editor:
+            move = "line", *self._editor.pass_at(*value)
+        elif name == "debug" and not viewer.selection and (failing := [x for x in report.hazards if x.fails]):
+            move = "quote", failing[0].pass_index, failing[0].source_lines[-1]
+        elif name == "debug":
+            if not viewer.selection and not report.ok:
+                viewer.act("next", None)
+                self._html = viewer.html()
+            move = self._to_selection() or ("step", 0)
+        stepper = stepper or Stepper(viewer.inspection.trace)
+        stepper.act(*move)
+        self._stepper = stepper
+
+    def _edit(self, case: Case, adapter: Adapter) -> None:
+        self._editor = Editor.of(case, adapter)
+        self._launch_cell = keeping.launch_cell(case, adapter, self._editor) if self._editor.passes else ""
 
     def _run(self, control: str, change: Callable[[Form], Form]) -> None:
         assert self._form
+        resumed = self._due or (self._stepper and ("place", *self._stepper.place))
+        self._stepper, self._due = None, resumed
         try:
             self._form = change(self._form)
             if self._follows_plain:
                 self._form = self._form.on_plain_if_it_runs()
             case, adapter = self._form.case(), adapters.choose(self._form.adapter)
-            self._editor = Editor.of(case, adapter)
-            if (report := judged(case, adapter)).examination is None:  # The values show while hazards are looked for.
-                self._state.html = Viewer(report, self._viewer).html()
-            self._show(Viewer(diagnosed(examined(report)), self._viewer))
+            self._form = self._form.after(case)
+            self._edit(case, adapter)
+            report = judged(case, adapter)
+            if report.examination is None or (not report.ok and sum(report.counts.values()) > _MOST_ELEMENTS_AT_ONCE):
+                self._state.html = Viewer(report, self._viewer, is_early=True).html()
+            self._show(viewer := Viewer(diagnosed(examined(report)), self._viewer))
             self._run_error = None
+            is_element = resumed and resumed[0] == "element"
+            resumed = self._to_selection() or (("step", 0) if is_element else resumed)
+            self._due = resumed if self._due and viewer.inspection.is_traceable else None
         except Error as error:
             self._run_error = error, "editor" if isinstance(error, CompileError) else control
         except BaseException as error:
             self._run_error = Error(f"The run stopped with {error!r}."), control
             raise
-
-    def _note_draft(self, position: int, text: str) -> None:
-        assert self._editor
-        edit = self._editor.passes[position]
-        is_new = text != edit.edited
-        self._draft = (
-            {"position": position, "text": text, "marks": marks.of_draft(text, edit.original)} if is_new else None
-        )
 
     def _current_report(self) -> Report:
         if self._run_error:
@@ -186,15 +275,14 @@ class Explorer(Scripted):
 
     def _show(self, viewer: Viewer) -> None:
         report, html = viewer.report, viewer.html()
-        self._refusals: dict[str, str | None] = {}
-        self._switch: list[Side] = []
+        self._refusals, self._switch = {}, []
         if (case := report.case) and report.adapter and case.subject.peers(case.declaration):
             self._refusals = case.declaration.refusals(case.node, report.adapter.capabilities)
             self._switch = library_sides(case, report, self._refusals)
         self._viewer, self._html = viewer, html
 
     def _own_sides(self) -> list[Side]:
-        """The user's kernels and edits, so that a look at the library's is one click from them."""
+        """List the user's kernels and edits, so that a look at the library's is one click from them."""
         form = self._form
         if form is None or not self._switch:
             return []
@@ -208,7 +296,7 @@ class Explorer(Scripted):
             return {"control": "", "message": self._complaint, "line": None} if self._complaint else None
         error, source = self._run_error
         self._remark = self._remark or self._complaint
-        place = error.field if error.field in controls and source != "editor" else source
+        place = error.field if error.field in controls and (source != "editor" or not self._viewer) else source
         line = error.line if isinstance(error, CompileError) else None
         if isinstance(error, CompileError) and error.file and self._editor and self._editor.is_included(error.file):
             line = self._editor.line_including(0, error.file)
@@ -220,9 +308,11 @@ class Explorer(Scripted):
         error = self._run_error and self._run_error[0]
         return [
             {
-                "name": each.template,
+                "name": keeping.edit_name(each),
+                "variable": keeping.variable_for(each),
                 "text": each.edited,
-                "is_edited": each.is_changed,
+                "original": each.original if each.is_changed else None,
+                "unreached": [],
                 "marks": marks.of_compile_error(editor, at, error)
                 if error
                 else marks.of_hazards(self.report, editor, at),
@@ -230,34 +320,71 @@ class Explorer(Scripted):
             for at, each in enumerate(editor.passes)
         ]
 
+    def _marked_drafts(self) -> list[dict[str, Any]]:
+        passes = self._editor.passes if self._editor else ()
+        launch = self._viewer and self._viewer.report.launch
+        is_for_browsers = not launch or all(each.target != "wgpu" for each in launch.passes)
+        return [
+            {"position": at, "text": text, "marks": marks.of_draft(text, passes[at].original, is_for_browsers)}
+            for at, text in self._drafts
+            if at < len(passes)
+        ]
+
+    @property
+    def _full_heading(self) -> str:
+        """The heading names the case that was opened, so it has to say when another is on show."""
+        form, first = self._form, self._opening
+        if not (self._heading and form and first):
+            return self._heading
+        if form.pattern == SHRUNK_INPUT:
+            return f"Shrunk from {self._heading}"
+        return self._heading if form.names_the_case_of(first) else f"Changed from {self._heading}"
+
     def _publish(self, stamp: list[float] | None = None) -> None:
-        is_stale = self._run_error is not None
-        lit = None if is_stale else self._viewer.spotlight
-        rows = rows_of(self._form, {} if is_stale else self._refusals) if self._form else []
+        form, is_stale = self._form, self._run_error is not None
+        rows = rows_of(form, {} if is_stale else self._refusals) if form else []
+        case = self.report.case if form and form.pattern == PASTED and not is_stale else None
         panel = {
+            "heading": self._full_heading,
             "rows": [[control.to_json() for control in row] for row in rows],
+            "reading": pasting.how_it_was_read(form.inputs, case.inputs) if form and case else "",
             "error": self._error({control.name for row in rows for control in row}),
             "is_stale": is_stale,
             "remark": self._remark,
             "switch": [asdict(side) for side in self._switch + self._own_sides()],
             "can_shrink": not is_stale and not self.report.ok,
             "shaders": self._shaders(),
-            "draft": self._draft,
-            "spotlight": self._editor.place_of(*lit) if self._editor and lit else None,
+            "drafts": self._marked_drafts(),
+            "debugger": self._stepper.to_json(self._editor) if self._stepper and self._editor else None,
+            "is_debugger_due": bool(self._due) and not is_stale,
             "opens_editor": self._opens_editor,
-            "starts_from_plain": self._follows_plain and self._form is not None and self._form.variant == PLAIN,
+            "starts_from_plain": self._follows_plain and form is not None and form.variant == PLAIN,
+            "keeping": form
+            and {
+                "cell": self.saved_copy.cell,
+                "run": self.saved_copy.run,
+                "work": keeping.work_of(form),
+                "texts": form.typed_texts(),
+                "launch": self._launch_cell,
+                "restorations": self._restorations,
+            },
         }
         self.publish(self._html, panel, stamp)
 
     def static_html(self) -> str:
         """The result, and whatever the user has typed that no cell holds."""
         own = self._form.typed_texts() if self._form else []
-        own += [("Your edit, not run yet", self._draft["text"])] if self._draft else []
-        error = self._run_error and self._run_error[0]
-        return render("saved_explorer.html", result=self._viewer.static_html, error=error, own=own)
+        own += [("Your edit, not run yet", text) for _, text in self._drafts]
+        return render(
+            "saved_explorer.html",
+            heading=self._full_heading,
+            result=self._viewer.static_html if self._viewer else "",
+            error=self._run_error and self._run_error[0],
+            own=own,
+        )
 
     def _ipython_display_(self) -> None:
         self.saved_copy.display_with(self.model_id)
 
     def __repr__(self) -> str:
-        return f"Explorer\n{self.report!r}"
+        return f"Explorer\n{self.report!r}" if self._viewer else f"Explorer\n{self._run_error and self._run_error[0]}"
