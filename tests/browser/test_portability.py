@@ -5,7 +5,9 @@ import http.server
 import threading
 from contextlib import suppress
 
+import doubtful_wgsl
 import pytest
+import rule_cases
 from browser import chromium_page
 from checking import IN_PIECES, layouts
 
@@ -86,3 +88,19 @@ def test_every_shader_compiles_in_chromium_and_the_defaults_fit_its_baseline(pag
     broken = ("broken", "@compute @workgroup_size(512) fn main() {}", True)
     errors = page_with_webgpu.evaluate(COMPILE, [list(each) for each in (*listed, broken)])
     assert errors.pop("broken") and errors == {}
+
+
+def is_refused(source):
+    try:
+        return bool(violations(wgsl.Module(source)))
+    except wl.Error:
+        return True
+
+
+@pytest.mark.slow
+def test_the_front_end_refuses_just_what_chromium_does(page_with_webgpu):
+    written = [rule_cases.source_of(*each[:2]) for each in (*rule_cases.REFUSED, *rule_cases.VALID)]
+    sources = [*written, *map(doubtful_wgsl.shader, range(800))]
+    errors = page_with_webgpu.evaluate(COMPILE, [[each, each, False] for each in sources])
+    assert 0.3 < len(errors) / len(sources) < 0.7
+    assert [(each, errors.get(each)) for each in sources if is_refused(each) != (each in errors)] == []

@@ -1,6 +1,7 @@
 """#include, #define and #if, as projects put them around their WGSL."""
 
 import io
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from ..core.errors import CompileError, InputError
 from .source import MAX_CHARACTERS
 
 _MOST_NESTED_INCLUDES = 32
+# Of the tokens that macros give at every depth, for one use of a macro and in all.
+_MOST_EXPANDED, _MOST_EXPANDED_IN_ALL = 2**17, 2**21
 _NEED_AN_ARGUMENT = ("define", "undef", "include", "if", "ifdef", "ifndef", "elif")
 _TEXT = "<text>"  # pcpp needs a name for a source that is in no file
 
@@ -60,6 +63,8 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         self._folders = [*([path.parent] if path else []), *folders]
         self.path = [str(folder.absolute()) for folder in self._folders]
         self._line = self._main, 1  # of the latest directive
+        self.auto_pragma_once_enabled = False  # An include guard may be undefined again.
+        self._expanded = self._expanded_in_all = 0
         for name, value in defines.items():
             self.define(f"{name} {value}".strip())
 
@@ -68,6 +73,37 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
             yield from self.parsegen(text, self._main, self._main)
         except (IndexError, AttributeError, RecursionError):  # how pcpp meets some directives that it cannot read
             self.on_error(*self._line, "this directive or a macro after it is malformed")
+
+    def group_lines(self, text: str, source: str) -> Iterator[list[Any]]:
+        """Keep a suffix that C lacks, as in `7.0h`, from being taken for a macro."""
+        for line in super().group_lines(text, source):
+            for before, token in itertools.pairwise(line):
+                if token.type in ("CPP_ID", "CPP_DOT") and before.type in ("CPP_INTEGER", "CPP_FLOAT"):
+                    token.type = "CPP_FLOAT"
+            yield line
+
+    def expand_macros(self, tokens: list[Any], expanding_from: Sequence[str] = ()) -> Any:
+        if len(expanding_from) == 1:
+            self._expanded = 0
+        tokens = super().expand_macros(tokens, list(expanding_from))
+        if expanding_from:
+            self._expanded += len(tokens) + 1
+            self._expanded_in_all += len(tokens) + 1
+            if self._expanded > _MOST_EXPANDED or self._expanded_in_all > _MOST_EXPANDED_IN_ALL:
+                macro = self.macros[expanding_from[0]]
+                self.on_error(macro.source, macro.lineno, f"the macro {macro.name} grows too large as it is expanded")
+        return tokens
+
+    def evalexpr(self, tokens: list[Any]) -> Any:
+        """In a condition, a macro that has no value counts as 1, as it does for llama.cpp."""
+        empty = [each for each in self.macros.values() if not each.value and each.arglist is None]
+        for each in empty:
+            each.value = self.tokenize("1")
+        try:
+            return super().evalexpr(tokens)
+        finally:
+            for each in empty:
+                each.value = []
 
     def name_of(self, source: str) -> str:
         return self._names.get(source, self._names[self._main])

@@ -44,17 +44,3 @@ def without_directives(module: Module, kept: Collection[str]) -> str:
             Edit(each.start, each.end, (f"enable {', '.join(names)};" if names else "").ljust(each.end - each.start))
         )
     return module.source.edited(edits)
-
-
-_SUBGROUP_INPUTS = ("subgroup_size", "subgroup_invocation_id", "subgroup_id", "num_subgroups")
-
-
-def for_browsers(module: Module) -> str:
-    """Add the directive that browsers require for subgroups, and that wgpu rejects."""
-    called = (call.callee for each in module.functions for call in each.calls)
-    inputs = (name for each in module.functions for name in module.builtin_inputs(each))
-    needs = any(name in _SUBGROUP_INPUTS for name in inputs) or any(
-        name.declaration is None and name.text.startswith(("subgroup", "quad")) for name in called
-    )
-    has = any("subgroups" in directive.names for directive in module.directives)
-    return f"enable subgroups; {module.source.text}" if needs and not has else module.source.text

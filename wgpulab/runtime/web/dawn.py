@@ -62,7 +62,9 @@ def _opened(name: str) -> tuple[hosts.Host, Adapter]:
 
 def _started(host: hosts.Host) -> HostProcess:
     key = os.getpid(), host
-    if key not in _running or not _running[key].alive:
+    if key in _running and not _running[key].alive:
+        _running.pop(key).stop()
+    if key not in _running:
         _running[key] = HostProcess(host)
         _describe(_running[key], host)  # starting up is not the kernel's time
     return _running[key]
@@ -82,5 +84,5 @@ def _describe(process: HostProcess, host: hosts.Host) -> Message:
 @atexit.register
 def _stop() -> None:
     for (owner, _), process in _running.items():
-        if owner == os.getpid() and process.alive:
+        if owner == os.getpid():
             process.stop()

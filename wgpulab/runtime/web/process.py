@@ -3,6 +3,7 @@
 import os
 import queue
 import secrets
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -73,10 +74,10 @@ class _Handler(BaseHTTPRequestHandler):
 class HostProcess:
     def __init__(self, host: Host) -> None:
         self._title, self._server = host.title, _Server()
-        self._scratch = tempfile.TemporaryDirectory(prefix="wgpulab-dawn-", ignore_cleanup_errors=True)
-        self._log = Path(self._scratch.name, "log")
+        self._scratch = Path(tempfile.mkdtemp(prefix="wgpulab-dawn-"))
+        self._log = self._scratch / "log"
         threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
-        command = host.command(f"http://127.0.0.1:{self._server.server_port}{self._server.prefix}", self._log.parent)
+        command = host.command(f"http://127.0.0.1:{self._server.server_port}{self._server.prefix}", self._scratch)
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 command,
@@ -111,6 +112,8 @@ class HostProcess:
             raise
 
     def stop(self) -> None:
+        if not self._scratch.exists():
+            return
         # With its children, since a browser's shaders run in one of those.
         if os.name == "posix":
             with suppress(ProcessLookupError, PermissionError):
@@ -122,8 +125,8 @@ class HostProcess:
         self._server.server_close()
         # A browser that is killed leaves its socket's folder behind, which lies outside its profile.
         with suppress(OSError):
-            folder = Path(self._scratch.name, "profile", "SingletonSocket").readlink().parent
+            folder = (self._scratch / "profile/SingletonSocket").readlink().parent
             for name in ("SingletonSocket", "SingletonCookie"):
                 (folder / name).unlink(missing_ok=True)
             folder.rmdir()
-        self._scratch.cleanup()
+        shutil.rmtree(self._scratch, ignore_errors=True)

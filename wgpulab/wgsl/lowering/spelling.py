@@ -61,7 +61,8 @@ class Spelling:
         else:
             words = [f"bitcast<u32>({each})" for each in lanes]
         if wanted.scalar.size == 2:
-            items = [f"vec2<f16>(unpack2x16float({each}))" for each in words]
+            # Mesa 22 loses the high half when it unpacks a constant.
+            items = [f"f16(unpack2x16float({each} >> {shift}u).x)" for each in words for shift in (0, 16)]
         elif wanted.scalar.size == 8:
             pairs = zip(words[::2], words[1::2], strict=True)
             items = [f"bitcast<{wanted.scalar}>(u64({low}) | (u64({high}) << 32u))" for low, high in pairs]
