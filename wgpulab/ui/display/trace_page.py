@@ -4,17 +4,21 @@ import colorsys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ...check import advice
 from ...core.dtypes import Array
 from ...core.errors import Error
 from ...debug.tracing.answers import BANKS, SECTOR_BYTES, WARP, Access, Accesses, Origin, Values
 from ...debug.tracing.trace import MOST_PASSES_SHOWN, Trace
+from ...debug.tracing.workgroup_memory import WorkgroupMemory, place_in_words
 from ...numerics import bits
 from . import cells
 from .cells import Cell
+from .memory_picture import BARRIERS_SHOWN, memory_html
 from .plots import as_png, new_figure
 from .rendering import render
 
@@ -80,7 +84,7 @@ def _picture(table: Array, active: Array, label: str, across: str) -> str:
             np.ma.masked_array(is_special, ~is_special), "cool", vmin=0, vmax=1, aspect="auto", interpolation="nearest"
         )
         axes.locator_params("y", integer=True)
-    axes.set(xlabel=across, ylabel="" if len(table) == 1 else "iteration", title=label)
+    axes.set(xlabel=across, ylabel="" if len(table) == 1 else "row", title=label)
     return as_png(figure)
 
 
@@ -109,7 +113,7 @@ def _grid(title: str, table: Array, active: Array, labels: Sequence[str]) -> _Gr
 
 
 def values_html(values: Values) -> str:
-    array, labels = values.array, [f"iteration {iteration}, line {line}" for iteration, line in enumerate(values.lines)]
+    array, labels = values.array, list(map(place_in_words, values.lines, values.iterations))
     if array.ndim > 2 and array.strides[1] == 0 and array[0, 0].size > _PARTS_SHOWN:
         # All threads see the same array, so its items take their place.
         table = array[:, 0].reshape(len(array), -1)
@@ -134,7 +138,12 @@ def access_html(access: Access) -> str:
         "access",
         accesses=_rows([access]),
         grids=[
-            _grid(f"Address ÷ {access.width} bytes", items, active, [f"iteration {at}" for at in range(len(items))])
+            _grid(
+                f"Address ÷ {access.width} bytes",
+                items,
+                active,
+                [place_in_words(access.line, x) for x in access.iterations],
+            )
         ],
         picture=_picture(items, active, f"address ÷ {access.width} bytes", "thread"),
         across="thread",
@@ -161,16 +170,27 @@ def origin_html(origin: Origin) -> str:
     return _draw("origin", summary=origin.summary, maps=maps)
 
 
+def _memory(memory: WorkgroupMemory) -> str:
+    return memory_html(memory.barriers[:BARRIERS_SHOWN], memory.total, memory.thread) if memory.total else ""
+
+
 def trace_html(trace: Trace) -> str:
-    passes, origin = [], None
+    passes, memories, origin = [], {}, None
     for at, each in enumerate(trace.passes[:MOST_PASSES_SHOWN]):
         with suppress(Error):  # it has no workgroup, or too much work, which the overview says
             passes.append((at, each.name, _rows(trace.accesses(pass_index=at))))
-    if trace.is_small and not trace.report.ok and (wrong := trace.report.mismatches(1)):
+            memories[at] = _memory(trace.memory(pass_index=at))
+    wrong = [each for each in trace.report.mismatches(1) if each.verdict != "close"]
+    if trace.is_small and wrong:
         with suppress(Error):
             origin = trace.origin(wrong[0].index, wrong[0].output)
     maps = [_map(name, indices, origin.shapes[name]) for name, indices in origin.inputs.items()] if origin else []
-    return _draw("trace", trace=trace, passes=passes, summary=origin.summary if origin else "", maps=maps)
+    job, summary = trace.replay.job, origin.summary if origin else ""
+    hazards = [(each, advice.quoted(job, each.pass_index, each.source_lines)) for each in trace.hazards]
+    cited = partial(advice.cited_in, job=job)
+    return _draw(
+        "trace", trace=trace, passes=passes, summary=summary, maps=maps, hazards=hazards, memories=memories, cited=cited
+    )
 
 
 def accesses_html(accesses: Accesses) -> str:
@@ -183,4 +203,5 @@ DRAWINGS: dict[type, Callable[[Any], str]] = {
     Origin: origin_html,
     Access: access_html,
     Accesses: accesses_html,
+    WorkgroupMemory: lambda memory: _draw("memory", picture=_memory(memory), summary=repr(memory)),
 }
