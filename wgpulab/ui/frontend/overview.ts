@@ -12,14 +12,18 @@ interface Panel {
   error: string;
   controls: Control[];
   commands: Record<string, string>;
-  opened: { cell: number; name: string; count: number; alternative: string } | null;
+  opened: { cell: number; count: number; alternative: string } | null;
 }
 
 const STEP_PAUSE_MS = 30;
 
 export default widget<Panel>((session) => {
   const progress = element("progress");
-  const cancel = button("Cancel", () => session.post("cancel"));
+  const cancel = button("Cancel", () => {
+    session.post("cancel");
+    cancel.disabled = true;
+    status.textContent = "Cancelling, as soon as the case that is running ends…";
+  });
   const resume = button("Resume", () => session.post("resume"));
   const status = element("span", { role: "status", className: "wl-hint" });
   const table = element("div", { tabIndex: -1 });
@@ -44,25 +48,22 @@ export default widget<Panel>((session) => {
   });
 
   let stepping: number | undefined;
-  let openings = session.panel.opened?.count;
+  let scrolledTo = session.panel.opened?.count;
   function markOpened() {
     for (const each of table.querySelectorAll<HTMLElement>("[data-cell]")) {
       each.ariaCurrent = String(each.dataset.cell === String(session.panel.opened?.cell));
     }
   }
 
-  function nameOpened() {
-    const { name = "", alternative = "" } = session.panel.opened ?? {};
-    opened.replaceChildren(
-      ...(name ? [name] : []),
-      ...(alternative ? [button(alternative, () => session.send("alternative"))] : []),
-    );
+  function offerAlternative() {
+    const alternative = session.panel.opened?.alternative;
+    opened.replaceChildren(...(alternative ? [button(alternative, () => session.send("alternative"))] : []));
   }
 
   function drawPanel() {
     const { panel } = session;
     Object.assign(progress, { max: panel.total, value: panel.done, hidden: panel.done === panel.total });
-    cancel.hidden = !panel.running;
+    Object.assign(cancel, { hidden: !panel.running, disabled: false });
     resume.hidden = panel.running || panel.done === panel.total;
     status.textContent = panel.status;
     error.textContent = panel.error;
@@ -73,9 +74,9 @@ export default widget<Panel>((session) => {
         ...Object.entries(panel.commands).map(([name, label]) => button(label, () => session.send(name))),
       );
     markOpened();
-    if (panel.opened?.count !== openings) {
-      openings = panel.opened?.count;
-      nameOpened();
+    if (opened.textContent !== (panel.opened?.alternative ?? "")) offerAlternative();
+    if (panel.opened && panel.opened.count !== scrolledTo) {
+      scrolledTo = panel.opened.count;
       // The Explorer below takes a moment to appear, and until then there may be no room to scroll.
       const whole = session.root.closest(".widget-vbox") ?? opened;
       const watcher = new ResizeObserver(() => {
@@ -88,7 +89,6 @@ export default widget<Panel>((session) => {
     if (panel.running) stepping = window.setTimeout(() => session.post("step"), STEP_PAUSE_MS);
   }
 
-  nameOpened();
   session.watch(drawPanel, () => {
     redraw(table, session.html);
     markOpened();

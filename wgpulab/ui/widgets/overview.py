@@ -43,6 +43,7 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
     def __init__(self, work: Resumable) -> None:
         self._work, self._error, self._kept_at = work, "", time.monotonic()
         self._opened: dict[str, Any] | None = None
+        self._openings = 0
         self._saved_copy = SavedCopy(self._static_html, self.__repr__)
         self._page = Scripted("overview", self._saved_copy)
         self._page.on_msg(self._on_message)
@@ -116,14 +117,22 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
 
     def _open(self, cell: int) -> None:
         (explorer, name), previous = self._explorer_for(cell), self.children[1:]
-        explorer.saved_copy = self._saved_copy
-        # An Explorer that holds an edit stays, so that the edit is not lost.
-        kept = [each for each in previous if each.has_edits]
-        self.children = [self._page, explorer, *kept]
-        for each in set(previous) - set(kept):
-            each.close()
-        count = self._opened["count"] + 1 if self._opened else 1
-        self._opened = {"cell": cell, "name": name, "count": count, "alternative": self._alternative()}
+        explorer.open_below(name, self._saved_copy, lambda: self._close(explorer))
+        self.children = [self._page, explorer, *previous]
+        # An Explorer that holds an edit stays, under its own heading, until the user closes it.
+        for each in previous:
+            if not each.has_edits:
+                self._close(each)
+        self._openings += 1
+        self._opened = {"cell": cell, "count": self._openings, "alternative": self._alternative()}
+
+    def _close(self, explorer: Explorer) -> None:
+        if explorer is self.children[1]:
+            self._opened = None
+            self._publish(self._page._state.html)
+        self.children = [each for each in self.children if each is not explorer]
+        explorer.close()
+        self._saved_copy.update()
 
     def _publish(self, html: str, stamp: list[float] | None = None) -> None:
         (done, total), running = self._work.progress, self._work.is_running
