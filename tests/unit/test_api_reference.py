@@ -27,8 +27,8 @@ INTERNAL = {
     "Cause": "of",
     "Cell": "is_empty",
     "Dispatch": "as_pass grid packed_uniforms",
-    "Explorer": "has_edits static_html",
-    "Findings": "rows",
+    "Explorer": "has_edits open_below static_html",
+    "Findings": "rows sections",
     "Hazard": "to_json",
     "Inspection": "index_of is_traceable offset_of trace",
     "Kernel": "arguments as_declared as_held as_python declared_dtype files in_one_precision "
