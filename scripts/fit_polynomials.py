@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mpmath import mp  # type: ignore[import-not-found]
+from mpmath import mp
 
 LIBRARY = Path(__file__).parents[1] / "shaders" / "lib"
 HEADER = """\

@@ -20,7 +20,7 @@ PAGE = (Path(__file__).parents[2] / "docs/reference/api.md").read_text(encoding=
 # The members that only wgpulab itself uses. Any other must be on the page.
 INTERNAL = {
     "Access": "is_slow writes",
-    "Adapter": "capabilities check_binds check_enables executor sandbox to_json",
+    "Adapter": "capabilities check_binds check_enables check_limits executor sandbox to_json",
     "Allowance": "expected",
     "Case": "cpu_answer criterion declaration detached expected keywords launch node on reference source subject "
     "unshared without_users_code",
@@ -29,13 +29,13 @@ INTERNAL = {
     "Dispatch": "as_pass grid packed_uniforms",
     "Explorer": "has_edits open_below static_html",
     "Findings": "rows sections",
-    "Hazard": "to_json",
+    "Hazard": "accesses to_json",
     "Inspection": "index_of is_traceable offset_of trace",
     "Kernel": "arguments as_declared as_held as_python declared_dtype files in_one_precision "
     "judged_by launch op op_named own_inputs own_reference value_of with_source",
     "ModelReport": "can_resume cancel findings progress",
     "Race": "cancel enter progress ranked_shapes table",
-    "Report": "compared_with comparisons diagnosis examination failure is_wholly_examined launch "
+    "Report": "compared_with comparisons diagnosis examination failure has_right_values is_wholly_examined launch "
     "remarks standard summary_of_values unjudged variant",
     "Resident": "read",
     "Sweep": "cancel case_of progress",

@@ -12,15 +12,17 @@ from ..numerics.bounds import Expected
 from ..numerics.verdicts import Comparison, poison_for
 from ..program.tensor import Resident
 from ..runtime import adapters
-from ..simulator.sanitizer.examination import NOT_APPLICABLE, examine
+from ..simulator.sanitizer.examination import NOT_APPLICABLE, SECONDS, VALUES_ONLY, Gpu, examine
 from ..simulator.sanitizer.reruns import skipped_narrowing
 from .arguments import make_case
 from .case import Case
 from .judging.standards import Standard
 from .results.causes import Cause, Diagnosis
-from .results.diagnosis import diagnose
+from .results.diagnosis import diagnose, subgroup_size_of
 from .results.report import Report, one_or_tuple
 from .roles import AdapterChoice, Subject
+
+_SECONDS_IF_WRONG = 10.0  # Where the values have decided the verdict, a hazard is only looked for as their cause.
 
 
 def run(
@@ -105,6 +107,7 @@ def check(
     bound: str | None = None,
     precision: Any = None,
     accept: Callable[..., Any] | None = None,
+    hazards: bool | float | None = None,
     attrs: dict[str, Any] | None = None,
     **attributes: Any,
 ) -> Report:
@@ -152,6 +155,8 @@ def check(
         accept: A function for a result that has several right answers, such as an unstable sort. It is called as
             `accept(got, *inputs)` if the result differs from the reference's, and returns True to admit it. With
             several outputs, `got` is a tuple. An element that was never written still fails.
+        hazards: The seconds in which to look for races and other hazards in your WGSL. The default is 60. If they
+            run out, the verdict is `incomplete`. False judges the values alone, and the Report says so.
         attrs: The op's attributes as a dict, for one whose name is also a parameter here.
         **attributes: The op's attributes, under ONNX's names. A small input that only steers the op, such as `axes`,
             `k` or `pads`, is a keyword too, at every opset. `outputs=N` asks for optional outputs.
@@ -175,7 +180,7 @@ def check(
         True
     """
     keywords = {"shape": shape, "dtype": dtype, "pattern": pattern, "seed": seed, "opset": opset, "variant": variant}
-    keywords |= {"engine": engine, "reference": reference, "attrs": attrs}
+    keywords |= {"engine": engine, "reference": reference, "attrs": attrs, "hazards": hazards}
     keywords |= {"atol": atol, "rtol": rtol, "ulps": ulps, "bound": bound, "precision": precision, "accept": accept}
     case = make_case(op, inputs, keywords | attributes).detached()
     with progress.shown(f"Checking {case.op}"):
@@ -223,10 +228,14 @@ def examined(report: Report) -> Report:
     """Look for hazards in a user's shader."""
     if report.examination is not None:
         return report
-    assert report.launch and report.launch.users_job and report.standard
-    job, is_right = report.launch.users_job, report.standard.is_met_by
-    found = examine(job, is_right)
-    if report.verdict_of_values in ("exact", "close") and not any(each.fails for each in found.hazards):
+    assert report.case and report.launch and report.launch.users_job and report.standard
+    if (seconds := report.case.criterion.hazards) is False:
+        return replace(report, examination=VALUES_ONLY)
+    job, is_right, adapter = report.launch.users_job, report.standard.is_met_by, report.launch.adapter
+    room, size = adapter.capabilities.workgroup_bytes, partial(subgroup_size_of, adapter)
+    gpu, passes = Gpu(report.launch.of_job().executor.run, not adapter.software, room, size), report.has_right_values
+    found = examine(job, is_right, gpu, passes, seconds or (SECONDS if passes else _SECONDS_IF_WRONG))
+    if passes and not found.left and not any(each.fails for each in found.hazards):
         found = replace(found, hazards=[*skipped_narrowing(job, is_right), *found.hazards])
     return replace(report, examination=found)
 

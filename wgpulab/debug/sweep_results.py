@@ -4,18 +4,19 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..check.arguments import make_case
 from ..check.case import Case
 from ..check.checking import check_case
-from ..check.results.report import Report
+from ..check.results.report import INCOMPLETE, Report
 from ..core import shapes
 from ..core.drawing import Drawable
 from ..core.errors import Error, InputError, NoKernelError, UnsupportedError, brief
+from ..simulator.lines import Line, lines_in_words
 
 PENDING, SKIPPED, ERROR, NO_KERNEL = "pending", "skipped", "error", "no GPU kernel"
-FAILURES = ("permitted", "wrong", ERROR)
+FAILURES = (INCOMPLETE, "permitted", "wrong", ERROR)
 _MOST_FAILURES_SHOWN, _MOST_REASONS_SHOWN = 20, 8
 
 
@@ -37,6 +38,7 @@ class Cell:
         causes: The causes and hazards, as one text.
         ran_on: The adapter and any engine that ran it, in words.
         elements: How many elements were compared.
+        unreached: The lines of your WGSL that no thread ran, or None if that is not known.
 
     Examples:
         >>> (cell,) = wl.sweep("Relu", patterns=["nan"], shapes=[8], dtypes=["float32"]).cells
@@ -55,6 +57,7 @@ class Cell:
     causes: str = ""
     ran_on: str = ""
     elements: int | None = None  # how many were compared
+    unreached: tuple[Line, ...] | None = field(default=None, compare=False, repr=False)
 
     @property
     def ok(self) -> bool:
@@ -131,7 +134,7 @@ class Sweep(Drawable):
 
     @property
     def failures(self) -> list[Cell]:
-        """The cells whose verdict is `permitted`, `wrong` or `error`."""
+        """The cells whose verdict is `incomplete`, `permitted`, `wrong` or `error`."""
         return [cell for cell in self.cells if cell.verdict in FAILURES]
 
     @property
@@ -142,6 +145,16 @@ class Sweep(Drawable):
     @property
     def _passed_on_values(self) -> bool:
         return any(cell.ok and not cell.is_empty for cell in self.cells)
+
+    @property
+    def unreached(self) -> list[Line]:
+        """The lines of your WGSL that no thread ran in any case."""
+        never: dict[str, dict[tuple[str, int, int], Line]] = {}
+        for cell in self.cells:
+            if cell.unreached is not None:
+                own = {(each.file, each.line, 0 if each.file else each.pass_index): each for each in cell.unreached}
+                never[cell.variant] = {key: x for key, x in never.get(cell.variant, own).items() if key in own}
+        return [line for lines in never.values() for line in lines.values()]
 
     @property
     def differences(self) -> dict[str, dict[str, str]]:
@@ -167,6 +180,9 @@ class Sweep(Drawable):
             f"{len(cells):,} {cells[0].verdict}, such as {cells[0].dtype} {cells[0].shape}: {reason}"
             for reason, cells in skipped.items()
         ]
+        lines += [f"No case ran {lines_in_words(self.unreached)}."] if self.unreached else []
+        if any("hazards=False" in cell.case for cell in self.cells):
+            lines.append("Values only: with hazards=False, races and other hazards were not looked for.")
         if differences := self.differences:
             case, verdicts = next(iter(differences.items()))
             listed = ", ".join(f"{verdict} on {adapter}" for adapter, verdict in verdicts.items())
@@ -309,7 +325,9 @@ def run_cell(cell: Cell, case: Case) -> Cell:
 def filled_in(cell: Cell, report: Report) -> Cell:
     # A failing hazard's kind is among the causes already, but not its lines.
     hazards = [each.message for each in report.hazards if each.fails][:1]
-    warnings = dict.fromkeys(f"{each.kind} (a warning)" for each in report.hazards if not each.fails)
+    others = (each for each in report.hazards if not each.fails)
+    warnings = dict.fromkeys(f"{each.kind} ({'waived' if each.waived else 'a warning'})" for each in others)
+    is_known = report.examination and report.examination.unreached is not None
     return replace(
         cell,
         verdict=report.verdict,
@@ -317,4 +335,5 @@ def filled_in(cell: Cell, report: Report) -> Cell:
         causes="; ".join([*report.causes, *hazards, *warnings]),
         ran_on=report.ran_on,
         elements=sum(report.counts.values()),
+        unreached=tuple(report.unreached) if is_known else None,
     )

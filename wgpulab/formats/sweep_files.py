@@ -4,16 +4,17 @@ import csv
 import io
 import json
 import re
-from dataclasses import asdict, astuple, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from ..core import shapes
 from ..core.errors import InputError, brief
 from ..debug.sweep_results import FAILURES, NO_KERNEL, PENDING, SKIPPED, Cell, Sweep
+from ..simulator.lines import Line
 from .files import FORMAT_VERSION, check_version, read_text
 
-_COLUMNS = [field.name for field in fields(Cell)]
+_COLUMNS = [field.name for field in fields(Cell) if field.name != "unreached"]
 _TEXT_COLUMNS = [field.name for field in fields(Cell) if field.type is str]
 _VERDICTS = ("exact", "close", *FAILURES, NO_KERNEL, SKIPPED, PENDING)
 # A spreadsheet would run text that starts with one of these as a formula; an apostrophe stops that.
@@ -21,7 +22,7 @@ _RISKY_STARTS = tuple("=+-@\t\r'")
 
 
 def as_document(sweep: Sweep) -> dict[str, Any]:
-    cells = [asdict(cell) | {"ok": cell.ok} for cell in sweep.cells]
+    cells = [{name: getattr(cell, name) for name in (*_COLUMNS, "ok", "unreached")} for cell in sweep.cells]
     return {"format_version": FORMAT_VERSION, "ok": sweep.ok, "counts": sweep.counts, "cells": cells}
 
 
@@ -38,7 +39,7 @@ def from_json(path: Path, document: dict[str, Any]) -> Sweep:
 
 def to_csv(sweep: Sweep) -> str:
     text = io.StringIO()
-    rows = ([FORMAT_VERSION, *map(_inert, astuple(cell))] for cell in sweep.cells)
+    rows = ([FORMAT_VERSION, *(_inert(getattr(cell, name)) for name in _COLUMNS)] for cell in sweep.cells)
     csv.writer(text).writerows([["format_version", *_COLUMNS], *rows])
     return text.getvalue()
 
@@ -80,9 +81,19 @@ def _cell(path: Path, number: int, row: Any) -> Cell:
         raise InputError(f"{path}, cell {number}: {brief(row['verdict'])} is not a verdict.")
     try:
         shapes.parse_several(row["shape"])
-        return Cell(**{column: row[column] for column in _TEXT_COLUMNS}, elements=_count(row.get("elements")))
+        texts = {column: row[column] for column in _TEXT_COLUMNS}
+        return Cell(**texts, elements=_count(row.get("elements")), unreached=_lines(row.get("unreached")))
     except InputError as error:
         raise InputError(f"{path}, cell {number}: {error}") from None
+
+
+def _lines(written: Any) -> tuple[Line, ...] | None:
+    match written:
+        case None:
+            return None
+        case [*lines] if all(isinstance(x, list) and list(map(type, x)) == [str, int, int, int] for x in lines):
+            return tuple(Line(*each) for each in lines)
+    raise InputError(f"{brief(written)} is not a list of lines.")
 
 
 def _count(written: Any) -> int | None:

@@ -1,7 +1,7 @@
 """The simulator as an adapter. It is never listed, and only chosen by name."""
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -13,7 +13,17 @@ from ..simulator.simulation import SUBGROUP_SIZES, Budget, Options, Simulation, 
 from .executor import Adapter, Executor
 
 NAME = "simulator"
-_FEATURES = frozenset(["subgroup", "shader-f16", "shader-f64", "shader-int64", "shader-float32-atomic", "immediates"])
+_FEATURES = frozenset(
+    [
+        "subgroup",
+        "shader-f16",
+        "shader-f64",
+        "shader-int64",
+        "shader-float32-atomic",
+        "immediates",
+        "chromium-experimental-subgroup-matrix",
+    ]
+)
 _LIMITS = {
     "max-compute-invocations-per-workgroup": 1024,
     "max-compute-workgroup-storage-size": 2**16,
@@ -47,7 +57,7 @@ def simulator(text: str = NAME) -> SimulatedAdapter:
     given: dict[str, Any] = {}
     for option in filter(None, "".join(text.partition(":")[2].split()).split(",")):
         name, _, value = option.partition("=")
-        if name not in (known := [each.name for each in fields(Options)]):
+        if name not in (known := ["subgroup_size", "flush", "spurious"]):
             raise AdapterError(f"The simulator has no option {brief(name)}. It has {', '.join(known)}.", "adapter")
         allowed = [str(each) for each in (SUBGROUP_SIZES if name == "subgroup_size" else (0, 1))]
         if value not in allowed:
@@ -71,8 +81,6 @@ class _Simulating(Executor):
 
     def run(self, job: Job) -> list[Output]:
         self.adapter.check_binds(job.largest_buffer)
-        for each in job.passes:
-            self.compile(each.source)
         for shader in programs_of(job):
             if (size := math.prod(shader.shape)) > (most := self.adapter.capabilities.invocations):
                 raise UnsupportedError(f"A workgroup has {size:,} threads, and the simulator runs at most {most:,}.")

@@ -51,7 +51,7 @@ def collective(node: syntax.Call) -> Callable[..., Tree]:
     """What a call does, given the machine and its arguments."""
     name = node.callee.text
     if name in _BARRIERS:
-        return lambda machine: machine.watcher.synchronizes(machine, node, _BARRIERS[name])
+        return lambda machine: machine.synchronize(node, _BARRIERS[name])
     if name == "arrayLength":
         return lambda machine, array: Lanes(np.array([[array.binding.array_length]], np.uint32))
     if name == "workgroupUniformLoad":
@@ -65,9 +65,9 @@ def collective(node: syntax.Call) -> Callable[..., Tree]:
 
 
 def _uniform_load(node: syntax.Call, fields: Tree, machine: Machine, place: Shared) -> Tree:
-    machine.watcher.synchronizes(machine, node, ("workgroup",))
+    machine.synchronize(node, ("workgroup",))
     value = place.load(machine, node, fields)
-    machine.watcher.synchronizes(machine, node, ("workgroup",))
+    machine.synchronize(node, ("workgroup",))
     return value
 
 
@@ -98,7 +98,7 @@ def _scattered(machine: Machine, threads: Data, value: Lanes) -> Lanes:
 
 
 def _atomic(node: syntax.Call, machine: Machine, place: Shared, *operands: Lanes) -> Tree:
-    """The threads take their turns in the order of their numbers."""
+    """The threads take their turns in the schedule's order."""
     function, join, region = node.callee.text.removeprefix("atomic"), machine.watcher.join, place.binding.region
     pointer = node.arguments[0].type
     assert isinstance(pointer, types.Pointer) and pointer.target.scalar
@@ -106,11 +106,12 @@ def _atomic(node: syntax.Call, machine: Machine, place: Shared, *operands: Lanes
     active, outside_taint = place.inside(machine, is_write=function != "Load")
     old, exchanged = Lanes(np.zeros((1, 1), scalar.numpy)), Lanes(np.zeros((1, 1), bool))
     if active:
-        access = place.access(node, [scalar, None], active)
+        access = machine.last_atomic = place.access(node, [scalar, None], active)
         unset = machine.watcher.updates(machine, access, function, operands[-1] if operands else None)
         old = region.load(scalar, access.addresses, join).also_tainted(unset, join)
     if active and operands:
-        order = np.argsort(active.of(access.addresses)[:, 0], kind="stable")
+        turns = machine.scheduler.arranged(np.arange(active.count))
+        order = turns[np.argsort(active.of(access.addresses)[turns, 0], kind="stable")]
         threads, addresses = active.threads[order], active.of(access.addresses)[order]
         held, *given = (each.moved(lambda x: active.of(x)[order]) for each in (old, *operands))
         rank, last = _runs(addresses[:, 0])
@@ -123,6 +124,7 @@ def _atomic(node: syntax.Call, machine: Machine, place: Shared, *operands: Lanes
         region.store(scalar, addresses[is_last], after.moved(lambda x: x[is_last]))
         old = _scattered(machine, threads, seen)
     old = old.also_tainted(outside_taint, join)
+    machine.scheduler.after_atomic(machine.batch.pass_index, node.start)
     return (old, exchanged) if function == "CompareExchangeWeak" else old
 
 

@@ -13,7 +13,7 @@ from ..wgsl.builtins import BUILTINS, reinterpreted
 from ..wgsl.source import Source
 from ..wgsl.syntax import Expression
 from ..wgsl.types import Matrix, Pointer, Scalar, Type, Vector
-from . import values
+from . import subgroup_matrices, values
 from .collectives import collective
 from .machine import Machine, Operation
 from .memory import fields_of
@@ -48,7 +48,7 @@ class ExpressionCompiler:
         pending, cost = [(root, wants_value)], 0
         while pending:
             node, wants_value = pending.pop()
-            loads = wants_value and node.is_reference and not is_swizzle(node)
+            loads = wants_value and node.is_reference
             apply, operands = self._loading(node) if loads else self._rule(node)
             steps += [(apply, len(operands))] if apply else []
             pending += operands
@@ -115,10 +115,7 @@ class ExpressionCompiler:
             case syntax.Binary():
                 return binary(node, node.operator, node.left.type, node.right.type), _wanted(node.operands)
             case syntax.Index():
-                return _indexing(node), [
-                    (node.base, not node.base.is_reference or is_swizzle(node.base)),
-                    (node.index, True),
-                ]
+                return _indexing(node), [(node.base, not node.base.is_reference), (node.index, True)]
             case syntax.Member():
                 self.mentioned.add(node.name)
                 return _member(node)
@@ -137,6 +134,8 @@ class ExpressionCompiler:
             assert given and wanted
             cast = partial(_bitcast, given.numpy, wanted.numpy)
             return _computing(cast, given.size == wanted.size)
+        if name.startswith("subgroupMatrix"):
+            return subgroup_matrices.builtin(node)
         if name == "select":
             return _select
         if (compute := _AS_ON_A_GPU.get(name) or BUILTINS[name].compute) is None:
@@ -148,15 +147,6 @@ class ExpressionCompiler:
 
 def _wanted(operands: Sequence[Expression]) -> list[tuple[Expression, bool]]:
     return [(each, True) for each in operands]
-
-
-def is_swizzle(node: Expression) -> bool:
-    """Several lanes are no place in memory, and neither is a part of them."""
-    while isinstance(node, syntax.Index | syntax.Member) and isinstance(_whole(node), Vector):
-        if isinstance(node, syntax.Member) and len(node.positions) > 1:
-            return True
-        node = node.base
-    return False
 
 
 def _whole(node: syntax.Index | syntax.Member) -> Type:
@@ -243,7 +233,7 @@ def _short_circuit(node: syntax.Binary, right: Evaluate) -> Apply:
 def _indexing(node: syntax.Index) -> Apply:
     whole = _whole(node)
     assert isinstance(whole, types.Array | Vector | Matrix)
-    if node.is_reference and not is_swizzle(node):
+    if node.is_reference:
         return lambda machine, place, index: place.indexed(machine, node, whole, whole.count, index)
 
     def of_value(machine: Machine, value: Tree, index: Lanes) -> Tree:
@@ -255,15 +245,15 @@ def _indexing(node: syntax.Index) -> Apply:
 
 def _member(node: syntax.Member) -> _Rule:
     whole, base, (first, *_) = _whole(node), node.base, node.positions
-    if node.is_reference and not is_swizzle(node):
+    if node.is_reference:
         if isinstance(whole, types.Struct):
             return lambda machine, place: place.member(whole, node.name), [(base, not base.is_reference)]
+        if isinstance(whole, Vector) and len(node.positions) > 1:
+            return lambda machine, place: place.swizzled(whole, node.positions), [(base, not base.is_reference)]
         return lambda machine, place: place.item(whole, node.type, first), [(base, not base.is_reference)]
     if isinstance(whole, types.Struct):
         return lambda machine, value: value[first], [(base, True)]
     lanes = (slice(None), list(node.positions) if len(node.positions) > 1 else slice(first, first + 1))
-    if isinstance(base.type, Pointer):
-        base = syntax.Unary(base.start, base.end, "*", base, type=whole, is_reference=True, root=base.root)
     return lambda machine, value: value.moved(lambda x: x[lanes]), [(base, True)]
 
 
@@ -271,7 +261,9 @@ def _constructing(node: syntax.Call) -> Apply:
     built, scalar = node.type, node.type.scalar
     if not node.arguments:
         zero = values.zero(built)
-        return lambda machine: zero
+        return lambda machine: zero(machine.batch.subgroup_size)
+    if isinstance(built, types.SubgroupMatrix):
+        return partial(subgroup_matrices.filled, built)
     if isinstance(built, types.Struct):
         return lambda machine, *members: members
     if isinstance(built, types.Array):

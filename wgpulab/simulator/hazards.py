@@ -1,7 +1,9 @@
 """What can make a shader's result differ from one GPU, or one run, to the next."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .machine import Thread
 
 RACE = "race"
 SAME_VALUE = "racing writes of one value"
@@ -14,6 +16,31 @@ INACTIVE_LANE = "read of an inactive lane"
 SUBGROUP_SIZE = "subgroup size"
 SKIPPED_NARROWING = "narrowing that this driver skips"
 WEAK_EXCHANGE = "compare-exchange without a retry"
+ENDLESS_LOOP = "endless loop"
+ENDLESS_WAIT = "wait with no way out"
+# What a browser refuses cannot be waived.
+WAIVABLE = (
+    RACE,
+    OUT_OF_BOUNDS_READ,
+    OUT_OF_BOUNDS_WRITE,
+    UNWRITTEN,
+    INACTIVE_LANE,
+    SUBGROUP_SIZE,
+    SKIPPED_NARROWING,
+    WEAK_EXCHANGE,
+    ENDLESS_WAIT,
+    SAME_VALUE,
+    ZEROED,
+)
+
+
+class HazardAccess(NamedTuple):
+    """A thread touches an element in a way that takes part in a hazard."""
+
+    thread: Thread
+    source_line: int
+    verb: str
+    element: str
 
 
 @dataclass(frozen=True)
@@ -30,6 +57,7 @@ class Hazard:
         source_lines: The same lines in the shader that ran.
         pass_index: The pass that it is in, counting from 0.
         count: How many accesses had this fault.
+        waived: Whether a comment or `allow=` lets it stand. Then it does not fail.
 
     Examples:
         >>> reverse = wl.Kernel('''@group(0) @binding(0) var<storage, read> x: array<f32>;
@@ -52,9 +80,11 @@ class Hazard:
     source_lines: tuple[int, ...]
     pass_index: int
     count: int = 1
+    waived: bool = False
+    accesses: tuple[HazardAccess, ...] = field(default=(), repr=False)  # A debugger can go to each of these.
 
     def to_json(self) -> dict[str, Any]:
-        return {name: list(x) if isinstance(x, tuple) else x for name, x in asdict(self).items()}
+        return {name: list(x) if isinstance(x, tuple) else x for name, x in vars(self).items() if name != "accesses"}
 
     def __str__(self) -> str:
         return self.message

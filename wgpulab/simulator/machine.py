@@ -12,12 +12,17 @@ from ..wgsl import syntax
 from ..wgsl.source import Source
 from ..wgsl.types import Scalar
 from .memory import Binding
+from .schedules import Scheduler
 from .values import Active, Data, Lanes, Tree
 
 Triple: TypeAlias = tuple[int, int, int]
 # Python's time for one step, in units of NumPy's time for one thread's part in it.
 _STEP_OVERHEAD = 2000
 _WORK_BETWEEN_CHECKS = 2**22
+
+
+class Spinning(Exception):
+    """The innermost running loop can never end."""
 
 
 class Thread(NamedTuple):
@@ -116,7 +121,8 @@ class Access(NamedTuple):
 class OutOfBounds(NamedTuple):
     """An index that is out of range for the threads in `mask`."""
 
-    node: syntax.Index
+    node: syntax.Node
+    array: syntax.Expression
     index: Data
     length: int
     mask: Data
@@ -192,6 +198,7 @@ class Exits:
     continued: list[Active | None]
     iterations: int = 0
     result: Tree = None
+    state: Data = None  # This is what a loop looked like a few iterations ago.
 
 
 class Machine:
@@ -205,8 +212,10 @@ class Machine:
         arithmetic: FloatUnit | None,
         failures: np.random.Generator | None,
         check: Callable[["Machine"], None],
+        scheduler: Scheduler,
     ) -> None:
         self.batch, self.source, self.watcher, self.arithmetic = batch, source, watcher, arithmetic
+        self.scheduler = scheduler
         self.failures = failures  # draws the spurious failures of a compare-exchange
         self.active = Active(np.ones(len(batch.rows), bool), len(batch.rows))
         self.names: dict[syntax.Declaration, Tree] = {}  # WGSL has no recursion, so a declaration has one value
@@ -215,6 +224,7 @@ class Machine:
         self.loops: list[Exits] = []  # and switches, the innermost last
         self.calls: list[Exits] = []
         self.helper_call: syntax.Node | None = None  # the call that led into a generated helper
+        self.last_atomic: Access | None = None
         self.follows_data = False  # a branch or an address has depended on the contents of a buffer
         self.masks_taints = False  # bits of a tainted value have been masked or shifted away
         self.junk = 0  # each byte of what an out-of-bounds read gives
@@ -226,6 +236,11 @@ class Machine:
         if self.work > self._next_check:
             self._next_check = self.work + _WORK_BETWEEN_CHECKS
             self._check(self)
+
+    def synchronize(self, node: syntax.Call, spaces: Sequence[str]) -> None:
+        self.watcher.synchronizes(self, node, spaces)
+        if node.callee.text != "subgroupBarrier":
+            self.scheduler.at_barrier()
 
     def steer(self, node: syntax.Node, value: Lanes, role: str) -> Data:
         """The scalar that decides a branch or an address, for each thread."""

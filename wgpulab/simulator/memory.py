@@ -34,7 +34,7 @@ class Region:
     def cells(self, scalar: Scalar, addresses: Data) -> Data:
         """Give the cells at these addresses. They have one more axis, since a scalar may take several."""
         first = (addresses >> self.cell // 2)[..., None]
-        return first if scalar.size == self.cell else first + np.arange(scalar.size // self.cell)
+        return first if scalar.size <= self.cell else first + np.arange(scalar.size // self.cell)
 
     def load(self, scalar: Scalar, addresses: Data, join: Join) -> Lanes:
         data = self._views[scalar].take(addresses >> scalar.size.bit_length() - 1)
@@ -64,13 +64,11 @@ class Region:
 
 
 @dataclass(eq=False)
-class Binding:
-    """A variable's view of a region. A workgroup variable has a copy for each workgroup, one after another."""
+class Extent:
+    """This says how much of a variable its memory holds."""
 
     variable: Declaration
-    region: Region
-    size: int  # the bytes that hold values
-    bound: int  # the bytes that arrayLength counts, which may include padding
+    size: int  # These bytes hold values.
 
     @cached_property
     def _tail(self) -> tuple[int, int]:
@@ -86,15 +84,23 @@ class Binding:
         start, stride = self._tail
         return max(-((start - self.size) // stride), 0)
 
-    @property
-    def array_length(self) -> int:
-        start, stride = self._tail
-        return max((self.bound - start) // stride, 0)
-
     @cached_property
     def reaches_padding(self) -> bool:
         start, stride = self._tail
         return (start + self.count * stride if stride else self.variable.type.size) > self.size
+
+
+@dataclass(eq=False)
+class Binding(Extent):
+    """A variable's view of a region. A workgroup variable has a copy for each workgroup, one after another."""
+
+    region: Region
+    bound: int  # the bytes that arrayLength counts, which may include padding
+
+    @property
+    def array_length(self) -> int:
+        start, stride = self._tail
+        return max((self.bound - start) // stride, 0)
 
     def offsets(self, addresses: Data) -> Data:
         return addresses % self.size if self.variable.space == "workgroup" else addresses

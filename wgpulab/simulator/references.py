@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -9,10 +10,11 @@ import numpy as np
 from ..wgsl import syntax, types
 from ..wgsl.types import Type
 from .machine import Access, Machine, OutOfBounds
-from .memory import Binding
+from .memory import Binding, fields_of
 from .values import Active, Data, Lanes, Tree, aligned, chosen, each_leaf
 
 Position: TypeAlias = int | Data  # an int where all threads agree
+_fields_of = cache(fields_of)
 
 
 class Reference(abc.ABC):
@@ -41,6 +43,9 @@ class Reference(abc.ABC):
         part.outsides, part.taint = self.outsides, self.taint
         return part
 
+    def swizzled(self, whole: types.Vector, lanes: Sequence[int]) -> "Reference":
+        return self.leads_to(Swizzle(self, whole, np.array(lanes)))
+
     def indexed(
         self, machine: Machine, node: syntax.Index, whole: Type, count: int | None, index: Lanes
     ) -> "Reference":
@@ -59,7 +64,10 @@ class Reference(abc.ABC):
             )
         part = self.item(whole, node.type, position)
         if outside is not None and (mask := outside & machine.active.mask).any():
-            part.outsides = (*self.outsides, OutOfBounds(node, np.broadcast_to(given, mask.shape), count, mask))
+            part.outsides = (
+                *self.outsides,
+                OutOfBounds(node, node.base, np.broadcast_to(given, mask.shape), count, mask),
+            )
         if index.taint is not None:
             part.taint = (
                 index.taint[:, 0] if self.taint is None else machine.watcher.join(self.taint, index.taint[:, 0])
@@ -97,6 +105,32 @@ def _junk(like: Data, byte: int) -> Lanes:
     if like.dtype == bool:
         return Lanes(np.full(like.shape, byte != 0))
     return Lanes(np.full(like.nbytes, byte, np.uint8).view(like.dtype).reshape(like.shape))
+
+
+class Swizzle(Reference):
+    """Several lanes of a vector. Writing them is writing each in turn."""
+
+    def __init__(self, vector: Reference, whole: types.Vector, lanes: Data) -> None:
+        self._vector, self._whole, self._lanes = vector, whole, lanes
+
+    def member(self, whole: types.Struct, name: str) -> Reference:
+        raise NotImplementedError
+
+    def item(self, whole: Type, item: Type, position: Position) -> Reference:
+        lane = self._lanes[position]
+        return self.leads_to(self._vector.item(self._whole, item, int(lane) if type(position) is int else lane))
+
+    def swizzled(self, whole: types.Vector, lanes: Sequence[int]) -> Reference:
+        return self.leads_to(Swizzle(self._vector, self._whole, self._lanes[list(lanes)]))
+
+    def _read(self, machine: Machine, node: syntax.Node, fields: Tree, active: Active) -> Tree:
+        return self._vector._read(machine, node, _fields_of(self._whole), active).moved(lambda x: x[:, self._lanes])
+
+    def _write(self, machine: Machine, node: syntax.Node, fields: Tree, value: Tree, active: Active) -> None:
+        scalar = self._whole.item
+        for at in range(len(self._lanes)):
+            lane = value.moved(partial(np.take, indices=[at], axis=1))
+            self.item(self._whole, scalar, at)._write(machine, node, fields_of(scalar), lane, active)
 
 
 class Register:
@@ -191,16 +225,19 @@ class Shared(Reference):
         addresses = start[:, None] if offsets is None else aligned(start, offsets) + offsets  # type: ignore[index]
         return Access(node, self.binding, scalar, addresses, active)
 
-    def _read(self, machine: Machine, node: syntax.Node, fields: Tree, active: Active) -> Tree:
-        def read(field: Tree) -> Lanes:
-            access = self.access(node, field, active)
-            value = self.binding.region.load(access.scalar, access.addresses, machine.watcher.join)
-            if self.binding.variable.space in ("uniform", "immediate"):
-                value.from_data = False
-                return value
-            return value.also_tainted(machine.watcher.reads(machine, access), machine.watcher.join)
+    def read(self, machine: Machine, access: Access) -> Lanes:
+        value = self.binding.region.load(access.scalar, access.addresses, machine.watcher.join)
+        if self.binding.variable.space in ("uniform", "immediate"):
+            value.from_data = False
+            return value
+        return value.also_tainted(machine.watcher.reads(machine, access), machine.watcher.join)
 
-        return each_leaf(read, fields)
+    def write(self, machine: Machine, access: Access, value: Lanes) -> None:
+        machine.watcher.writes(machine, access, value := machine.watcher.stores(machine, value))
+        self.binding.region.store(access.scalar, access.active.of(access.addresses), value.moved(access.active.of))
+
+    def _read(self, machine: Machine, node: syntax.Node, fields: Tree, active: Active) -> Tree:
+        return each_leaf(lambda field: self.read(machine, self.access(node, field, active)), fields)
 
     def _write(self, machine: Machine, node: syntax.Node, fields: Tree, value: Tree, active: Active) -> None:
         def write(field: Tree, new: Lanes) -> None:
@@ -209,7 +246,6 @@ class Shared(Reference):
                 own, count = np.reshape(self._lane[0], (-1, 1)), self._lane[1]
                 steps = (own + np.arange(1, count)) % count - own
                 access = access._replace(siblings=access.addresses + steps * access.scalar.size)
-            machine.watcher.writes(machine, access, new := machine.watcher.stores(machine, new))
-            self.binding.region.store(access.scalar, active.of(access.addresses), new.moved(active.of))
+            self.write(machine, access, new)
 
         each_leaf(write, fields, value)

@@ -1,7 +1,7 @@
 """Compiles a shader's entry point to closures. Each runs a statement for the machine's active threads."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,9 +10,9 @@ from .. import wgsl
 from ..core.errors import UnsupportedError
 from ..wgsl import syntax, types
 from ..wgsl.syntax import Declaration, Expression, Function
-from . import values
-from .expressions import MEMORY_STEPS, Apply, Evaluate, ExpressionCompiler, binary, is_swizzle
-from .machine import Batch, Exits, Machine
+from . import spinning, values
+from .expressions import MEMORY_STEPS, Apply, Evaluate, ExpressionCompiler, binary
+from .machine import Batch, Exits, Machine, Spinning
 from .memory import fields_of
 from .references import Private
 from .values import Active, Tree
@@ -20,6 +20,23 @@ from .values import Active, Tree
 # It returns the threads that go on to the next statement, if any do.
 _Run: TypeAlias = Callable[[Machine], Active | None]
 _Condition: TypeAlias = Callable[[Machine], tuple[Active | None, Active | None]]
+OWN_FAULTS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def failure(error: Exception) -> UnsupportedError:
+    """Turn a fault of the simulator's own into an error that leaves a check `incomplete`."""
+    if isinstance(error, RecursionError):
+        return UnsupportedError("The simulator cannot run calls or blocks that are nested this deeply.")
+    return UnsupportedError(f"The simulator failed on this shader, with {error!r}. Please report that.")
 
 
 class Program:
@@ -28,7 +45,7 @@ class Program:
     def __init__(self, source: str, entry_point: str) -> None:
         self.module = module = wgsl.read(source)
         self.entry = entry = module.entry_point(entry_point)
-        self.shape = module.workgroup_size(entry)
+        self.shape, self.subgroup_size = module.workgroup_size(entry), module.subgroup_size(entry)
         reached = module.reached_from(entry)
         self.variables = [each for each in reached if each.kind == "var"]
         self.functions = [each for each in reached if isinstance(each, Function)]
@@ -43,9 +60,9 @@ class Program:
         try:
             self._privates = [self._declaration(each) for each in self.variables if each.space == "private"]
             self._body = self._function(entry)
-        except RecursionError:
-            raise UnsupportedError("The simulator cannot run calls or blocks that are nested this deeply.") from None
-        if problem := next(module.problems(), None):
+        except OWN_FAULTS as error:
+            raise next(module.problems(entry), failure(error)) from error
+        if problem := next(module.problems(entry), None):
             raise problem
         called = {call.callee.text for each in self.functions for call in each.calls if not call.callee.declaration}
         # Generated shaders often take every built-in input, and use few.
@@ -57,15 +74,37 @@ class Program:
                 probe.builtin(name)
             except KeyError:
                 raise self._expressions.refusal(parameter, f"@builtin({name})") from None
-        own = [x for each in self.functions for x in each.walk() if isinstance(x, Declaration) and x.kind == "var"]
-        dropped = {x.expression for each in self.functions for x in each.walk() if isinstance(x, syntax.Evaluation)}
-        kept = {call.callee.text for each in self.functions for call in each.calls if call not in dropped}
-        self.uses_atomic_results = not kept.isdisjoint(["atomicAdd", "atomicSub", "atomicOr", "atomicAnd"])
+        statements = [x for each in self.functions for x in each.walk()]
+        self.unused_results = {x.expression for x in statements if isinstance(x, syntax.Evaluation)}
+        own = [x for x in statements if isinstance(x, Declaration) and x.kind == "var"]
         self.values_per_thread = sum(x.type.values for x in own + self.variables if x.space in ("function", "private"))
 
     @property
     def uses_subgroups(self) -> bool:
         return any("subgroup" in name or name.startswith("quad") for name in self.builtins)
+
+    @property
+    def uses_atomics(self) -> bool:
+        return any(name.startswith("atomic") for name in self.builtins)
+
+    @property
+    def uses_atomic_results(self) -> bool:
+        used = {call.callee.text for each in self.functions for call in each.calls if call not in self.unused_results}
+        return not used.isdisjoint(["atomicAdd", "atomicSub", "atomicOr", "atomicAnd"])
+
+    @property
+    def uses_matrices(self) -> bool:
+        return any(name.startswith("subgroupMatrix") for name in self.builtins)
+
+    @cached_property
+    def steps(self) -> list[syntax.Statement]:
+        """These are the statements that do something, as the blocks of the shader's own functions list them."""
+        own = [x for each in self.functions if not each.name.startswith(self._helpers) for x in each.walk()]
+        updates = {x.continuing for x in own if isinstance(x, syntax.Loop) and x.keyword == "for"}
+        listed = [
+            x for block in own if isinstance(block, syntax.Block) and block not in updates for x in block.statements
+        ]
+        return [x for x in listed if not isinstance(x, syntax.Block) and getattr(x, "kind", "") != "const"]
 
     def run(self, machine: Machine) -> None:
         for declare in self._privates:
@@ -135,8 +174,9 @@ class Program:
     def _declaration(self, node: Declaration) -> _Run:
         if node.initializer is None and isinstance(node.type, types.Opaque):
             raise self._expressions.refusal(node, f"the type of `{node.name}`")
-        zero = None if node.initializer else values.zero(node.type)
-        initial = self._expressions.compile(node.initializer) if node.initializer else lambda machine: zero
+        zero = values.zero(node.type)
+        given = node.initializer and self._expressions.compile(node.initializer)
+        initial = given or (lambda machine: zero(machine.batch.subgroup_size))
 
         def run(machine: Machine) -> Active:
             value = initial(machine)
@@ -148,8 +188,6 @@ class Program:
 
     def _assignment(self, node: syntax.Assignment) -> _Run:
         target = node.target
-        if is_swizzle(target):
-            raise self._expressions.refusal(node, "an assignment to several lanes of a vector")
         place_of, value_of = self._expressions.compile(target, False), self._expressions.compile(node.value)
         combine = binary(node, node.operator, target.type, node.value.type) if node.operator else None
         fields = fields_of(target.type)
@@ -292,6 +330,10 @@ class Program:
                     return left
                 machine.active = active
                 exits.iterations += 1
+                # A spurious failure is drawn anew in each iteration, so a retry only seems to spin.
+                looks = exits.iterations % spinning.PERIOD in spinning.LOOKS and not machine.failures
+                if looks and spinning.is_spinning(machine, exits) and not machine.scheduler.lets_others_run():
+                    raise Spinning
 
         return run
 

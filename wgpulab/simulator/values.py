@@ -1,7 +1,7 @@
 """A value as all the threads of a batch hold it, and the set of threads that are running."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -93,20 +93,27 @@ def constant(value: Any, of: Type) -> Tree:
     return Lanes(value[None])
 
 
-def layout(of: Type, offsets: Data = None) -> Tree:
+def share_of(matrix: types.SubgroupMatrix, subgroup_size: int) -> int:
+    """Count the elements that each thread holds."""
+    return -(-matrix.values // subgroup_size)
+
+
+def layout(of: Type, offsets: Data = None, subgroup_size: int = 1) -> Tree:
     """A tree like its values'. Each leaf is a list of its scalar type and its lanes' offsets in bytes."""
     offsets = np.zeros(1, np.int64) if offsets is None else offsets
     match of:
         case types.Struct():
-            return tuple(layout(member, offsets + of.offsets[name]) for name, member in of.members.items())
+            return tuple(layout(each, offsets + of.offsets[name], subgroup_size) for name, each in of.members.items())
         case types.Array(item, count) | types.Matrix(item, count):
-            return layout(item, offsets[..., None] + np.arange(count or 0) * item.stride)
+            return layout(item, offsets[..., None] + np.arange(count or 0) * item.stride, subgroup_size)
     assert of.scalar
-    return [of.scalar, offsets[..., None] + np.arange(of.values) * of.scalar.size]
+    lanes = share_of(of, subgroup_size) if isinstance(of, types.SubgroupMatrix) else of.values
+    return [of.scalar, offsets[..., None] + np.arange(lanes) * of.scalar.size]
 
 
-def zero(of: Type) -> Tree:
-    return each_leaf(lambda leaf: Lanes(np.zeros(leaf[1].shape, leaf[0].numpy)), layout(of))
+def zero(of: Type) -> Callable[[int], Tree]:
+    """Give a function from the subgroup size to the type's zero value."""
+    return cache(lambda size: each_leaf(lambda x: Lanes(np.zeros(x[1].shape, x[0].numpy)), layout(of, None, size)))
 
 
 class Active:

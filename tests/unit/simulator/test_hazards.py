@@ -14,7 +14,6 @@ from wgpulab.check.arguments import make_case
 from wgpulab.check.user.edits import Edit, Edited
 from wgpulab.runtime.simulated import simulator
 from wgpulab.simulator.sanitizer import examination
-from wgpulab.simulator.simulation import Budget
 from wgpulab.tutorial import grade
 
 HEAD = """enable subgroups;
@@ -42,8 +41,12 @@ FAULTS = {
     "no barrier before a tile is used again": ("race", (11, 13), "reads it at line 13", *(f"for (var k = 0; k < 2; k++) {{\ntile[t] = x[i ^ 1u];\nworkgroupBarrier();\ny[i] = tile[t ^ 1u]; {end} }}" for end in ("", "workgroupBarrier();"))),
     "all write one place": ("race", (10,), "`first`", "first = x[i]; y[i] = x[i];", "if t == 0u { first = x[i]; } y[i] = x[i];"),
     "lanes of one vector": ("race", (10,), "may rewrite the whole vector", "quads[t / 4u][t % 4u] = x[i]; y[i] = x[i];", "quads[t][t % 4u] = x[i]; quads[t].w = 1.0; y[i] = x[i];"),
+    "a lane that is written beside one that is read": ("race", (10, 11), "writes a lane of it at line 10", *(f"quads[t].x = 1.0; {b}\ny[i] = x[i] + 0.0 * quads[t ^ 1u].y;" for b in ("", BARRIER))),
+    "a lane that is read before another is written": ("race", (10, 11), "writes a lane of it at line 11", *(f"y[i] = x[i] + 0.0 * quads[t ^ 1u].y; {b}\nquads[t].zx = vec2(1.0);" for b in ("", BARRIER))),
+    "a barrier for one subgroup": ("race", (10, 12), "does not order other subgroups", *(f"tile[t] = x[i ^ {gap}u];\nsubgroupBarrier();\ny[i] = tile[t ^ {gap}u];" for gap in (32, 1))),
+    "a reader between two writers of one value": ("race", (10, 11), "thread 5 reads it", *(f"if t != {who}u {{ first = 2.0; }}\ny[i] = x[i] + 0.0 * first;" for who in (5, 64))),
     "a count that is not reset in time": ("race", (10, 11), "thread 0 sets it at line 10", COUNT.format("", BARRIER), COUNT.format(BARRIER, BARRIER)),
-    "a count that is read too early": ("race", (12,), "may still be changing it", COUNT.format(BARRIER, ""), COUNT.format(BARRIER, BARRIER)),
+    "a count that is read too early": ("race", (11, 12), "put `workgroupBarrier()` between them", COUNT.format(BARRIER, ""), COUNT.format(BARRIER, BARRIER)),
     "between workgroups": ("race", (10, 11), "No barrier orders two workgroups", *(f"y[i] = x[i]; storageBarrier();\n_ = y[i ^ {gap}u];" for gap in (64, 1))),
     "a write far past the end": ("write out of bounds", (11,), "writes `y[1000000]` at line 11, and `y` has 128 items", *(f"y[i] = x[i];\nif i == 5u {{ y[{at}] = x[5]; }}" for at in ("i * 200000u", "i"))),
     "a write past a tile": ("write out of bounds", (10,), "`tile[64]`", "tile[t + 1u] = 1.0; y[i] = x[i];", "tile[t] = 1.0; y[i] = x[i];"),
@@ -86,11 +89,14 @@ def trials(monkeypatch):
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_is_found_with_its_lines_and_its_twin_is_clean(name):
     kind, lines, words, faulty, repaired = FAULTS[name]
-    report, twin = check(faulty), check(repaired)
+    keywords = {"subgroup_size": 32} if "subgroupBarrier" in faulty else {}
+    report, twin = check(faulty, **keywords), check(repaired, **keywords)
     assert report.verdict == "wrong"
     assert (report.hazards[0].kind, report.hazards[0].lines, report.hazards[0].fails) == (kind, lines, True)
     assert words in report.hazards[0].message and report.hazards[0].message in repr(report)
-    assert twin.ok and not [each for each in twin.hazards if each.kind != "relies on zeroed memory"]
+    assert twin.ok and not [
+        each for each in twin.hazards if each.kind not in ("relies on zeroed memory", "racing writes of one value")
+    ]
 
 
 @pytest.mark.parametrize("kind", WARNINGS)
@@ -160,8 +166,11 @@ def test_a_declared_subgroup_size_is_the_only_one_that_counts(adapter):
 
 
 def test_a_loop_that_is_endless_at_another_subgroup_size_is_named():
-    report = check("for (var k = 0u; k < 2u; k += 32u / subgroupAdd(1u)) {}\ny[i] = x[i];", 64)
-    assert "wrong at 64 and 128" in report.summary and "The loop at line 10 does not end" in report.summary
+    for body, words in (("", "the loop at line 10 never ends"), ("first += 1.0;", "The loop at line 10 does not end")):
+        report = check(
+            f"for (var k = 0u; k < 2u; k += 32u / subgroupAdd(1u)) {{ if t == 0u {{ {body} }} }}\ny[i] = x[i];", 64
+        )
+        assert "wrong at 64 and 128" in report.summary and words in report.summary
 
 
 def test_a_helpers_fault_is_put_down_to_its_call():
@@ -222,18 +231,6 @@ def test_a_kernel_that_writes_a_wider_dtype_is_judged_at_each_subgroup_size_as_o
     assert "right at 32, and wrong at 4" in report.summary
 
 
-def test_what_the_simulator_cannot_finish_is_said(monkeypatch):
-    monkeypatch.setattr(examination, "SAMPLE", Budget(2**20, 2**20, 2**20))
-    report = check("for (var k = 0u; k < 999u; k++) {} y[i] = x[i];", 64)
-    assert report.examined in report.notes and re.search("Only partly .* of the loop at line 10", report.examined)
-
-
-def test_a_large_dispatch_is_sampled_with_both_ends(adapter):
-    report = check("y[i] = x[i];\nif i == n - 1u { y[0] = x[i]; }", 2**20, adapter)
-    assert report.hazards[0].kind == "race"
-    assert "of 16,384 workgroups" in report.examined and report.examined in report.notes
-
-
 def test_a_sweep_simulates_a_launch_once_unless_it_follows_the_data(trials):
     keywords = {
         "shapes": [64],
@@ -275,6 +272,7 @@ class TestReasons:
         if not (wrong := [each for each in reports if not each.ok]):
             pytest.skip("no driver here gets tanh(100) wrong, as SwiftShader does")
         assert "driver is suspect" in wrong[0].reasons[0] and "`tanh` at line 10" in wrong[0].reasons[0]
+        assert re.search(r"departs from it at line 10, .*`y\[i\]` is nan on the GPU, and 1.0 in", wrong[0].reasons[0])
 
     def test_what_is_too_large_to_tell_says_what_to_try(self, adapter):
         report = check("y[i] = x[i] + f32(i == 20000u);", 2**20, adapter)

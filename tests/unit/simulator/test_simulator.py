@@ -11,7 +11,7 @@ from user_kernels import DOUBLE, ENDLESS
 import wgpulab as wl
 from wgpulab.check.arguments import make_case
 from wgpulab.runtime.simulated import simulator
-from wgpulab.simulator.sanitizer.examination import trial
+from wgpulab.simulator.sanitizer.trials import trial
 from wgpulab.simulator.simulation import Options, where_it_lingers
 
 EDGES = np.uint32([0, 1, 2, 31, 32, 255, 2**31 - 1, 2**31, 2**32 - 1])
@@ -116,8 +116,13 @@ def test_what_it_cannot_run_is_refused_by_name():
 
 
 def test_an_endless_loop_ends_with_its_line():
-    with pytest.raises(wl.Error, match="stopped after 0.1 s, in turn .* of the loop at line 5"):
-        run("for (var i = 0; i < 2; i++) {\n while y[0] < 5u { for (var k = 0; k < 2; k++) {} } }", timeout=0.1)
+    with pytest.raises(wl.Error, match="stopped after 0.1 s, in iteration .* of the loop at line 5"):
+        run(
+            "for (var i = 0; i < 2; i++) {\n while y[0] != 1u { for (var k = 0; k < 2; k++) { y[0] += 2u; } } }",
+            timeout=0.1,
+        )
+    with pytest.raises(wl.Error, match="the loop at line 5 never ends in thread 0"):
+        run("var flip = false;\n while y[0] < 5u { flip = !flip; }")
 
 
 def test_a_job_that_hangs_a_gpu_has_its_loop_found():
@@ -126,7 +131,7 @@ def test_a_job_that_hangs_a_gpu_has_its_loop_found():
     ]
     assert where_it_lingers(jobs[0]) == where_it_lingers(jobs[1]) == ""
     (x,) = [each for each in jobs[0].buffers if each.data is not None]
-    assert "the loop at line 7 was still running" in where_it_lingers(replace(jobs[0], feeds={x: np.float32([0])}))
+    assert "the loop at line 7 never ends" in where_it_lingers(replace(jobs[0], feeds={x: np.float32([0])}))
 
 
 @pytest.mark.parametrize("name", ["simulator:subgroup_size=3", "simulator:fast=1", "simulator:flush"])

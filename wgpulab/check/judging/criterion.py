@@ -1,5 +1,6 @@
 """What a call says about how its result is judged."""
 
+import numbers
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from ...numerics import bounds
 LIBRARY, ORDINARY = "library", "ordinary"
 TOLERANCES = ("atol", "rtol", "ulps")
 BOUNDS = (*TOLERANCES, "bound")  # A call that gives one of these replaces those that the case had.
-KEYWORDS = (*BOUNDS, "precision", "accept")
+KEYWORDS = (*BOUNDS, "precision", "accept", "hazards")
 PRECISIONS = (dtypes.FLOAT16, dtypes.BFLOAT16, dtypes.FLOAT32)
 _YOURS = "your_"
 
@@ -72,6 +73,7 @@ class Criterion:
     bound: str | None = None
     precision: str | None = None  # The kernel narrows its operands to this dtype on purpose.
     accept: Accept | None = None
+    hazards: float | None = None  # These are the seconds in which to look for them, or False not to look.
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Criterion":
@@ -94,6 +96,7 @@ class Criterion:
             bound=bound,
             precision=None if precision is None else Precision(dtypes.parse(precision).name),
             accept=accept,
+            hazards=_hazards(given.get("hazards")),
         )
 
     @property
@@ -115,3 +118,12 @@ def _number(value: Any) -> Any:
     with suppress(ValueError):
         return float(value) if isinstance(value, str) else value
     return value
+
+
+def _hazards(given: Any) -> float | None:
+    value = {"false": False, "true": True}.get(str(given).strip().lower(), _number(given))
+    if value is None or isinstance(value, bool):
+        return False if value is False else None
+    if not (isinstance(value, numbers.Real) and float(value) > 0):
+        raise InputError(f"hazards must be True, False or a positive number of seconds, not {brief(given)}.", "hazards")
+    return int(seconds) if (seconds := float(value)).is_integer() else seconds

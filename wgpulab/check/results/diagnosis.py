@@ -139,7 +139,8 @@ def _in_the_simulator(
                 f"The kernel is meant for subgroups of {declared}, and this adapter's have {actual}. "
                 'adapter="simulator" checks it at its own size.',
             )
-    finding = reruns.find(launch.shown_job, standard.is_met_by, [each.got for each in comparisons])
+    run = launch.adapter.sandbox(_PROBE_SECONDS).run
+    finding = reruns.find(launch.shown_job, standard.is_met_by, [each.got for each in comparisons], run)
     return finding if is_open or finding.cause not in (reruns.LOGIC, UNEXPLAINED) else None
 
 

@@ -14,7 +14,8 @@ from ...numerics import bits
 from ...numerics.verdicts import Comparison, Verdict
 from ...runtime.executor import Adapter
 from ...simulator.hazards import Hazard
-from ...simulator.sanitizer.examination import NOT_APPLICABLE, Examination
+from ...simulator.lines import Line, lines_in_words
+from ...simulator.sanitizer.examination import NOT_APPLICABLE, VALUES_ONLY, Examination
 from ..case import Case
 from ..judging.standards import Standard
 from ..launch import Launch
@@ -111,10 +112,13 @@ class Report(Drawable):
 
     @property
     def verdict(self) -> str:
-        """The worst element's verdict: `exact`, `close`, `permitted` or `wrong`. A failing hazard makes it `wrong`."""
+        """The worst element's verdict: `exact`, `close`, `permitted` or `wrong`. A failing hazard makes it `wrong`.
+
+        It is `incomplete` if the values pass, but your WGSL could not be wholly examined for hazards.
+        """
         if self._failing:
             return Verdict.WRONG.label
-        return INCOMPLETE if self.examination is None and self._has_right_values else self.verdict_of_values
+        return INCOMPLETE if self.has_right_values and not self.is_wholly_examined else self.verdict_of_values
 
     @property
     def verdict_of_values(self) -> str:
@@ -123,7 +127,7 @@ class Report(Drawable):
         return INCOMPLETE if self.unjudged and verdict < Verdict.WRONG else verdict.label
 
     @property
-    def _has_right_values(self) -> bool:
+    def has_right_values(self) -> bool:
         return self.verdict_of_values in ("exact", "close")
 
     @property
@@ -141,7 +145,12 @@ class Report(Drawable):
 
     @property
     def is_wholly_examined(self) -> bool:
-        return self.examination is not None and self.examination.is_whole
+        return self.examination is not None and not self.examination.left
+
+    @property
+    def unreached(self) -> list[Line]:
+        """The lines of your WGSL that no thread ran, so that this case says nothing of them."""
+        return list((self.examination and self.examination.unreached) or ())
 
     @property
     def _failing(self) -> list[Hazard]:
@@ -203,9 +212,11 @@ class Report(Drawable):
     @property
     def summary(self) -> str:
         """The verdict in a sentence. If only a hazard is at fault, it describes that hazard."""
-        if self._has_right_values and self._failing:
+        if self.has_right_values and self._failing:
             return f"The values are right in this run, but may not be on another GPU. {self._failing[0]}"
-        return self.summary_of_values
+        if self.has_right_values and self.examination and self.examination.left:
+            return f"The values are right, but the shader was not wholly examined. {self.examination.left}"
+        return self.summary_of_values + " Hazards were not looked for." * (self.examination == VALUES_ONLY)
 
     @property
     def summary_of_values(self) -> str:
@@ -216,7 +227,8 @@ class Report(Drawable):
     def notes(self) -> list[str]:
         """Remarks that do not change the verdict, such as that references disagree on this input."""
         disagreements = [each.sentence for each in self._disagreements]
-        unexamined = [] if self.is_wholly_examined else [self.examined]
+        unexamined = [] if self.is_wholly_examined and self.examination != VALUES_ONLY else [self.examined]
+        unexamined += [f"No thread ran {lines_in_words(self.unreached)}."] if self.unreached else []
         weaknesses = wording.weaknesses(self.comparisons, self.case) if self.ok else []
         return list(dict.fromkeys([*self.remarks, *unexamined, *disagreements, *weaknesses]))
 
@@ -278,6 +290,9 @@ class Report(Drawable):
             "reasons": self.reasons,
             "hazards": [each.to_json() for each in self.hazards],
             "examined": self.examined,
+            "unreached": [
+                {"file": each.file, "line": each.line, "pass_index": each.pass_index} for each in self.unreached
+            ],
             "notes": self.notes,
             "mismatches": [asdict(each) for each in self.mismatches()],
         }
@@ -293,14 +308,14 @@ class Report(Drawable):
             )
         lines += ([f"Why: {wording.causes(self.causes)}"] if self.causes else []) + self.reasons
         shown = [each for each in self.hazards if each.message not in self.summary]
-        lines += [f"{'Hazard' if each.fails else 'Warning'}: {each}" for each in shown[:_HAZARDS_SHOWN]]
+        lines += [
+            f"{'Hazard' if each.fails else 'Waived' if each.waived else 'Warning'}: {each}"
+            for each in shown[:_HAZARDS_SHOWN]
+        ]
         lines += [f"and {len(shown) - _HAZARDS_SHOWN} more in .hazards"] if len(shown) > _HAZARDS_SHOWN else []
         lines += self.notes
-        lines += (
-            []
-            if self._has_right_values or self.failure or self.unjudged
-            else [f"  {each}" for each in self.mismatches(5)]
-        )
+        if not (self.has_right_values or self.failure or self.unjudged):
+            lines += [f"  {each}" for each in self.mismatches(5)]
         return "\n".join(lines)
 
 

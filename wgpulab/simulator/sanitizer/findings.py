@@ -1,16 +1,17 @@
 """The hazards that a run has shown so far, and the indeterminate values that may yet become some."""
 
 import bisect
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...program.job import Job
 from .. import hazards
-from ..hazards import Hazard
+from ..hazards import Hazard, HazardAccess
 from ..lines import line_in_words, users_line
 from ..values import Data
+from ..waivers import is_waived
 
 # The taint of what a workgroup outside the sample would have computed. Those above it are indeterminate values.
 UNKNOWN = 1
@@ -19,27 +20,39 @@ _MOST_TAINTS = 2**22
 
 @dataclass(frozen=True)
 class Source:
-    """One read of indeterminate values. `describe` takes a value's position among them."""
+    """One read of indeterminate values. Its functions take a value's position among them."""
 
     kind: str
     pass_index: int
     line: int
     name: str
     describe: Callable[[int], str]
-    may_steer: bool = False  # as an atomic's value rightly does, in a wait or a shortcut
+    accesses: Callable[[int], Sequence[HazardAccess]] = lambda _: ()
 
 
-def hazard_at(job: Job, kind: str, message: str, fails: bool, pass_index: int, lines: Iterable[int]) -> Hazard:
-    source_lines = tuple(sorted(set(lines)))
-    places = [users_line(job.passes[pass_index], line) for line in source_lines]
+def hazard_at(
+    job: Job,
+    kind: str,
+    message: str,
+    fails: bool,
+    pass_index: int,
+    lines: Iterable[int],
+    accesses: Iterable[HazardAccess] = (),
+) -> Hazard:
+    source_lines, one_pass = tuple(sorted(set(lines))), job.passes[pass_index]
+    places = [users_line(one_pass, line) for line in source_lines]
     files, users_lines = tuple(file for file, _ in places), tuple(line for _, line in places)
-    return Hazard(kind, message, fails, users_lines, files, source_lines, pass_index)
+    waived = any(is_waived(one_pass, kind, line) for line in source_lines)
+    return Hazard(
+        kind, message, fails and not waived, users_lines, files, source_lines, pass_index, 1, waived, (*accesses,)
+    )
 
 
 class HazardLog:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._found: dict[tuple[str, int, str, Hashable], Hazard] = {}
+        self._reached: set[Hashable] = set()  # The values of these reads have had an effect.
         self._sources: list[Source] = []
         self._first_taints: list[int] = []
         self._site_taints: dict[Hashable, int] = {}
@@ -57,13 +70,16 @@ class HazardLog:
         count: int,
         fails: bool,
         say: Callable[[], str],
+        accesses: Iterable[HazardAccess] = (),
     ) -> None:
         """Note a hazard. Those of one kind, on one variable at the same lines, are merged."""
         key = kind, pass_index, name, frozenset(lines)
         if known := self._found.get(key):
             self._found[key] = replace(known, count=known.count + count)
         else:
-            self._found[key] = replace(hazard_at(self._job, kind, say(), fails, pass_index, key[3]), count=count)
+            self._found[key] = replace(
+                hazard_at(self._job, kind, say(), fails, pass_index, key[3], accesses), count=count
+            )
 
     def taints(self, source: Source, where: Data) -> Data:
         """A new taint for each value in `where`, and 0 elsewhere."""
@@ -78,24 +94,31 @@ class HazardLog:
         self._next_taint += count
         return taints
 
-    def reach(self, taints: Data, pass_index: int, line: int, what: str, is_steering: bool = False) -> None:
+    def reach(self, taints: Data, pass_index: int, line: int, what: str) -> None:
         """Values with these taints have had an effect, so their reads fail."""
         taints = np.unique(taints[taints > UNKNOWN])
         sources = np.searchsorted(self._first_taints, taints, "right") - 1
         for taint in taints[np.unique(sources, return_index=True)[1]].tolist():
             source = self._sources[at := bisect.bisect_right(self._first_taints, taint) - 1]
             key = source.kind, source.pass_index, source.name, frozenset([source.line])
-            if ((known := self._found.get(key)) and known.fails) or (is_steering and source.may_steer):
+            if (known := self._found.get(key)) and key in self._reached:
                 continue
-            where = self.at(pass_index, line)
-            message = f"{source.describe(taint - self._first_taints[at])} That value {what} at {where}."
+            self._reached.add(key)
+            where, position = self.at(pass_index, line), taint - self._first_taints[at]
+            message = f"{source.describe(position)} That value {what} at {where}."
             lines = [source.line, *([line] if pass_index == source.pass_index else [])]
-            found = hazard_at(self._job, source.kind, message, True, source.pass_index, lines)
+            found = hazard_at(
+                self._job, source.kind, message, True, source.pass_index, lines, source.accesses(position)
+            )
             self._found[key] = replace(found, count=known.count if known else len(taints))
+
+    @property
+    def fails(self) -> bool:
+        return any(each.fails for each in self._found.values())
 
     def hazards(self) -> list[Hazard]:
         """List the hazards, the failing ones first. A race accounts for what else seems amiss with its variable."""
-        raced = {(at, name) for kind, at, name, _ in self._found if kind == hazards.RACE}
+        raced = {(at, name) for (kind, at, name, _), x in self._found.items() if kind == hazards.RACE and x.fails}
         follows = (hazards.ZEROED, hazards.UNWRITTEN, hazards.SAME_VALUE)
         kept = [x for (kind, at, name, _), x in self._found.items() if kind not in follows or (at, name) not in raced]
         return sorted(kept, key=lambda each: (not each.fails, each.kind != hazards.DIVERGENT_BARRIER))

@@ -1,58 +1,87 @@
-"""Who has read or written each cell of memory, kept so that any access that is not ordered with another is found.
+"""The race rule, and a record of accesses that applies it to many threads at once.
 
-An access has a stamp: from the top, its workgroup, the barriers that this had passed, its thread, and its line.
-Two are ordered if one thread made both, or if a barrier of their workgroup lies between them.
+Two accesses to one cell of memory race if they are in one pass, one of them writes, and they are not ordered:
+
+1. Accesses of different workgroups are never ordered.
+2. Within a workgroup, they are ordered if a barrier for their kind of memory lies between them.
+3. Otherwise those of different subgroups are not ordered.
+4. Within a subgroup, they are ordered if a `subgroupBarrier` lies between them, or if one thread made both.
+
+An access's stamp holds those facts as fields of one integer, in that order from the top. So the highest field in
+which two stamps differ decides: if it says who made the access they race, and if it says when they do not.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..machine import Access
+from ..machine import Access, Batch
 from ..values import Data, aligned
 
-_LOCAL, _EPOCH, _GROUP, _END = 16, 26, 43, 63
-# A cell keeps the greatest stamp under each of these flips: of the last workgroup since its last barrier, the last
-# thread and the first; and one of the first workgroup. If any access is unordered with a new one, one of these is.
-_FLIPS = np.array([0, (1 << _EPOCH) - (1 << _LOCAL), (1 << _END) - (1 << _GROUP)])
-_COLUMNS = np.arange(len(_FLIPS))
+_BITS = 62
+_PRESENT = 1 << _BITS  # Every stamp has this bit, so zero stands for none.
 _MOST_PENDING = 2**21
-MOST_LINES = (1 << _LOCAL) - 1
-
-
-def stamps_of(ordinals: Data, epochs: Data, local: Data) -> Data:
-    """Stamp accesses, leaving out the line. `ordinals` number the workgroups in the order in which they ran."""
-    return (ordinals + 1) << _GROUP | epochs % (1 << _GROUP - _EPOCH) << _EPOCH | local << _LOCAL
-
-
-def in_one_workgroup(a: Data, b: Data) -> Data:
-    return a >> _GROUP == b >> _GROUP
 
 
 class Stamp(NamedTuple):
-    ordinal: int
-    local: int
+    workgroup: int
+    barriers: int
+    subgroup: int
+    subgroup_barriers: int
+    thread: int  # This counts within the subgroup.
     line: int
 
-    @classmethod
-    def of(cls, stamp: int) -> "Stamp":
-        return cls(
-            (int(stamp) >> _GROUP) - 1, int(stamp) >> _LOCAL & (1 << _EPOCH - _LOCAL) - 1, int(stamp) & MOST_LINES
-        )
+
+class StampFormat:
+    """This says where a stamp's fields lie, for one kind of memory in one pass."""
+
+    def __init__(self, batch: Batch, space: str, lines: int, has_subgroup_barriers: bool) -> None:
+        # Where no barrier tells subgroups apart, a whole workgroup counts as one.
+        self.subgroup_size = batch.subgroup_size if has_subgroup_barriers else batch.size
+        largest = math.prod(batch.grid) - 1, (batch.size - 1) // self.subgroup_size, self.subgroup_size - 1, lines
+        workgroup, subgroup, thread, line = (each.bit_length() for each in largest)
+        spare = _BITS - workgroup - subgroup - thread - line
+        inner = spare // 2 * has_subgroup_barriers
+        widths = Stamp(workgroup, spare - inner, subgroup, inner, thread, line)
+        self._shifts = Stamp(*(sum(widths[at + 1 :]) for at in range(len(widths))))
+        self.masks = masks = Stamp(*((1 << bits) - 1 << at for bits, at in zip(widths, self._shifts, strict=True)))
+        self._who = masks.workgroup | masks.subgroup | masks.thread
+        self._when = _PRESENT | masks.barriers | masks.subgroup_barriers
+        # A cell keeps its greatest stamp, and the greatest with each field of "who" turned upside down. That gives the
+        # highest and the lowest of each, so if any earlier access races with a new one, one of those does.
+        turned = (masks.workgroup * (space == "storage"), masks.subgroup, masks.thread)
+        self.flips = np.array([0, *filter(None, turned)])
+
+    def stamps(self, batch: Batch, barriers: Data, subgroup_barriers: Data) -> Data:
+        """Stamp each thread's accesses, leaving out the line. The counts of barriers are for each thread."""
+        subgroup, thread = np.divmod(batch.local, self.subgroup_size)
+        who = batch.workgroups[batch.group] << self._shifts.workgroup | subgroup << self._shifts.subgroup
+        return _PRESENT | who | thread << self._shifts.thread | self.when(barriers, subgroup_barriers)
+
+    def when(self, barriers: Data, subgroup_barriers: Data) -> Data:
+        return barriers << self._shifts.barriers | subgroup_barriers << self._shifts.subgroup_barriers
+
+    def race(self, a: Data, b: Data) -> Data:
+        differing = a ^ b
+        return differing & self._who > differing & self._when
+
+    def read(self, stamp: int) -> Stamp:
+        return Stamp(*((int(stamp) & mask) >> at for mask, at in zip(self.masks, self._shifts, strict=True)))
 
 
 def flattened(access: Access, stamps: Data, line: int) -> tuple[Data, Data]:
     """The cells that the running threads touch, and the stamp of each."""
     cells = access.binding.region.cells(access.scalar, access.active.of(access.addresses))
-    own = access.active.of(stamps) + min(line, MOST_LINES)
+    own = access.active.of(stamps) + line
     return cells.ravel(), own if cells.size == len(own) else np.broadcast_to(aligned(own, cells), cells.shape).ravel()
 
 
 class History:
-    """This holds past reads, or past writes. Most reads never meet a write, so they are entered only on demand."""
+    """This holds past accesses of one kind. Most reads never meet a write, so they are entered only on demand."""
 
-    def __init__(self, cell_count: int) -> None:
-        self._cell_count = cell_count
+    def __init__(self, cell_count: int, stamp_format: StampFormat) -> None:
+        self._cell_count, self._format = cell_count, stamp_format
         self._table: Data = None
         self._pending: list[tuple[Access, Data, int]] = []
         self._pending_size = 0
@@ -71,9 +100,9 @@ class History:
 
     def add(self, cells: Data, stamps: Data) -> None:
         if self._table is None:
-            self._table = np.zeros((self._cell_count, len(_FLIPS)), np.int64)
-        places = cells[:, None] * len(_FLIPS) + _COLUMNS
-        np.maximum.at(self._table.reshape(-1), places.ravel(), (stamps[:, None] ^ _FLIPS).ravel())
+            self._table = np.zeros((len(self._format.flips), self._cell_count), np.int64)
+        for kept, flip in zip(self._table, self._format.flips, strict=True):
+            np.maximum.at(kept, cells, stamps ^ flip)
         self.is_empty = False
 
     def _catch_up(self) -> None:
@@ -85,21 +114,9 @@ class History:
         """Give each access the stamp of one that is not ordered with it, or 0. Give None if all are 0."""
         if self.is_empty:
             return None
-        if self._pending:
-            self._catch_up()
-        kept = self._table.take(cells, 0)
-        others = kept ^ _FLIPS
-        differs = others ^ stamps[:, None]
-        found = np.logical_and(differs >> _LOCAL, kept)
-        if not np.count_nonzero(found):
+        self._catch_up()
+        if not np.count_nonzero(self._table[0].take(cells)):
             return None
-        found &= (differs >= 1 << _GROUP) | (differs < 1 << _EPOCH)
-        return others[np.arange(len(cells)), found.argmax(1)] * found.any(1) if found.any() else None
-
-    def includes(self, cells: Data, stamps: Data) -> Data:
-        """Whether each thread lies within a range of several that have touched its cell since the last barrier."""
-        kept, own = (self._table[cells] ^ _FLIPS) >> _LOCAL, stamps >> _LOCAL
-        low, high = kept.min(1), kept.max(1)
-        in_group = (1 << _EPOCH - _LOCAL) - 1
-        is_among = (kept[:, 1] & in_group <= own & in_group) & (own & in_group <= kept[:, 0] & in_group)
-        return (low < high) & is_among & (low >> _GROUP - _LOCAL <= own >> _GROUP - _LOCAL) & (own <= high)
+        others = self._table.take(cells, 1) ^ self._format.flips[:, None]
+        found = self._format.race(others, stamps)
+        return others[found.argmax(0), np.arange(len(cells))] * found.any(0) if np.count_nonzero(found) else None

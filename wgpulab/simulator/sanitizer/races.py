@@ -1,93 +1,135 @@
-"""Finds the races of one pass, and puts them in words."""
+"""Finds the races of one pass, and puts them in words. history.py states the rule."""
 
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from ...wgsl import syntax
 from .. import hazards
+from ..hazards import HazardAccess
 from ..machine import Access, Machine
 from ..memory import Region
+from ..statements import Program
 from ..values import Data, Lanes
 from .findings import HazardLog
-from .history import MOST_LINES, History, Stamp, flattened, in_one_workgroup, stamps_of
+from .history import History, StampFormat, flattened
 
-_BARRIERS = {"workgroup": "workgroupBarrier()", "storage": "storageBarrier()"}
+BARRIERS = {"workgroup": "workgroupBarrier()", "storage": "storageBarrier()"}
+_READS, _WRITES, _LANE = "reads", "writes", "writes a lane of"
+LOADS, STORES, UPDATES, COMPARES = "loads", "sets", "updates", "compares and swaps"
+_VERBS = {"Load": LOADS, "Store": STORES, "Exchange": STORES, "CompareExchangeWeak": COMPARES}
+_MOST_RECENT_WRITES = 64
+_ENOUGH_MEETINGS = 4  # A call that has met others so many times is no longer looked up.
 
 
-_UPDATES = ("Add", "Sub", "Max", "Min", "And", "Or")
-_LANES = ("writes a lane of", "writes another lane of")
+@dataclass(frozen=True)
+class Meeting:
+    """Two atomic accesses that are not ordered, and do not commute. It is a fault if the order changes the result."""
+
+    pass_index: int
+    space: str
+    workgroups: tuple[int, int]
+    accesses: tuple[HazardAccess, HazardAccess]
+    words: str
+
+
+def commuting_class(function: str, is_used: bool) -> str | None:
+    """Atomic calls of one class give the same in any order. A call with none commutes with nothing."""
+    if function == "Load" or not (is_used or function in _VERBS):
+        return function.replace("Sub", "Add")
+    return None
 
 
 class _Shadow:
-    def __init__(self, region: Region, space: str) -> None:
-        self.reads, self.writes, self.space = History(region.cell_count), History(region.cell_count), space
-        # Atomics make no data race, yet a reset or a load must still be ordered with the updates that it is for.
-        self.stores, self.updates = History(region.cell_count), History(region.cell_count)
-        self.may_be_lock = False  # then a store rightly races with the compare-exchanges that wait for it
+    def __init__(self, region: Region, space: str, stamp_format: StampFormat) -> None:
+        self.space, self.format = space, stamp_format
+        # The key is the verb, with the commuting class for an atomic access.
+        self.histories = defaultdict[object, History](partial(History, region.cell_count, stamp_format))
+        self.recent_writes = deque[tuple[Data, Data]](maxlen=_MOST_RECENT_WRITES)
         self.recent_lines: set[int] = set()  # that have touched it since the last barrier of any kind
-        self.behind_wrong_barrier: set[int] = set()  # those before that, since the last of the right kind
+        self.behind_wrong_barrier: dict[int, str] = {}  # those before that, since the last of the right kind
+
+    def unless_own(self, others: Data, cells: Data, stamps: Data) -> Data:
+        """Excuse the threads that have just written the cell too. Had the values differed, that would be a race."""
+        if others is not None and self.recent_writes:
+            written, writers = map(np.concatenate, zip(*self.recent_writes, strict=True))
+            threads = np.unique(np.concatenate([writers, stamps]) | self.format.masks.line, return_inverse=True)[1]
+            pairs = np.concatenate([written, cells]) * len(threads) + threads
+            others = np.where(np.isin(pairs[len(written) :], pairs[: len(written)]), 0, others)
+        return others
 
 
 class Races:
-    def __init__(self, findings: HazardLog) -> None:
-        self._findings = findings
-        self._workgroups: list[int] = []  # in the order in which they ran
+    def __init__(self, findings: HazardLog, shader: Program) -> None:
+        self._findings, self._shader = findings, shader
         self._shadows: dict[Region, _Shadow] = {}
+        self._times_met = Counter[syntax.Node]()
+        self.meetings: dict[object, Meeting] = {}
         self.compared_data = False
 
     def begin(self, machine: Machine) -> None:
-        batch = machine.batch
-        self._ordinals = batch.group + len(self._workgroups)
-        self._workgroups += batch.workgroups.tolist()
-        self._epochs = {space: np.zeros(len(batch.workgroups), np.int64) for space in _BARRIERS}
-        self._stamps = dict.fromkeys(_BARRIERS, stamps_of(self._ordinals, 0, batch.local))
+        batch, lines = machine.batch, machine.source.text.count("\n") + 1
+        formats = {x: StampFormat(batch, x, lines, "subgroupBarrier" in self._shader.builtins) for x in BARRIERS}
+        self._formats, self._stamps = formats, {space: each.stamps(batch, 0, 0) for space, each in formats.items()}
         self._shadows = {
-            each.region: self._shadows.get(each.region) or _Shadow(each.region, each.variable.space)
+            each.region: self._shadows.get(each.region) or _Shadow(each.region, space, formats[space])
             for each in machine.bindings
-            if each.variable.access != "read"
+            if each.variable.access != "read" and (space := each.variable.space)
         }
 
-    def barrier(self, machine: Machine, spaces: Sequence[str], arrived: Data) -> None:
-        """`arrived` says for each workgroup whether it has reached the barrier."""
+    def barrier(self, machine: Machine, name: str, spaces: Sequence[str]) -> None:
+        batch, is_whole = machine.batch, name != "subgroupBarrier"
         for space in spaces:
-            self._epochs[space] += arrived
-            self._stamps[space] = stamps_of(
-                self._ordinals, self._epochs[space][machine.batch.group], machine.batch.local
-            )
+            stamp_format = self._formats[space]
+            arrived: Data = 1
+            if not machine.active.is_all:
+                teams = batch.group if is_whole else batch.rows - batch.local % stamp_format.subgroup_size
+                arrived = np.bincount(machine.active.of(teams), minlength=len(batch.rows))[teams].clip(0, 1)
+            self._stamps[space] = self._stamps[space] + stamp_format.when(arrived * is_whole, arrived * (not is_whole))
         for shadow in self._shadows.values():
-            is_ordered = shadow.space in spaces
-            shadow.behind_wrong_barrier = set() if is_ordered else shadow.behind_wrong_barrier | shadow.recent_lines
+            if is_ordered := is_whole and shadow.space in spaces:
+                shadow.behind_wrong_barrier = {}
+            else:
+                shadow.behind_wrong_barrier |= dict.fromkeys(shadow.recent_lines, name)
             shadow.recent_lines = set()
-            if is_ordered and shadow.space == "workgroup" and arrived.all():
-                for history in (shadow.reads, shadow.writes, shadow.stores, shadow.updates):
+            if is_ordered and shadow.space == "workgroup" and machine.active.is_all:
+                shadow.recent_writes.clear()
+                for history in shadow.histories.values():
                     history.forget()
 
     def read(self, machine: Machine, access: Access) -> None:
         if (shadow := self._shadows.get(access.binding.region)) is None:
             return
         shadow.recent_lines.add(line := machine.line(access.node))
-        shadow.reads.add_later(access, self._stamps[shadow.space], line)
-        if not shadow.writes.is_empty:
+        histories = shadow.histories
+        if not histories[_WRITES].is_empty:
             cells, stamps = flattened(access, self._stamps[shadow.space], line)
-            if (others := shadow.writes.unordered(cells, stamps)) is not None:
-                # A thread that was among several to write one value reads that value, whoever's write it sees.
-                others = np.where(shadow.writes.includes(cells, stamps), 0, others)
-                self._report(machine, access, hazards.RACE, ("writes", "reads"), cells, stamps, others)
+            report = partial(self._report, machine, access, hazards.RACE, cells, stamps)
+            report((_LANE, _READS), shadow.unless_own(histories[_LANE].unordered(cells, stamps), cells, stamps))
+            if (writers := histories[_WRITES].unordered(cells, stamps)) is not None:
+                report((_WRITES, _READS), left := shadow.unless_own(writers, cells, stamps))
+                # A thread that was among several to write one value reads that value, however many more write it.
+                return histories[_READS].add(cells[left == writers], stamps[left == writers])
+        histories[_READS].add_later(access, self._stamps[shadow.space], line)
 
     def write(self, machine: Machine, access: Access, value: Lanes) -> None:
         shadow, region = self._shadows[access.binding.region], access.binding.region
         shadow.recent_lines.add(line := machine.line(access.node))
         cells, stamps = flattened(access, self._stamps[shadow.space], line)
-        report = partial(self._report, machine, access)
-        if (readers := shadow.reads.unordered(cells, stamps)) is not None:
-            report(hazards.RACE, ("reads", "writes"), cells, stamps, readers)
-        earlier = shadow.writes.unordered(cells, stamps)
-        shadow.writes.add(cells, stamps)
-        if access.siblings is not None:
-            self._of_lanes(machine, access._replace(addresses=access.siblings), shadow, line)
+        histories, report = shadow.histories, partial(self._report, machine, access, hazards.RACE, cells, stamps)
+        report((_READS, _WRITES), histories[_READS].unordered(cells, stamps))
+        earlier = histories[_WRITES].unordered(cells, stamps)
+        histories[_WRITES].add(cells, stamps)
+        if access.siblings is None:
+            report((_LANE, _WRITES), histories[_LANE].unordered(cells, stamps))
+        else:
+            self._write_lane(machine, access._replace(addresses=access.siblings), shadow, line)
+        shadow.recent_writes.append((cells, stamps))
         is_spread = not np.count_nonzero(cells[1:] <= cells[:-1])
-        at_once = None if is_spread else shadow.writes.unordered(cells, stamps)
+        at_once = None if is_spread else histories[_WRITES].unordered(cells, stamps)
         if earlier is None and at_once is None:
             return
         word, stored = f"u{region.cell}", "u4" if value.data.dtype == bool else access.scalar.numpy
@@ -99,92 +141,78 @@ class Races:
         differing[second[clash]] = stamps[first[clash]]
         self.compared_data |= value.from_data
         if differing.any():
-            report(hazards.RACE, ("writes", "writes"), cells, stamps, differing)
+            report((_WRITES, _WRITES), differing)
         else:
-            report(hazards.SAME_VALUE, ("writes", "writes"), cells, stamps, at_once if earlier is None else earlier)
+            others = at_once if earlier is None else earlier
+            self._report(machine, access, hazards.SAME_VALUE, cells, stamps, (_WRITES, _WRITES), others)
 
-    def _of_lanes(self, machine: Machine, siblings: Access, shadow: _Shadow, line: int) -> None:
+    def _write_lane(self, machine: Machine, siblings: Access, shadow: _Shadow, line: int) -> None:
+        """A write to one lane may rewrite the vector's other lanes, so it races with any access to those."""
         cells, stamps = flattened(siblings, self._stamps[shadow.space], line)
-        if (others := shadow.writes.unordered(cells, stamps)) is not None:
-            others = np.where(shadow.writes.includes(cells, stamps), 0, others)
-            self._report(machine, siblings, hazards.RACE, _LANES, cells, stamps, others)
+        for verb in (_READS, _WRITES):
+            others = shadow.unless_own(shadow.histories[verb].unordered(cells, stamps), cells, stamps)
+            self._report(machine, siblings, hazards.RACE, cells, stamps, (verb, _LANE), others)
+        shadow.histories[_LANE].add_later(siblings, self._stamps[shadow.space], line)
 
-    def atomic(self, machine: Machine, access: Access, function: str, counts_workgroups: bool) -> Data:
-        """Note an atomic access. For a load, give the threads whose value depends on the order in which others run.
-
-        A shader that `counts_workgroups` may have found out that all the others are done.
-        """
+    def atomic(self, machine: Machine, access: Access, function: str) -> None:
+        """Note an atomic access. It makes no race, but it may meet another whose order matters."""
         if (shadow := self._shadows.get(access.binding.region)) is None:
-            return None
-        shadow.recent_lines.add(line := machine.line(access.node))
-        cells, stamps = (x[:: access.scalar.size // 4] for x in flattened(access, self._stamps[shadow.space], line))
-        report = partial(self._report, machine, access, hazards.RACE)
+            return
+        node, line = access.node, machine.line(access.node)
+        verb, group = _VERBS.get(function, UPDATES), commuting_class(function, node not in self._shader.unused_results)
+        shadow.histories[verb, group].add_later(access, self._stamps[shadow.space], line)
+        rivals = [key for key in shadow.histories if isinstance(key, tuple) and (group is None or key[1] != group)]
+        if not rivals or self._times_met[node] > _ENOUGH_MEETINGS:
+            return
+        cells, stamps = flattened(access, self._stamps[shadow.space], line)
+        for key in rivals:
+            if (others := shadow.histories[key].unordered(cells, stamps)) is not None:
+                self._times_met[node] += 1
+                at = int(np.flatnonzero(others)[0])
+                meeting = self._pair(machine, access, (key[0], verb), cells[at], others[at], stamps[at])
+                self.meetings.setdefault((meeting.accesses[0].source_line, key, node), meeting)
 
-        def unordered(history: History, is_within: bool) -> Data:
-            if (others := history.unordered(cells, stamps)) is None:
-                return np.zeros_like(stamps)
-            return others * in_one_workgroup(others, stamps) if is_within else others
+    def _pair(self, machine: Machine, access: Access, verbs: Sequence[str], cell: int, *stamps: int) -> Meeting:
+        binding, batch = access.binding, machine.batch
+        stamp_format, element = self._formats[binding.variable.space], binding.element(cell * binding.region.cell)
+        element = element.rpartition(".")[0] if _LANE in verbs else element
+        other, own = read = list(map(stamp_format.read, stamps))
+        threads = [batch.thread_in(x.workgroup, x.subgroup * stamp_format.subgroup_size + x.thread) for x in read]
+        first, second = (HazardAccess(x, y.line, z, element) for x, y, z in zip(threads, read, verbs, strict=True))
 
-        if function == "Load":
-            is_stale = unordered(shadow.updates, counts_workgroups) != 0
-            if (stores := unordered(shadow.stores, True)).any():
-                is_stale |= (stores != 0) & ~shadow.stores.includes(cells, stamps)
-            return access.active.threads[is_stale]
-        if function == "Store":
-            if (others := unordered(shadow.updates, counts_workgroups)).any():
-                report(("updates", "overwrites"), cells, stamps, others)
-            if not shadow.may_be_lock:
-                shadow.stores.add(cells, stamps)
-        elif function != "Xor":
-            shadow.may_be_lock |= function not in _UPDATES
-            if function != "Exchange" and (others := unordered(shadow.stores, False)).any():
-                report(("sets", "updates"), cells, stamps, others)
-            if function in _UPDATES:
-                shadow.updates.add(cells, stamps)
-        return None
+        def deed(each: HazardAccess) -> str:
+            who = each.thread if other.workgroup or own.workgroup else f"thread {each.thread.local}"
+            return f"{who} {each.verb} it at {self._findings.at(batch.pass_index, each.source_line)}"
+
+        words = f"`{element}`: {deed(first)}, and {deed(second)}"
+        workgroups = other.workgroup, own.workgroup
+        return Meeting(batch.pass_index, binding.variable.space, workgroups, (first, second), words)
 
     def _report(
-        self,
-        machine: Machine,
-        access: Access,
-        kind: str,
-        verbs: tuple[str, str],
-        cells: Data,
-        stamps: Data,
-        others: Data,
+        self, machine: Machine, access: Access, kind: str, cells: Data, stamps: Data, verbs: Sequence[str], others: Data
     ) -> None:
-        found = np.flatnonzero(others)
-        lines, firsts, counts = np.unique(others[found] & MOST_LINES, return_index=True, return_counts=True)
-        for line, at, count in zip(lines.tolist(), found[firsts], counts.tolist(), strict=True):
-            other, own = Stamp.of(others[at]), Stamp.of(stamps[at])
-            say = partial(self._in_words, machine, access, kind, verbs, cells[at], other, own)
-            name, fails = access.binding.variable.name, kind == hazards.RACE
-            self._findings.add(kind, machine.batch.pass_index, name, (line, own.line), count, fails, say)
+        if others is None:
+            return
+        found, shadow = np.flatnonzero(others), self._shadows[access.binding.region]
+        _, firsts, counts = np.unique(others[found] & shadow.format.masks.line, return_index=True, return_counts=True)
+        for at, count in zip(found[firsts], counts.tolist(), strict=True):
+            pair = self._pair(machine, access, verbs, cells[at], others[at], stamps[at])
+            lines, name = [each.source_line for each in pair.accesses], access.binding.variable.name
+            say = partial(_in_words, kind, pair, shadow.behind_wrong_barrier.get(lines[0]))
+            self._findings.add(kind, pair.pass_index, name, lines, count, kind == hazards.RACE, say, pair.accesses)
 
-    def _in_words(
-        self, machine: Machine, access: Access, kind: str, verbs: tuple[str, str], cell: int, other: Stamp, own: Stamp
-    ) -> str:
-        binding, batch, is_within = access.binding, machine.batch, other.ordinal == own.ordinal
-        shadow = self._shadows[binding.region]
 
-        def deed(stamp: Stamp, verb: str) -> str:
-            thread = batch.thread_in(self._workgroups[stamp.ordinal], stamp.local)
-            who = f"thread {thread.local}" if is_within and not any(thread.workgroup) else thread
-            return f"{who} {verb} it at {self._findings.at(batch.pass_index, stamp.line)}"
-
-        element = binding.element(cell * binding.region.cell)
-        if verbs == _LANES:
-            return (
-                f"Race on `{element.rpartition('.')[0]}`: {deed(other, verbs[0])}, and {deed(own, verbs[1])}. A write "
-                "to one lane may rewrite the whole vector, as it does on Metal. Use an array of scalars."
-            )
-        both = f"`{element}`: {deed(other, verbs[0])}, and {deed(own, verbs[1])}"
-        if kind == hazards.SAME_VALUE:
-            return f"Racing writes to {both}. They write the same value, so the result is not affected here."
-        if not is_within:
-            advice = "set it from the host or in another pass" if "updates" in verbs else "use atomics, or another pass"
-            return f"Race on {both}. No barrier orders two workgroups: {advice}."
-        if other.line in shadow.behind_wrong_barrier:
-            space = shadow.space
-            return f"Race on {both}. The barrier between does not order {space} memory, as `{_BARRIERS[space]}` would."
-        return f"Race on {both}, with no barrier between."
+def _in_words(kind: str, pair: Meeting, wrong_barrier: str | None) -> str:
+    if kind == hazards.SAME_VALUE:
+        return f"Racing writes to {pair.words}. They write the same value, so the result is not affected here."
+    if any(each.verb == _LANE for each in pair.accesses):
+        return (
+            f"Race on {pair.words}. A write to one lane may rewrite the whole vector, as it does on Metal. "
+            "Use an array of scalars."
+        )
+    if len(set(pair.workgroups)) > 1:
+        return f"Race on {pair.words}. No barrier orders two workgroups: use atomics, or another pass."
+    if wrong_barrier:
+        limit = "other subgroups" if wrong_barrier == "subgroupBarrier" else f"{pair.space} memory"
+        return f"Race on {pair.words}. The barrier between does not order {limit}, as `{BARRIERS[pair.space]}` would."
+    return f"Race on {pair.words}, with no barrier between."

@@ -13,8 +13,10 @@ from ..arithmetic import INFINITY, NAN, SUBNORMAL, OnlyNarrowing, Site, Specials
 from ..lines import line_in_words
 from ..machine import FloatUnit
 from ..simulation import Budget, Options, Unfinished, programs_of
-from .examination import IsRight, Trial, calls_of, trial
+from ..stages import Run
+from .departures import departure_in_words
 from .findings import hazard_at
+from .trials import IsRight, Trial, calls_of, trial
 
 ROUNDING, LOGIC, DRIVER, FLUSHED = "rounding", "logic error", "driver suspect", "subnormals flushed"
 UNEXPLAINED = "unexplained"
@@ -32,10 +34,10 @@ class Finding:
     reason: str
 
 
-def find(job: Job, accepts: IsRight, on_gpu: Sequence[Array]) -> Finding:
+def find(job: Job, accepts: IsRight, on_gpu: Sequence[Array], run: Run) -> Finding:
     """Find out why a job's outputs `on_gpu` are wrong."""
     try:
-        return _Reruns(job, accepts).run(on_gpu)
+        return _Reruns(job, accepts, run).run(on_gpu)
     except Error as error:
         return Finding(
             UNEXPLAINED,
@@ -62,8 +64,8 @@ def skipped_narrowing(job: Job, accepts: IsRight) -> list[hazards.Hazard]:
 
 
 class _Reruns:
-    def __init__(self, job: Job, accepts: IsRight) -> None:
-        self._job, self._accepts, self._work = job, accepts, 0
+    def __init__(self, job: Job, accepts: IsRight, run: Run) -> None:
+        self._job, self._accepts, self._run, self._work = job, accepts, run, 0
 
     def _trial(self, arithmetic: FloatUnit | None = None, flush: bool = False) -> Trial:
         run = trial(self._job, Options(flush=flush), _BUDGET, arithmetic)
@@ -81,7 +83,7 @@ class _Reruns:
         if not plain.simulation.is_whole and self._accepts(on_gpu, plain.computed()):
             raise Unfinished("The wrong elements lie outside the sample of workgroups that was simulated.")
         if plain.is_right(self._accepts):
-            return self._of_the_gpu(specials)
+            return self._of_the_gpu(specials, plain, on_gpu)
         made = next((specials.found[kind].message for kind in (INFINITY, NAN) if kind in specials.found), "")
         if not self._trial(wide := Wide()).is_right(self._accepts):
             how = "in float64 too, so the fault is not rounding" if wide.sites else "too, and it rounds nothing"
@@ -107,10 +109,12 @@ class _Reruns:
             right, wrong = (middle, wrong) if is_right else (right, middle)
         return sites[wrong - 1] if sites else None
 
-    def _of_the_gpu(self, specials: Specials) -> Finding:
+    def _of_the_gpu(self, specials: Specials, plain: Trial, on_gpu: Sequence[Array]) -> Finding:
         if (first := specials.found.get(SUBNORMAL)) and not self._trial(flush=True).is_right(self._accepts):
             return Finding(FLUSHED, f"The simulated shader is right until subnormals are flushed. {first.message}")
         reason = "The simulator runs this shader right, so the driver is suspect."
+        if departure := departure_in_words(plain, on_gpu, self._run):
+            reason += f" {departure}"
         if calls := list(dict.fromkeys(calls_of(self._job, _APPROXIMATE)))[:3]:
             named = ", ".join(f"`{name}` at {self._at((at, line))}" for at, line, name in calls)
             reason += f" WGSL lets some built-ins be far off: {named}."

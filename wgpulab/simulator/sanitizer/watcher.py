@@ -1,22 +1,25 @@
 """Watches a run for hazards. An indeterminate value is followed, and only fails once it has an effect."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from ...core import progress
+from ...core.dtypes import Array
 from ...program.job import Job
-from ...program.tensor import Tensor
+from ...program.tensor import Buffer, Tensor
 from ...wgsl import syntax
 from .. import hazards
+from ..hazards import HazardAccess
 from ..machine import Access, Machine, OutOfBounds, Watcher
 from ..memory import Region
 from ..simulation import Simulation, Unfinished
 from ..values import Data, Lanes, aligned
 from .findings import UNKNOWN, HazardLog, Source
-from .races import Races
+from .races import Meeting, Races
 
 _IN_PADDING = "which is past the end of its values"
+_ENOUGH_WORK = 2**28  # A shorter run goes to its end, so that it lists every hazard.
 
 
 class Sanitizer(Watcher):
@@ -24,23 +27,33 @@ class Sanitizer(Watcher):
 
     def __init__(self, job: Job, findings: HazardLog) -> None:
         self._job, self._findings = job, findings
-        self._races = Races(findings)
+        self._is_in_pass = False
+        self.meetings: list[Meeting] = []
+        self.ran: set[object] = set()  # These statements have run.
         self._written: dict[Region, Data] = {}  # for each cell of the memory that the host has not filled
         self._changed: set[Region] = set()  # by this pass
         self._incomplete: set[Region] = set()
         self._last_stores: dict[Region, tuple[int, int]] = {}  # the pass and line that last stored a tainted value
         self.compared_data = False  # a finding might differ on other data, even with the same branches and addresses
 
-    def watch(self, simulation: Simulation) -> None:
-        regions = simulation.regions
+    def watch(self, simulation: Simulation, unwritten: Mapping[Buffer, Array]) -> None:
+        self._simulation, regions = simulation, simulation.regions
         self._written = {x: np.zeros(x.cell_count, bool) for x in regions.values() if not x.is_filled}
+        for buffer, halves in unwritten.items():
+            region = regions[buffer]
+            written = ~halves[:: region.cell // 2]
+            self._written[region] = np.pad(written, (0, region.cell_count - len(written)))
         self._buffers = set(regions.values())
         self._outputs = {regions[each.storage]: each for each in self._job.outputs}
-        self._name_of, self._programs = simulation.name_of, simulation.programs
+        self._overwritten = {x: np.zeros(x.cell_count, bool) for x in self._outputs if x not in self._written}
         # A word of these is read to change a part of it, and taints are too coarse to tell the parts apart.
         self._packed = {x for buffer, x in regions.items() if isinstance(buffer, Tensor) and buffer.dtype.bits < 32}
 
     def begins(self, machine: Machine) -> None:
+        simulation = self._simulation
+        if simulation.budget.ends_at_fault and simulation.work > _ENOUGH_WORK and self._findings.fails:
+            raise Unfinished("The simulator stopped at the fault that it had found.")
+        progress.note(f"looking for hazards, at {simulation.workgroups_run:,} of {simulation.workgroups:,} workgroups")
         for region in self._incomplete:
             region.taints = (
                 np.full(region.cell_count, UNKNOWN) if region.taints is None else region.taints.clip(UNKNOWN)
@@ -51,24 +64,37 @@ class Sanitizer(Watcher):
         for each in machine.bindings:
             if each.variable.space == "workgroup":
                 self._written[each.region] = np.zeros(each.region.cell_count, bool)
+        if not self._is_in_pass:
+            self._races, self._is_in_pass = Races(self._findings, simulation.programs[machine.batch.pass_index]), True
         self._races.begin(machine)
 
     def ends_pass(self, machine: Machine, is_whole: bool) -> None:
         self.compared_data |= self._races.compared_data
         self._incomplete = set() if is_whole else self._changed & self._buffers
-        self._races, self._changed = Races(self._findings), set()
+        self.meetings += self._races.meetings.values()
+        self._is_in_pass, self._changed = False, set()
+        del self._races  # Its tables are large.
+
+    def passes(self, machine: Machine, node: syntax.Statement) -> None:
+        self.ran.add(node)
+
+    @property
+    def leaves_junk(self) -> bool:
+        """This says whether a buffer holds something that was computed from an indeterminate value."""
+        return any(each.taints is not None and (each.taints > UNKNOWN).any() for each in self._buffers)
 
     def finish(self) -> None:
         for region, tensor in self._outputs.items():
             if region.taints is not None and region in self._last_stores:
                 taints = region.taints[: -(-tensor.nbytes // region.cell)]
-                effect = f"reaches the output `{self._name_of(tensor.storage)}`"
+                effect = f"reaches the output `{self._simulation.name_of(tensor.storage)}`"
                 self._findings.reach(taints, *self._last_stores[region], effect)
 
     def computed(self, region: Region, tensor: Tensor) -> Data:
         """The elements of an output that a sample of the workgroups has given their true values."""
         cells = np.arange(tensor.size) * tensor.dtype.bits // (8 * region.cell)
-        known = self._written[region][cells] if region in self._written else np.zeros(tensor.size, bool)
+        written = self._written.get(region, self._overwritten.get(region))
+        known = np.zeros(tensor.size, bool) if written is None else written[cells]
         return (known if region.taints is None else known & (region.taints[cells] != UNKNOWN)).reshape(tensor.shape)
 
     def reads(self, machine: Machine, access: Access) -> Data:
@@ -105,12 +131,16 @@ class Sanitizer(Watcher):
         batch, binding, line = machine.batch, access.binding, machine.line(access.node)
         rows, addresses = np.nonzero(where)[0], np.broadcast_to(access.addresses, where.shape)[where]
 
+        verb = "writes" if kind == hazards.OUT_OF_BOUNDS_WRITE else "reads"
+
+        def accesses(at: int) -> list[HazardAccess]:
+            return [HazardAccess(batch.thread(rows[at]), line, verb, binding.element(addresses[at]))]
+
         def describe(at: int) -> str:
             who, place = _sentence(batch.thread(rows[at])), self._findings.at(batch.pass_index, line)
-            verb = "writes" if kind == hazards.OUT_OF_BOUNDS_WRITE else "reads"
             return f"{who} {verb} `{binding.element(addresses[at])}` at {place}, {why}."
 
-        return Source(kind, batch.pass_index, line, binding.variable.name, describe)
+        return Source(kind, batch.pass_index, line, binding.variable.name, describe, accesses)
 
     def _tainted(self, machine: Machine, access: Access, where: Data, kind: str, why: str) -> Data:
         return self._findings.taints(self._source(machine, access, where, kind, why), where)
@@ -119,6 +149,8 @@ class Sanitizer(Watcher):
         self._races.write(machine, access, value)
         self._stored(machine, access, value.taint)
         binding = access.binding
+        if (overwritten := self._overwritten.get(binding.region)) is not None:
+            overwritten[binding.region.cells(access.scalar, access.active.of(access.addresses))] = True
         if binding.reaches_padding and binding.region in self._outputs:
             # The last vector may lie partly in the padding. Writing back what is there does no harm.
             self.compared_data |= value.from_data
@@ -140,21 +172,16 @@ class Sanitizer(Watcher):
         taint = self._unwritten(machine, access) if is_read else None
         if operand:
             self._stored(machine, access, operand.taint if taint is None else taint)
-        shader = self._programs[machine.batch.pass_index]
-        stale = self._races.atomic(machine, access, function, shader.uses_atomic_results)
-        if taint is None and stale is not None and stale.size:
-            where = np.zeros((len(machine.batch.rows), 1), bool)
-            where[stale] = True
-            why = "while other threads may still be changing it, as no barrier lies between"
-            source = self._source(machine, access, where, hazards.RACE, why)
-            return self._findings.taints(replace(source, may_steer=True), where)
+        self._races.atomic(machine, access, function)
         return taint
 
     def _add(self, source: Source, count: int, fails: bool, say: Callable[[], str]) -> None:
-        self._findings.add(source.kind, source.pass_index, source.name, [source.line], count, fails, say)
+        self._findings.add(
+            source.kind, source.pass_index, source.name, [source.line], count, fails, say, source.accesses(0)
+        )
 
     def out_of_bounds(self, machine: Machine, outside: OutOfBounds, is_write: bool) -> Data:
-        batch, line, name = machine.batch, machine.line(outside.node), machine.text(outside.node.base)
+        batch, line, name = machine.batch, machine.line(outside.node), machine.text(outside.array)
         rows, indices, count = np.flatnonzero(outside.mask), outside.index[outside.mask], outside.length
 
         def describe(at: int) -> str:
@@ -166,13 +193,13 @@ class Sanitizer(Watcher):
                 f"and `{name}` has {count:,} {items}."
             )
 
-        source = Source(
-            hazards.OUT_OF_BOUNDS_WRITE if is_write else hazards.OUT_OF_BOUNDS_READ,
-            batch.pass_index,
-            line,
-            name,
-            describe,
-        )
+        def accesses(at: int) -> list[HazardAccess]:
+            return [
+                HazardAccess(batch.thread(rows[at]), line, "writes" if is_write else "reads", f"{name}[{indices[at]}]")
+            ]
+
+        kind = hazards.OUT_OF_BOUNDS_WRITE if is_write else hazards.OUT_OF_BOUNDS_READ
+        source = Source(kind, batch.pass_index, line, name, describe, accesses)
         self._add(source, len(rows), is_write, lambda: describe(0) + ("" if is_write else " That value is not used."))
         return None if is_write else self._findings.taints(source, outside.mask)
 
@@ -192,13 +219,16 @@ class Sanitizer(Watcher):
         if (taints == UNKNOWN).any():
             place = self._findings.at(at, machine.line(node))
             raise Unfinished(f"The simulator stopped at {place}, which needs a value from outside its sample.", at)
-        self._findings.reach(taints, at, machine.line(node), f"decides {role}", is_steering=True)
+        self._findings.reach(taints, at, machine.line(node), f"decides {role}")
 
     def synchronizes(self, machine: Machine, node: syntax.Call, spaces: Sequence[str]) -> None:
         batch, name = machine.batch, node.callee.text
         running = machine.active.mask.reshape(-1, batch.size)
-        arrived = running.any(1)
-        if not machine.active.is_all and name != "subgroupBarrier" and (split := arrived & ~running.all(1)).any():
+        if (
+            not machine.active.is_all
+            and name != "subgroupBarrier"
+            and (split := running.any(1) & ~running.all(1)).any()
+        ):
             group, line = int(split.argmax()), machine.line(node)
 
             def say() -> str:
@@ -210,7 +240,7 @@ class Sanitizer(Watcher):
                 )
 
             self._findings.add(hazards.DIVERGENT_BARRIER, batch.pass_index, "", [line], int(split.sum()), True, say)
-        self._races.barrier(machine, spaces, arrived)
+        self._races.barrier(machine, name, spaces)
         # Reads of workgroup memory that is written all over need no more checks.
         for region in [x for x, cells in self._written.items() if x not in self._buffers and cells.all()]:
             del self._written[region]
