@@ -33,7 +33,7 @@ from ..roles import CPU, AdapterChoice, Reference
 from . import declared
 from .binding import Binder, by_name, steps_of, without_buffers
 from .function_op import Function, FunctionOp, call_users
-from .kernel_arguments import Defines, Text, buffer_names, seconds, shader_files
+from .kernel_arguments import Defines, Text, buffer_names, checked_setting, seconds, shader_files
 from .kernel_launch import KernelLaunch
 from .signature import Signature
 from .torch_functions import taking_arrays
@@ -109,6 +109,7 @@ class Kernel(UsersWgsl):
         self._launch: LaunchFunction | None = None
         self._buffers: Mapping[str, Array] = {}  # These are a dispatch's, and so are the next.
         self._values: Mapping[str, Any] = {}
+        self._setting: Mapping[str, Any] = {}
         self.criterion = Criterion()
         self._call = ""  # to as_op or against, as Python
         for file in (each for each in self.files if each.entry_point is not None):
@@ -241,8 +242,10 @@ class Kernel(UsersWgsl):
 
         Parameters:
             op: The op's name.
-            launch: A function that says how to run the kernel. It gets the input arrays, and any of the op's attributes
-                that it names. It returns a dict with `workgroups`, the uniforms, and any other buffers. Without
+            launch: A function that says how to run the kernel. It gets the input arrays, and whichever of the op's
+                attributes and the shader's defines, overrides and constants it names.
+
+                It returns a dict with `workgroups`, the uniforms, and any other buffers. Without
                 `workgroups`, there is one thread for each output element. An array for an output gives its starting
                 values, such as zeros to add to. A whole number for a buffer makes scratch memory with that many items,
                 which starts as junk.
@@ -356,8 +359,46 @@ class Kernel(UsersWgsl):
         texts = source.split(f"\n{_HEADING}") if len(self._texts) > 1 else [source]
         if len(texts) != len(self._texts):
             raise InputError(f"Keep the line {_HEADING.strip()!r} between each two of the {len(self._texts)} shaders.")
-        kernel, new = copy.copy(self), dict(zip(self._texts, texts, strict=True))
-        kernel.signature = replace(self.signature, files=tuple(replace(x, text=new[x.text]) for x in self.files))
+        new = dict(zip(self._texts, texts, strict=True))
+        return self._with_files([replace(x, text=new[x.text]) for x in self.files])
+
+    def with_setting(self, /, **setting: Any) -> "Kernel":
+        """Make a Kernel with other values for its parameters, as `wl.tune` does.
+
+        Parameters:
+            **setting: A value for each define, `override` or module-scope `const`, by its name. `launch` gets those
+                that it names, so it may also have parameters that the shader lacks.
+
+        Examples:
+            >>> fill = wl.Kernel('''override SIZE = 1u;
+            ...     @group(0) @binding(0) var<storage, read_write> y: array<u32>;
+            ...     @compute @workgroup_size(SIZE) fn main(@builtin(local_invocation_index) i: u32) { y[i] = 7; }''')
+            >>> fill.with_setting(SIZE=2)(y=[0, 0, 0], workgroups=1)["y"].tolist()
+            [7, 7, 0]
+        """
+        setting, named = checked_setting(setting), inspect.signature(self._launch).parameters if self._launch else ()
+        for name in (each for each in setting if each not in named):
+            if any(file.is_variable(name) for file in self.files):
+                raise InputError(f"{name} is a variable in the shader. To set it, let launch take it.", "space")
+            if not any(file.mentions(name) for file in self.files):
+                raise InputError(f"Neither the shader nor launch has a parameter named {name}.", "space")
+        kernel = self._with_files([file.with_setting(setting) for file in self.files])
+        kernel._setting, kernel._call = {**self._setting, **setting}, f"{self._call}.with_setting(**{setting!r})"
+        kernel._values = kernel._unless_set(self._values)
+        return kernel
+
+    def value_of(self, name: str) -> Any:
+        """Give the value of a define, an override or a `const`, or None if it has none."""
+        given = self._values.get(name) if any(file.constant(name) for file in self.files) else None
+        values = (self._setting.get(name), given, *(file.value_of(name) for file in self.files))
+        return next((each for each in values if each is not None), None)
+
+    def _unless_set(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: x for name, x in values.items() if not any(name in file.constants for file in self.files)}
+
+    def _with_files(self, files: Sequence[ShaderFile]) -> "Kernel":
+        kernel = copy.copy(self)
+        kernel.signature = replace(self.signature, files=tuple(files))
         if isinstance(self._op, FunctionOp):
             kernel._op = FunctionOp(self.name, replace(self._op.function, shader=kernel.signature))
         return kernel
@@ -474,12 +515,15 @@ class Kernel(UsersWgsl):
         parameters = inspect.signature(self._launch).parameters.values()
         takes_all = any(each.kind == each.VAR_KEYWORD for each in parameters)
         attrs = {k: v for k, v in node.attrs.items() if takes_all or any(each.name == k for each in parameters)}
-        positional = [each for each in parameters if each.name not in attrs and each.kind != each.VAR_KEYWORD]
+        named = (each.name for each in parameters if each.name not in (*attrs, *self._buffers))
+        own = {name: x for name in named if (x := self.value_of(name)) is not None}
+        attrs |= {**self._setting, **own} if takes_all else own
+        positional = [each for each in parameters if each.name not in attrs and each.kind <= each.VAR_POSITIONAL]
         count = None if any(each.kind == each.VAR_POSITIONAL for each in positional) else len(positional)
         values = call_users("launch", self._launch, node.inputs[:count], attrs)
         if not isinstance(values, Mapping):
             raise InputError(f"launch must return a dict of workgroups and uniforms, not {brief(values)}.")
-        return dict(values)
+        return self._unless_set(values)
 
     def _job(self, binder: Binder, values: Mapping[str, Any], threads: int | None) -> Job:
         passes = binder.passes(values, threads)

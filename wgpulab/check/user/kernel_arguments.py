@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ...core.errors import InputError, brief
 from ...program.shader_file import ShaderFile
 from ...wgsl import preprocessor
@@ -59,6 +61,13 @@ def _macros(defines: Any) -> dict[str, str]:
         if value is not False:
             macros[name] = "1" if value is True or value is None else str(value)
     return macros
+
+
+def checked_setting(setting: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the values as Python's own numbers, bools and text."""
+    plain = {name: x.item() if isinstance(x, np.generic) else x for name, x in setting.items()}
+    _macros({name: [] if x is None else x for name, x in plain.items()})
+    return plain
 
 
 def _folders(given: Any) -> tuple[Path, ...]:
