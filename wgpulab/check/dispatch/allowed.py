@@ -23,7 +23,7 @@ from ...program.job import Job
 from ...simulator.arithmetic import INFINITY, NAN, Specials, Wide
 from ...simulator.lines import line_in_words
 from ...simulator.machine import FloatUnit
-from ...simulator.sanitizer.examination import calls_of
+from ...simulator.sanitizer.trials import calls_of
 from ...simulator.simulation import Budget, Options, Simulation, programs_of
 from . import conforming
 from .conforming import Indeterminate, Inexact
