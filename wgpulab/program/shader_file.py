@@ -29,10 +29,17 @@ class ShaderFile:
     include_dirs: tuple[Path, ...] = ()
     label: str = ""  # for text that has no file, in a kernel of several
     constants: Mapping[str, Any] = field(default_factory=dict)  # other values for its overrides and its `const`s
+    comments: tuple[tuple[int, str], ...] = ()  # Each is added to the lines that have its number in their files.
 
     @cached_property
     def _preprocessed(self) -> preprocessor.Preprocessed:
-        return preprocessor.preprocess(self.text, self.path, self.defines, self.include_dirs)
+        found = preprocessor.preprocess(self.text, self.path, self.defines, self.include_dirs)
+        lines = found.text.split("\n")
+        for number, comment in self.comments:
+            for at, line in enumerate(lines):
+                if number == (found.origins[at][1] if found.origins else at + 1) and line.strip():
+                    lines[at] = f"{line.rstrip()}  {comment}"
+        return found._replace(text="\n".join(lines))
 
     @cached_property
     def shader(self) -> UserShader:
