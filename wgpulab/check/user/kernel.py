@@ -25,6 +25,7 @@ from ...program.job import Job
 from ...program.shader_file import ShaderFile
 from ...runtime import adapters
 from ...runtime.executor import Adapter
+from ...simulator import waivers
 from ...wgsl import packing
 from ..dispatch.reference import SIMULATOR, SimulatedDispatch
 from ..judging.criterion import Criterion
@@ -70,6 +71,8 @@ class Kernel(UsersWgsl):
             them.
         target: "webgpu", or "wgpu" for a kernel that only runs on native wgpu. What browsers alone refuse, such as
             `f64` or a missing `enable`, is then no fault.
+        allow: The hazards to waive, as a dict from a kind to lines, such as `{"race": [12]}`. One of that kind with
+            one of those lines is still listed, but does not fail. So does the comment `// wgpulab: allow race`.
 
     Examples:
         >>> double = wl.Kernel('''
@@ -91,8 +94,10 @@ class Kernel(UsersWgsl):
         defines: Defines | None = None,
         include_dirs: Text | Sequence[Text] = (),
         target: str = "webgpu",
+        allow: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
-        self.signature = Signature(shader_files(source, entry_point, defines, include_dirs))
+        files, comments = shader_files(source, entry_point, defines, include_dirs), waivers.as_comments(allow)
+        self.signature = Signature(tuple(replace(each, comments=comments) for each in files))
         stem = re.sub(r"\W", "_", path.stem) if (path := self.files[0].path) else ""
         self.name = (stem if stem.isidentifier() else "kernel") if name is None else name
         if not str(self.name).isidentifier():
