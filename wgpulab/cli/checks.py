@@ -11,6 +11,7 @@ from typing import Any
 import click
 from tqdm import tqdm
 
+from ..capture import file_format
 from ..check import case_line
 from ..check.checking import check_case
 from ..check.judging.criterion import KEYWORDS, Criterion
@@ -27,6 +28,7 @@ from ..formats.test_files import discovery
 from ..formats.test_files.suite import Options, Outcome
 from ..runtime import adapters
 from . import kernel_files
+from .captures import check_capture, waivers_in
 from .common import (
     BAD_INPUT,
     MISMATCH,
@@ -34,6 +36,7 @@ from .common import (
     PASS_THROUGH,
     case_of,
     line_and_kernel,
+    line_of,
     reports,
     say,
     takes_case,
@@ -44,21 +47,36 @@ from .common import (
 
 @click.command("check", context_settings=PASS_THROUGH)
 @click.argument("words", nargs=-1, required=True, metavar="OP [NAME=VALUE]...")
+@click.option(
+    "--allow", multiple=True, metavar="KIND:TEXT", help="In a capture, waive a hazard on lines with this text."
+)
 @takes_case
 @reports
 def check_command(
-    words: Sequence[str], files: Sequence[Path], adapter: str | None, as_json: bool, **keywords: Any
+    words: Sequence[str],
+    files: Sequence[Path],
+    allow: Sequence[str],
+    adapter: str | None,
+    as_json: bool,
+    **keywords: Any,
 ) -> int:
-    """Check one op against the CPU.
+    """Check one op against the CPU, or every dispatch of a capture.
 
     \b
     wgpulab check Hardmax shape=4x1025 pattern=subnormal axis=-1
     wgpulab check Softmax --input x.npy --variant naive
     wgpulab check kernels.py:softmax shape=4x1025 --adapter dawn
+    wgpulab check run.wgpucap
 
     OP may be a whole case line, as a Report prints it, or - to read one from standard input.
     It may also be a wl.Kernel in a Python file, as file.py:name.
     """
+    if words[0].lower().endswith(file_format.SUFFIX):
+        given = case_line.from_line(line_of(["capture", *words[1:]]))[2] | keywords | {"input": files or None}
+        options = {name: value for name, value in given.items() if value is not None}
+        return check_capture(saving.load(words[0]), adapter, as_json, options | {"allow": waivers_in(allow)})
+    if allow:
+        raise InputError("--allow is for a capture. Give a Kernel allow=, or a comment in its shader.", "allow")
     case = case_of(words, files, keywords)
     with progress.shown(f"Checking {case.op}"):
         report = check_case(case, adapter)

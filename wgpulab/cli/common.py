@@ -35,17 +35,26 @@ def say(text: object, err: bool = False) -> None:
 
 
 def reports(command: Callable[..., int]) -> Callable[..., None]:
-    """Add the options that every reporting command has, and turn its result or error into an exit code."""
+    """Add the options that every command which runs an op has."""
 
     @click.option("--adapter", help="An adapter's name, or part of it. Default: WGPULAB_ADAPTER, else the best.")
     @click.option("--variant", help="Force this kernel variant, such as naive, or a Kernel as file.py:name.")
     @click.option("--opset", help="ONNX opset. Default: the newest.")
+    @exits
+    @functools.wraps(command)
+    def wrapper(opset: Any, variant: Any, **arguments: Any) -> int:
+        return command(opset=opset and parse_opset(opset), variant=kernel_files.resolved(variant), **arguments)
+
+    return wrapper
+
+
+def exits(command: Callable[..., int]) -> Callable[..., None]:
+    """Add --json, and turn the command's result or error into an exit code."""
+
     @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
         try:
-            arguments["opset"] = arguments["opset"] and parse_opset(arguments["opset"])
-            arguments["variant"] = kernel_files.resolved(arguments["variant"])
             code = command(**arguments)
         except Error as error:
             if arguments["as_json"]:

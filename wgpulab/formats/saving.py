@@ -1,19 +1,22 @@
 """wl.save and wl.load. The path's ending picks the format."""
 
 import json
+import operator
 import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ..capture import file_format
+from ..capture.captures import Capture
 from ..check.case import Case
 from ..check.results.report import Report
 from ..core import atomic_files
 from ..core.errors import InputError, brief
 from ..debug.sweep_results import Sweep
 from . import exports, sweep_files, users_code
-from .files import check_version, read_json, read_text
+from .files import check_version, read_bytes, read_json, read_text
 from .tensor_files import BINARY_SUFFIXES, read_arrays
 
 _REPORT_FORMATS: Mapping[str, Callable[[Report], str | Mapping[str, bytes]]] = {
@@ -24,6 +27,8 @@ _REPORT_FORMATS: Mapping[str, Callable[[Report], str | Mapping[str, bytes]]] = {
     ".html": exports.browser_page,
 }
 _SWEEP_FORMATS = {".json": sweep_files.to_json, ".csv": sweep_files.to_csv}
+_CAPTURE_FORMATS = {file_format.SUFFIX: operator.attrgetter("contents")}
+_FORMATS: Mapping[type, Mapping[str, Any]] = {Report: _REPORT_FORMATS, Sweep: _SWEEP_FORMATS, Capture: _CAPTURE_FORMATS}
 
 
 def _as_path(path: Any) -> Path:
@@ -32,8 +37,8 @@ def _as_path(path: Any) -> Path:
     return Path(path).expanduser()
 
 
-def save(result: Report | Sweep, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-    """Save a Report or a sweep. The ending of the path picks the format.
+def save(result: Report | Sweep | Capture, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+    """Save a Report, a sweep or a capture. The ending of the path picks the format.
 
     | result | ending | what is written |
     | --- | --- | --- |
@@ -43,9 +48,10 @@ def save(result: Report | Sweep, path: str | os.PathLike[str], *, overwrite: boo
     | Report | `.md` | a bug report |
     | Report | `.html` | a page that runs the shader again in a browser, and checks it |
     | sweep | `.json`, `.csv` | every cell |
+    | capture | `.wgpucap` | every dispatch, with the app's shaders and data |
 
     Parameters:
-        result: The Report or the sweep.
+        result: The Report, the sweep or the capture.
         path: Where to write it. A failure leaves no half-written file there.
         overwrite: Whether to replace a file that exists. A folder is never replaced.
 
@@ -57,14 +63,13 @@ def save(result: Report | Sweep, path: str | os.PathLike[str], *, overwrite: boo
         'bug.md'
     """
     target = _as_path(path)
-    if not isinstance(result, Report | Sweep):
-        raise InputError(f"wl.save takes a Report or a sweep, not {brief(result)}.")
-    formats: Mapping[str, Any] = _SWEEP_FORMATS if isinstance(result, Sweep) else _REPORT_FORMATS
+    if not (formats := _FORMATS.get(type(result))):
+        raise InputError(f"wl.save takes a Report or a sweep, or a capture, not {brief(result)}.")
     if target.suffix.lower() not in formats:
         endings = ", ".join(ending or "none (a folder)" for ending in formats)
         raise InputError(f"Cannot tell a format from {target.name!r}. The endings are: {endings}.", "path")
     contents = formats[target.suffix.lower()](result)
-    if target.is_dir() or (target.exists() and not (overwrite and isinstance(contents, str))):
+    if target.is_dir() or (target.exists() and not (overwrite and isinstance(contents, str | bytes))):
         raise InputError(
             f"{target} exists. Choose another name{'' if target.is_dir() else ', or pass overwrite=True'}.", "path"
         )
@@ -79,8 +84,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         path: The file or folder.
 
     Returns:
-        For a saved Report, its case. `wl.check` runs that again, with your WGSL if it had any. For a saved sweep, the
-            sweep. For a `.npy` or `.pb` file, its array, and for a `.npz` file, a dict of arrays.
+        For a saved Report, its case. `wl.check` runs that again, with your WGSL if it had any. For a saved sweep or
+            capture, that. For a `.npy` or `.pb` file, its array, and for a `.npz` file, a dict of arrays.
 
     Examples:
         >>> path = wl.save(wl.check("Hardmax", pattern="specials", variant="naive"), "case.json")
@@ -93,6 +98,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     if source.suffix.lower() in BINARY_SUFFIXES:
         arrays = read_arrays(source)
         return arrays if source.suffix.lower() == ".npz" else next(iter(arrays.values()))
+    if source.suffix.lower() == file_format.SUFFIX:
+        return Capture(read_bytes(source, file_format.MOST_BYTES), str(source))
     if source.suffix.lower() == ".csv":
         return sweep_files.from_csv(source)
     if source.is_dir() or source.suffix.lower() == ".json":

@@ -35,7 +35,8 @@ def verdict_on(dispatch, change):
 def test_bindings_go_by_place_as_bytes_and_for_other_entry_points(adapter):
     clear = wl.Kernel(
         X_AND_Y + "@group(1) @binding(3) var<uniform> value: f32;"
-        "@compute @workgroup_size(1) fn clear() { y[0] = value; } @compute @workgroup_size(1) fn add() { y[0] += x[0]; }",
+        "@compute @workgroup_size(1) fn clear() { y[0] = value; }"
+        "@compute @workgroup_size(1) fn add() { y[0] += x[0]; }",
         entry_point="clear",
     )
     by_place = {(0, 0): [1], (0, 1): np.float32([5, 6]).tobytes(), (1, 3): np.float32(2).tobytes(), (2, 0): b""}
@@ -172,3 +173,23 @@ def test_a_saved_test_keeps_the_verdict(body, passes, tmp_path):
     else:
         with pytest.raises(AssertionError, match="ace"):
             names["test_kernel"]()
+
+
+def test_only_an_output_that_the_order_changes_may_be_in_another_order():
+    counts = X_AND_Y.replace("y: array<f32>", "y: array<atomic<u32>>")
+    histogram = kernel("atomicAdd(&y[u32(abs(x[i]))], 1);", counts).dispatch(x=RANDOM[:64], y=4, workgroups=1)
+    assert verdict_on(histogram, lambda y: y[::-1].copy()) == "wrong"
+    lost_update = kernel("atomicStore(&y[0], atomicLoad(&y[0]) + 1);", counts).dispatch(x=[1], y=1, workgroups=2)
+    assert wl.check(lost_update).hazards[0].kind == "race"
+
+
+def test_a_sum_of_floats_by_compare_exchange_passes(adapter):
+    adding = """var old = atomicLoad(&y[i % 3]);
+        loop {
+            let tried = atomicCompareExchangeWeak(&y[i % 3], old, bitcast<i32>(bitcast<f32>(old) + x[i]));
+            if tried.exchanged { break; }
+            old = tried.old_value;
+        }"""
+    total = kernel(adding, X_AND_Y.replace("y: array<f32>", "y: array<atomic<i32>>"))
+    report = wl.check(total.dispatch(x=RANDOM[:128], y=3, workgroups=2), adapter=adapter)
+    assert report.ok, report

@@ -21,14 +21,17 @@ from ...numerics.accuracy import roundoff, smallest_normal
 from ...numerics.bounds import Allowance, Expected, rms
 from ...program.job import Job
 from ...simulator.arithmetic import INFINITY, NAN, Specials, Wide
+from ...simulator.hazards import RACE
 from ...simulator.lines import line_in_words
 from ...simulator.machine import FloatUnit
 from ...simulator.sanitizer.trials import calls_of
+from ...simulator.schedules import THREADS, WORKGROUPS, Schedule
 from ...simulator.simulation import Budget, Options, Simulation, programs_of
+from ...simulator.waivers import is_waived
 from . import conforming
 from .conforming import Indeterminate, Inexact
 
-_FMA, _ORDERED = re.compile("fma"), re.compile("atomic(Exchange|CompareExchangeWeak)")
+_FMA = re.compile("fma")
 _RANDOM_RUNS = 12
 # The last runs overshoot, to cross each threshold that a GPU may cross by bad luck.
 _OVERSHOOT = 8
@@ -52,9 +55,10 @@ class Runs:
         except Error as error:
             self.unfinished = str(error)
 
-    def run(self, arithmetic: FloatUnit) -> list[Array] | None:
+    def run(self, arithmetic: FloatUnit | None, schedule: Schedule | None = None) -> list[Array] | None:
+        options = Options(schedule=schedule or Schedule())
         with suppress(Error):
-            return [x.array for x in Simulation(self.job, Options(), None, arithmetic, self._budget).run().outputs()]
+            return [x.array for x in Simulation(self.job, options, None, arithmetic, self._budget).run().outputs()]
         return None
 
     def under(self, arithmetic: FloatUnit) -> list[Array] | None:
@@ -67,8 +71,14 @@ class Runs:
         return self.run(self.wide)
 
     @cached_property
-    def depends_on_order(self) -> bool:
-        return any(each.uses_atomic_results for each in programs_of(self.job)) or any(calls_of(self.job, _ORDERED))
+    def in_other_orders(self) -> list[list[Array] | None]:
+        """Only atomics and waived races let the order of threads show, since any other race fails by itself."""
+        lines = ((each, at) for each in self.job.passes for at in range(1, each.source.count("\n") + 2))
+        if not any(x.uses_atomics for x in programs_of(self.job)) and not any(
+            is_waived(x, RACE, at) for x, at in lines
+        ):
+            return []
+        return [self.run(None, Schedule(x, order)) for x in (THREADS, WORKGROUPS) for order in ("reversed", "shuffled")]
 
     def first_nonfinite(self) -> list[str]:
         self.run(specials := Specials(self.job))
@@ -101,6 +111,19 @@ class Allowed:
             self.value, self.accepts, freedoms=freedoms, as_numbers=self._as_numbers, tight=tight, allowed=self
         )
 
+    @cached_property
+    def depends_on_order(self) -> bool:
+        """Whether another order of the threads changes it by more than the rounding of a sum."""
+        plain = self._numbers(self.value)
+        return any(
+            x is None or not np.allclose(self._numbers(x[self.output]), plain, self._is_float * 2.0**-10, 0, True)
+            for x in self.runs.in_other_orders
+        )
+
+    @property
+    def _is_float(self) -> bool:
+        return dtypes.of(self.value).is_float
+
     def _numbers(self, array: Array) -> Array:
         with np.errstate(invalid="ignore"):
             if self.float_words is not None:
@@ -131,7 +154,7 @@ class Allowed:
         x, plain = self._numbers(got), self._numbers(self.value)
         low = high = np.where(np.isfinite(plain), plain, np.nan)
         inside, left = (x == plain) | (np.isnan(x) & np.isnan(plain)), [got.size]
-        if self.runs.depends_on_order and np.array_equal(_sorted_bits(got), _sorted_bits(self.value)):
+        if not inside.all() and np.array_equal(_sorted_bits(got), _sorted_bits(self.value)) and self.depends_on_order:
             inside = np.ones(got.shape, bool)  # Threads that take their places from a counter may come in any order.
         results = self._results()
         while not inside.all() and (found := next(results, None)):
@@ -155,7 +178,7 @@ class Allowed:
 
     @np.errstate(all="ignore")
     def _as_numbers(self, accepted: Array) -> Allowance:
-        if self.float_words is not None or not dtypes.of(accepted).is_float:
+        if self.float_words is not None or not self._is_float:
             return Allowance(self.value, np.minimum(self.value, accepted), np.maximum(self.value, accepted))
         others = [self._numbers(each) for each, overshoots in self._results() if not overshoots]
         low, high = np.fmin.reduce([self.value, *others]), np.fmax.reduce([self.value, *others])

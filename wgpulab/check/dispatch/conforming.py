@@ -38,6 +38,7 @@ _FORMULAS: dict[str, Callable[..., Data]] = {
 # These take several steps. Each is given with the roundings that it may be off by.
 _OF_TERMS = {"fma": 2, "dot": 8, "matrix product": 8, "length": 12, "normalize": 16, "degrees": 2, "radians": 2}
 _OF_TERMS |= {f"subgroup{scan}{step}": 32 for scan in ("", "Inclusive", "Exclusive") for step in ("Add", "Mul")}
+_OF_TERMS |= {"subgroupMatrixMultiply": 32, "subgroupMatrixMultiplyAccumulate": 32}
 _OF_OPERANDS = {"mix": 1, "distance": 1, "smoothstep": 0, "cross": 2, "reflect": 3, "refract": 3, "determinant": 4}
 _NARROWING = ("quantizeToF16", "pack2x16float")
 

@@ -91,14 +91,15 @@ class _Simulator(Reference):
         return [*(outputs[0].runs.first_nonfinite() if is_suspect else ()), *losses]
 
     def left_unjudged(self, answer: Sequence[Expected], comparisons: Sequence[Comparison]) -> str:
-        for runs in [each.allowed.runs for each in answer if isinstance(each, Simulated)][:1]:
-            if runs.unfinished:
-                advice = " Raise timeout=, or" if "stopped after" in runs.unfinished else " You can"
-                return f"The values were not judged. {runs.unfinished}{advice} give a reference with .against(...)."
-            if runs.depends_on_order and any(each.counts[Verdict.WRONG] for each in comparisons):
+        pairs = zip(answer, comparisons, strict=True)
+        for allowed, comparison in ((each.allowed, x) for each, x in pairs if isinstance(each, Simulated)):
+            if why := allowed.runs.unfinished:
+                advice = "Raise timeout=, or" if "stopped after" in why else "You can"
+                return f"The values were not judged. {why} {advice} give a reference with .against(...)."
+            if comparison.counts[Verdict.WRONG] and allowed.depends_on_order:
                 return (
-                    "The values were not judged. They differ from the simulator's, but they depend on the order of "
-                    "atomic operations, which WGSL leaves open. Say what is right with .against(..., accept=...)."
+                    f"The values were not judged. `{allowed.name}` differs from the simulator's, but it depends on the "
+                    "order of the threads, which WGSL leaves open. Say what is right with .against(..., accept=...)."
                 )
         return ""
 

@@ -1,7 +1,7 @@
-"""A model's nodes as a table, beside a plot of their errors."""
+"""A model's nodes as a table, beside a plot of their errors. A capture's dispatches have the same table."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -28,33 +28,45 @@ _PLOTS: WeakKeyDictionary[ModelReport, tuple[int, str]] = WeakKeyDictionary()
 
 @dataclass(frozen=True)
 class Listing:
-    """Which rows a widget shows."""
+    """Which rows are shown. A static page has fewer, and nothing to click."""
 
     column: str = "#"
     reverse: bool = False
     query: str = ""
     start: int = 0
+    is_static: bool = False
+
+    def changed(self, name: str, value: str) -> "Listing":
+        match name:
+            case "sort":
+                return Listing(value, self.column == value and not self.reverse, self.query)
+            case "find":
+                return replace(self, query=value, start=0)
+        return replace(self, start=int(value)) if name == "page" else self
+
+    def html(
+        self,
+        template: str,
+        report: Any,
+        results: Iterable[tuple[Any, str]],
+        orders: Mapping[str, Callable[[Any], Any]],
+        **context: Any,
+    ) -> str:
+        """Each result comes with the text that a search looks in. `orders` has a sort key for each column."""
+        found = [each for each, text in results if self.query.strip().lower() in text.lower()]
+        length = _ROWS_IN_A_STATIC_PAGE if self.is_static else _ROWS_IN_A_WIDGET
+        rows = sorted(found, key=orders[self.column], reverse=self.reverse)[self.start : self.start + length]
+        context |= {"found": len(found), "length": length, "columns": orders, "marks": MARKS}
+        return render(template, report=report, rows=rows, listing=self, **context)
 
 
 def model_html(report: ModelReport, listing: Listing | None = None) -> str:
     """Draw a model's report. Without a `listing`, it is a static page of the worst nodes."""
-    shown = listing or Listing("alone" if report.ok else "verdict")
-    query, length = shown.query.strip().lower(), _ROWS_IN_A_WIDGET if listing else _ROWS_IN_A_STATIC_PAGE
-    found = [node for node in report.nodes if query in f"{node.name} {node.op} {node.verdict}".lower()]
+    shown = listing or Listing("alone" if report.ok else "verdict", is_static=True)
     if report.nodes and _PLOTS.get(report, (0, ""))[0] != len(report.nodes):
         _PLOTS[report] = len(report.nodes), _plot(report)
-    return render(
-        "model.html",
-        report=report,
-        rows=sorted(found, key=ORDERS[shown.column], reverse=shown.reverse)[shown.start : shown.start + length],
-        found=len(found),
-        length=length,
-        columns=ORDERS,
-        listing=shown,
-        marks=MARKS,
-        clickable=listing is not None,
-        plot=report.nodes and _PLOTS[report][1],
-    )
+    searched = ((node, f"{node.name} {node.op} {node.verdict}") for node in report.nodes)
+    return shown.html("model.html", report, searched, ORDERS, plot=report.nodes and _PLOTS[report][1])
 
 
 def _plot(report: ModelReport) -> str:

@@ -12,7 +12,7 @@ interface Panel {
   error: string;
   controls: Control[];
   commands: Record<string, string>;
-  opened: { cell: number; count: number; alternative: string } | null;
+  opened: { cell: number; count: number; alternative: string; links: [string, number][] } | null;
 }
 
 const STEP_PAUSE_MS = 30;
@@ -55,9 +55,13 @@ export default widget<Panel>((session) => {
     }
   }
 
-  function offerAlternative() {
-    const alternative = session.panel.opened?.alternative;
-    opened.replaceChildren(...(alternative ? [button(alternative, () => session.send("alternative"))] : []));
+  function offerButtons() {
+    const { alternative = "", links = [] } = session.panel.opened ?? {};
+    if (opened.textContent === [alternative, ...links.map(([label]) => label)].join("")) return;
+    opened.replaceChildren(
+      ...(alternative ? [button(alternative, () => session.send("alternative"))] : []),
+      ...links.map(([label, cell]) => button(label, () => session.send("open", String(cell)))),
+    );
   }
 
   function drawPanel() {
@@ -74,7 +78,7 @@ export default widget<Panel>((session) => {
         ...Object.entries(panel.commands).map(([name, label]) => button(label, () => session.send(name))),
       );
     markOpened();
-    if (opened.textContent !== (panel.opened?.alternative ?? "")) offerAlternative();
+    offerButtons();
     if (panel.opened && panel.opened.count !== scrolledTo) {
       scrolledTo = panel.opened.count;
       // The Explorer below takes a moment to appear, and until then there may be no room to scroll.

@@ -1,19 +1,17 @@
 """A model's nodes, and their errors."""
 
-from dataclasses import replace
 from typing import Any
 
 from ...formats.model_files import plan_model_check
 from ...models.results import ModelReport
-from ..display.model_page import Listing, model_html
-from .controls import Control
+from ..display.model_page import model_html
 from .explorer import Explorer
-from .overview import Overview, work_for
+from .overview import ListingOverview, work_for
 
 _INPUTS = {"reference": "the reference's inputs", "running": "the inputs that it really got"}
 
 
-class ModelExplorer(Overview):
+class ModelExplorer(ListingOverview):
     """A widget that checks a model, and plots its nodes' errors beside a table that you can sort and search.
 
     It fills in as it runs, and can be cancelled and resumed. A click on a node opens it in an Explorer, on the inputs
@@ -31,11 +29,12 @@ class ModelExplorer(Overview):
     """
 
     _hint = "Click a node to open it, or a heading to sort."
+    _searched = "name, op or verdict"
     _step_seconds = 1.0  # each step redraws the plot
 
     def __init__(self, model: Any, feeds: Any = None, **options: Any) -> None:
         self._report = work_for(model, ModelReport, plan_model_check, {"feeds": feeds, **options})
-        self._listing, self._inputs = Listing(), self._report.default_inputs
+        self._inputs = self._report.default_inputs
         super().__init__(self._report)
 
     @property
@@ -60,18 +59,8 @@ class ModelExplorer(Overview):
     def _alternative(self) -> str:
         return f"Open it on {_INPUTS[self._other_inputs]}"
 
-    def _controls(self) -> list[Control]:
-        return [Control("find", self._listing.query, placeholder="name, op or verdict")]
-
     def _change(self, name: str, value: str) -> None:
-        listing = self._listing
-        match name:
-            case "sort":
-                self._listing = Listing(value, listing.column == value and not listing.reverse, listing.query)
-            case "find":
-                self._listing = replace(listing, query=value, start=0)
-            case "page":
-                self._listing = replace(listing, start=int(value))
-            case "alternative" if self._opened:
-                self._inputs = self._other_inputs
-                self._open(self._opened["cell"])
+        super()._change(name, value)
+        if name == "alternative" and self._opened:
+            self._inputs = self._other_inputs
+            self._open(self._opened["cell"])

@@ -8,6 +8,7 @@ import ipywidgets
 
 from ...core.errors import Error, InputError
 from ...core.progress import Stepwise
+from ..display.model_page import Listing
 from .controls import Control
 from .explorer import Explorer
 from .saved_copy import SavedCopy, is_unattended
@@ -67,6 +68,10 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
         """The label of a button beside the open cell's heading. It calls `_change` with "alternative"."""
         return ""
 
+    def _links(self, cell: int) -> Sequence[tuple[str, int]]:
+        """Give the label and the cell of each button, above the open cell's Explorer, that opens another."""
+        return ()
+
     def _finish(self) -> None:
         """Runs what is left, unless it was cancelled. An interrupt cancels it."""
         with LOCK:
@@ -125,6 +130,7 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
                 self._close(each)
         self._openings += 1
         self._opened = {"cell": cell, "count": self._openings, "alternative": self._alternative()}
+        self._opened["links"] = list(self._links(cell))
 
     def _close(self, explorer: Explorer) -> None:
         if explorer is self.children[1]:
@@ -158,3 +164,16 @@ class Overview(ipywidgets.VBox):  # type: ignore[misc]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}\n{self._work!r}"
+
+
+class ListingOverview(Overview):
+    """Its results are the rows of a table that can be sorted, searched and paged."""
+
+    _listing = Listing()
+    _searched = ""  # This says what a search looks in.
+
+    def _controls(self) -> list[Control]:
+        return [Control("find", self._listing.query, placeholder=self._searched)]
+
+    def _change(self, name: str, value: str) -> None:
+        self._listing = self._listing.changed(name, value)
