@@ -11,6 +11,7 @@ nav:
   - Guides:
       - guides/course.md
       - guides/check-a-kernel.md
+      - guides/capture-an-app.md
       - guides/find-a-race.md
       - guides/find-the-bad-node.md
       - guides/ci.md
@@ -25,6 +26,7 @@ nav:
       - reference/formats.md
       - reference/wgsl.md
       - reference/kernels.md
+      - reference/captures.md
       - reference/verdicts.md
       - reference/causes.md
       - reference/hazards.md

@@ -9,6 +9,7 @@ from .core.drawing import html_of
 
 if TYPE_CHECKING:
     from . import backend as backend
+    from .capture.apps import capture as capture
     from .check.checking import check as check
     from .check.checking import run as run
     from .check.checking import to_device as to_device
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from .speed.bench import bench as bench
     from .speed.race import race as race
     from .speed.tuning import tune as tune
+    from .ui.widgets.capture_explorer import CaptureExplorer as CaptureExplorer
     from .ui.widgets.explorer import Explorer as Explorer
     from .ui.widgets.model_explorer import ModelExplorer as ModelExplorer
     from .ui.widgets.probe_explorer import ProbeExplorer as ProbeExplorer
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
 # A name's module is imported when the name is first used, so a script or a worker pays only for what it needs.
 _MODULE_OF = {
     "Allowance": "numerics.bounds",
+    "CaptureExplorer": "ui.widgets.capture_explorer",
     "Error": "core.errors",
     "Explorer": "ui.widgets.explorer",
     "Kernel": "check.user.kernel",
@@ -49,6 +52,7 @@ _MODULE_OF = {
     "SweepExplorer": "ui.widgets.sweep_explorer",
     "adapters": "runtime.adapters",
     "bench": "speed.bench",
+    "capture": "capture.apps",
     "check": "check.checking",
     "check_model": "formats.model_files",
     "diff": "check.diff",

@@ -22,6 +22,9 @@ INTERNAL = {
     "Access": "is_slow writes",
     "Adapter": "capabilities check_binds check_enables check_limits executor sandbox to_json",
     "Allowance": "expected",
+    "BoundBuffer": "overlaps",
+    "CaptureReport": "advance cancel findings progress resume",
+    "CapturedDispatch": "adapter_for as_python launch of op used",
     "Case": "cpu_answer criterion declaration detached expected keywords launch node on reference source subject "
     "unshared without_users_code",
     "Cause": "of",
