@@ -34,8 +34,7 @@ INTERNAL = {
     "Findings": "rows sections",
     "Hazard": "accesses to_json",
     "Inspection": "index_of is_traceable offset_of trace",
-    "Kernel": "arguments as_declared as_held as_python declared_dtype files in_one_precision "
-    "judged_by launch op op_named own_inputs own_reference value_of with_source",
+    "Kernel": "as_python with_source",
     "ModelReport": "can_resume cancel findings progress",
     "Race": "cancel enter progress ranked_shapes table",
     "Report": "compared_with comparisons diagnosis examination failure has_right_values is_wholly_examined launch "
