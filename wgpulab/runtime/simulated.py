@@ -9,7 +9,7 @@ from .. import wgsl
 from ..core.errors import AdapterError, UnsupportedError, brief
 from ..program.job import Job, Output
 from ..program.plan import MAX_WORKGROUPS_PER_DIMENSION
-from ..simulator.simulation import SUBGROUP_SIZES, Budget, Options, Simulation, programs_of
+from ..simulator.simulation import SUBGROUP_SIZES, USUAL_SUBGROUP_SIZE, Budget, Options, Simulation, programs_of
 from .executor import Adapter, Executor
 
 NAME = "simulator"
@@ -30,6 +30,7 @@ _LIMITS = {
     "max-compute-workgroups-per-dimension": MAX_WORKGROUPS_PER_DIMENSION,
     "max-storage-buffer-binding-size": 2**28,
     "max-storage-buffers-per-shader-stage": 64,
+    "subgroup-matrix-side": 16,
 }
 
 
@@ -65,8 +66,10 @@ def simulator(text: str = NAME) -> SimulatedAdapter:
         given[name] = int(value)
     spelled = ",".join(f"{name}={value}" for name, value in sorted(given.items()) if value)
     name, driver = (f"{NAME}:{spelled}", f"simulated, with {spelled}") if spelled else (NAME, "simulated")
+    size = given.get("subgroup_size", USUAL_SUBGROUP_SIZE)
+    limits = _LIMITS | {"subgroup-matrix-threads": size}
     return SimulatedAdapter(
-        name, "WGSL simulator", f"{driver}, not a GPU", "NumPy", True, _FEATURES, _LIMITS, Options(**given)
+        name, "WGSL simulator", f"{driver}, not a GPU", "NumPy", True, _FEATURES, limits, Options(**given)
     )
 
 

@@ -73,6 +73,9 @@ def _uniform_load(node: syntax.Call, fields: Tree, machine: Machine, place: Shar
 
 def _running(combine: Join, values: Data, rank: Data) -> Data:
     """An inclusive scan of each run. `rank` counts from 0 in each."""
+    if combine is np.add and values.dtype.kind in "iu":
+        sums = np.cumsum(values, 0, values.dtype)
+        return sums - (sums - values)[np.arange(len(rank)) - rank]
     values, gap, longest = values.copy(), 1, rank.max()
     while gap <= longest:
         later = np.flatnonzero(rank >= gap)

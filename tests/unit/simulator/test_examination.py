@@ -123,5 +123,5 @@ def test_a_sample_is_judged_with_a_prefilled_output_and_a_later_pass(adapter, mo
         return {"y": np.zeros_like(x), "passes": [{"workgroups": x.size // 128}] * passes}
 
     report = wl.check(wl.Kernel(sources).as_op("Identity", launch), shape=2**13, adapter=adapter)
-    assert report.ok == is_honest and "on samples" in report.examined
+    assert report.ok == is_honest and ("on samples" in report.examined) == (is_honest or passes == 1)
     assert is_honest or f"it is right at {own}, and wrong at" in report.summary

@@ -36,6 +36,21 @@ def test_subgroup_matrices_are_computed_and_examined():
     assert stray.hazards[0].kind == "read out of bounds" and "reaches the output" in stray.hazards[0].message
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "MatMul 'shape=2x35x19;2x19x33'",
+        "Gemm 'shape=44x68;36x44;36' transA=1 transB=1",
+        "MatMulNBits shape=20x128 N=44",
+        "Attention shape=1x2x70x16 is_causal=1",
+    ],
+)
+def test_the_librarys_tensor_core_kernels_have_no_hazard(line):
+    report = wl.check(line, dtype="float16", variant="tensor_cores", adapter=simulator())
+    assert report.ok and "subgroupMatrixMultiplyAccumulate" in report.wgsl
+    assert [each for each in wl.trace(report).hazards if each.fails] == []
+
+
 @pytest.mark.parametrize("declaration", ["var<private> v: vec4f;", "var<workgroup> v: vec4f;"])
 def test_a_swizzle_is_assigned(declaration):
     body = """v = vec4(x[0], x[1], x[2], x[3]); let p = &v;

@@ -144,4 +144,4 @@ def test_threads_that_wait_at_a_barrier_for_one_that_polls_are_not_taken_for_spi
 def test_a_sample_tells_the_same(monkeypatch, body, function, is_honest):
     monkeypatch.setattr(variations, "_SMALL_WORK", 0)
     report = check(body, function, 64, 4096)
-    assert report.ok == is_honest and "on samples" in report.examined
+    assert report.ok == is_honest and ("on samples" in report.examined or not is_honest)

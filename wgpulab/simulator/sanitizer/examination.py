@@ -74,16 +74,19 @@ class _Examiner:
         self.depends_on_data = True
 
     def run(self) -> Examination:
-        job, first = self._job, None
+        job, first, watched = self._job, None, None
         if self._gpu.is_real:
             first = trial(job, self._usual, self._clock.budget(_QUICK_WORK))
         if first and first.stopped and not first.fails:
             watched = watched_on_gpu(job, self._gpu.run, self._gpu.workgroup_bytes, self._usual, self._clock)
-            if watched:
+            # A workgroup that takes its work from a counter does other work when few run, so then all must.
+            if watched and (not watched.unconfirmed or any(each.fails for each in watched.hazards)):
                 return self._of_the_gpu(watched, first)
             first = None
         first = first or trial(job, self._usual, self._clock.budget())
-        found = Examination(first.hazards, extent(first), _what_to_do(first.stopped))
+        seen = {each.kind for each in first.hazards}
+        doubts = [words for kinds, words in (watched.unconfirmed if watched else {}).items() if seen.isdisjoint(kinds)]
+        found = Examination(first.hazards, extent(first), " ".join([*doubts, _what_to_do(first.stopped)]).strip())
         if first.stopped and not (self._is_open and first.fails):
             return found
         sanitizer = first.sanitizer
@@ -99,7 +102,7 @@ class _Examiner:
         found = Examination(sorted(merged.values(), key=lambda each: not each.fails), words)
         if watched.stopped or any(each.fails for each in found.hazards):
             return replace(found, extent="Watched for hazards on the GPU.", left=_what_to_do(watched.stopped))
-        return self._varied(replace(found, left=watched.unconfirmed), None, watched.meetings, watched.ran)
+        return self._varied(found, None, watched.meetings, watched.ran)
 
     def _varied(
         self, found: Examination, whole: Trial | None, meetings: Sequence[Meeting], ran: Iterable[object]
@@ -125,7 +128,7 @@ class _Examiner:
         except Unfinished as stopped:
             left = f"There was no time to try {tried[-1] if tried else 'failing exchanges'}. {_what_to_do(stopped)}"
             return replace(found, hazards=hazards, left=left)
-        also = f" Also tried {' and '.join(tried)}{', on samples' * runs.is_sampled}." if tried else ""
+        also = f" Also tried {' and '.join(tried)}{', on samples' * runs.has_sampled}." if tried else ""
         unreached = None if whole and whole.stopped else never_run(self._job, _steps(self._job, runs.ran))
         return Examination(sorted(hazards, key=lambda each: not each.fails), found.extent + also, found.left, unreached)
 

@@ -1,5 +1,6 @@
 """Has each pass watch itself on the GPU, and the simulator run only the workgroups that it names."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,7 +32,7 @@ class Watched:
     meetings: list[Meeting] = field(default_factory=list)
     ran: set[object] = field(default_factory=set)
     suspects: int = 0
-    unconfirmed: str = ""
+    unconfirmed: dict[Sequence[str], str] = field(default_factory=dict)  # The key has the kinds that would confirm it.
     stopped: Unfinished | None = None
 
     def add(self, run: Trial) -> None:
@@ -56,7 +57,7 @@ def watched_on_gpu(job: Job, run: Run, workgroup_bytes: int, options: Options, c
                 found.add(confirmed := trial(stage.job, options, clock.budget(), part=part, unwritten=fed))
                 if not stage.is_last and confirmed.sanitizer.leaves_junk:
                     return None  # Only the later passes can tell whether it has an effect.
-                found.unconfirmed = found.unconfirmed or _unconfirmed(stage, seen, confirmed)
+                found.unconfirmed |= _unconfirmed(stage, seen, confirmed)
             shader = programs_of(job)[stage.pass_index]
             if (shader.uses_atomics or shader.uses_subgroups) and not found.stopped:
                 part = sample_of(job, stage.pass_index, seen.meeting[:_MOST_MEETINGS_SAMPLED].tolist())
@@ -69,11 +70,11 @@ def watched_on_gpu(job: Job, run: Run, workgroup_bytes: int, options: Options, c
     return found
 
 
-def _unconfirmed(stage: Stage, seen: shadow.Seen, run: Trial) -> str:
+def _unconfirmed(stage: Stage, seen: shadow.Seen, run: Trial) -> Iterator[tuple[Sequence[str], str]]:
     for flag, (what, *kinds) in _CONFIRMED_BY.items():
         if (flagged := np.flatnonzero(seen.flags & flag)).size and not any(x.kind in kinds for x in run.hazards):
-            return (
+            words = (
                 f"The GPU saw {what} in workgroup {flagged[0]:,} of pass {stage.pass_index + 1}, which the simulator "
                 "does not repeat. The shader may take another path there, because of rounding or the order of atomics."
             )
-    return ""
+            yield tuple(kinds), words

@@ -22,7 +22,7 @@ from ..statements import Program
 from .trials import IsRight, Trial, trial
 
 _SAMPLE_THREADS, _FEWEST_IN_A_ROW = 2**10, 2
-_SMALL_WORK = 2**26  # This takes the simulator about 0.05 s.
+_SMALL_WORK = 2**23  # This takes the simulator about 0.01 s.
 _ENDLESS_FACTOR, _SOME_WORK = 64, 2**23  # A run that needs so much more work than the usual one is taken for endless.
 
 
@@ -64,6 +64,7 @@ class Variations:
     is_right_on_gpu: bool
     of_note: Mapping[int, Collection[int]]  # These workgroups of each pass are in every sample.
     ran: set[object] = field(default_factory=set)  # These statements have run in some trial.
+    has_sampled: bool = False
 
     @cached_property
     def first(self) -> Outcome:
@@ -104,6 +105,7 @@ class Variations:
                     found[options] = replace(outcome, hazards=[*found[options].hazards, *outcome.hazards])
                 else:
                     del found[options]
+        self.has_sampled |= bool(found)
         return found
 
     def _judged(self, stage: Stage, usual: Trial, other: Trial) -> Outcome | None:
