@@ -18,7 +18,7 @@ from ..wgsl.syntax import Declaration
 from .arithmetic import flushing
 from .lines import line_in_words
 from .machine import Batch, FloatUnit, Machine, Spinning, Watcher
-from .memory import Binding, Region, cell_size
+from .memory import Binding, Region
 from .references import Shared
 from .schedules import THREADS, WORKGROUPS, Schedule, Scheduler
 from .statements import OWN_FAULTS, Program, failure, program
@@ -142,12 +142,13 @@ class Simulation:
         return next(names, "").removesuffix("_words")
 
     def _region(self, buffer: Buffer) -> Region:
-        seen_as = [x.type for slots in self._slots for x, slot in slots if slot.resource is buffer]
+        passes = zip(self.programs, self._slots, strict=True)
+        seen_as = {x: shader.cell_size(x) for shader, slots in passes for x, slot in slots if slot.resource is buffer}
         allocation = self.job.allocation(buffer, LARGEST_BINDING)
-        size = round_up(allocation.size + max((each.size for each in seen_as), default=0), 8)
+        size = round_up(allocation.size + max((each.type.size for each in seen_as), default=0), 8)
         raw = np.full(size, (allocation.padding or JUNK_BYTE) if self._junk is None else self._junk, np.uint8)
         raw[: len(allocation.head)] = allocation.head
-        return Region(raw, min(map(cell_size, seen_as), default=4), self.job.contents(buffer) is not None)
+        return Region(raw, min(seen_as.values(), default=4), self.job.contents(buffer) is not None)
 
     def _binding(self, variable: Declaration, slot: Slot) -> Binding:
         if isinstance(held := slot.resource, bytes):
@@ -214,7 +215,7 @@ class Simulation:
         places = {each.variable: Shared(each, 0) for each in bindings}
         for variable in (each for each in shader.variables if each.space == "workgroup"):
             size, copies = round_up(variable.type.size, 8), len(batch.workgroups)
-            region = Region(np.zeros(size * copies, np.uint8), cell_size(variable.type), False)
+            region = Region(np.zeros(size * copies, np.uint8), shader.cell_size(variable), False)
             places[variable] = Shared(Binding(variable, size, region, size), batch.group * size if copies > 1 else 0)
         if self.options.schedule.apart != THREADS:
             return self._run_threads(shader, batch, places, None)

@@ -13,7 +13,7 @@ from ..wgsl.syntax import Declaration, Expression, Function
 from . import spinning, values
 from .expressions import MEMORY_STEPS, Apply, Evaluate, ExpressionCompiler, binary
 from .machine import Batch, Exits, Machine, Spinning
-from .memory import fields_of
+from .memory import cell_size, fields_of
 from .references import Private
 from .values import Active, Tree
 
@@ -95,6 +95,11 @@ class Program:
     @property
     def uses_matrices(self) -> bool:
         return any(name.startswith("subgroupMatrix") for name in self.builtins)
+
+    def cell_size(self, variable: Declaration) -> int:
+        """Count the fewest bytes that are written together. A subgroup matrix may be narrower than its array."""
+        stores = (x for each in self.functions for x in each.calls if x.callee.text == "subgroupMatrixStore")
+        return min([cell_size(variable.type), *(each.arguments[2].type.alignment for each in stores)])
 
     @cached_property
     def steps(self) -> list[syntax.Statement]:

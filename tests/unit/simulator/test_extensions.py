@@ -51,6 +51,15 @@ def test_the_librarys_tensor_core_kernels_have_no_hazard(line):
     assert [each for each in wl.trace(report).hazards if each.fails] == []
 
 
+def test_a_matrix_of_bytes_is_stored_into_words():
+    source = """enable subgroups; enable chromium_experimental_subgroup_matrix;
+        @group(0) @binding(0) var<storage, read_write> y: array<u32>;
+        @compute @workgroup_size(32) fn main() {
+            subgroupMatrixStore<row_major>(&y, 0, subgroup_matrix_left<u8, 8, 8>(7), 2); }"""
+    report = wl.check(wl.Kernel(source).dispatch(y=np.zeros(16, np.uint32), workgroups=1), adapter=simulator())
+    assert report.ok and report.gpu.tolist() == [0x07070707] * 16
+
+
 @pytest.mark.parametrize("declaration", ["var<private> v: vec4f;", "var<workgroup> v: vec4f;"])
 def test_a_swizzle_is_assigned(declaration):
     body = """v = vec4(x[0], x[1], x[2], x[3]); let p = &v;
