@@ -55,6 +55,7 @@ def test_commands_that_are_invalid_do_not_pass_as_zeros(tmp_path):
     ("script", "options", "message"),
     [
         ("missing();", {}, "The page threw ReferenceError: missing is not defined, at line 1 of index.html"),
+        ("window.done = new Promise((_, no) => setTimeout(no, 500, Error('late'))); alert();", {}, "threw Error: late"),
         ("for (;;);", {"timeout": 6}, "hangs"),
         ("window.done = true;", {}, "never used WebGPU"),
     ],

@@ -5,11 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, overload
 
+import numpy as np
+from tqdm import tqdm
+
+from ..core.dtypes import Array
 from ..core.errors import Error
 from ..core.progress import run_to_end
 from . import file_format
 from .file_format import Fields
-from .recorded import BoundBuffer, CapturedDispatch, RecordedDevice, Recording
+from .recorded import RECORDED_ON, BoundBuffer, CapturedDispatch, RecordedDevice, Recording
 from .results import CaptureReport, counted, plan_check
 
 _MOST_LISTED = 10
@@ -42,7 +46,7 @@ class Capture(Sequence[CapturedDispatch]):
         self.filtered = 0
         self.devices: dict[str, RecordedDevice] = {}
         shaders: dict[str | None, str] = {None: ""}
-        stored: dict[str | None, memoryview] = {}
+        stored: dict[str | None, Array] = {}
         made: dict[str, tuple[Recording, Fields]] = {}
         for kind, fields, data in file_format.records(contents, name):
             match kind:
@@ -51,7 +55,7 @@ class Capture(Sequence[CapturedDispatch]):
                 case "shader":
                     shaders[fields.get("id", str)] = fields.get("code", str)
                 case "data":
-                    stored[fields.get("id", str)] = data
+                    stored[fields.get("id", str)] = np.frombuffer(data, np.uint8)
                 case "dispatch":
                     if (key := fields.get("id", str)) in made:
                         raise fields.damage("id", key)
@@ -146,7 +150,8 @@ class Capture(Sequence[CapturedDispatch]):
     def __repr__(self) -> str:
         labels = list(dict.fromkeys(each.label for each in self.recordings if each.label))
         more = f" and {len(labels) - _MOST_LISTED:,} more" if len(labels) > _MOST_LISTED else ""
-        lines = [f"A capture of {counted(len(self))}, in {len(self.contents) / 1e6:,.1f} MB, on {self.ran_on}."]
+        size = tqdm.format_sizeof(len(self.contents), "B")
+        lines = [f"A capture of {counted(len(self))}, in {size}, on {self.ran_on}."]
         lines += [f"Labels: {', '.join(labels[:_MOST_LISTED])}{more}."] if labels else []
         lines += [f"The filters passed over {self.filtered:,} more."] if self.filtered else []
         lines += [f"Error: {each}" for each in list(dict.fromkeys(self.errors))[:3]]
@@ -164,15 +169,13 @@ def _has_kept(later: BoundBuffer, earlier: BoundBuffer) -> bool:
     """Say whether the earlier binding changed the bytes that the two share, and the later one found them so."""
     start, end = max(later.offset, earlier.offset), min(later.offset + later.size, earlier.offset + earlier.size)
     own, found = (slice(start - x.offset, end - x.offset) for x in (earlier, later))
-    return bytes(earlier.before[own]) != bytes(earlier.after[own]) == bytes(later.before[found])
+    return earlier.before[own].tobytes() != earlier.after[own].tobytes() == later.before[found].tobytes()
 
 
 def _device(fields: Fields) -> RecordedDevice:
     name, host, is_software = fields.get("name", str), fields.get("host", str), fields.get("software", bool)
     api = fields.get("api", str)
-    return RecordedDevice(
-        "recorded", name or "an unnamed GPU", f"as recorded on {host}", api, is_software, frozenset(), {}
-    )
+    return RecordedDevice("recorded", name or "an unnamed GPU", RECORDED_ON + host, api, is_software, frozenset(), {})
 
 
 def _recording(index: int, device: RecordedDevice, source: str, fields: Fields) -> Recording:
@@ -188,7 +191,7 @@ def _recording(index: int, device: RecordedDevice, source: str, fields: Fields) 
     return Recording(index, label, device, source, entry_point, constants, workgroups, bytes(immediates))
 
 
-def _with_result(recording: Recording, own: Fields, result: Fields, stored: dict[str | None, memoryview]) -> Recording:
+def _with_result(recording: Recording, own: Fields, result: Fields, stored: dict[str | None, Array]) -> Recording:
     if result.get("invalid", bool, False):
         return replace(recording, left_out=INVALID, is_invalid=True)
     if left_out := result.get("left_out", str, ""):

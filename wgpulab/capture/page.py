@@ -49,8 +49,9 @@ for (const [kind, name] of [["GPU", "requestAdapter"], ["GPUAdapter", "requestDe
 # A promise is waited for on the side, so that the page is still seen to answer. A value may have no JSON.
 _PROBE = """
 globalThis.wgpulabUntil ??= {};
-(async () => (%s
-))().then((value) => {
+(async () => [%s
+])().then(async ([given]) => {
+  const value = await Promise.resolve(given).catch((error) => void (wgpulabUntil.error = String(error)));
   if (!value) return;
   wgpulabUntil.value = true;
   wgpulabUntil.value = JSON.parse(JSON.stringify(value));
@@ -119,7 +120,7 @@ class _Tab:
         self._page, self._has_loaded, self._active_at = "", False, time.monotonic()
         self._waits: Counter[str] = Counter()
         self._loading: set[str] = set()
-        self._exceptions: list[str] = []
+        self._exceptions: dict[int, str] = {}
         self._failed_loads: list[str] = []
         threading.Thread(target=self._read, args=(events.fileno(),), daemon=True).start()
 
@@ -175,7 +176,11 @@ class _Tab:
             case "Runtime.bindingCalled":
                 self._recorder.add(b"".join(self._pieces.pop(session, [])))
             case "Runtime.exceptionThrown":
-                self._exceptions.append(_described(params["exceptionDetails"]))
+                self._exceptions[params["exceptionDetails"]["exceptionId"]] = _described(params["exceptionDetails"])
+            case "Runtime.exceptionRevoked":  # A rejected promise got its handler late.
+                self._exceptions.pop(params["exceptionId"], None)
+            case "Page.javascriptDialogOpening":
+                self._send(session, "Page.handleJavaScriptDialog", accept=True)
             case "Inspector.targetCrashed" if session == self._page:
                 raise self._recorder.failure("The page crashed, perhaps for lack of memory.")
             case "Page.loadEventFired":
@@ -226,7 +231,7 @@ class _Tab:
             raise InputError(f"{url} could not be opened: {error}.", "app")
         result = self._run(until)
         self._wait(lambda: not self._recorder.waiting or self._has_been_idle(_IDLE_AT_FIRST))
-        for each in self._exceptions:
+        for each in dict.fromkeys(self._exceptions.values()):
             self._recorder.note_error(f"The page threw {each}")
         if not self._recorder.dispatches:
             raise self._failure(self._recorder.nothing_recorded("The page"))
@@ -253,6 +258,9 @@ class _Tab:
                 return found["value"]
             if recorder.waiting:
                 continue
+            if "error" in found:
+                self._exceptions = self._exceptions or {0: f"{found['error']}."}
+                raise self._failure("")
             if self._exceptions and self._has_been_idle(_IDLE):
                 raise self._failure("")
             is_over = self._has_been_idle(_IDLE if recorder.dispatches else _IDLE_AT_FIRST)
@@ -264,10 +272,11 @@ class _Tab:
             raise self._failure(f"The page hangs: its script was still busy after {recorder.timeout:g} s.")
         what = f"`{until}` was still not true" if until else "The page was still at work"
         advice = "Raise timeout=" + ("." if until else ", or say when to stop with until= or dispatches=.")
-        raise self._failure(f"{what} after {recorder.timeout:g} s, so the page hangs or is slow. {advice}")
+        nothing = "" if recorder.dispatches else f" {recorder.nothing_recorded('It')}"
+        raise self._failure(f"{what} after {recorder.timeout:g} s, so the page hangs or is slow.{nothing} {advice}")
 
     def _failure(self, message: str) -> Exception:
-        parts = [*(f"The page threw {each}" for each in self._exceptions[:1]), message]
+        parts = [*(f"The page threw {each}" for each in [*self._exceptions.values()][:1]), message]
         parts += [f"Loading {each}." for each in self._failed_loads[:1]]
         return self._recorder.failure(" ".join(filter(None, parts)))
 

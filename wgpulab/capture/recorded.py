@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -21,8 +21,10 @@ from ..ops.spec.op import Op
 from ..program.job import Output, Pass
 from ..runtime import adapters
 from ..runtime.executor import Adapter, Executor
+from ..simulator.sanitizer.reruns import DRIVER
 from ..wgsl.scopes import number_of
 
+RECORDED_ON = "as recorded on "
 _TIMEOUT = 20.0
 _OURS = rf"\b(workgroups|{PASSES})\b"  # A launch has these names for itself, so a variable must give way.
 _MOST_UNUSED_BYTES = 2**16
@@ -55,13 +57,13 @@ class BoundBuffer:
         buffer: A name for the whole buffer, which is the same wherever the app binds it.
         offset: Where the part starts, in bytes, with any dynamic offset.
         size: Its length in bytes.
-        before: Its bytes before the dispatch.
+        before: Its bytes before the dispatch, as an array of uint8.
         after: Its bytes afterwards.
 
     Examples:
         >>> from wgpulab.capture import example_app
         >>> bound = wl.capture(example_app)[0].bindings[0]
-        >>> np.frombuffer(bound.before, np.float32)[:3].tolist(), np.frombuffer(bound.after, np.float32)[:3].tolist()
+        >>> bound.before.view(np.float32)[:3].tolist(), bound.after.view(np.float32)[:3].tolist()
         ([0.0, 1.0, 2.0], [0.0, 2.0, 4.0])
     """
 
@@ -70,8 +72,8 @@ class BoundBuffer:
     buffer: str
     offset: int
     size: int
-    before: memoryview = field(repr=False)
-    after: memoryview = field(repr=False)
+    before: Array = field(repr=False)
+    after: Array = field(repr=False)
 
     def overlaps(self, other: "BoundBuffer") -> bool:
         start, end = max(self.offset, other.offset), min(self.offset + self.size, other.offset + other.size)
@@ -178,7 +180,7 @@ class CapturedDispatch(Kernel):
         reached = {each.name for each in shader.module.reached_from(shader.entry)}
         for name in shader.places:
             if bound := self.used.get(name):
-                values[name] = bound.before if name in shader.tensors else bytes(bound.before)
+                values[name] = bound.before.data if name in shader.tensors else bound.before.tobytes()
             elif name in reached:
                 raise UnsupportedError(f"The buffer of `{name}` was made before the recording began.")
             else:  # An app need not bind what the shader only declares.
@@ -201,7 +203,8 @@ class CapturedDispatch(Kernel):
         return aliases
 
     def adapter_for(self, asked: AdapterChoice) -> Adapter:
-        return self._recording.device if asked is None else adapters.choose(asked)
+        device = self._recording.device
+        return device if asked in (None, device.name) else adapters.choose(asked)
 
     def launch(self, op: Op, node: Node, adapter: Adapter, expected: Callable[[], Sequence[Expected]]) -> Launch:
         is_recorded = isinstance(adapter, RecordedDevice)
@@ -210,13 +213,24 @@ class CapturedDispatch(Kernel):
         if not is_recorded or not self._is_as_recorded(launch):
             return launch
         names = {tensor: name for name, tensor in launch.binder.tensors.items()}
-        results = [
-            np.frombuffer(self.used[names[x]].after, x.dtype.numpy, x.size).reshape(x.shape)
-            if names[x] in self.used
-            else x.read()
-            for x in launch.job.outputs
+        outputs = [self.used.get(names[each]) for each in launch.job.outputs]
+        changed = [
+            f"The device changed `{name}`, which the shader never writes."
+            for name, x in self.used.items()
+            if self.signature.updates_inputs
+            and x.after is not x.before
+            and not any(y and x.overlaps(y) for y in outputs)
         ]
-        return _RecordedLaunch(launch.adapter, self.name, launch.executor, launch.job, (), True, adapter, results)
+        after = {
+            name: self.used[name].after[: x.nbytes].view(x.dtype.numpy).reshape(x.shape)
+            if name in self.used
+            else x.read()
+            for x, name in names.items()
+        }
+        recorded = [Output(after[names[each]], 0, "".join(changed[:1])) for each in launch.job.outputs]
+        return _RecordedLaunch(
+            launch.adapter, self.name, launch.executor, launch.job, (), True, adapter, recorded, after
+        )
 
     def _is_as_recorded(self, launch: KernelLaunch) -> bool:
         """Say whether the shader, the grid and every byte that it starts from are still the app's."""
@@ -246,20 +260,25 @@ def _without_buffers(one_pass: Pass) -> tuple[Any, ...]:
     return one_pass.source, one_pass.grid, one_pass.entry_point, uniforms
 
 
-def _holds(array: Array, raw: memoryview) -> bool:
-    return np.array_equal(array.ravel().view(np.uint8), np.frombuffer(raw, np.uint8))
+def _holds(array: Array, raw: Array) -> bool:
+    return np.array_equal(array.ravel().view(np.uint8), raw)
 
 
 @dataclass(frozen=True)
 class _RecordedLaunch(JobLaunch):
     """Its results are the recorded ones. Whatever else is done with its job happens on this machine."""
 
+    cause_of_failure: ClassVar[str] = DRIVER
     device: Adapter | None = None
-    results: Sequence[Array] = ()
+    results: Sequence[Output] = ()
+    after: Mapping[str, Array] = field(default_factory=dict)
+
+    def buffers(self) -> dict[str, Array]:
+        return dict(self.after)
 
     @property
     def runs_on(self) -> Adapter | None:
         return self.device
 
     def run_against(self, wanted: Sequence[Array], from_zeros: bool = False) -> list[tuple[Output, Array | None]]:
-        return [(Output(each, 0), None) for each in self.results]
+        return [(each, None) for each in self.results]

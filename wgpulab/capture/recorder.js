@@ -68,7 +68,8 @@
     note("createShaderModule", ({ code, label }) => ({ code, label, writable: writableBindings(code) }));
     for (const name of ["createComputePipeline", "createComputePipelineAsync"]) {
       note(name, ({ label, compute: { module, entryPoint, constants } }) => {
-        return { label, shader: known.get(module), entryPoint, constants: { ...constants } };
+        const numbers = Object.entries(constants ?? {}).map(([key, value]) => [key, Number(value)]);
+        return { label, shader: known.get(module), entryPoint, constants: Object.fromEntries(numbers) };
       });
     }
     note("createBindGroupLayout", ({ entries }) => {
@@ -79,7 +80,13 @@
       [...entries].flatMap(({ binding, resource }) => {
         const { buffer, offset = 0, size } = resource instanceof classes.GPUBuffer ? { buffer: resource } : resource;
         const dynamic = known.get(layout)?.indexOf(binding) ?? -1;
-        return known.has(buffer) ? [{ binding, buffer, offset, size: size ?? buffer.size - offset, dynamic }] : [];
+        if (!known.has(buffer)) return [];
+        const whole = {
+          binding: Math.trunc(binding),
+          offset: Math.trunc(offset),
+          size: Math.trunc(size ?? buffer.size - offset),
+        };
+        return [{ ...whole, buffer, dynamic }];
       }),
     );
     note("createCommandEncoder", (_, device) => ({ device, dispatches: [], filtered: 0 }));
@@ -224,7 +231,7 @@
       id: newId(),
       device: encoder.device.id,
       number,
-      label: labels[0] ?? "",
+      label: String(labels[0] ?? ""),
       entry_point: entryPoint,
       constants,
       workgroups,

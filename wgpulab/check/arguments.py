@@ -28,6 +28,10 @@ def make_case(first: str | Case | Subject, inputs: Sequence[Any], keywords: Mapp
     given = {name: value for name, value in keywords.items() if value is not None}
     if (attrs := given.pop("attrs", None)) is not None:
         _check_attrs(attrs, given)
+    if isinstance(first, Sequence) and not isinstance(first, str) and isinstance(next(iter(first), None), Subject):
+        if len(first) > 1:
+            raise InputError("These are several kernels. Pass one, or check a whole capture with its .check().", "op")
+        (first,) = first  # A dispatch that was saved loads as a capture of one.
     name, arrays, inherited = _unpacked(first)
     if isinstance(first, Subject) and not given.keys() & {*RECIPE}:
         arrays = first.own_inputs

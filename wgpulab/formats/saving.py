@@ -8,10 +8,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..capture import file_format
+from ..capture import excerpts, file_format
 from ..capture.captures import Capture
 from ..check.case import Case
 from ..check.results.report import Report
+from ..check.user.kernel import Kernel
 from ..core import atomic_files
 from ..core.errors import InputError, brief
 from ..debug.sweep_results import Sweep
@@ -19,16 +20,22 @@ from . import exports, sweep_files, users_code
 from .files import check_version, read_bytes, read_json, read_text
 from .tensor_files import BINARY_SUFFIXES, read_arrays
 
-_REPORT_FORMATS: Mapping[str, Callable[[Report], str | Mapping[str, bytes]]] = {
+_REPORT_FORMATS: Mapping[str, Callable[[Report], str | bytes | Mapping[str, bytes]]] = {
     "": exports.onnx_folder,
     ".json": exports.fixture,
     ".py": exports.pytest_function,
     ".md": exports.bug_report,
     ".html": exports.browser_page,
+    file_format.SUFFIX: excerpts.of_report,
 }
 _SWEEP_FORMATS = {".json": sweep_files.to_json, ".csv": sweep_files.to_csv}
 _CAPTURE_FORMATS = {file_format.SUFFIX: operator.attrgetter("contents")}
-_FORMATS: Mapping[type, Mapping[str, Any]] = {Report: _REPORT_FORMATS, Sweep: _SWEEP_FORMATS, Capture: _CAPTURE_FORMATS}
+_FORMATS: Mapping[type, Mapping[str, Any]] = {
+    Report: _REPORT_FORMATS,
+    Sweep: _SWEEP_FORMATS,
+    Capture: _CAPTURE_FORMATS,
+    Kernel: {file_format.SUFFIX: excerpts.of_dispatch},
+}
 
 
 def _as_path(path: Any) -> Path:
@@ -37,8 +44,8 @@ def _as_path(path: Any) -> Path:
     return Path(path).expanduser()
 
 
-def save(result: Report | Sweep | Capture, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-    """Save a Report, a sweep or a capture. The ending of the path picks the format.
+def save(result: Report | Sweep | Capture | Kernel, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+    """Save a Report, a sweep, a capture or a dispatch. The ending of the path picks the format.
 
     | result | ending | what is written |
     | --- | --- | --- |
@@ -49,9 +56,10 @@ def save(result: Report | Sweep | Capture, path: str | os.PathLike[str], *, over
     | Report | `.html` | a page that runs the shader again in a browser, and checks it |
     | sweep | `.json`, `.csv` | every cell |
     | capture | `.wgpucap` | every dispatch, with the app's shaders and data |
+    | dispatch, or its Report | `.wgpucap` | a capture of that one dispatch |
 
     Parameters:
-        result: The Report, the sweep or the capture.
+        result: The Report, the sweep, the capture or the dispatch.
         path: Where to write it. A failure leaves no half-written file there.
         overwrite: Whether to replace a file that exists. A folder is never replaced.
 
@@ -63,8 +71,8 @@ def save(result: Report | Sweep | Capture, path: str | os.PathLike[str], *, over
         'bug.md'
     """
     target = _as_path(path)
-    if not (formats := _FORMATS.get(type(result))):
-        raise InputError(f"wl.save takes a Report or a sweep, or a capture, not {brief(result)}.")
+    if not (formats := next((each for kind, each in _FORMATS.items() if isinstance(result, kind)), None)):
+        raise InputError(f"wl.save takes a Report or a sweep, or a capture or a dispatch, not {brief(result)}.")
     if target.suffix.lower() not in formats:
         endings = ", ".join(ending or "none (a folder)" for ending in formats)
         raise InputError(f"Cannot tell a format from {target.name!r}. The endings are: {endings}.", "path")

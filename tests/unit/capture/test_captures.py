@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import pickle
 import struct
 from pathlib import Path
 
@@ -65,6 +66,8 @@ def test_only_the_recorded_shader_and_bytes_get_the_recorded_result(three):
         wl.check(dispatch.dispatch(workgroups=2)),
     ):
         assert report.ok and "recorded" not in report.ran_on
+    assert wl.check(dispatch).buffers["y"].tobytes() == dispatch.bindings[0].after.tobytes()
+    assert not wl.check(pickle.loads(pickle.dumps(dispatch))).ok
     assert wl.bench(dispatch, samples=1).gpu_seconds > 0
     assert wl.trace(wl.check(dispatch)).origin(5).thread.local == 5
 
@@ -205,3 +208,21 @@ def test_the_command_line_records_and_checks(tmp_path, monkeypatch):
         ("check none.wgpucap", "Cannot read"),
     ]:
         assert (result := run(line)).exit_code == 2 and cause in result.stderr
+
+
+def test_one_dispatch_is_saved_with_its_result(three, tmp_path):
+    by_hand = wl.Kernel(SCALE, entry_point="scale").dispatch(y=np.ones(16, np.float32), add=1, factor=2, workgroups=1)
+    for name, saved in {"faulty": with_fault(three, 1)[1], "by_hand": by_hand, "report": wl.check(by_hand)}.items():
+        report = wl.check(wl.load(wl.save(saved, tmp_path / f"{name}.wgpucap")))
+        assert report.verdict == "wrong" if name == "faulty" else (report.ok and report.gpu.tolist() == [3] * 16)
+    with pytest.raises(wl.Error, match="check a whole capture with its .check()"):
+        wl.check(three)
+
+
+def test_a_device_that_changes_what_the_shader_only_reads_is_wrong():
+    def app():
+        device = new_device()
+        x, y = (device.create_buffer_with_data(data=np.full(64, n, np.float32), usage="STORAGE") for n in (1, 2))
+        launch(device, COPY.replace("INDEX", "i"), [x, y])
+
+    assert with_fault(wl.capture(app), 0).check().first_wrong.summary.startswith("The device changed `x`")

@@ -75,6 +75,9 @@ def test_a_hazard_fails_with_no_reference(adapter):
         "fma(v, v, -0.3) * v + dot(vec3(v, 1, -v), vec3(v, 0.1, v * 1.01)) + mix(v, 3, 0.3) + length(vec2(v, 2))",
         "floor(f32(i) / 7 * 7) + f32(i32(f32(i) / 49 * 49)) + v % 0.3",
         "unpack2x16float(pack2x16float(vec2(v, 1))).x + (mat2x2(v, 1, 2, v) * vec2(v, 0.1)).y + smoothstep(-1, 2, v)",
+        "sinh(v / 300)",
+        "exp(v / 300) - exp(-v / 300)",
+        "v * x[i ^ 1] + v * 3",
         "exp(-88 - abs(v)) * 3",
     ],
 )

@@ -17,7 +17,7 @@ from ...core import dtypes
 from ...core.dtypes import Array
 from ...core.errors import Error
 from ...numerics import bits, verdicts
-from ...numerics.accuracy import roundoff, smallest_normal
+from ...numerics.accuracy import roundoff, smallest_normal, ulp
 from ...numerics.bounds import Allowance, Expected, rms
 from ...program.job import Job
 from ...simulator.arithmetic import INFINITY, NAN, Specials, Wide
@@ -32,8 +32,8 @@ from . import conforming
 from .conforming import Indeterminate, Inexact
 
 _FMA = re.compile("fma")
-_RANDOM_RUNS = 12
-# The last runs overshoot, to cross each threshold that a GPU may cross by bad luck.
+_RANDOM_RUNS = 24
+# Every third run overshoots, to cross each threshold that a GPU may cross by bad luck.
 _OVERSHOOT = 8
 _FEW_ELEMENTS = 32
 _MOST_WORK = 16  # A run that takes this many times the first one's work has been led into an endless loop.
@@ -139,8 +139,8 @@ class Allowed:
                 own = outputs[self.output]
                 yield self._if_negligible(own) if arithmetic is conforming.flushing else own, False
         for number in range(_RANDOM_RUNS):
-            overshoots = number >= _RANDOM_RUNS * 2 // 3
-            if outputs := runs.under(Inexact(number // 2, (-1) ** number * (_OVERSHOOT if overshoots else 2))):
+            overshoots = number % 3 == 2
+            if outputs := runs.under(Inexact(number, _OVERSHOOT if overshoots else 2)):
                 yield outputs[self.output], overshoots
 
     def _if_negligible(self, flushed: Array) -> Array:
@@ -149,8 +149,12 @@ class Allowed:
         most = smallest_normal(dtype) * (1 / roundoff(dtype) if dtype.bits > 16 else 2)
         return np.where(np.abs(self._numbers(flushed) - self._numbers(self.value)) <= most, flushed, self.value)
 
-    def _narrowed_down(self, got: Array) -> tuple[Array, Array, Array]:
-        """Say where a result is allowed, and give the interval at which that was settled."""
+    def _reach(self, low: Array, high: Array) -> Array:
+        """Give how far from the interval's middle a result may be. Rearranged steps may cost one more rounding."""
+        return np.asarray(high - low + (high > low) * (ulp(high, dtypes.of(self.value)) if self._is_float else 0))
+
+    @np.errstate(all="ignore")
+    def accepts(self, got: Array) -> Array:
         x, plain = self._numbers(got), self._numbers(self.value)
         low = high = np.where(np.isfinite(plain), plain, np.nan)
         inside, left = (x == plain) | (np.isnan(x) & np.isnan(plain)), [got.size]
@@ -166,15 +170,11 @@ class Allowed:
             else:
                 finite = np.where(np.isfinite(other), other, np.nan)
                 low, high = np.fmin(low, finite), np.fmax(high, finite)
-                inside |= np.abs(x - (low + high) / 2) <= high - low
+                inside |= np.abs(x - (low + high) / 2) <= self._reach(low, high)
             left.append(int(np.count_nonzero(~inside)))
-            if len(left) > 8 and left[-1] == left[-4] > _FEW_ELEMENTS:
+            if len(left) > 10 and left[-1] == left[-5] > _FEW_ELEMENTS:
                 break  # Rounding does not explain these.
-        return inside, low, high
-
-    @np.errstate(all="ignore")
-    def accepts(self, got: Array) -> Array:
-        return self._narrowed_down(got)[0]
+        return np.asarray(inside)
 
     @np.errstate(all="ignore")
     def _as_numbers(self, accepted: Array) -> Allowance:
@@ -182,7 +182,9 @@ class Allowed:
             return Allowance(self.value, np.minimum(self.value, accepted), np.maximum(self.value, accepted))
         others = [self._numbers(each) for each, overshoots in self._results() if not overshoots]
         low, high = np.fmin.reduce([self.value, *others]), np.fmax.reduce([self.value, *others])
-        ends = (bits.round_to(x, dtypes.of(accepted)) for x in (low - (high - low) / 2, high + (high - low) / 2))
+        ends = (
+            bits.round_to((low + high) / 2 + sign * self._reach(low, high), dtypes.of(accepted)) for sign in (-1, 1)
+        )
         return Allowance(self.value, np.fmin(next(ends), accepted), np.fmax(next(ends), accepted))
 
     @np.errstate(all="ignore")

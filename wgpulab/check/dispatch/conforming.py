@@ -1,6 +1,8 @@
 """The arithmetics of conforming GPUs. Each takes some of the freedoms in WGSL's section on floating-point accuracy."""
 
+import itertools
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -40,6 +42,7 @@ _OF_TERMS = {"fma": 2, "dot": 8, "matrix product": 8, "length": 12, "normalize":
 _OF_TERMS |= {f"subgroup{scan}{step}": 32 for scan in ("", "Inclusive", "Exclusive") for step in ("Add", "Mul")}
 _OF_TERMS |= {"subgroupMatrixMultiply": 32, "subgroupMatrixMultiplyAccumulate": 32}
 _OF_OPERANDS = {"mix": 1, "distance": 1, "smoothstep": 0, "cross": 2, "reflect": 3, "refract": 3, "determinant": 4}
+_NORMALISED = re.compile(r"(un)?pack\w+norm")
 _NARROWING = ("quantizeToF16", "pack2x16float")
 
 
@@ -87,7 +90,8 @@ def flushing(machine: Machine, operation: Operation, operands: Sequence[Data]) -
 
     if (name := name_of(operation)) in _NARROWING:
         operands = [np.where(np.abs(x) < np.finfo(np.float16).tiny, np.copysign(0, x), x) for x in operands]
-    return each_leaf(flushed, operation.compute(*(operands if name == "ldexp" else map(flushed, operands))))
+    result = each_leaf(flushed, operation.compute(*map(flushed, operands)))
+    return flushed(result.astype(np.float16)).astype(result.dtype) if name == "unpack2x16float" else result
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,9 @@ class Inexact:
         dtype, name = _float_dtype(operation), name_of(operation)
         if name in _NARROWING:
             return operation.compute(self._rounded(_widened(operands)[0], dtypes.FLOAT16).astype(np.float32))
+        if dtype is None and _NORMALISED.fullmatch(name):
+            (x,) = operands
+            return operation.compute(x + self._signs(x, dtypes.FLOAT32) * self.gain * ulp(x, dtypes.FLOAT32))
         if dtype is None:
             return operation.compute(*operands)
         wide = _widened(operands)
@@ -119,25 +126,38 @@ class Inexact:
         if isinstance(exact, tuple):
             return operation.compute(*operands)
         if name in _FORMULAS:
-            inexact = _FORMULAS[name](lambda *step: self._step(dtype, *step), *wide)
+            error = _error_of_formula(_FORMULAS[name], dtype, wide)
         elif name in _OF_TERMS or name in _OF_OPERANDS:
             error = _error_of_several_steps(name, operation, wide) * roundoff(dtype)
-            inexact = exact + self._signs(exact, dtype) * self.gain * error
+        elif _NORMALISED.fullmatch(name):
+            error = 3 * ulp(exact, dtype)
         else:
             return self._rounded(exact, dtype)
+        inexact = exact + self._signs(exact, dtype) * self.gain * error
         return np.where(np.isfinite(inexact), inexact, exact).astype(dtype.numpy)
 
-    def _step(self, dtype: DType, function: str, *arguments: Data) -> Data:
-        y = getattr(np, function)(*arguments)
-        # A driver reduces a wide angle first, and is then as far off as it may be within ±π.
-        x = np.clip(arguments[0], -np.pi, np.pi) if function in ("sin", "cos") else arguments[0]
-        error = ulp(y, dtype) if function == "multiply" else _POOR[dtype].error(function, x, y)
-        if x is not arguments[0]:
-            error = error + Accuracy(dtype).error(function, arguments[0], y)
-        return np.asarray(y + self._signs(y, dtype) * self.gain * error)
+
+def _error_of_formula(formula: Callable[..., Data], dtype: DType, operands: Sequence[Data]) -> Data:
+    """Add up what the error of each step does to the result."""
+
+    def with_error(inexact_step: int, sign: int) -> Data:
+        steps = itertools.count()
+
+        def step(function: str, *arguments: Data) -> Data:
+            y = getattr(np, function)(*arguments)
+            return y + sign * _error_of_step(function, dtype, arguments[0], y) if next(steps) == inexact_step else y
+
+        return formula(step, *operands), next(steps)
+
+    exact, count = with_error(-1, 0)
+    return sum(np.fmax(*(np.abs(with_error(at, sign)[0] - exact) for sign in (1, -1))) for at in range(count))
 
 
-_POOR = {each: Accuracy(each, Driver.POOR_BUILT_INS) for each in (dtypes.FLOAT16, dtypes.FLOAT32, dtypes.FLOAT64)}
+def _error_of_step(function: str, dtype: DType, x: Data, y: Data) -> Data:
+    poor = Accuracy(dtype, Driver.POOR_BUILT_INS)
+    if function in ("sin", "cos"):  # A driver reduces a wide angle first, and is then as far off as within ±π.
+        return poor.error(function, np.clip(x, -3, 3), y) + Accuracy(dtype).error(function, x, y)
+    return ulp(y, dtype) if function == "multiply" else poor.error(function, x, y)
 
 
 def _error_of_several_steps(name: str, operation: Operation, operands: Sequence[Data]) -> Data:

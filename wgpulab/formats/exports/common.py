@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from ...check.case import Case
+from ...check.dispatch.reference import SIMULATOR
 from ...check.launch import Launch
 from ...check.results import wording
 from ...check.results.report import Report
@@ -49,7 +50,9 @@ def _line(case: Case) -> str | None:
 def stamp_of(case: Case) -> dict[str, Any]:
     if (line := _line(case)) is None:
         raise UnsupportedError(
-            "This case is judged by your own function, not an ONNX op. Save it as .py, .md or .html."
+            "This is a dispatch, and no ONNX op. Save it as .wgpucap, .py, .md or .html."
+            if case.reference is SIMULATOR
+            else "This case is judged by your own function, not an ONNX op. Save it as .py, .md or .html."
         )
     record = users_code.record_of(case)
     return {"format_version": FORMAT_VERSION, "case": line, **({"shader": record} if record else {})}
