@@ -32,6 +32,7 @@ class Schedule:
     apart: str = ""  # This is THREADS or WORKGROUPS, or empty for lock step.
     order: Literal["forward", "reversed", "shuffled"] = "forward"
     delay: Site | None = None  # Each part stops after this call, and they go on last first.
+    alone: frozenset[int] = frozenset()  # These threads or workgroups are parts of their own, wherever they lie.
 
 
 class Scheduler:
@@ -45,9 +46,11 @@ class Scheduler:
         order = self.schedule.order
         return items if order == "forward" else items[::-1] if order == "reversed" else self._random.permutation(items)
 
-    def parts(self, items: Data) -> list[Data]:
+    def parts(self, items: Data, unit: int = 1) -> list[Data]:
+        """Cut items into parts, in the order in which those start. An item stands for `unit` neighbouring threads."""
         items, count = self.arranged(items), len(items)
-        cuts = {*range(_ALONE + 1), count // 2, *range(count - _ALONE, count)}
+        alone = np.flatnonzero(np.isin(items, [each // unit for each in self.schedule.alone]))
+        cuts = {*range(_ALONE + 1), count // 2, *range(count - _ALONE, count), *alone, *(alone + 1)}
         return [np.sort(each) for each in np.split(items, sorted(cut for cut in cuts if 0 < cut < count))]
 
     def run(self, parts: Iterable[Callable[[], None]]) -> None:

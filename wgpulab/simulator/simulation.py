@@ -220,8 +220,9 @@ class Simulation:
         if self.options.schedule.apart != THREADS:
             return self._run_threads(shader, batch, places, None)
         # The threads of a subgroup must stay together to use its built-ins.
-        units = batch.local // (batch.subgroup_size if shader.uses_subgroups else 1)
-        parts = self._scheduler.parts(np.arange(units[-1] + 1))
+        unit = batch.subgroup_size if shader.uses_subgroups else 1
+        units = batch.local // unit
+        parts = self._scheduler.parts(np.arange(units[-1] + 1), unit)
         self._scheduler.run(partial(self._run_threads, shader, batch, places, np.isin(units, x)) for x in parts)
 
     def _run_threads(self, shader: Program, batch: Batch, places: dict[Declaration, Shared], mask: Data) -> None:

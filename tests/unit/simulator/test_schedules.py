@@ -104,6 +104,13 @@ def test_atomics_that_give_one_result_in_any_order_pass(name, size):
     assert report.ok and not report.hazards and ("other orders" in report.examined) == (name != "a sum")
 
 
+@pytest.mark.parametrize("size", [1, 64])
+@pytest.mark.parametrize("reader", range(9, 14))
+def test_one_pair_among_many_is_run_in_both_orders(size, reader):
+    body = f"atomicStore(&s[i], x[i]);\nif i == {reader}u {{ atomicStore(&y[0], atomicLoad(&s[i - 1u])); }}"
+    assert "last to first" in check(body, lambda x: x[reader - 1 : reader], size, 64).summary
+
+
 def test_a_histogram_in_workgroup_memory_needs_no_other_order(adapter):
     body = """atomicAdd(&near[x[i] % 8u], 1u); workgroupBarrier();
         atomicAdd(&y[t], atomicLoad(&near[t]));"""

@@ -22,7 +22,7 @@ from .trials import calls_of
 from .variations import Variations
 
 EXCHANGE = re.compile("atomicCompareExchangeWeak")
-_MOST_DELAYS = 8
+_MOST_DELAYS, _MOST_PAIRS_ALONE = 8, 6
 _FAR_APART = 2.0**-6  # Two wrong results that differ by less may differ in their rounding alone.
 _ORDERS = {"forward": "first to last", "reversed": "last to first", "shuffled": "in a shuffled order"}
 
@@ -63,8 +63,10 @@ def _schedules(job: Job, meetings: Sequence[Meeting]) -> Iterator[Schedule]:
         THREADS: any(math.prod(shaders[each.pass_index].shape) > 1 for each in meetings),
     }
     for apart in itertools.compress(is_tried, is_tried.values()):
-        yield from (Schedule(apart, order) for order in ("reversed", "forward", "shuffled"))
-        yield from (Schedule(apart, delay=site) for site in delays)
+        pairs = (x.workgroups if apart == WORKGROUPS else [y.thread.local for y in x.accesses] for x in meetings)
+        alone = frozenset(number for pair in itertools.islice(pairs, _MOST_PAIRS_ALONE) for number in pair)
+        yield from (Schedule(apart, order, None, alone) for order in ("reversed", "forward", "shuffled"))
+        yield from (Schedule(apart, "forward", site, alone) for site in delays)
 
 
 def _is_atomic(name: str) -> bool:
