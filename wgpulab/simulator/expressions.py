@@ -140,7 +140,7 @@ class ExpressionCompiler:
             return _select
         if (compute := _AS_ON_A_GPU.get(name) or BUILTINS[name].compute) is None:
             return collective(node)
-        has_floats = any(each.type.scalar and each.type.scalar.is_float for each in node.arguments)
+        has_floats = any(each.type.scalar and each.type.scalar.is_float for each in (node, *node.arguments))
         operation = Operation(node, compute, node.type.scalar) if has_floats and name != "abs" else None
         return _computing(compute, not _MIXING_LANES.fullmatch(name), operation, name in ("extractBits", "insertBits"))
 
