@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import tempfile
 from pathlib import Path
 
 import nbclient
@@ -21,7 +22,8 @@ _TRIES = 30
 def refresh(path: Path) -> None:
     notebook = nbformat.read(path, as_version=4)
     client = nbclient.NotebookClient(notebook, record_timing=False, store_widget_state=False, coalesce_streams=True)
-    with client.setup_kernel(env=os.environ | {"WGPULAB_ADAPTER": _ADAPTER}):
+    environment = os.environ | {"WGPULAB_ADAPTER": _ADAPTER}
+    with tempfile.TemporaryDirectory() as folder, client.setup_kernel(env=environment, cwd=folder):
         for index, cell in enumerate(notebook.cells):
             if cell.cell_type == "code":
                 _run_until_steady(client, cell, index)

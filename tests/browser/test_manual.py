@@ -17,8 +17,8 @@ def test_the_manual_opens_from_a_notebook_and_the_help_menu_and_leads_back(tmp_p
         page.goto(f"{address}/?token={token}")
         page.get_by_role("link", name="Manual", exact=True).first.click()
         manual.get_by_role("link", name="the course").click()
-        manual.get_by_role("link", name="5. Atomics").click()
-        expect(page.get_by_role("tab", name="05_atomics.ipynb")).to_be_visible()
+        manual.get_by_role("link", name="9. Atomics").click()
+        expect(page.get_by_role("tab", name="09_atomics.ipynb")).to_be_visible()
 
         page.get_by_role("menuitem", name="Help").click()
         page.get_by_role("menuitem", name="wgpulab API Reference").click()

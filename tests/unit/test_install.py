@@ -73,7 +73,7 @@ assert wgpulab.core.resources.SHADERS.is_relative_to(sys.prefix)
     with jupyter_lab(tmp_path, [scripts / "wgpulab"]) as (address, token), chromium_page() as page:
         page.route(lambda url: urlsplit(url).hostname != "localhost", refuse)
         page.set_default_timeout(120_000)
-        page.goto(f"{address}/lab/tree/01_start_here.ipynb?token={token}")
+        page.goto(f"{address}/lab/tree/04_hardmax.ipynb?token={token}")
         page.get_by_text("| Idle").wait_for()
         page.locator(".jp-CodeCell .cm-content").first.click()
         page.keyboard.press("Control+Enter")
@@ -97,20 +97,20 @@ def home(tmp_path, monkeypatch):
 
 def test_a_second_start_spares_edits_and_restores_what_is_missing(home):
     folder = launcher.prepare_folder()
-    first, second, *_ = everything = sorted(folder.iterdir())
+    first, second, *_ = everything = sorted(folder.glob("*.ipynb"))
     first.write_text("mine")
     second.unlink()
     os.chdir(folder)
-    assert launcher.prepare_folder() == folder and sorted(folder.iterdir()) == everything
+    assert launcher.prepare_folder() == folder and sorted(folder.glob("*.ipynb")) == everything
     assert (first.read_text(), second.read_bytes()) == ("mine", (resources.NOTEBOOKS / second.name).read_bytes())
 
 
 def test_only_the_shipped_notebooks_are_trusted(home):
-    notebook = nbformat.read(launcher.prepare_folder() / launcher.FIRST_NOTEBOOK, as_version=4)
+    notebook = nbformat.read(launcher.prepare_folder() / "01_primer.ipynb", as_version=4)
     with nbformat.sign.NotebookNotary() as notary:
         assert notary.check_signature(notebook)
         notebook.cells[0].source = "edited elsewhere"
-        nbformat.write(notebook, Path(launcher.WORK_FOLDER, launcher.FIRST_NOTEBOOK))
+        nbformat.write(notebook, Path(launcher.WORK_FOLDER, "01_primer.ipynb"))
         launcher.prepare_folder()
         assert not notary.check_signature(notebook)
 

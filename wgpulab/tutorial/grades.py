@@ -1,34 +1,34 @@
-"""A grade, in words and as HTML."""
+"""A grade, in words, as HTML, and with a button that opens its failure in the debugger."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-import numpy as np
+from IPython.display import publish_display_data
 
+from ..check.advice import Quote, cited_in
 from ..check.results.report import Report
-from ..core.dtypes import Array
 from ..debug.sweep_results import Sweep
-from ..numerics import bits
 from ..runtime import simulated
 from ..ui.display.rendering import render
-from ..ui.display.sweep_page import sweep_html
-
-_MOST_VALUES_IN_A_SENTENCE = 16
+from ..ui.widgets.explorer import Explorer
+from ..ui.widgets.overview import Overview
+from . import reasons
 
 
 @dataclass(frozen=True, repr=False)
 class Grade:
-    """True when the answer passed. `failure` is a small case on which it did not, for `wl.Explorer`."""
+    """A grade is true when the answer passed. `failure` is a small case on which it did not."""
 
     sweep: Sweep
     objection: str = ""
     failure: Report | None = None
-    failed_on: str = ""  # what the first failing case is about
+    failed_on: str = ""  # This is what the first failing case is about.
     is_shrunk: bool = False
-    topics: Sequence[str] = ()  # what each of the sweep's cells is about
-    notes: Sequence[str] = ()  # what the simulator left out
+    topics: Sequence[str] = ()  # These are what each of the sweep's cells is about.
+    note: str = ""
 
-    @property
+    @cached_property
     def reason(self) -> str:
         """Why the answer did not pass, in a few sentences."""
         if self.failure is None:
@@ -36,45 +36,83 @@ class Grade:
         sentences = [f"It fails on {self.failed_on}."] if self.failed_on else []
         if self.is_shrunk:
             sentences.append("Here is a small case with the same fault.")
+        sentences += [reasons.why(self.failure), reasons.example(self.failure)]
         if self.failure.adapter and simulated.is_named(self.failure.adapter.name):
             sentences.append("This run is simulated: your adapter may hide a fault that other GPUs show.")
-        hazard = next((each.message for each in self.failure.hazards if each.fails), None)
-        return " ".join([*sentences, hazard or _example(self.failure)])
+        elif reasons.has_right_values(self.failure) and self.failure.verdict == "wrong":
+            sentences.append("The values came out right on your adapter, but may not on another.")
+        return " ".join(filter(None, sentences))
+
+    @property
+    def _quotes(self) -> list[Quote]:
+        launch = None if self.failure is None else self.failure.launch
+        return cited_in(self.reason, launch.of_job().job) if launch else []
 
     @property
     def _checklist(self) -> dict[str, bool]:
         failed = {about for about, cell in zip(self.topics, self.sweep.cells, strict=False) if not cell.ok}
         return {about: about not in failed for about in self.topics if about}
 
+    @property
+    def _matrix(self) -> dict[str, dict[str, bool]]:
+        """Whether each generated case of the failing group passed, by shape and pattern."""
+        rows: dict[str, dict[str, bool]] = {}
+        for about, cell in zip(self.topics, self.sweep.cells, strict=False):
+            if about == self.failed_on and cell.pattern:
+                row = rows.setdefault(cell.shape, {})
+                row[cell.pattern] = row.get(cell.pattern, True) and cell.ok
+        return rows if sum(map(len, rows.values())) > 1 else {}
+
     def __bool__(self) -> bool:
         return not self.objection
 
     def __repr__(self) -> str:
-        if self.failure is not None:
-            return f"Not yet. {self.objection} {self.reason}\n{self.failure!r}"
-        return "\n".join([f"Passed. {self.sweep.summary}", *self.notes]) if self else f"Not yet. {self.objection}"
+        if self.failure is None:
+            return f"Passed. {self.sweep.summary}\n{self.note}".strip() if self else f"Not yet. {self.objection}"
+        lines = [f"Not yet. {self.objection} {self.reason}"]
+        lines += [f"{each.place}: {each.text}" for each in self._quotes]
+        for each in reasons.values(self.failure) if "Given" not in self.reason else ():
+            lines += [f"{'' if at else each.title:<12}{line}" for at, line in enumerate(each.lines)]
+        return "\n".join(lines)
 
-    def _repr_html_(self) -> str:
-        # One group alone, since two may hold the same shape and pattern.
-        cells = zip(self.topics, self.sweep.cells, strict=False)
-        group = Sweep(cell for about, cell in cells if about == self.failed_on and cell.pattern)
-        matrix = sweep_html(group) if group.cells else ""
-        return render("grade.html", grade=self, checklist=self._checklist, matrix=matrix)
+    def _repr_html_(self, clickable: bool = False) -> str:
+        failure = self.failure
+        return render(
+            "grade.html",
+            grade=self,
+            quotes=self._quotes,
+            values=[] if failure is None else reasons.values(failure),
+            checklist=self._checklist,
+            matrix={} if failure is None else self._matrix,
+            clickable=clickable,
+        )
+
+    def _ipython_display_(self) -> None:
+        if self.failure is None:
+            publish_display_data({"text/html": self._repr_html_(), "text/plain": repr(self)})  # type: ignore[no-untyped-call]
+        else:
+            GradeView(self)._ipython_display_()
 
 
-def _example(report: Report) -> str:
-    """A small case's values, or else the first wrong element of a large one."""
-    assert report.case
-    inputs, (first, *others) = report.case.inputs, report.comparisons
-    is_plain = not (others or first.unwritten.any() or first.overrun_bytes) and first.misshapen is None
-    if is_plain and sum(each.size for each in (*inputs, first.want)) <= _MOST_VALUES_IN_A_SENTENCE:
-        given = " and ".join(map(_listed, inputs))
-        return f"Given {given}, the answer is {_listed(first.want)}, but the kernel gives {_listed(first.got)}."
-    wrong = next((each for each in report.mismatches(1) if each.verdict != "close"), None)
-    return f"The first wrong element is {wrong}." if wrong and is_plain else report.summary_of_values
+class GradeView(Overview):
+    """This shows a failed grade. Its button opens the failing case below it."""
 
+    _hint = "Every case has run."
 
-def _listed(array: Array) -> str:
-    if array.ndim:
-        return f"[{', '.join(_listed(np.asarray(each)) for each in array)}]"
-    return f"NaN ({bits.to_hex(array)})" if bits.is_nan(array) else bits.to_text(array)
+    def __init__(self, grade: Grade) -> None:
+        self._grade = grade
+        super().__init__(grade.sweep)
+
+    def _html(self) -> str:
+        return self._grade._repr_html_(clickable=True)
+
+    def _explorer_for(self, cell: int) -> tuple[Explorer, str]:
+        assert self._grade.failure is not None
+        heading = f"Your kernel on {self._grade.failed_on or 'the failing case'}"
+        return Explorer(self._grade.failure, debug=True), heading
+
+    def _static_html(self) -> str:
+        return self._grade._repr_html_()
+
+    def __repr__(self) -> str:
+        return repr(self._grade)

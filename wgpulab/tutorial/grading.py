@@ -9,18 +9,21 @@ from .. import wgsl
 from ..check import case_line
 from ..check.arguments import make_case
 from ..check.case import Case
-from ..check.checking import check_case
-from ..check.results.report import Report
+from ..check.checking import diagnosed, examined, judged
+from ..check.results.report import INCOMPLETE, Report
 from ..check.user.kernel import Kernel
 from ..core import progress
 from ..core.errors import Error, InputError, brief
 from ..debug.shrink import shrink
 from ..debug.sweep import plan_sweep
 from ..debug.sweep_results import ERROR, Cell, Sweep, filled_in
+from ..formats.course.lessons import keep_answer
 from ..runtime import adapters
 from ..wgsl import types
 from ..wgsl.builtins import BUILTINS
+from . import reads as read_counts
 from .grades import Grade
+from .reasons import has_right_values
 
 _FLOATS = {
     *(name for name, each in types.PREDECLARED.items() if each.scalar and each.scalar.is_float),
@@ -31,18 +34,30 @@ _RECIPE = {"shape", "shapes", "dtype", "dtypes", "pattern", "patterns", "seed"}
 _SHRINK_SECONDS = 2
 
 
-def grade(answer: Kernel, /, *variations: Mapping[str, Any], bits_only: bool = False, **keywords: Any) -> Grade:
+def grade(
+    answer: Kernel,
+    /,
+    *variations: Mapping[str, Any],
+    exercise: str | None = None,
+    bits_only: bool = False,
+    reads: Mapping[str, int] | None = None,
+    **keywords: Any,
+) -> Grade:
     """Grade a kernel on a list of cases, and say why the first one that fails does so.
 
     Each case runs on your adapter and in the simulator, which flushes subnormals and looks for hazards. So a race, a
-    float comparison that flushing breaks, or a compare-exchange with no retry fails on every driver.
+    float comparison that flushing breaks, or a compare-exchange with no retry fails on every driver. So does a
+    kernel that a browser would refuse, that waives a hazard, or that could not be examined whole.
 
     Parameters:
         answer: A Kernel from `as_op` or `against`.
         *variations: The groups of cases, the simplest first. Each is a dict that amends `keywords`. Its `about` says
             what the group tests, in words that can follow "It fails on". Its `inputs` is a list of the op's input
             arrays, which make one case in the place of generated ones.
+        exercise: The exercise's name. An answer that passes is kept as `passed/NAME.wgsl`, which `contents` ticks. A
+            Kernel named "solution" is not kept.
         bits_only: Turn down an answer that names a float type, even if every case passes.
+        reads: The most numbers that any one thread may read, by address space, as in `{"storage": 1, "workgroup": 9}`.
         **keywords: What `wl.sweep` takes, such as `shapes`, `patterns` and the op's attributes.
 
     Returns:
@@ -62,9 +77,13 @@ def grade(answer: Kernel, /, *variations: Mapping[str, Any], bits_only: bool = F
     """
     if not isinstance(answer, Kernel):
         raise InputError(f"The answer must be a Kernel, not {brief(answer)}.")
+    if exercise is not None and not str(exercise).isidentifier():
+        raise InputError(f"An exercise's name must be an identifier, not {brief(exercise)}.", "exercise")
+    if not isinstance(reads or {}, Mapping) or not {*(reads or ())} <= read_counts.SPACES.keys():
+        raise InputError(f'reads must be a dict with the keys "storage" or "workgroup", not {brief(reads)}.', "reads")
     planned = [test for each in variations or [{}] for test in _plan(answer, keywords | dict(each))]
     done, topics = Sweep(cell for _, cell, _ in planned), [about for about, _, _ in planned]
-    failure, failed_on, notes = None, "", dict[str, None]()
+    failure, failed_on, objection = None, "", ""
     for position, (about, cell, case) in enumerate(planned):
         try:
             with progress.shown(f"Grading case {position + 1} of {len(planned)}"):
@@ -73,19 +92,34 @@ def grade(answer: Kernel, /, *variations: Mapping[str, Any], bits_only: bool = F
             done.cells[position] = replace(cell, verdict=ERROR, summary=str(error))
             which = f"The case of {about}" if about else f"Shape {cell.shape} with pattern {cell.pattern}"
             return Grade(done, f"{which} did not run: {error}")
-        done.cells[position] = filled_in(cell, report)
-        if not report.is_wholly_examined:
-            notes[report.examined] = None
         if failure is None and not report.ok:
-            failure, failed_on = report, about
+            failure, failed_on = (report := diagnosed(report)), about
+        elif failure is None and not objection:
+            objection = _waiver(report) or (read_counts.excess(report, reads) if reads else "")
+        done.cells[position] = filled_in(cell, report)
     if failure is not None:
-        count = len(done.failures)
+        count = sum(not cell.ok for cell in done.cells)
         objection = f"{count} of {len(planned)} cases {'fails' if count == 1 else 'fail'}."
         small = _made_small(failure)
         return Grade(done, objection, small, failed_on, small is not failure, topics)
     if bits_only and (found := _floats_in(answer)):
-        return Grade(done, f"Work on the bits alone: what {min(found)} does with edge values is up to the driver.")
-    return Grade(done, topics=topics, notes=list(notes))
+        objection = f"Work on the bits alone: what {min(found)} does with edge values is up to the driver."
+    return Grade(done, objection) if objection else Grade(done, topics=topics, note=_keep(answer, exercise))
+
+
+def _waiver(report: Report) -> str:
+    return next((f"An exercise allows no waiver. {each.message}" for each in report.hazards if each.waived), "")
+
+
+def _keep(answer: Kernel, exercise: str | None) -> str:
+    if exercise is None:
+        return ""
+    if answer.name == "solution":
+        return "Only an answer of your own gets a tick."
+    try:
+        return f"Your answer is kept in `{keep_answer(exercise, answer.source)}`."
+    except InputError as error:
+        return f"It gets no tick on the first page. {error}"
 
 
 def _plan(answer: Kernel, keywords: dict[str, Any]) -> Iterator[tuple[str, Cell, Case]]:
@@ -107,18 +141,19 @@ def _plan(answer: Kernel, keywords: dict[str, Any]) -> Iterator[tuple[str, Cell,
 
 
 def _strictest_report(case: Case, adapter: str) -> Report:
-    """The adapter's Report, unless only the simulator's fails."""
-    report = check_case(case, adapter)
-    if not report.ok or not report.is_wholly_examined:
+    """Give the adapter's Report, unless only the simulator's values are wrong. It has no causes yet."""
+    report = examined(judged(case, adapter))
+    if not report.ok or adapter == _SIMULATOR:
         return report
-    simulated = check_case(case, _SIMULATOR)
-    return report if simulated.ok else simulated
+    simulated = judged(case, _SIMULATOR)
+    return report if has_right_values(simulated) else examined(simulated)
 
 
 def _made_small(failure: Report) -> Report:
     """A case that was written by hand is small already, and shows just what its `about` says."""
     assert failure.case
-    return shrink(failure, seconds=_SHRINK_SECONDS) if failure.case.pattern else failure
+    can_shrink = failure.case.pattern and failure.verdict != INCOMPLETE
+    return shrink(failure, seconds=_SHRINK_SECONDS) if can_shrink else failure
 
 
 def _floats_in(answer: Kernel) -> frozenset[str]:

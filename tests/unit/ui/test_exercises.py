@@ -3,58 +3,91 @@
 import re
 
 import pytest
-from course import LESSONS, graded, sources
-from exercise_answers import HONEST, STARTERS, WRONG
+from course import EXERCISES, UNTAUGHT
+from exercise_answers import HONEST, RIGHT_MUTANTS, STARTERS, WRONG
+from mutants import BARRIER, mutants_of
 
-from wgpulab.tutorial import grading
+from wgpulab.tutorial import grade, grading
 
 pytestmark = pytest.mark.slow
 
-every_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
-
 
 @pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def on_each_adapter(adapter, monkeypatch):
     monkeypatch.setenv("WGPULAB_ADAPTER", adapter.name)
 
 
 def each_answer(answers):
-    listed = [(path, number, answer) for path in LESSONS for number, answer in enumerate(answers[path.name[:2]])]
-    return [pytest.param(path, *answer, id=f"{path.stem}-{number}") for path, number, answer in listed]
+    listed = [(name, number, answer) for name in answers for number, answer in enumerate(answers[name])]
+    return [pytest.param(EXERCISES[name], *answer, id=f"{name}-{number}") for name, number, answer in listed]
 
 
-def edited(path, old, new):
-    solution = sources(path, "solution")
-    assert any(old in source for source in solution)
-    return [source.replace(old, new) for source in solution]
+def edited(exercise, old, new):
+    assert any(old in source for source in exercise.solution)
+    return [source.replace(old, new) for source in exercise.solution]
 
 
 def assert_turned_down(grade, reason):
     said = repr(grade)
     assert not grade and re.search(reason, said, re.DOTALL), said
-    assert "unexplained" not in said + grade._repr_html_(), said
+    assert not re.search(UNTAUGHT, said + grade._repr_html_()), said
 
 
-@every_lesson
-def test_the_solution_passes_and_an_idle_kernel_does_not(path):
-    kernel, *rest = sources(path, "solution")
-    assert graded(path, kernel, *rest)
+@pytest.mark.parametrize("name", EXERCISES)
+def test_the_solution_passes_and_an_idle_kernel_does_not(name, on_each_adapter, monkeypatch):
+    monkeypatch.setattr(grading, "_made_small", lambda failure: failure)
+    kernel, *rest = EXERCISES[name].solution
+    assert (passed := EXERCISES[name].graded(kernel, *rest)), repr(passed)
     idle = re.sub(r"(fn main\(.*?\) \{\n).*?^\}", r"\1}", kernel, count=1, flags=re.DOTALL | re.MULTILINE)
-    assert not graded(path, idle, *rest)
+    assert not EXERCISES[name].graded(idle, *rest, grader=up_to_a_failure)
 
 
-@every_lesson
-def test_the_starter_is_told_what_it_lacks(path):
-    assert_turned_down(graded(path, *sources(path, "answer")), STARTERS[path.name[:2]])
+@pytest.mark.parametrize("name", STARTERS)
+def test_the_starter_is_told_what_it_lacks(name, on_each_adapter):
+    assert_turned_down(EXERCISES[name].graded(*EXERCISES[name].answer), STARTERS[name])
 
 
-@pytest.mark.parametrize(("path", "old", "new", "reason"), each_answer(WRONG))
-def test_a_wrong_answer_gets_its_reason(path, old, new, reason, monkeypatch):
-    if re.search("Given|got ", reason):  # the values are those of the smallest case, however slow the machine
-        monkeypatch.setattr(grading, "_SHRINK_SECONDS", 120)
-    assert_turned_down(graded(path, *edited(path, old, new)), reason)
+@pytest.mark.parametrize(("exercise", "old", "new", "reason"), each_answer(WRONG))
+def test_a_wrong_answer_gets_its_reason(exercise, old, new, reason, on_each_adapter, monkeypatch):
+    # A reason with values in it needs the smallest case, however slow the machine. The others need no shrinking.
+    monkeypatch.setattr(grading, "_SHRINK_SECONDS", 120 if "Given" in reason else 0.01)
+    assert_turned_down(exercise.graded(*edited(exercise, old, new), grader=up_to_a_failure), reason)
 
 
-@pytest.mark.parametrize(("path", "old", "new"), each_answer(HONEST))
-def test_another_honest_answer_passes(path, old, new):
-    assert (grade := graded(path, *edited(path, old, new))), repr(grade)
+@pytest.mark.parametrize(("exercise", "old", "new"), each_answer(HONEST))
+def test_another_honest_answer_passes(exercise, old, new, on_each_adapter):
+    assert (passed := exercise.graded(*edited(exercise, old, new))), repr(passed)
+
+
+def up_to_a_failure(answer, *variations, **keywords):
+    """Grade one group of cases at a time, which saves the time of those after a failure."""
+    grades = []
+    for variation in variations or [{}]:
+        grades.append(found := grade(answer, variation, **keywords))
+        if not all(cell.ok for cell in found.sweep.cells):
+            return found
+    return min(grades, key=bool)
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_each_mutant_of_the_solution_fails_with_a_reason_or_is_right(name, monkeypatch):
+    monkeypatch.setenv("WGPULAB_ADAPTER", grading._SIMULATOR)
+    monkeypatch.setattr(grading, "_made_small", lambda failure: failure)
+    exercise, right = EXERCISES[name], RIGHT_MUTANTS.get(name, {})
+    kernel, *rest = exercise.solution
+    mutants, passed = mutants_of(kernel.replace("%%wgsl", "//", 1)), set()
+    for mutant in mutants:
+        options = {"timeout": 0.5} if mutant.may_never_end and mutant.line not in right else {}
+        found = exercise.graded(f"%%wgsl{mutant.source[2:]}", *rest, grader=up_to_a_failure, **options)
+        if found:
+            passed.add(mutant.line)
+        elif found.failure is None:
+            assert mutant.may_never_end and re.search("stopped after|never ends|reads \\d+", found.reason), found.reason
+        else:
+            assert_turned_down(found, "Race on" if mutant.kind == BARRIER else r"at line \d|should be|the answer is")
+    assert mutants and passed == set(right)

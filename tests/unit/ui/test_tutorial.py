@@ -1,4 +1,4 @@
-"""The grader, the view of bits and simulated flushing. test_notebooks.py grades each exercise."""
+"""The grader, the view of bits and simulated flushing. test_exercises.py grades each exercise."""
 
 import numpy as np
 import pytest
@@ -25,7 +25,31 @@ def test_a_right_answer_passes_and_a_wrong_one_gets_a_small_failure():
     assert graded(NEGATE, bits_only=True)
     wrong = graded(NEGATE.replace("-x[id.x]", "i32(-f32(x[id.x]))"))
     assert not wrong and "1 of 2 cases fail" in repr(wrong) and wrong.failure.case.shape == (1,)
-    assert "Not yet" in wrong._repr_html_() and 'data-verdict="wrong"' in wrong._repr_html_()
+    assert "Not yet" in wrong._repr_html_() and "your kernel" in wrong._repr_html_()
+
+
+def test_only_an_own_answer_that_passes_is_kept(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    solution = wl.Kernel(NEGATE, name="solution").as_op("Neg", lambda x: {"count": x.size})
+    assert grade(solution, shapes=[5], patterns=["random"], exercise="negate")
+    assert not graded(NEGATE.replace("-x", "x"), exercise="negate") and not list(tmp_path.iterdir())
+    (tmp_path / "passed").touch()
+    assert (unkept := graded(NEGATE, exercise="negate")) and "no tick" in repr(unkept)
+    (tmp_path / "passed").unlink()
+    assert graded(NEGATE, exercise="negate") and (tmp_path / "passed/negate.wgsl").read_text() == NEGATE
+    for bad in ({"exercise": "../negate"}, {"reads": {"x": 1}}, {"reads": 1}):
+        with pytest.raises(wl.Error, match="must be"):
+            graded(NEGATE, **bad)
+
+
+def test_values_read_as_rows_at_any_rank():
+    copy = NEGATE.replace("-x", "x")
+    assert graded(copy, {"inputs": [np.int32([[[[[[0, 1]]]]]])]}).reason.startswith(
+        "Given [0, 1], the answer is [0, -1]"
+    )
+    first, *table = repr(graded(copy, {"inputs": [np.int32([[[0, 0]], [[0, 4]]])]})).splitlines()
+    assert first.endswith("Element [1, 0, 1] should be -4, but is 4.")
+    assert table[2:4] == ["answer      [0, 0]", "            [0, -4]"]
 
 
 def test_a_case_that_cannot_run_is_no_pass():
@@ -34,6 +58,14 @@ def test_a_case_that_cannot_run_is_no_pass():
     assert not broken and "does not compile" in repr(broken) and "= <b>" not in broken._repr_html_()
     with pytest.raises(wl.Error, match="must be a Kernel"):
         grade("Neg")
+
+
+def test_a_waived_hazard_or_an_unfinished_examination_is_no_pass():
+    racing = NEGATE.replace("y[id.x] = -x[id.x];", "y[0] = 1; y[id.x] = -x[id.x]; y[0] = -x[0];")
+    waived = graded(racing.replace("} }", "} }  // wgpulab: allow race"))
+    assert "Race on `y[0]`" in graded(racing).reason and not waived and "allows no waiver" in waived.reason
+    unfinished = graded(NEGATE, shapes=[2**20], patterns=["random"], hazards=1e-6)
+    assert not unfinished and unfinished.failure.verdict == "incomplete" and "examined" in unfinished.reason
 
 
 def test_floats_are_turned_down_even_where_they_would_pass():

@@ -1,0 +1,1 @@
+"""The files of the course: its lessons, the learner's copies of them, and the answers that have passed."""
