@@ -15,6 +15,7 @@ nav:
       - guides/find-a-race.md
       - guides/find-the-bad-node.md
       - guides/ci.md
+      - guides/several-machines.md
       - guides/explorer.md
       - guides/shipped-kernels.md
       - guides/time-a-kernel.md

@@ -46,7 +46,7 @@ INTERNAL = {
     "Trace": "is_small",
 }
 # Results that users only show or pass on, or that their function describes.
-OPAQUE = {"Binding", "BitRows", "Grade", "Shader"}
+OPAQUE = {"Binding", "BitRows", "Contents", "Grade", "Shader"}
 
 
 def listed():
