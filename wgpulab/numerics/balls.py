@@ -7,6 +7,7 @@ is a `singledispatch` function, and its overload for Balls is derived by hand.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,14 @@ class Ball(np.lib.mixins.NDArrayOperatorsMixin):
     @property
     def ndim(self) -> int:
         return self.value.ndim
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.asarray(np.abs(self.value))
+
+    @cached_property
+    def squares(self) -> Array:
+        return np.asarray(np.square(self.value))
 
     def like(self, other: Any) -> "Ball":
         """Make a number or an array an exact Ball of this precision."""

@@ -1,9 +1,9 @@
 """The recurrent layers on the CPU, as ONNX's equations."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import singledispatch
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, singledispatch
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,11 @@ from ..common.formulas import smallest_step
 from ..spec import slabs
 from ..spec.node import Node
 from .activations import Activation
-from .problem import Layer
+from .problem import GATES, Layer
 
 _ACTIVATION_ULPS = 8
+_CHUNK, _FEWEST_CHUNKS, _MOST_SWEEPS = 64, 8, 5
+_SETTLED = 1e-8  # A state that moves by this share of its error bound has settled.
 
 
 @singledispatch
@@ -34,8 +36,9 @@ def _(state: Ball, weights: Ball) -> Ball:
 
     The worst case lines every error up with its weight at every step, and would soon let any result pass.
     """
-    product: Ball = replace(state, error=np.zeros_like(state.error)) @ weights
-    independent = np.sqrt(np.square(state.error) @ np.square(weights.value))
+    relative = bounds.chained_roundings(state.shape[-1]) * state.roundoff
+    product = state.rounded(state.value @ weights.value, state.sizes @ weights.sizes * relative, 0)
+    independent = np.sqrt(np.square(state.error) @ weights.squares)
     carried = np.maximum(independent, np.abs(state.error @ weights.value))
     return product.rounded(product.value, product.error + np.where(np.isnan(carried), np.inf, carried), 0)
 
@@ -85,8 +88,12 @@ class _Direction:
         units = self.layer.state_shape[2]
         return sums[..., k * units : (k + 1) * units]
 
+    @cached_property
+    def _weights(self) -> list[Any]:
+        return [self._gate(self.recurrent, k) for k in range(GATES[self.layer.op])]
+
     def _from_state(self, h: Any, k: int) -> Any:
-        return _times_recurrent(h, self._gate(self.recurrent, k)) + self._gate(self.recurrent_bias, k)
+        return _times_recurrent(h, self._weights[k]) + self._gate(self.recurrent_bias, k)
 
     def step(self, from_input: Any, h: Any, c: Any) -> tuple[Any, Any]:
         def total(k: int, state: Any = h) -> Any:
@@ -112,6 +119,45 @@ class _Direction:
         return _held(peeping(1, c) * self._activate(2, c)), c
 
 
+def _in_order(cell: _Direction, from_input: Any, running: Array, h: Any, c: Any) -> tuple[Any, Any, Any]:
+    """Give the state after each step, and the last h and c. A sequence that has ended keeps them."""
+    states = []
+    for at, runs in enumerate(running):
+        next_h, next_c = cell.step(from_input[at], h, c)
+        h, c = (next_h, next_c) if runs.all() else (np.where(runs, next_h, h), np.where(runs, next_c, c))
+        states.append(h)
+    return np.where(running, np.stack(states), 0), h, c
+
+
+def _has_settled(new: Ball, old: Ball) -> Array:
+    moves = np.maximum(np.abs(new.value - old.value), np.abs(new.error - old.error))
+    return np.asarray(moves <= _SETTLED * new.error)
+
+
+def _in_chunks(cell: _Direction, from_input: Ball, running: Array, h: Any, c: Any) -> tuple[Any, Any, Any] | None:
+    """Run all chunks of a long sequence side by side, each from the state that the one before it last ended in.
+
+    Most networks forget their start, so a few sweeps settle every state. If they do not, this gives None.
+    """
+    count = len(running) // _CHUNK
+    inputs, runs = (x.reshape(count, _CHUNK, *x.shape[1:]).swapaxes(0, 1) for x in (from_input, running))
+    starts: list[Any] = [np.stack([each] * count) for each in (h, c)]
+    for _ in range(_MOST_SWEEPS):
+        states, *ends = _in_order(cell, inputs, runs, *starts)  # type: ignore[arg-type]
+        earlier, starts = starts, [np.concatenate([x[:1], end[:-1]]) for x, end in zip(starts, ends, strict=True)]
+        if all((_has_settled(new, old) | ~runs[0]).all() for new, old in zip(starts, earlier, strict=True)):
+            last = np.maximum(runs[0].sum(0)[:, 0] - 1, 0), np.arange(h.shape[0])
+            return states.swapaxes(0, 1).reshape(-1, *h.shape), ends[0][last], ends[1][last]
+    return None
+
+
+def _spans(layer: Layer, sequences: int, shared: int) -> Iterator[slice]:
+    """Cut the time into slabs, and each of those into whole chunks and a rest."""
+    for part in slabs.parts(layer.steps, layer.steps * sequences * _step_elements(layer), shared):
+        cut = part.stop - (part.stop - part.start) % _CHUNK
+        yield from (each for each in (slice(part.start, cut), slice(cut, part.stop)) if each.start < each.stop)
+
+
 def _run(
     arithmetic: Arithmetic,
     layer: Layer,
@@ -127,16 +173,16 @@ def _run(
     (y, *ends), lengths, width = outputs, given["sequence_lens"][rows], w.shape[1]
     cell = _Direction(layer, layer.activations[direction], r, bias[width:], peepholes)
 
-    for part in slabs.parts(layer.steps, layer.steps * len(lengths) * _step_elements(layer), shared=math.prod(w.shape)):
+    forgets = isinstance(h, Ball)
+    for part in _spans(layer, len(lengths), math.prod(w.shape)):
         steps, batch = np.ogrid[part, rows]
         # The time that each step reads. Reversing a sequence within its length is its own inverse.
         times = np.where(layer.reversed[direction] & (steps < lengths), lengths - 1 - steps, steps)
-        from_input, states = arithmetic.load(given["X"][times, batch]) @ w + bias[:width], []
-        for at, running in enumerate((steps < lengths)[..., None]):
-            next_h, next_c = cell.step(from_input[at], h, c)
-            h, c = np.where(running, next_h, h), np.where(running, next_c, c)
-            states.append(np.where(running, h, 0))
-        y[times, direction, batch] = np.stack(states)
+        from_input = arithmetic.load(given["X"][times, batch]) @ w + bias[:width]
+        running, result = (steps < lengths)[..., None], None
+        if forgets and len(steps) >= _FEWEST_CHUNKS * _CHUNK:
+            forgets = bool(result := _in_chunks(cell, from_input, running, h, c))
+        y[times, direction, batch], h, c = result or _in_order(cell, from_input, running, h, c)
     for collector, end in zip(ends, (h, c), strict=True):
         collector[direction, rows] = np.where(lengths[:, None] > 0, end, 0)
 
