@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from .ops.catalog import ops as ops
     from .runtime.adapters import adapters as adapters
     from .speed.bench import bench as bench
+    from .speed.profile import profile as profile
     from .speed.race import race as race
     from .speed.tuning import tune as tune
     from .ui.widgets.capture_explorer import CaptureExplorer as CaptureExplorer
@@ -60,6 +61,7 @@ _MODULE_OF = {
     "load": "formats.saving",
     "ops": "ops.catalog",
     "probe": "debug.probe",
+    "profile": "speed.profile",
     "race": "speed.race",
     "run": "check.checking",
     "save": "formats.saving",

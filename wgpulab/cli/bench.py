@@ -1,4 +1,4 @@
-"""`wgpulab bench`."""
+"""`wgpulab bench` and `wgpulab profile`."""
 
 import json
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from ..runtime import adapters
 from ..runtime.executor import Adapter
 from ..speed.bench import bench
 from ..speed.peers import PEERS
+from ..speed.profile import profile
 from ..speed.suite import NAMES, Suite
 from ..speed.suite_tables import Tables
 from ..speed.workloads import SIZES
@@ -29,6 +30,7 @@ from .common import MISMATCH, OK, PASS_THROUGH, case_of, reports, say, takes_cas
 )
 @click.option("--size", default="full", help=f"The suite's shapes: {', '.join(SIZES)}.")
 @click.option("--peers", is_flag=True, help="Time the suite in PyTorch and ONNX Runtime too, where installed.")
+@click.option("--flop", type=float, help="The operations to base the rate on, in the place of wgpulab's own count.")
 @reports
 def bench_command(
     words: Sequence[str],
@@ -36,6 +38,7 @@ def bench_command(
     is_suite: bool,
     size: str,
     peers: bool,
+    flop: float | None,
     adapter: str | None,
     as_json: bool,
     **keywords: Any,
@@ -43,18 +46,31 @@ def bench_command(
     """Check one op, and time it on the GPU. It takes what `check` takes."""
     if is_suite:
         variant = keywords.pop("variant")
-        if files or any(keywords.values()):
+        if files or flop is not None or any(keywords.values()):
             raise InputError("--suite has its own inputs. It takes --size, --variant, --adapter and workloads' names.")
         return _suite(words or NAMES, size, variant, adapter, peers, as_json)
     if not words or peers or size != "full":
         raise InputError("Name an op to time, or pass --suite. --peers and --size go with --suite.")
     case = case_of(words, files, keywords)
-    report, timing = check_case(case, adapter), bench(case, adapter=adapter)
+    report, timing = check_case(case, adapter), bench(case, adapter=adapter, flop=flop)
     if as_json:
         say(json.dumps(timing.to_json() | {"verdict": report.verdict, "ok": report.ok}, indent=2))
     else:
         say(f"{timing!r}\n{report.verdict}: {report.summary}")
     return OK if report.ok else MISMATCH
+
+
+@click.command("profile", context_settings=PASS_THROUGH)
+@click.argument("words", nargs=-1, required=True, metavar="FILE.py:KERNEL|OP [NAME=VALUE]...")
+@takes_case
+@reports
+def profile_command(
+    words: Sequence[str], files: Sequence[Path], adapter: str | None, as_json: bool, **keywords: Any
+) -> int:
+    """Count what each line of a kernel costs, and say what to try. Its result is not checked."""
+    result = profile(case_of(words, files, keywords), adapter=adapter)
+    say(json.dumps(result.to_json(), indent=2) if as_json else repr(result))
+    return OK
 
 
 def _suite(

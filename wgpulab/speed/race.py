@@ -58,7 +58,7 @@ class Measurement:
 
 
 class Race(Drawable):
-    """The result of `wl.race` or `wl.tune`. In a notebook it draws the times and a roofline plot.
+    """The result of `wl.race`. In a notebook it draws the times and a roofline plot.
 
     A kernel gets no rank if it fails a check, raises an error or hangs. A race that was interrupted ranks the kernels
     on the shapes that all of them have run.
@@ -266,6 +266,11 @@ def _grown(op: str | Case | Subject, first: Case, elements: int, keywords: dict[
     raise InputError(f"Say which shapes to race {first.op} on, with shapes=[...].", "shapes")
 
 
+def cases_at(op: str | Case | Subject, shapes: Any, keywords: dict[str, Any], inputs: Sequence[Any] = ()) -> list[Case]:
+    listed = [shapes] if isinstance(shapes, str) or not isinstance(shapes, Iterable) else shapes
+    return [make_case(op, inputs, keywords | {"shape": all_shapes.parse_several(each)}) for each in listed]
+
+
 def plan_race(
     op: str | Case | Subject, shapes: Any = None, variants: Any = None, adapter: Any = None, **keywords: Any
 ) -> Race:
@@ -273,8 +278,7 @@ def plan_race(
     if first.subject.keyword == "engine":
         raise InputError("An engine has no timestamps to time it by. See wgpulab bench --peers.", "engine")
     if shapes is not None:
-        listed = [shapes] if isinstance(shapes, str) or not isinstance(shapes, Iterable) else shapes
-        cases = [make_case(op, [], keywords | {"shape": all_shapes.parse_several(each)}) for each in listed]
+        cases = cases_at(op, shapes, keywords)
     elif "shape" in keywords or isinstance(op, Case) or "shape=" in str(op):
         cases = [first]
     else:

@@ -14,6 +14,7 @@ from wgpulab.check.library import tuning_file as tuned
 from wgpulab.cli import bench as bench_command
 from wgpulab.cli import main
 from wgpulab.runtime import ceilings
+from wgpulab.speed import bench as benching
 from wgpulab.speed import race as racing
 from wgpulab.speed.networks import NETWORKS
 from wgpulab.speed.peers import constant_model
@@ -48,6 +49,18 @@ def test_a_drifting_clock_is_reported(after, warning, monkeypatch):
     monkeypatch.setattr(ceilings, "copy_rate", lambda *_: next(rates))
     timing = wl.bench("Add")
     assert warning in timing.warning and bool(timing.warning) == bool(warning)
+
+
+def test_a_rate_is_never_made_up(monkeypatch):
+    kernel = wl.Kernel(DOUBLE).against(lambda x: 2 * x)
+    counted = wl.bench(kernel, shape=70, samples=1)
+    assert (counted.work.flop, counted.work.bytes) == (70, 560) and "by the simulator's count" in repr(counted)
+    monkeypatch.setattr(benching, "_COUNTING_SECONDS", -1)
+    assert wl.bench(kernel, shape=64, samples=1).tflops is None
+    timing = wl.bench(kernel, shape=64, samples=1, flop=1000, nbytes=50)
+    assert timing.tflops * timing.gpu_seconds == pytest.approx(1e-9) and timing.work.bytes == 50
+    with pytest.raises(wl.Error, match="flop must be a number"):
+        wl.bench(kernel, flop="many")
 
 
 def test_a_kernel_that_is_wrong_at_any_size_gets_no_rank():

@@ -1,7 +1,11 @@
 """A race as a table, with its times by size and its roofline."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
+from ...runtime.ceilings import Ceilings
 from ...speed.race import Race
 from .plots import INK, as_png, new_figure
 from .rendering import render
@@ -37,17 +41,24 @@ def _plot(race: Race) -> str:
         style = {"marker": _MARKERS[number], "markersize": 4, "linewidth": 1, "color": f"C{number}"}
         label = kernel.replace("$", r"\$").lstrip("_")
         by_size.plot([t.work.bytes for t in timings], [t.gpu_seconds * 1e6 for t in timings], label=label, **style)
+        timings = [each for each in timings if each.tflops]
         intensity = [t.work.flop / t.work.bytes for t in timings]
-        roofline.plot(intensity, [t.tflops * 1e3 for t in timings], **style)
+        roofline.plot(intensity, [(t.tflops or 0) * 1e3 for t in timings], **style)
         intensities += intensity
     by_size.set(xscale="log", yscale="log", xlabel="bytes read and written", ylabel="µs", title="Time")
-    by_size.tick_params(axis="x", which="minor", labelbottom=False)  # over a short span they collide
+    low, high = np.log10(by_size.get_xlim())
+    by_size.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))  # Only whole decades have labels.
+    by_size.tick_params(axis="x", which="minor", labelbottom=False)
 
-    bandwidth, peak = race.ceilings.bytes_per_second / 1e9, race.ceilings.flops / 1e9
+    draw_roofline(roofline, race.ceilings, intensities)
+    figure.legend(loc="outside right center", frameon=False, labelcolor=INK, fontsize=9)
+    return as_png(figure)
+
+
+def draw_roofline(axes: Any, ceilings: Ceilings, intensities: Sequence[float]) -> None:
+    bandwidth, peak = ceilings.bytes_per_second / 1e9, ceilings.flops / 1e9
     ridge = peak / bandwidth
     span = np.array([min(ridge, *intensities, ridge) / 4, ridge, max(ridge, *intensities, ridge) * 4])
     title = f"Roofline: {bandwidth:,.1f} GB/s and {peak:,.1f} GFLOP/s"
-    roofline.plot(span, np.minimum(span * bandwidth, peak), color=INK, linewidth=2)
-    roofline.set(xscale="log", yscale="log", xlabel="FLOP for each byte", ylabel="GFLOP/s", title=title)
-    figure.legend(loc="outside right center", frameon=False, labelcolor=INK, fontsize=9)
-    return as_png(figure)
+    axes.plot(span, np.minimum(span * bandwidth, peak), color=INK, linewidth=2)
+    axes.set(xscale="log", yscale="log", xlabel="FLOP for each byte", ylabel="GFLOP/s", title=title)

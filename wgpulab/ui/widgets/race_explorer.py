@@ -7,7 +7,9 @@ from ...check.case import Case
 from ...check.roles import Subject
 from ...ops.spec.variants import variant_spec
 from ...speed.race import Race, plan_race
+from ...speed.tuning import Tuning, plan_tuning
 from ..display.race_page import race_html
+from ..display.tuning_page import tuning_html
 from .controls import Control, Option
 from .explorer import Explorer
 from .overview import Overview, work_for
@@ -19,22 +21,23 @@ class RaceExplorer(Overview):
     """A widget that runs a race, with controls to enter a variant at other tile and workgroup sizes.
 
     It fills in as it runs, and can be cancelled and resumed. A click on a time opens its case in an Explorer.
+    Given `space`, it runs a tuning in the same way.
 
     Parameters:
-        op: An op as in `wl.race`, or a race that has run.
-        **keywords: The other arguments of `wl.race`.
+        op: An op as in `wl.race`, or a race or a tuning that has run.
+        **keywords: The other arguments of `wl.race`; or with `space`, of `wl.tune`.
 
     Examples:
         >>> wl.RaceExplorer("Relu", variants=["default"], shapes=[64]).race.best
         'default'
     """
 
-    _hint = "Click a time to open its case."
+    _hint = "Click a link to open its case."
     _step_seconds = 1.0  # each step redraws the plots
 
     def __init__(self, op: str | Case | Subject | Race, /, **keywords: Any) -> None:
-        self._race = work_for(op, Race, plan_race, keywords)
-        variants = self._race.cases[0].declaration.variants
+        self._race = work_for(op, Race, plan_tuning if "space" in keywords else plan_race, keywords)
+        variants = [] if isinstance(self._race, Tuning) else self._race.cases[0].declaration.variants
         self._knobs = {each.name: each.knobs for each in variants if each.knobs}
         self._variant = next(iter(self._knobs), "")
         self._sizes: Mapping[str, str] = {}
@@ -67,7 +70,8 @@ class RaceExplorer(Overview):
             self._sizes = {**self._sizes, name: value}
 
     def _html(self) -> str:
-        return race_html(self._race, clickable=True)
+        race = self._race
+        return tuning_html(race, clickable=True) if isinstance(race, Tuning) else race_html(race, clickable=True)
 
     def _explorer_for(self, cell: int) -> tuple[Explorer, str]:
         lap = self._race.laps[cell]
