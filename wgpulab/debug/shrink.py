@@ -41,6 +41,8 @@ def shrink(report: Report, *, seconds: float = 30) -> Report:
         raise InputError(f"wl.shrink takes a Report from wl.check, which can be run again; got {brief(report)}.")
     if report.ok:
         raise InputError(f"The verdict is {report.verdict}, so there is no failure to shrink.")
+    if report.case.subject.own_inputs:
+        raise InputError("A dispatch's uniforms and workgroups are fixed, so smaller buffers would only break it.")
     check_time_limit(seconds)
     shrinker = _Shrinker(report, time.monotonic() + seconds)
     try:
