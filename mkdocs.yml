@@ -34,6 +34,7 @@ nav:
       - reference/operators.md
       - reference/fused-ops.md
       - reference/models.md
+      - reference/profiles.md
       - reference/speed.md
       - glossary.md
   - Internals:

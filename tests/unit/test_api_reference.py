@@ -36,13 +36,15 @@ INTERNAL = {
     "Inspection": "index_of is_traceable offset_of trace",
     "Kernel": "as_python with_source",
     "ModelReport": "can_resume cancel findings progress",
+    "ProfileChange": "rows",
     "Race": "cancel enter progress ranked_shapes table",
     "Report": "compared_with comparisons diagnosis examination failure has_right_values is_wholly_examined launch "
     "remarks standard summary_of_values unjudged variant",
     "Resident": "read",
     "Sweep": "cancel case_of progress",
     "Tensor": "flag read reshaped storage",
-    "Timing": "of",
+    "Timing": "of of_samples",
+    "Tuning": "cancel progress rows",
     "Trace": "is_small",
 }
 # Results that users only show or pass on, or that their function describes.
