@@ -15,8 +15,8 @@ def test_the_explorer_in_jupyterlab(tmp_path):
         assert json.loads(server.read_text())["hostname"] == "localhost"
 
         page.goto(f"{address}/?token={token}")
-        expect(page.get_by_role("heading", name="A primer for NumPy users")).to_be_visible()
-        page.goto(f"{address}/lab/tree/01_start_here.ipynb?reset")
+        expect(page.get_by_role("heading", name="A course in GPU kernels")).to_be_visible()
+        page.goto(f"{address}/lab/tree/04_hardmax.ipynb?reset")
         expect(page.get_by_text("match the CPU result bit for bit")).to_be_visible()  # saved, with no widget
         expect(page.get_by_text("| Idle")).to_be_visible()
         page.locator(".jp-CodeCell .cm-content").first.click()
