@@ -5,8 +5,11 @@ import queue
 import pytest
 from browser import notebook_in_lab
 from playwright.sync_api import expect
+from user_kernels import DOUBLE
 
 import wgpulab as wl
+from wgpulab.runtime.simulated import simulator
+from wgpulab.runtime.web import tab
 from wgpulab.ui.tab import channel
 
 CELLS = [
@@ -37,6 +40,25 @@ def test_a_tab_that_goes_is_an_error_and_no_hang(monkeypatch, last_words):
     with pytest.raises(wl.Error, match="has closed"):
         opened.exchange(b"", 60)
     assert not opened.is_open
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("while y[0] >= 0 { y[0] = 1; }", "loop at line 7 never ends.*not sent"),
+        ("for (var i = 9u; i >= 0u; i--) { y[0] = 1; }", "after 0.2 s.*loop at line 7.*raise timeout=.*not sent"),
+        ("for (var i = 0u; i < 9u; i++) { y[0] = 1; }", "^sent$"),
+    ],
+)
+def test_a_loop_that_does_not_end_is_not_sent(body, message, monkeypatch):
+    def exchange(*_):
+        raise wl.Error("sent")
+
+    monkeypatch.setattr(tab.TabAdapter, "exchange", exchange)
+    adapter = tab.TabAdapter("browser", "a GPU", "", "", False, frozenset(), simulator().limits)
+    kernel = wl.Kernel(DOUBLE.replace("y[id.x] = 2.0 * x[id.x];", body), timeout=0.2)
+    with pytest.raises(wl.Error, match=message):
+        kernel(x=[1], y=[1], workgroups=1, adapter=adapter)
 
 
 @pytest.mark.slow

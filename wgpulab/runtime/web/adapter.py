@@ -28,7 +28,7 @@ class WebAdapter(Adapter):
     def exchange(self, request: bytes, timeout: float) -> bytes:
         """Raises TimeoutError once it has stopped what it can."""
 
-    def check_safe(self, job: Job) -> None:
+    def check_safe(self, job: Job, timeout: float) -> None:
         """Raise if a user's job must not be sent."""
         self.check_limits(job)
 
@@ -120,7 +120,7 @@ class _WebExecutor(Executor):
 class _WebSandbox(_WebExecutor):
     def _prepare(self, job: Job, passes: list[Any]) -> None:
         """Make the pipelines first, so that the kernel's time limit counts only its run."""
-        self.adapter.check_safe(job)
+        self.adapter.check_safe(job, self.timeout)
         self._compile(Message({"action": "prepare", "job": {"passes": passes}}), job.trusted)
 
 

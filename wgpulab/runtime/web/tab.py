@@ -1,16 +1,24 @@
 """`adapter="browser"`: the GPU of the tab that shows the notebook. `ui` supplies the way there."""
 
+import itertools
+import math
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Protocol
 
-from ...core.errors import AdapterError
+from ... import wgsl
+from ...core.errors import AdapterError, Error, UnsupportedError
+from ...program.job import Job
+from ...simulator.simulation import Budget, Endless, Options, Simulation, Unfinished
+from ...wgsl.syntax import Loop
 from ..executor import Adapter
 from .adapter import WebAdapter
 from .messages import Message
 
 NAME = "browser"
 _DESCRIBE_SECONDS = 60
+_TRIAL_WORK, _TRIAL_THREADS = 2**26, 2**14
 
 
 class Channel(Protocol):
@@ -54,6 +62,14 @@ connection = _Connection()
 
 
 class TabAdapter(WebAdapter):
+    after_time_out = "and may still be running, since a page cannot stop it. If the tab freezes, close it"
+
+    def check_safe(self, job: Job, timeout: float) -> None:
+        """A shader that never ends freezes the tab, so the simulator first tries some of its workgroups."""
+        super().check_safe(job, timeout)
+        if why := _why_it_may_not_end(job, timeout):
+            raise UnsupportedError(f"{why} So it was not sent to the tab's GPU, which a page cannot stop.")
+
     def exchange(self, request: bytes, timeout: float) -> bytes:
         with connection.lock:
             channel, current = connection.get()
@@ -65,6 +81,22 @@ class TabAdapter(WebAdapter):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return tab_adapter, ()  # which tells another process that it has no tab
+
+
+def _why_it_may_not_end(job: Job, timeout: float) -> str:
+    if not any(isinstance(x, Loop) for each in job.passes for x in wgsl.read(each.source).all_statements):
+        return ""
+    with suppress(Error):  # The browser says what is wrong with a shader that the simulator cannot run.
+        simulation = Simulation(job, Options(), budget=Budget(_TRIAL_WORK, _TRIAL_THREADS, seconds=timeout))
+        try:
+            simulation.run(batch_threads=0)
+        except Unfinished as stopped:
+            earlier = itertools.takewhile(stopped.pass_index.__ne__, job.order())
+            # After a pass that ran only in part, a loop's bound may be junk.
+            if stopped.loop and simulation.workgroups_run >= sum(math.prod(job.passes[at].grid) for at in earlier):
+                advice = "" if isinstance(stopped, Endless) else " If that loop does end, raise timeout=."
+                return f"{stopped}{advice}"
+    return ""
 
 
 def tab_adapter() -> Adapter:

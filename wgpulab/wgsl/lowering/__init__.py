@@ -59,7 +59,9 @@ def _moves_to_storage(node: Declaration) -> bool:
 
 def _variable(printer: Printer, node: Declaration) -> str:
     space = f"storage, {node.access}" if node.space == "storage" or _moves_to_storage(node) else node.space
-    value = f" = {printer.value(node.initializer)}" if node.initializer else ""
+    value = ""
+    if node.space == "private":
+        value = f" = {printer.value(node.initializer) if node.initializer else printer.spelling.zero(node.type)}"
     return (
         f"{_numbered(node, 'group', 'binding')}var<{space}> {name_of(node)}: {printer.spelling.type(node.type)}{value};"
     )

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from .. import types
+from .. import operators, types
 from ..module import Module
 from ..syntax import Declaration, Value
 from ..types import Scalar, Type
 
+_MOST_ZEROS = 64
 _SUFFIXES = {scalar: suffix for suffix, scalar in types.SUFFIXES.items()}
 
 
@@ -30,6 +31,10 @@ class Spelling:
         text = self._literal(held, value)
         return self._declared("const", f" = {text};") if isinstance(value, tuple) else text
 
+    def zero(self, held: Type) -> str:
+        """A small one is spelled out, since SwiftShader can find a swizzle of `vec3i()` unequal to zero."""
+        return self._literal(held, operators.zero(held)) if held.values <= _MOST_ZEROS else f"{self.type(held)}()"
+
     def _literal(self, held: Type, value: Value) -> str:
         if isinstance(held, types.Array):
             items = [self._literal(held.item, each) for each in value]
@@ -47,7 +52,7 @@ class Spelling:
 
     def remainder(self, held: Type) -> str:
         """wgpu leaves a negative operand of `%` to Vulkan, where NVIDIA makes `-1 % 8` come out as 7."""
-        body = f"return select(a - a / b * b, {held}(), b == {held}());"
+        body = f"return select(a - a / b * b, {held}(0), b == {held}(0));"
         return self._declared("fn", f"(a: {held}, b: {held}) -> {held} {{ {body} }}")
 
     def bitcast(self, given: Type, wanted: Type) -> str:

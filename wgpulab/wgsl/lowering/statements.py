@@ -75,7 +75,7 @@ class Printer(ExpressionPrinter):
                 self.pointers[node] = self._pinned(pointer)
             case Declaration(kind="let" | "var"):
                 # wgpu would carry a `var` with no value over to the next iteration, and take a `let` for a constant.
-                value = self.value(node.initializer) if node.initializer else f"{self.spelling.type(node.type)}()"
+                value = self.value(node.initializer) if node.initializer else self.spelling.zero(node.type)
                 is_plain = node.initializer and node.initializer.value is not None and node.type.depth < 2
                 self._add(node, f"{'var' if is_plain else node.kind} {name_of(node)} = {value};")
             case syntax.Assignment():
