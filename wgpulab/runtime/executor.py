@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ..program.job import Job, Output
 from ..program.needs import DEFAULT_LIMITS, limits_of
 from ..program.tensor import Resident, Tensor
 
-Prepared: TypeAlias = Callable[[Sequence[Array | Resident]], tuple[list[Resident], list[Output]]]
+Prepared: TypeAlias = Callable[[Sequence[Array | Resident | None]], tuple[list[Resident], list[Output]]]
 _FEATURE_OF = {
     "f16": "shader-f16",
     "subgroups": "subgroup",
@@ -31,6 +31,10 @@ def limit_key(name: str) -> str:
 
 class MissingFeatureError(UnsupportedError):
     """A shader needs an optional feature that this adapter lacks."""
+
+
+def feeds_of(inputs: Sequence[Tensor], values: Sequence[Array | Resident | None]) -> dict[Tensor, Array | Resident]:
+    return {tensor: value for tensor, value in zip(inputs, values, strict=True) if value is not None}
 
 
 class HostArray(Resident):
@@ -51,6 +55,8 @@ class HostArray(Resident):
 
 class Executor(abc.ABC):
     adapter: "Adapter"
+    # Whether a prepared job's inputs stay on the adapter, so that None in their place means what the last run left.
+    keeps_inputs: ClassVar[bool] = False
 
     @abc.abstractmethod
     def compile(self, source: str) -> None:
@@ -62,6 +68,10 @@ class Executor(abc.ABC):
     @abc.abstractmethod
     def time(self, job: Job, samples: int) -> list[float]:
         """The seconds that one run of the job takes, `samples` times over."""
+
+    def compile_ahead(self, job: Job) -> None:
+        """Start to compile the shaders of a job that will run soon, if that can be done in the background."""
+        return
 
     def upload(self, array: Array) -> Resident:
         return HostArray(array.copy(), self.adapter)
@@ -77,7 +87,7 @@ class Executor(abc.ABC):
 
     def prepared(self, job: Job, inputs: Sequence[Tensor], kept: int) -> Prepared:
         """`run_resident` for a job that runs many times, each time with other values for these inputs."""
-        return lambda values: self.run_resident(replace(job, feeds=dict(zip(inputs, values, strict=True))), kept)
+        return lambda values: self.run_resident(replace(job, feeds=feeds_of(inputs, values)), kept)
 
 
 @dataclass(frozen=True)

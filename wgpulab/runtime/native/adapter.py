@@ -45,6 +45,7 @@ def native_adapter(name: str) -> Adapter:
 @dataclass(frozen=True)
 class _InProcess(Executor):
     adapter: Adapter
+    keeps_inputs = True
 
     @property
     def device(self) -> Device:
@@ -58,6 +59,9 @@ class _InProcess(Executor):
 
     def time(self, job: Job, samples: int) -> list[float]:
         return self._on_device(partial(timing.time_job, samples=samples), job)
+
+    def compile_ahead(self, job: Job) -> None:
+        self.device.compile_ahead(job.passes, job.trusted)
 
     def upload(self, array: Array) -> Resident:
         return self.run_resident(Job([], [Tensor.holding(array)]), 1)[0][0]
