@@ -1,39 +1,17 @@
 """Starting JupyterLab on the first notebook."""
 
 import os
-import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from ..core import resources
 from ..core.errors import AdapterError, InputError
+from ..formats.course.lessons import FIRST_PAGE
+from ..formats.course.work_folder import EARLIER, copy_notebooks
 from ..runtime import adapters
 
-FIRST_NOTEBOOK = "00_primer.ipynb"
 WORK_FOLDER = "wgpulab-notebooks"
-
-
-def copy_notebooks(folder: Path) -> None:
-    """Copy the notebooks that are not there yet, so that a user's edits stay."""
-    folder.mkdir(exist_ok=True)
-    # By way of a staging folder, since half a notebook would later be taken for an edit.
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".wgpulab-") as staging:
-        for notebook in resources.NOTEBOOKS.glob("*.ipynb"):
-            if not os.path.lexists(folder / notebook.name):
-                shutil.copyfile(notebook, Path(staging, notebook.name)).replace(folder / notebook.name)
-                _trust(notebook)
-
-
-def _trust(shipped: Path) -> None:
-    """Sign the notebooks as `jupyter trust` does, or JupyterLab strips their outputs' style sheets."""
-    import nbformat.sign  # here, since the other commands do not need it
-
-    with suppress(OSError), nbformat.sign.NotebookNotary() as notary:
-        notary.sign(nbformat.read(shipped, as_version=4))
 
 
 def prepare_folder() -> Path:
@@ -41,7 +19,9 @@ def prepare_folder() -> Path:
     here, reasons = Path.cwd(), []
     for folder in (here if here.name == WORK_FOLDER else here / WORK_FOLDER, Path.home() / WORK_FOLDER):
         try:
-            copy_notebooks(folder)
+            if carried := copy_notebooks(folder):
+                kept = f"Your old copies are in {folder / EARLIER}."
+                print(f"The course has changed, and your work is now in {', '.join(carried)}. {kept}", file=sys.stderr)
             return folder
         except OSError as error:
             reasons.append(f"{folder} ({error.strerror})")
@@ -60,7 +40,7 @@ def launch(jupyter_arguments: Sequence[str]) -> None:
         *("-m", "jupyterlab"),
         "--ServerApp.ip=localhost",
         f"--ServerApp.root_dir={folder}",
-        f"--LabApp.default_url=/lab/tree/{FIRST_NOTEBOOK}",
+        f"--LabApp.default_url=/lab/tree/{FIRST_PAGE}",
         # Jupyter refuses to start as root otherwise, and containers have no other user.
         *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
         *jupyter_arguments,
