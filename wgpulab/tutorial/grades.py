@@ -97,8 +97,6 @@ class Grade:
 class GradeView(Overview):
     """This shows a failed grade. Its button opens the failing case below it."""
 
-    _hint = "Every case has run."
-
     def __init__(self, grade: Grade) -> None:
         self._grade = grade
         super().__init__(grade.sweep)

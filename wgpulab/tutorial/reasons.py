@@ -85,7 +85,7 @@ def values(report: Report) -> list[Rows]:
         return []
     titles = ["input"] if len(inputs) == 1 else [f"input {number + 1}" for number in range(len(inputs))]
     result = _rows("your kernel", first.got, first.verdicts > Verdict.CLOSE.value, first.unwritten)
-    return [*map(_rows, [*titles, "answer"], arrays), result]
+    return [*map(_rows, [*titles, "expected"], arrays), result]
 
 
 def example(report: Report) -> str:

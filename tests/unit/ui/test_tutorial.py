@@ -49,7 +49,7 @@ def test_values_read_as_rows_at_any_rank():
     )
     first, *table = repr(graded(copy, {"inputs": [np.int32([[[0, 0]], [[0, 4]]])]})).splitlines()
     assert first.endswith("Element [1, 0, 1] should be -4, but is 4.")
-    assert table[2:4] == ["answer      [0, 0]", "            [0, -4]"]
+    assert table[2:4] == ["expected    [0, 0]", "            [0, -4]"]
 
 
 def test_a_case_that_cannot_run_is_no_pass():
