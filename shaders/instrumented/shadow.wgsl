@@ -14,8 +14,10 @@ var<workgroup> wgpulab_near: array<atomic<u32>, {{ near }}>;
 const wgpulab_WRITTEN = 1u;
 const wgpulab_FRESH = {{ FRESH }}u;  // No pass has written the cell yet.
 const wgpulab_EPOCH = 0x10000u;  // The barriers that have been passed are counted from this bit up.
+const wgpulab_LANES = {{ lanes }}u;
 
 var<private> wgpulab_workgroup: u32;
+var<private> wgpulab_lane: u32;
 var<private> wgpulab_workgroup_code: u32;
 var<private> wgpulab_thread_code: u32;
 var<private> wgpulab_epochs: vec2<u32>;  // These count the barriers for workgroup memory and for storage.
@@ -32,6 +34,7 @@ fn wgpulab_code(number: u32, bits: u32) -> u32 {
 
 fn wgpulab_begin(workgroup: u32, thread: u32) {
     wgpulab_workgroup = workgroup;
+    wgpulab_lane = thread % wgpulab_LANES;
     wgpulab_workgroup_code = wgpulab_code(workgroup, {{ WORKGROUP_BITS }}u);
     wgpulab_thread_code = wgpulab_code(thread, 10u);
 }

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from test_shadow import on_gpu  # noqa: F401 (a fixture)
 
 import wgpulab as wl
 from wgpulab.runtime.simulated import simulator
@@ -26,12 +27,16 @@ def check(source, function, shape):
     return wl.check(wl.Kernel(source).against(function, lambda x: {"workgroups": 1}), shape=shape, adapter=simulator())
 
 
-def test_subgroup_matrices_are_computed_and_examined():
+@pytest.mark.parametrize("watches_itself", [False, True])
+def test_subgroup_matrices_are_computed_and_examined(watches_itself, request):
+    if watches_itself:
+        request.getfixturevalue("on_gpu")
     honest, racy, stray = (
         check(PRODUCT % (BUFFERS, offset, barrier), lambda x: 2 * (x @ x.T + 3), (8, 8))
         for offset, barrier in ((0, "workgroupBarrier();"), (0, ""), (8, "workgroupBarrier();"))
     )
-    assert honest.ok and not honest.hazards
+    assert honest.ok and not honest.hazards and "suspect" not in honest.examined
+    assert [("on the GPU" in each.examined) for each in (honest, racy, stray)] == [watches_itself] * 3
     assert (racy.verdict_of_values, racy.causes) == ("close", ["race"])
     assert stray.hazards[0].kind == "read out of bounds" and "reaches the output" in stray.hazards[0].message
 

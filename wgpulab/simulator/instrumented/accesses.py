@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from ...wgsl import syntax, types
+from ...wgsl.subgroup_matrices import transfer
 from ...wgsl.syntax import Declaration, Expression
 from ..memory import Extent
 from ..statements import Program
@@ -25,7 +26,10 @@ class Touch(NamedTuple):
 
 
 class Accesses:
-    """`check` gives the statements for a touch that is in bounds, which see its `offset`. `outside` is for the rest."""
+    """`check` gives the statements for a touch that is in bounds, which see its `offset`. `outside` is for the rest.
+
+    The shader must declare `wgpulab_lane` and `wgpulab_LANES`, which are a thread's place in its subgroup and its size.
+    """
 
     def __init__(
         self,
@@ -60,12 +64,17 @@ class Accesses:
                 pointer, *operands = call.arguments
                 checks = self._checks(pointer, call, name != "atomicStore", bool(operands))
                 self._probes.on(operands[-1] if operands else call, checks)
+            elif name in ("subgroupMatrixLoad", "subgroupMatrixStore"):
+                parts, first = transfer(call), f"wgpulab_first{call.start}"
+                self._probes.declare(f"var<private> {first}: u32;")
+                self._probes.on(parts.offset, f"{first} = u32(value);")
+                self._probes.on(parts.stride, self._checks(parts.pointer, call, not parts.value, bool(parts.value)))
         for each in (each for each in nodes if isinstance(each, syntax.Index) and each.index.value is None):
             if each in self._kept:
                 self._probes.declare(f"var<private> {self._kept[each]}: u32;")
                 self._probes.on(each.index, f"{self._kept[each]} = u32(value);")
             elif not _is_shared(each):
-                self._probes.on(each.index, f"if u32(value) >= {_whole(each).count}u {{ {self._outside} }}")
+                self._probes.on(each.index, f"if u32(value) >= {_whole_of(each.base).count}u {{ {self._outside} }}")
 
     def _tell_callers_apart(self, function: syntax.Function, calls: list[syntax.Call]) -> None:
         """Each call passes its number, so that a probe in the function knows where its pointers lead."""
@@ -94,7 +103,7 @@ class Accesses:
         for conditions, variable, steps in self._paths(place):
             outside, terms, size = ["false"], ["0u"], variable.type.size
             for step in steps:
-                whole = _whole(step)
+                whole = _whole_of(step.base)
                 if isinstance(step, syntax.Index):
                     if step.index.value is None:
                         index = self._kept.setdefault(step, f"wgpulab_index{len(self._kept)}")
@@ -105,10 +114,31 @@ class Accesses:
                 elif isinstance(whole, types.Struct):
                     terms.append(f"{whole.offsets[step.name]}u")
                 size = size if isinstance(whole, types.Vector) else step.type.size
-            inside = f"let offset = {' + '.join(terms)}; {self._check(Touch(node, variable, size, reads, writes))}"
+            touch, start = Touch(node, variable, size, reads, writes), " + ".join(terms)
+            if isinstance(node, syntax.Call) and node.callee.text.startswith("subgroupMatrix"):
+                inside = self._for_own_share(node, touch, start)
+            else:
+                inside = f"let offset = {start}; {self._check(touch)}"
             checks = f"if {' || '.join(outside)} {{ {self._outside} }} else {{ {inside} }}"
             found.append(f"if {' && '.join(conditions)} {{ {checks} }}" if conditions else checks)
         return " ".join(found)
+
+    def _for_own_share(self, call: syntax.Call, touch: Touch, start: str) -> str:
+        """Check the elements of a subgroup matrix that this thread holds in the simulator. `value` is the stride."""
+        parts = transfer(call)
+        matrix, array = (parts.value or call).type, _whole_of(parts.pointer)
+        assert isinstance(matrix, types.SubgroupMatrix)
+        major, minor = (f"at {each} {matrix.columns}u" for each in ("%/" if parts.is_column_major else "/%"))
+        place = (
+            f"(wgpulab_first{call.start} + {major} * u32(value)) * {array.item.stride}u + {minor} * {matrix.item.size}u"
+        )
+        end = (array.count or self._extents[touch.variable].count) * array.item.stride
+        inside = f"let offset = {start} + place; {self._check(touch._replace(size=matrix.item.size))}"
+        return (
+            f"let share = {matrix.values}u / wgpulab_LANES; let first = (wgpulab_LANES - 1u - wgpulab_lane) * share; "
+            f"for (var at = first; at < first + share; at++) {{ let place = {place}; "
+            f"if place >= {end}u {{ {self._outside} }} else {{ {inside} }} }}"
+        )
 
 
 def _is_shared(place: Expression) -> bool:
@@ -116,5 +146,5 @@ def _is_shared(place: Expression) -> bool:
     return root is not None and (root.type.space if isinstance(root.type, types.Pointer) else root.space) in SHARED
 
 
-def _whole(step: _Step) -> Any:
-    return step.base.type.target if isinstance(step.base.type, types.Pointer) else step.base.type
+def _whole_of(base: Expression) -> Any:
+    return base.type.target if isinstance(base.type, types.Pointer) else base.type

@@ -66,9 +66,9 @@ def _cell_size(of: types.Type) -> int:
     return of.stride
 
 
-def watch(stage: Stage, unwritten: Mapping[Buffer, Array], workgroup_bytes: int) -> Seen:
+def watch(stage: Stage, unwritten: Mapping[Buffer, Array], workgroup_bytes: int, subgroup_size: int = 32) -> Seen:
     """Raise an Error if the pass cannot watch itself."""
-    rewrite = _WatchingPass(stage, unwritten, workgroup_bytes)
+    rewrite = _WatchingPass(stage, unwritten, workgroup_bytes, subgroup_size)
     found, shadow = rewrite.run(1, not stage.is_last)
     ran, found = found[: rewrite.coverage_words], found[rewrite.coverage_words :].reshape(-1, 4)
     flags = found[:, 0] | np.where(found[:, 1] & found[:, 1] >> 16, DIVERGED, 0)
@@ -89,21 +89,22 @@ def watch(stage: Stage, unwritten: Mapping[Buffer, Array], workgroup_bytes: int)
 
 
 class _WatchingPass:
-    def __init__(self, stage: Stage, unwritten: Mapping[Buffer, Array], workgroup_bytes: int) -> None:
+    def __init__(self, stage: Stage, unwritten: Mapping[Buffer, Array], workgroup_bytes: int, lanes: int) -> None:
         self._stage, self._workgroups = stage, math.prod(stage.one_pass.grid)
         self._shader = shader = programs_of(stage.job)[stage.pass_index]
         slots = {x: slot for x, slot in bound_variables(stage.job, stage.pass_index) if x.space == "storage"}
         self._buffers = {x: slot.resource for x, slot in slots.items() if isinstance(slot.resource, Tensor)}
         is_aliased = any(list(self._buffers.values()).count(each) > 1 for each in stage.writable)
-        is_foreign = shader.uses_matrices or "subgroupBarrier" in shader.builtins
-        if is_aliased or is_foreign or self._workgroups >> _WORKGROUP_BITS:
+        if is_aliased or "subgroupBarrier" in shader.builtins or self._workgroups >> _WORKGROUP_BITS:
             raise UnsupportedError("This pass cannot watch itself.")
         self._extents = {x: Extent(x, values_in(slot)) for x, slot in slots.items()}
         self._unwritten = {x: unwritten[y] for x, y in self._buffers.items() if y in unwritten and unwritten[y].any()}
         self._cells: dict[Declaration, _Cells] = {}
         used = dict.fromkeys(SHARED, 0)
         for each in (x for x in shader.variables if x.space in SHARED and (x.access != "read" or x in self._unwritten)):
-            size = _cell_size(each.type)
+            size = shader.cell_size(each) if "subgroupMatrixStore" in shader.builtins else _cell_size(each.type)
+            if size < 2:
+                raise UnsupportedError("A pass that stores single bytes cannot watch itself.")
             self._cells[each] = _Cells(used[each.space], size)
             used[each.space] += ceil_div(each.type.size + (values_in(slots[each]) if each in slots else 0), size)
         own_bytes = sum(round_up(each.type.size, 16) for each in shader.variables if each.space == "workgroup")
@@ -114,6 +115,7 @@ class _WatchingPass:
         self._source = self._with_probes() + expand(
             "instrumented/shadow.wgsl",
             bindings=self._bindings,
+            lanes=shader.subgroup_size or stage.one_pass.subgroup_size or lanes,
             near=used["workgroup"] * is_near,
             storage_words=2 * used["storage"],
             workgroup_cells=used["workgroup"],
@@ -140,7 +142,7 @@ class _WatchingPass:
 
     def _flag_for(self, node: syntax.Node, variable: Declaration) -> int:
         """Give what a conflict with this access means, or 0 if it means nothing."""
-        if node not in self._builtin_calls:
+        if not isinstance(node, syntax.Call) or node.callee.text.startswith("subgroupMatrix"):
             line = self._shader.module.source.position(node.start)[0]
             return 0 if is_waived(self._stage.one_pass, hazards.RACE, line) else RACE
         # A uniform load stands between two barriers, and atomic calls of one class give the same in any order.

@@ -11,7 +11,7 @@ from ...program.job import Job
 from .. import hazards
 from ..hazards import Hazard
 from ..instrumented import shadow
-from ..simulation import Options, Part, Unfinished, programs_of
+from ..simulation import USUAL_SUBGROUP_SIZE, Options, Part, Unfinished, programs_of
 from ..stages import Run, Stage, stages
 from .races import Meeting
 from .trials import Trial, trial
@@ -48,7 +48,7 @@ def watched_on_gpu(job: Job, run: Run, workgroup_bytes: int, options: Options, c
         for stage in stages(job, run):
             progress.note(f"looking for hazards on the GPU, in pass {stage.pass_index + 1}")
             unwritten = shadow.unwritten_at_first(stage.job) if unwritten is None else unwritten
-            seen = shadow.watch(stage, unwritten, workgroup_bytes)
+            seen = shadow.watch(stage, unwritten, workgroup_bytes, options.subgroup_size or USUAL_SUBGROUP_SIZE)
             found.ran |= seen.ran
             found.suspects += len(seen.suspects)
             fed = {buffer: cells for buffer, cells in unwritten.items() if buffer in stage.job.feeds}
