@@ -138,7 +138,9 @@ def _record_script(script: Path, recorder: Recorder) -> str:
             "Node stays alive for as long as it holds the object from create(), so end with process.exit()."
         )
     if status:
-        raise recorder.failure(f"The script failed with status {status}:\n{complaint.strip()[-_OUTPUT_SHOWN:]}")
+        thrown = re.search(r"(?m)^\w*Error\b.*(\n +at .*)?", complaint)
+        cause = thrown[0][:_OUTPUT_SHOWN] if thrown else complaint.strip()[-_OUTPUT_SHOWN:]
+        raise recorder.failure(f"The script failed with status {status}: {cause}")
     if not recorder.dispatches:
         raise recorder.failure(recorder.nothing_recorded("The script"))
     return printed

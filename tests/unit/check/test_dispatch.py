@@ -78,6 +78,7 @@ def test_a_hazard_fails_with_no_reference(adapter):
         "sinh(v / 300)",
         "exp(v / 300) - exp(-v / 300)",
         "v * x[i ^ 1] + v * 3",
+        "unpack4x8unorm(pack4x8unorm(vec4(v))).x",
         "exp(-88 - abs(v)) * 3",
     ],
 )
@@ -196,3 +197,9 @@ def test_a_sum_of_floats_by_compare_exchange_passes(adapter):
     total = kernel(adding, X_AND_Y.replace("y: array<f32>", "y: array<atomic<i32>>"))
     report = wl.check(total.dispatch(x=RANDOM[:128], y=3, workgroups=2), adapter=adapter)
     assert report.ok, report
+
+
+def test_a_waived_race_leaves_open_only_what_it_decides():
+    racing = kernel("y[0] = x[i]; // wgpulab: allow race\ny[i + 1] = x[i];").dispatch(x=RANDOM[:64], y=65, workgroups=1)
+    assert verdict_on(racing, lambda y: np.float32([RANDOM[7], *y[1:]])) == "close"
+    assert verdict_on(racing, lambda y: np.float32([*y[:-1], 0])) == "wrong"

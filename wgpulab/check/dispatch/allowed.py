@@ -71,12 +71,13 @@ class Runs:
         return self.run(self.wide)
 
     @cached_property
+    def waives_a_race(self) -> bool:
+        return any(is_waived(x, RACE, at) for x in self.job.passes for at in range(1, x.source.count("\n") + 2))
+
+    @cached_property
     def in_other_orders(self) -> list[list[Array] | None]:
         """Only atomics and waived races let the order of threads show, since any other race fails by itself."""
-        lines = ((each, at) for each in self.job.passes for at in range(1, each.source.count("\n") + 2))
-        if not any(x.uses_atomics for x in programs_of(self.job)) and not any(
-            is_waived(x, RACE, at) for x, at in lines
-        ):
+        if not (self.waives_a_race or any(each.uses_atomics for each in programs_of(self.job))):
             return []
         return [self.run(None, Schedule(x, order)) for x in (THREADS, WORKGROUPS) for order in ("reversed", "shuffled")]
 
@@ -112,13 +113,16 @@ class Allowed:
         )
 
     @cached_property
+    def _moves_with_order(self) -> Array:
+        """Say where another order of the threads changes it by more than the rounding of a sum."""
+        plain, moves = self._numbers(self.value), np.zeros(self.value.shape, bool)
+        for outputs in filter(None, self.runs.in_other_orders):
+            moves |= ~np.isclose(self._numbers(outputs[self.output]), plain, self._is_float * 2.0**-10, 0, True)
+        return moves
+
+    @property
     def depends_on_order(self) -> bool:
-        """Whether another order of the threads changes it by more than the rounding of a sum."""
-        plain = self._numbers(self.value)
-        return any(
-            x is None or not np.allclose(self._numbers(x[self.output]), plain, self._is_float * 2.0**-10, 0, True)
-            for x in self.runs.in_other_orders
-        )
+        return bool(self._moves_with_order.any()) or not all(self.runs.in_other_orders)
 
     @property
     def _is_float(self) -> bool:
@@ -160,6 +164,8 @@ class Allowed:
         inside, left = (x == plain) | (np.isnan(x) & np.isnan(plain)), [got.size]
         if not inside.all() and np.array_equal(_sorted_bits(got), _sorted_bits(self.value)) and self.depends_on_order:
             inside = np.ones(got.shape, bool)  # Threads that take their places from a counter may come in any order.
+        if not inside.all() and self.runs.waives_a_race:
+            inside |= self._moves_with_order
         results = self._results()
         while not inside.all() and (found := next(results, None)):
             other = self._numbers(found[0])
