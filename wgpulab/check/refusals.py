@@ -7,13 +7,11 @@ from .. import wgsl
 from ..program.job import Job
 from ..program.needs import slots_in_use
 from ..simulator import hazards
-from ..simulator.hazards import Hazard
+from ..simulator.hazards import ALIASED_BINDINGS, REFUSED, Hazard
 from ..simulator.lines import line_in_words
 from ..simulator.sanitizer.findings import hazard_at
 from ..wgsl import rules
 
-REFUSED = "browsers refuse it"
-ALIASED_BINDINGS = "aliased bindings"
 _MOST_FOR_A_SHADER = 20
 _FOR_WGPU = ' If it is only for native wgpu, pass target="wgpu".'
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -54,7 +54,8 @@ class Needs:
         """Give the JavaScript that requests such a device.
 
         Examples:
-            >>> print(wl.Needs(["shader-f16"]).request_device())
+            >>> from wgpulab.program.needs import Needs
+            >>> print(Needs(["shader-f16"]).request_device())
             const device = await adapter.requestDevice({"requiredFeatures": ["shader-f16"]});
         """
         asked = {"requiredFeatures": self.features, "requiredLimits": self.limits}
@@ -66,7 +67,13 @@ class Needs:
         return "\n".join([*checks, f"const device = await adapter.requestDevice({options});"])
 
     def to_json(self) -> dict[str, Any]:
-        return {"features": self.features, "language_extensions": self.language_extensions, "limits": self.limits}
+        """Give the three attributes as plain data.
+
+        Examples:
+            >>> wl.check("Relu").needs.to_json()
+            {'features': [], 'language_extensions': [], 'limits': {}}
+        """
+        return asdict(self)
 
     def __bool__(self) -> bool:
         return bool(self.features or self.language_extensions or self.limits)

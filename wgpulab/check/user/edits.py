@@ -14,6 +14,7 @@ from ...ops.spec.node import Node
 from ...ops.spec.op import Op
 from ...program.job import Pass
 from ...runtime.executor import Adapter
+from ...wgsl import outline
 from ..launch import Launch
 from ..library.subject import Library
 from .wgsl_subject import DEFAULT_TIMEOUT, UsersWgsl
@@ -68,7 +69,8 @@ class Edited(UsersWgsl):
 
     def launch(self, op: Op, node: Node, adapter: Adapter, expected: Callable[[], Sequence[Expected]]) -> Launch:
         launch = Library(self.variant).launch(op, node, adapter)
-        passes = list(launch.job.passes)
+        # The library's arithmetic in float64 is wgpu's own, and no fault of the edit's.
+        passes = [replace(x, target="wgpu") if "f64" in outline(x.source).whole.names else x for x in launch.job.passes]
         for edit in self.edits:
             places = [at for at, key in enumerate(keys_of(passes)) if key == (edit.template, edit.occurrence)]
             if not places or (source := edit.applied_to(passes[places[0]].source)) is None:
