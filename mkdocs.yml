@@ -31,6 +31,7 @@ nav:
       - reference/verdicts.md
       - reference/causes.md
       - reference/hazards.md
+      - reference/portability.md
       - reference/operators.md
       - reference/fused-ops.md
       - reference/models.md

@@ -12,11 +12,14 @@ from ..numerics.bounds import Expected
 from ..numerics.verdicts import Comparison, poison_for
 from ..program.tensor import Resident
 from ..runtime import adapters
+from ..simulator.habits import hazards_of_habits
+from ..simulator.hazards import REFUSED
 from ..simulator.sanitizer.examination import NOT_APPLICABLE, SECONDS, VALUES_ONLY, Gpu, examine
 from ..simulator.sanitizer.reruns import skipped_narrowing
 from .arguments import make_case
 from .case import Case
 from .judging.standards import Standard
+from .refusals import with_refusals
 from .results.causes import Cause, Diagnosis
 from .results.diagnosis import diagnose, subgroup_size_of
 from .results.report import Report, one_or_tuple
@@ -237,7 +240,9 @@ def examined(report: Report) -> Report:
     found = examine(job, is_right, gpu, passes, seconds or (SECONDS if passes else _SECONDS_IF_WRONG))
     if passes and not found.left and not any(each.fails for each in found.hazards):
         found = replace(found, hazards=[*skipped_narrowing(job, is_right), *found.hazards])
-    return replace(report, examination=found)
+    if not found.left and not any(each.fails for each in found.hazards):
+        found = replace(found, hazards=[*hazards_of_habits(job, is_right, gpu.run, passes), *found.hazards])
+    return replace(report, examination=replace(found, hazards=with_refusals(job, found.hazards)))
 
 
 def diagnosed(report: Report) -> Report:
@@ -245,7 +250,11 @@ def diagnosed(report: Report) -> Report:
     if report.failure:
         assert report.launch
         return replace(report, diagnosis=Diagnosis([Cause.of(report.launch.cause_of_failure, 0)]))
-    return replace(report, diagnosis=diagnose(report.comparisons, report.standard, report.launch, report.hazards))
+    # What only a browser's compiler objects to explains no value.
+    explaining = [each for each in report.hazards if each.kind != REFUSED]
+    found = diagnose(report.comparisons, report.standard, report.launch, explaining)
+    refused = [Cause.of(REFUSED, 0)] if len(explaining) < len(report.hazards) else []
+    return replace(report, diagnosis=replace(found, causes=[*found.causes, *refused]))
 
 
 def compared(comparisons: Sequence[Comparison], **facts: Any) -> Report:

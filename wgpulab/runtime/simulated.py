@@ -83,10 +83,8 @@ class _Simulating(Executor):
             raise problem
 
     def run(self, job: Job) -> list[Output]:
-        self.adapter.check_binds(job.largest_buffer)
-        for shader in programs_of(job):
-            if (size := math.prod(shader.shape)) > (most := self.adapter.capabilities.invocations):
-                raise UnsupportedError(f"A workgroup has {size:,} threads, and the simulator runs at most {most:,}.")
+        programs_of(job)  # A fault in the text comes before any limit.
+        self.adapter.check_limits(job)
         budget = Budget(seconds=self.timeout)
         return Simulation(job, self.adapter.options, budget=budget).run().outputs()
 

@@ -18,6 +18,15 @@ SKIPPED_NARROWING = "narrowing that this driver skips"
 WEAK_EXCHANGE = "compare-exchange without a retry"
 ENDLESS_LOOP = "endless loop"
 ENDLESS_WAIT = "wait with no way out"
+NAN_TEST = "NaN test by comparison"
+SUM_ORDER = "order of a sum"
+TANH_OVERFLOW = "tanh overflow"
+NEGATIVE_POW = "pow of a negative base"
+BITS_IN_FLOAT = "bits carried in a float"
+UNEVEN_SHUFFLE = "non-uniform shuffle"
+SUBGROUP_LAYOUT = "subgroup layout"
+REFUSED = "browsers refuse it"
+ALIASED_BINDINGS = "aliased bindings"
 # What a browser refuses cannot be waived.
 WAIVABLE = (
     RACE,
@@ -31,6 +40,7 @@ WAIVABLE = (
     ENDLESS_WAIT,
     SAME_VALUE,
     ZEROED,
+    *(NAN_TEST, SUM_ORDER, TANH_OVERFLOW, NEGATIVE_POW, BITS_IN_FLOAT, UNEVEN_SHUFFLE, SUBGROUP_LAYOUT),
 )
 
 

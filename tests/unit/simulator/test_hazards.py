@@ -90,6 +90,7 @@ def trials(monkeypatch):
 def test_a_fault_is_found_with_its_lines_and_its_twin_is_clean(name):
     kind, lines, words, faulty, repaired = FAULTS[name]
     keywords = {"subgroup_size": 32} if "subgroupBarrier" in faulty else {}
+    keywords |= {"target": "wgpu"} if "subgroupBarrier" in faulty or "switched off" in name else {}
     report, twin = check(faulty, **keywords), check(repaired, **keywords)
     assert report.verdict == "wrong"
     assert (report.hazards[0].kind, report.hazards[0].lines, report.hazards[0].fails) == (kind, lines, True)
@@ -265,7 +266,7 @@ class TestReasons:
         assert report.causes == ["logic error"] and "wrong in float64 too" in report.reasons[0]
 
     def test_the_driver_is_suspect_when_the_simulator_is_right(self):
-        source = f"{HEAD}y[i] = tanh(x[i]); }}"
+        source = f"{HEAD}y[i] = tanh(x[i]); }} // wgpulab: allow tanh overflow"
         reports = [
             wl.check(wl.Kernel(source).as_op("Tanh"), np.full(64, 100, np.float32), adapter=x) for x in wl.adapters()
         ]

@@ -12,8 +12,9 @@ from ...core.dtypes import Array
 from ...core.errors import InputError, brief
 from ...numerics import bits
 from ...numerics.verdicts import Comparison, Verdict
+from ...program.needs import Needs, needs_of
 from ...runtime.executor import Adapter
-from ...simulator.hazards import Hazard
+from ...simulator.hazards import ALIASED_BINDINGS, REFUSED, Hazard
 from ...simulator.lines import Line, lines_in_words
 from ...simulator.sanitizer.examination import NOT_APPLICABLE, VALUES_ONLY, Examination
 from ..case import Case
@@ -152,6 +153,12 @@ class Report(Drawable):
         """The lines of your WGSL that no thread ran, so that this case says nothing of them."""
         return list((self.examination and self.examination.unreached) or ())
 
+    @cached_property
+    def needs(self) -> Needs:
+        """The features, language extensions and limits that the kernel needs beyond a default WebGPU device."""
+        job = self.launch and self.launch.shown_job
+        return needs_of(job.passes) if job else Needs()
+
     @property
     def _failing(self) -> list[Hazard]:
         return [each for each in self.hazards if each.fails]
@@ -212,6 +219,8 @@ class Report(Drawable):
     @property
     def summary(self) -> str:
         """The verdict in a sentence. If only a hazard is at fault, it describes that hazard."""
+        if self.has_right_values and self._failing and self._failing[0].kind in (REFUSED, ALIASED_BINDINGS):
+            return f"The values are right in this run. {self._failing[0]}"
         if self.has_right_values and self._failing:
             return f"The values are right in this run, but may not be on another GPU. {self._failing[0]}"
         if self.has_right_values and self.examination and self.examination.left:
@@ -293,6 +302,7 @@ class Report(Drawable):
             "unreached": [
                 {"file": each.file, "line": each.line, "pass_index": each.pass_index} for each in self.unreached
             ],
+            "needs": self.needs.to_json(),
             "notes": self.notes,
             "mismatches": [asdict(each) for each in self.mismatches()],
         }
@@ -313,7 +323,7 @@ class Report(Drawable):
             for each in shown[:_HAZARDS_SHOWN]
         ]
         lines += [f"and {len(shown) - _HAZARDS_SHOWN} more in .hazards"] if len(shown) > _HAZARDS_SHOWN else []
-        lines += self.notes
+        lines += [*self.notes, *([str(self.needs)] if self.needs else [])]
         if not (self.has_right_values or self.failure or self.unjudged):
             lines += [f"  {each}" for each in self.mismatches(5)]
         return "\n".join(lines)
