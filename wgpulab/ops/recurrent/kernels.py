@@ -34,6 +34,7 @@ from .problem import GATES, Layer
 
 _WORKGROUP = 128  # its threads' float64 totals must fit the baseline's workgroup memory
 _MOST_TERMS = 8192  # for one lane; with a retry, well under Mesa 22's 65,535 iterations
+_FEWEST_TO_TILE = 64  # columns
 _BUSY_THREADS = 2**17  # enough to fill a large GPU
 _SPAN_SUMS = 2**21  # the projected inputs that are held at a time
 
@@ -161,8 +162,11 @@ class _Builder:
         directions, width, depth = self.layer.shapes[matrix]
         _, batch, units = self.layer.state_shape
         rows, columns = batch * len(span), len(gates) * units
-        block = 1 if self.naive or self.capabilities.software or rows < 4 else 4
-        teams = directions * ceil_div(rows, block) * columns
+        block = 1 if self.naive or rows < 4 or (self.capabilities.software and columns < _FEWEST_TO_TILE) else 4
+        # A software driver loads one word at a time, so there each load has to serve more sums.
+        is_alone = self.capabilities.knob("lanes", 1) == 1 and depth <= _MOST_TERMS
+        across = 4 if self.capabilities.software and is_alone and not self.naive and columns >= _FEWEST_TO_TILE else 1
+        teams = directions * ceil_div(rows, block) * ceil_div(columns, across)
         lanes = 1 if self.naive else _lanes(teams, depth, self.capabilities)
         sizes = {
             "teams": teams,
@@ -186,7 +190,7 @@ class _Builder:
             },
             {name: u32(size) for name, size in sizes.items()} | self._timing(span),
             self._hidden.dtype,
-            {"workgroup": _WORKGROUP, "lanes": lanes, "rows": block, "naive": self.naive},
+            {"workgroup": _WORKGROUP, "lanes": lanes, "rows": block, "columns": across, "naive": self.naive},
             self._plugins,
             (folds.plain_first(self._hidden.dtype),),
         )
