@@ -38,8 +38,8 @@ function judge(output, raw, tally, lines) {
     const size = ((magnitude % fraction) / fraction + Math.sign(exponent)) * 2 ** (Math.max(exponent, 1) - bias);
     return bits < sign ? size : -size;
   };
-  const inRange = got.map(
-    (x, at) => !isNan(x) && !isNan(want[at]) && key(low[at]) <= key(x) && key(x) <= key(high[at]),
+  const inRange = want.map(
+    (wanted, at) => !isNan(got[at]) && !isNan(wanted) && key(low[at]) <= key(got[at]) && key(got[at]) <= key(high[at]),
   );
   const shares = [...new Float64Array(decode(output.budget).buffer)].map((budget, at) =>
     inRange[at] ? Math.abs(value(got[at]) - value(want[at])) / budget : Number.NaN,
