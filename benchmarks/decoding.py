@@ -1,15 +1,14 @@
-"""A decoder's tokens a second, with its growing cache on the host, beside ONNX Runtime's WebGPU provider.
+"""A decoder's tokens a second, beside ONNX Runtime's WebGPU provider with its cache bound on the device.
 
-    python benchmarks/decoding.py [model.onnx]
+    python benchmarks/decoding.py [model.onnx] [--tokens 128]
 
 The model takes input_ids, attention_mask and then its float16 caches, as those of onnxruntime-genai's builder do.
 Without one, it is SmolLM2-135M's int4 graph with random weights.
 """
 
-import sys
+import argparse
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,8 @@ import onnxruntime_ep_webgpu  # type: ignore[import-untyped]
 
 import wgpulab as wl
 
-PROMPT, WARM_UP, TOKENS = [6403, 1980, 253, 655, 28], 4, 32
+PROMPT, WARM_UP = [6403, 1980, 253, 655, 28], 4
+Run = Callable[[dict[str, Any]], Sequence[Any]]
 
 
 def smollm2() -> onnx.ModelProto:
@@ -64,16 +64,36 @@ def smollm2() -> onnx.ModelProto:
     return model
 
 
-def tokens_a_second(run: Callable[[dict[str, Any]], Sequence[Any]], session: Any) -> float:
+def decode(run: Run, session: Any, tokens: int) -> tuple[float, Any]:
+    """Give the tokens a second, and the last logits. Every runtime gets the same tokens, so that those compare."""
     caches = {each.name: np.zeros((1, each.shape[1], 0, size(each)), np.float16) for each in session.get_inputs()[2:]}
     names = [each.name.replace("present", "past_key_values") for each in session.get_outputs()[1:]]
     ids, length, times = PROMPT, 0, []
-    for _ in range(WARM_UP + TOKENS):
+    for step in range(WARM_UP + tokens):
         length += len(ids)
         logits, *grown = run({"input_ids": np.array([ids]), "attention_mask": np.ones((1, length), np.int64), **caches})
-        ids, caches = [int(logits[0, -1].argmax())], dict(zip(names, grown, strict=True))
+        ids, caches = [100 + step], dict(zip(names, grown, strict=True))
         times.append(time.perf_counter())
-    return TOKENS / (times[-1] - times[WARM_UP - 1])
+    return tokens / (times[-1] - times[WARM_UP - 1]), logits[0, -1].astype(np.float32)
+
+
+def bound_on_device(session: Any, device: Any) -> Run:
+    """Run ONNX Runtime so that only the logits come back to the host."""
+    logits, *caches = (each.name for each in session.get_outputs())
+    memory = device.memory_info(onnxruntime.OrtDeviceMemoryType.DEFAULT)
+
+    def run(feeds: dict[str, Any]) -> Sequence[Any]:
+        binding = session.io_binding()
+        for name, value in feeds.items():
+            (binding.bind_cpu_input if isinstance(value, np.ndarray) else binding.bind_ortvalue_input)(name, value)
+        binding.bind_output(logits)
+        for name in caches:
+            binding.bind_output(name, "webgpu", memory.device_id)
+        session.run_with_iobinding(binding)
+        first, *others = binding.get_outputs()
+        return [first.numpy(), *others]
+
+    return run
 
 
 def size(cache: Any) -> int:
@@ -81,12 +101,24 @@ def size(cache: Any) -> int:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?")
+    parser.add_argument("--tokens", type=int, default=128)
+    asked = parser.parse_args()
     onnxruntime.register_execution_provider_library("webgpu", onnxruntime_ep_webgpu.get_library_path())
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     devices = [each for each in onnxruntime.get_ep_devices() if each.ep_name == onnxruntime_ep_webgpu.get_ep_name()]
     options.add_provider_for_devices(devices[:1], {})
-    model = onnx.load(sys.argv[1]) if sys.argv[1:] else smollm2()
+    model = onnx.load(asked.model) if asked.model else smollm2()
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    print(f"wgpulab: {tokens_a_second(wl.backend.prepare(model).run, session):.1f} tokens a second", flush=True)
-    print(f"ONNX Runtime: {tokens_a_second(partial(session.run, None), session):.1f} tokens a second")
+    on_cpu = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+    _, wanted = decode(lambda feeds: on_cpu.run(None, feeds), session, asked.tokens)
+    for title, run in {
+        "wgpulab": wl.backend.prepare(model).run,
+        "wgpulab, share_cache=True": wl.backend.prepare(model, share_cache=True).run,
+        "ONNX Runtime": bound_on_device(session, devices[0]),
+    }.items():
+        rate, logits = decode(run, session, asked.tokens)
+        error = np.abs(logits - wanted).max() / np.abs(wanted).max()
+        print(f"{title}: {rate:.1f} tokens a second; its last logits are {error:.2%} from the CPU's", flush=True)

@@ -17,7 +17,7 @@ from .runtime.executor import MissingFeatureError
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
-_OPTIONS = ("adapter", "variant", "opset")
+_OPTIONS = ("adapter", "variant", "opset", "share_cache")
 _ONLY_FOR_CHECKS = ("engine", "reference", "float16", "optimized")
 
 
@@ -42,14 +42,17 @@ class _Prepared(BackendRep):
     def __init__(self, model: onnx.ModelProto, options: dict[str, Any]) -> None:
         self._model, self._options = model, options
         self._graph = Graph(model, options.get("opset"))
-        self._runner = Runner(self._graph, options.get("variant"), options.get("adapter"))
+        self._runner = Runner(
+            self._graph, options.get("variant"), options.get("adapter"), bool(options.get("share_cache"))
+        )
+        self._outputs = namedtupledict("Outputs", self._graph.output_names)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """The outputs, by position or by name."""
         with _refusals():
             if options := _options(kwargs):
                 return _Prepared(self._model, self._options | options).run(inputs)
-            return namedtupledict("Outputs", self._graph.output_names)(*self._runner.run(inputs))
+            return self._outputs(*self._runner.run(inputs))
 
 
 def _options(kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -103,13 +106,15 @@ def prepare(model: Any, device: str = "CPU", **kwargs: Any) -> BackendRep:
 
     The result's `run(inputs)` takes arrays by name or in order. It returns a tuple of the outputs, which can also be
     indexed by name. The weights are uploaded once, the tensors stay on the GPU, and nothing falls back on the CPU.
-    Axes may be dynamic. When the same shapes come again, the model is planned once and then replayed.
+    Axes may be dynamic. When the same shapes come again, the model is planned once and then replayed. A decoder's
+    growing cache stays on the GPU too, for as long as each run is given the last one's.
 
     Parameters:
         model: An `onnx.ModelProto`, or the path of a model. External data is loaded only with a path, and only from
             inside the model's folder.
         device: ONNX's name for where the arrays live. It does not choose the GPU; `adapter` does.
-        **kwargs: `adapter`, `variant` and `opset`, as in `wl.check_model`.
+        **kwargs: `adapter`, `variant` and `opset`, as in `wl.check_model`. With `share_cache=True`, a decoder's cache
+            comes back as read-only views, which saves the host from copying and comparing it in every step.
 
     Raises:
         Error: If an op or a dtype is not supported. The one error lists them all. It is also a `unittest.SkipTest`, so

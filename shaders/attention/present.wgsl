@@ -1,5 +1,5 @@
 // The cache after a step, as [batch, heads, keys, columns]: each sequence's past, then its new tokens, then zeros.
-// The new tokens come as [batch, tokens, heads, columns].
+// The new tokens come as [batch, heads, tokens, columns], from `start` on.
 struct Row {
     start: u32,
     part: u32,
@@ -15,7 +15,7 @@ fn locate(row: u32) -> Row {
     let batch = line / params.heads;
     let kept = {{ "0u" if is_prompt else "lengths_bits(batch).x - params.tokens" }};
     let token = key - kept;
-    let fresh = (batch * params.tokens + token) * params.heads + line % params.heads;
+    let fresh = params.start + line * params.tokens + token;
     let part = select(select(UNUSED, FRESH, token < params.tokens), PAST, key < kept);
     return Row(select(fresh, line * params.capacity + key, key < kept) * params.columns, part);
 }

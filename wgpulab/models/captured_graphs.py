@@ -18,10 +18,11 @@ from ..program.job import Job, Pass
 from ..program.joining import rebound, sharing_scratch
 from ..program.tensor import Buffer, NoValuesYet, Resident, Tensor
 from ..runtime.executor import Adapter
-from .graph import Graph, Step, freeing
+from .graph import Step, freeing
 
-# A step's launch on these values, or None if the step must run by itself.
-Launcher: TypeAlias = Callable[[Step, dict[str, Any]], JobLaunch | None]
+# A step's launch, or its outputs if the host knows them, or None if the step must run by itself.
+Planned: TypeAlias = JobLaunch | list[Array] | None
+Launcher: TypeAlias = Callable[[Step, dict[str, Any]], Planned]
 
 _MOST_COMMANDS = 4096  # the driver holds each one until it has run
 # Past this, results that are constant are computed in each run all the same: they may be a model's unpacked weights.
@@ -42,35 +43,34 @@ class _StandIn(Resident):
 
 
 class CapturedGraph:
-    """The steps from `start` up to `end`. `fixed` names the values that are the same whenever the shapes are."""
+    """The first `count` of the steps. `fixed` names the values that are the same whenever the shapes are."""
 
     def __init__(
         self,
-        graph: Graph,
-        start: int,
+        steps: Sequence[Step],
+        outputs: Collection[str],
         values: Mapping[str, Any],
         fixed: Collection[str],
         launcher: Launcher,
         adapter: Adapter,
     ) -> None:
-        self.end, self.nbytes, self._adapter = start, 0, adapter
+        self.count, self.nbytes, self._adapter = 0, 0, adapter
         self._passes: list[Pass] = []
         self._flags: list[Tensor] = []
         self._commands = 0
-        steps = graph.steps[start:]
-        wanted = {*graph.output_names, *(name for step in steps for name in step.reads)}
+        wanted = {*outputs, *(name for step in steps for name in step.reads)}
         given = {
             name: _StandIn(Tensor(dtypes.of_numpy(x.dtype), x.shape), x.dtype, x.shape, adapter)
             for name, x in values.items()
             if name in wanted and name not in fixed
         }
         live: dict[str, Any] = {name: values[name] for name in fixed if name in wanted} | given
-        for step in freeing(steps, graph.output_names, live):
+        for step in freeing(steps, outputs, live):
             with step.blamed():
                 if (results := self._add(step, live, launcher)) is None:
                     break
                 live.update(step.named(results))
-            self.end += 1
+            self.count += 1
 
         self.constants = {name: x for name, x in live.items() if not isinstance(x, _StandIn)}
         self._unchanged = [name for name in live if name in given]
@@ -80,11 +80,14 @@ class CapturedGraph:
         job = sharing_scratch(job, inputs.values())
         self.nbytes += sum(each.nbytes for each in job.buffers if not isinstance(job.contents(each), Resident))
         self._inputs = list(inputs)
-        kept = 0 if self.end == len(graph.steps) else len(self._made)
+        kept = 0 if self.count == len(steps) else len(self._made)
         self._run = adapter.executor().prepared(job, list(inputs.values()), kept) if job.buffers else None
 
     def run(self, values: Mapping[str, Any]) -> dict[str, Any] | None:
-        """The values that are still needed afterwards, or None if a shader found the data invalid."""
+        """The values that are still needed afterwards, or None if a shader found the data invalid.
+
+        A value of None keeps what the last run left in that input, on an executor that `keeps_inputs`.
+        """
         kept, read = self._run([values[name] for name in self._inputs]) if self._run else ([], [])
         results = [*kept, *(each.array for each in read)]
         if any(results[len(self._made) :]):
@@ -92,13 +95,13 @@ class CapturedGraph:
         made = dict(zip(self._made, results, strict=False))
         return self.constants | {name: values[name] for name in self._unchanged} | made
 
-    def _add(self, step: Step, live: dict[str, Any], launcher: Launcher) -> Sequence[Resident] | None:
+    def _add(self, step: Step, live: dict[str, Any], launcher: Launcher) -> Sequence[Any] | None:
         try:
             launch = launcher(step, live)
         except NoValuesYet:
             return None
-        if launch is None:
-            return None
+        if not isinstance(launch, JobLaunch):
+            return launch
         job = launch.job
         is_constant = not any(isinstance(job.contents(each), _StandIn) for each in job.buffers)
         size = sum(each.nbytes for each in job.outputs) if job.passes else 0
@@ -109,11 +112,13 @@ class CapturedGraph:
         if self._commands > _MOST_COMMANDS or not job.trusted:
             return None
 
+        launch.executor.compile_ahead(job)
         # Nodes that are alike share one job, so each gets buffers of its own here.
-        flags = [fault.flag for fault in launch.faults]
-        own: dict[Buffer, Any] = {each: _own(job, each) for each in (*job.buffers, *flags)}
+        own: dict[Buffer, Any] = {each: _own(job, each) for each in job.buffers}
+        # All steps raise the same flags, since a run that finds invalid data is taken again step by step.
+        self._flags += (Tensor.flag() for _ in range(len(launch.faults) - len(self._flags)))
+        own |= {fault.flag: shared for fault, shared in zip(launch.faults, self._flags, strict=False)}
         self._passes += rebound(job.passes, own)
-        self._flags += (own[each] for each in flags)
         return [_StandIn(own[each.storage], each.dtype.numpy, each.shape, self._adapter) for each in job.outputs]
 
 

@@ -13,13 +13,12 @@ from ..core.dtypes import Array
 from ..core.errors import InputError
 from ..ops.spec.onnx_model import value_info
 from ..ops.spec.schemas import ONNX
-from .graph import Graph, Step
+from .graph import LONGEST_SHAPE, Graph, Step
 
 # Gives each body to run with its values, is sent that body's outputs, and returns the node's.
 Iterations: TypeAlias = Generator[tuple[Graph, dict[str, Any]], Sequence[Any], list[Any]]
 _Call: TypeAlias = Callable[[Graph, Sequence[Any]], tuple[Graph, dict[str, Any]]]
 _UNBATCHED_SCAN_SINCE = 9
-_LONGEST_SHAPE = 64  # So small a value may be a shape, which inference can use.
 
 
 def iterations(step: Step, values: Sequence[Any]) -> Iterations:
@@ -133,7 +132,7 @@ def _inferred(step: Step, body: Graph, values: Mapping[str, Any]) -> list[onnx.V
     graph.CopyFrom(body.source)
     del graph.input[:]
     graph.input.extend(value_info(name, x) for name, x in tensors.items())
-    small = {name: x for name, x in tensors.items() if name in body.captured and math.prod(x.shape) <= _LONGEST_SHAPE}
+    small = {name: x for name, x in tensors.items() if name in body.captured and math.prod(x.shape) <= LONGEST_SHAPE}
     graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(x), name) for name, x in small.items())
     model = onnx.helper.make_model(graph, opset_imports=[])
     model.opset_import.extend(onnx.helper.make_opsetid(x.removeprefix(ONNX), n) for x, n in step.opsets.items())

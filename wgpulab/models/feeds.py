@@ -1,8 +1,9 @@
 """A graph's inputs: checking those that are given, and making up the others."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import onnx
@@ -20,6 +21,8 @@ from .protos import to_array
 _FIRST_SIZE, _OTHER_SIZE = 1, 16  # for axes that the model leaves open; the first is usually the batch
 _MOST_GENERATED_ID = 1000
 _FACTORS = ("speed", "scales", "temperature")  # which make no sense below 0, and near it a speech model talks for hours
+_PLAIN_DTYPES = {onnx.helper.np_dtype_to_tensor_dtype(x): x for x in map(np.dtype, ("f2", "f4", "i4", "i8"))}
+_PLAIN_INPUTS: WeakKeyDictionary[Graph, Mapping[str, Callable[[Any], bool]]] = WeakKeyDictionary()
 
 
 def by_name(graph: Graph, given: Any) -> dict[str, Any]:
@@ -31,7 +34,16 @@ def by_name(graph: Graph, given: Any) -> dict[str, Any]:
         given = dict(zip(graph.input_names, listed, strict=True))
     if not set(graph.input_names) <= given.keys() <= graph.inputs.keys():
         raise InputError(f"The model takes inputs {graph.input_names}, but got {brief(list(given), 200)}.", "inputs")
-    return {name: _checked(graph.inputs[name], value) for name, value in given.items()}
+    # Reading a declaration takes long beside a decoder's step, which has dozens of inputs.
+    if (plain := _PLAIN_INPUTS.get(graph)) is None:
+        plain = _PLAIN_INPUTS[graph] = {name: _plain(each) for name, each in graph.inputs.items()}
+    return {name: x if plain[name](x) else _checked(graph.inputs[name], x) for name, x in given.items()}
+
+
+def _plain(declared: onnx.ValueInfoProto) -> Callable[[Any], bool]:
+    """Make a quick test for an array that is just as declared."""
+    dtype, sizes = _PLAIN_DTYPES.get(declared.type.tensor_type.elem_type), declared_sizes(declared)
+    return lambda x: dtype is not None and type(x) is np.ndarray and x.dtype == dtype and fits(x.shape, sizes)
 
 
 def _checked(declared: onnx.ValueInfoProto, value: Any) -> Any:

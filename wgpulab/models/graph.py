@@ -1,6 +1,7 @@
 """An ONNX graph as a list of steps, and how long each value lives."""
 
 import itertools
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,8 @@ from ..ops.spec import schemas
 from ..ops.spec.op import Op
 from ..ops.spec.schemas import OUTPUTS, RARE_OUTPUTS
 from . import functions, protos
+
+LONGEST_SHAPE = 64  # A tensor of no more elements may be a shape, or a part of one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +118,12 @@ class Graph:
 
     def is_constant(self, name: str) -> bool:
         return name in self._constants
+
+    def is_small_constant(self, name: str) -> bool:
+        """Say whether it is a constant as small as a shape, which no feed can replace."""
+        if (constant := self._constants.get(name)) is None or name in self.inputs:
+            return False
+        return math.prod(constant.dims if isinstance(constant, onnx.TensorProto) else constant.shape) <= LONGEST_SHAPE
 
     def value(self, name: str, computed: Mapping[str, Any]) -> Any:
         """A feed, a step's result, or else a constant, which is only unpacked when it is asked for."""

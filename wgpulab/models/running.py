@@ -3,26 +3,30 @@
 import threading
 from collections import Counter, OrderedDict
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..check.launch import JobLaunch, Launch
+from ..check.case import Case
 from ..core.dtypes import Array
 from ..core.errors import AdapterError
 from ..core.shapes import Shape
+from ..ops.spec.op import Op
 from ..program.tensor import Resident
 from ..runtime import adapters
 from ..runtime.executor import Adapter
-from . import control, feeds
-from .captured_graphs import CapturedGraph
+from . import control, feeds, shape_arithmetic
+from .captured_graphs import CapturedGraph, Planned
+from .decoding import Decoder, Final
 from .graph import Graph, Step, freeing
 from .variants import Variants
 
 _Shapes: TypeAlias = frozenset[tuple[str, Any, Shape]]  # with each value's name and dtype
 
 _MOST_CAPTURED_GRAPHS = 256
+_MANY_STEPS = 32
 _KEPT_BYTES = 2**30  # a quarter of it on a software adapter, where it is the host's memory
 
 
@@ -31,11 +35,15 @@ class Runner:
 
     Inputs of new shapes go through the graph step by step. When those shapes come again, the steps are planned as
     captured graphs, which later runs replay. A step whose plan depends on values runs by itself, between two.
-    So does one that reads an input whose shape keeps changing, as a decoder's cache does.
+    So does one that reads an input whose shape keeps changing, unless that is a cache that the Decoder keeps.
     """
 
-    def __init__(self, graph: Graph, variant: Any = None, adapter: str | int | Adapter | None = None) -> None:
+    def __init__(
+        self, graph: Graph, variant: Any = None, adapter: str | int | Adapter | None = None, share_cache: bool = False
+    ) -> None:
         self._graph, self._variants, self._adapter = graph, Variants(variant, graph), adapter
+        self._on_host = shape_arithmetic.steps_of(graph, self._variants)
+        self._decoder = Decoder(graph, self._variants, share_cache)
         self._weights: dict[tuple[Graph, str], Resident] = {}
         # By what came before, and the shapes that it gave. None marks what was met once. The latest used is last.
         self._captured_graphs: OrderedDict[Hashable, CapturedGraph | None] = OrderedDict()
@@ -43,38 +51,47 @@ class Runner:
         self._reads = Counter(name for step in graph.steps for name in step.reads)
         self._lock = threading.Lock()
 
-    def run(self, inputs: Any) -> list[Array]:
+    def run(self, inputs: Any, stepwise: bool = False) -> list[Array]:
+        """Give the outputs. A `stepwise` run replays nothing."""
         graph, values = self._graph, feeds.by_name(self._graph, inputs)
         with self._lock:
             try:
                 adapter = adapters.choose(self._adapter)
-                values = self._run_captured_graphs(values, adapter)
+                if stepwise:
+                    values = self._run_steps(graph, graph.steps, values, adapter)
+                else:
+                    values = self._decoder.run(values, self, adapter) or self._run_captured_graphs(values, adapter)
                 resident = [name for name in graph.output_names if isinstance(values.get(name), Resident)]
                 values.update(zip(resident, adapter.executor().download([values[x] for x in resident]), strict=True))
             except AdapterError:  # the device may be lost, with all that it held
                 self._weights.clear()
                 self._captured_graphs.clear()
+                self._decoder.forget()
                 raise
-        return [np.array(graph.value(name, values)) for name in graph.output_names]
+        outputs = (graph.value(name, values) for name in graph.output_names)
+        return [x.array if isinstance(x, Final) else np.array(x) for x in outputs]
 
     def _run_captured_graphs(self, values: dict[str, Any], adapter: Adapter) -> dict[str, Any]:
-        graph, start, fixed, is_planning = self._graph, 0, list[str](), False
+        graph, start, fixed = self._graph, 0, list[str]()
+        # A first run has all its shaders to compile. Planned ahead, they are compiled side by side.
+        is_planning = not self._captured_graphs and len(graph.steps) >= _MANY_STEPS
         key, changing = self._first_key(values, adapter)
         while start < len(graph.steps):
             if key not in self._captured_graphs and not is_planning:
                 self._keep(key, None, adapter)
                 break
             if (captured_graph := self._captured_graphs.get(key)) is None:
+                launcher = partial(self._joinable, adapter, changing)
                 captured_graph = CapturedGraph(
-                    graph, start, values, fixed, partial(self._joinable, adapter, changing), adapter
+                    graph.steps[start:], graph.output_names, values, fixed, launcher, adapter
                 )
                 is_planning = True
             self._keep(key, captured_graph, adapter)
             if (after := captured_graph.run(values)) is None:
                 break  # step by step, the error names its node and quotes the value
-            values, start, fixed = after, captured_graph.end + 1, list(captured_graph.constants)
-            if captured_graph.end < len(graph.steps):
-                values.update(results := self._run_step(graph, graph.steps[captured_graph.end], values, adapter))
+            values, start, fixed = after, start + captured_graph.count + 1, list(captured_graph.constants)
+            if start <= len(graph.steps):
+                values.update(results := self.run_step(graph, graph.steps[start - 1], values, adapter))
                 key = captured_graph, _shapes({name: each for name, each in results.items() if name in self._reads})
         return self._run_steps(graph, graph.steps[start:], values, adapter)
 
@@ -99,34 +116,41 @@ class Runner:
                 break
             self._captured_graphs.popitem(last=False)
 
-    def _joinable(
-        self, adapter: Adapter, changing: frozenset[str], step: Step, values: dict[str, Any]
-    ) -> JobLaunch | None:
-        if step.bodies or changing.intersection(step.reads) or self._variants.of(step).is_users_code:
+    def _joinable(self, adapter: Adapter, changing: frozenset[str], step: Step, values: dict[str, Any]) -> Planned:
+        return None if changing.intersection(step.reads) else self.plan_step(adapter, step, values)
+
+    def plan_step(self, adapter: Adapter, step: Step, values: dict[str, Any], op: Op | None = None) -> Planned:
+        """Plan a step for a captured graph. `op` takes the place of the step's own."""
+        if step in self._on_host:
+            return shape_arithmetic.outputs(self._graph, step, values)
+        if step.bodies or self._variants.of(step).is_users_code:
             return None
-        return self._launch(self._graph, step, values, adapter).of_job()
+        case = self._case(self._graph, step, values, adapter)
+        return (replace(case, declaration=op) if op else case).launch(adapter).of_job()
 
     def _run_steps(
         self, graph: Graph, steps: Sequence[Step], values: dict[str, Any], adapter: Adapter
     ) -> dict[str, Any]:
         for step in freeing(steps, graph.output_names, values):
-            values.update(self._run_step(graph, step, values, adapter))
+            values.update(self.run_step(graph, step, values, adapter))
         return values
 
-    def _run_step(self, graph: Graph, step: Step, values: dict[str, Any], adapter: Adapter) -> dict[str, Any]:
+    def run_step(self, graph: Graph, step: Step, values: dict[str, Any], adapter: Adapter) -> dict[str, Any]:
         with step.blamed():
+            if step in self._on_host:
+                return step.named(shape_arithmetic.outputs(graph, step, values))
             if step.bodies:
                 read = [graph.value(name, values) for name in step.reads]
                 return step.named(control.run(step, read, partial(self._run_body, adapter)))
-            return step.named(self._launch(graph, step, values, adapter).run_resident())
+            return step.named(self._case(graph, step, values, adapter).launch(adapter).run_resident())
 
     def _run_body(self, adapter: Adapter, body: Graph, values: dict[str, Any]) -> list[Any]:
         results = self._run_steps(body, body.steps, values, adapter)
         return [body.value(name, results) for name in body.output_names]
 
-    def _launch(self, graph: Graph, step: Step, values: dict[str, Any], adapter: Adapter) -> Launch:
+    def _case(self, graph: Graph, step: Step, values: dict[str, Any], adapter: Adapter) -> Case:
         arguments = [self._argument(graph, step, at, values, adapter) for at in range(len(step.inputs))]
-        return step.case(arguments, self._variants.of(step)).launch(adapter)
+        return step.case(arguments, self._variants.of(step))
 
     def _argument(self, graph: Graph, step: Step, position: int, values: dict[str, Any], adapter: Adapter) -> Any:
         name = step.inputs[position]

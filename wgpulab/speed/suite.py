@@ -120,7 +120,7 @@ class Suite:
         )
         run_to_end(report := ModelCheck(graph, feeds, checker).start(), "node", False)
         run = partial(Runner(graph, self.variant, self.adapter).run, feeds)
-        stepwise, planning = run()[0], wall_seconds(run, 1)
+        stepwise, planning = run(stepwise=True)[0], wall_seconds(run, 1)
         is_same = np.array_equal(run()[0], stepwise)
         row = NetworkRow(name, len(model.graph.node), "ok" if report.ok and is_same else "failed")
         if row.verdict == "ok":

@@ -87,7 +87,7 @@ def test_only_the_steps_that_read_a_growing_cache_are_planned_again(planned, ada
     for inputs in runs[:4]:
         planned.clear()
         prepared.run(inputs)
-    assert planned == ["Concat", "ReduceMax", "Size"]
+    assert planned == ["Concat", "ReduceMax"]
 
 
 def test_a_shape_that_is_an_input_is_read_in_each_run(adapter):

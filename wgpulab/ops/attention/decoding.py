@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core.dtypes import INT64
+from ...core.dtypes import FLOAT32, INT64
 from ...core.errors import InputError
 from ...core.shapes import Shape
-from ...program import ErrorFlag, Tensor, atomic, read, u32, write
+from ...program import ErrorFlag, Tensor, atomic, read, u32, vector, write
 from ..common.composing import named
+from ..common.indices import bad_index
 from ..common.moving import Items
 from ..common.precision import attribute
 from ..common.steps import Steps
@@ -116,18 +117,35 @@ class Decoding:
             require_shape(name, given[name].shape, *allowed[name])
 
     def run(self, steps: Steps) -> Sequence[Tensor]:
-        node, given = self.node, self.given
-        if "key" in given:
-            q, k, v = (given[name] for name in ("query", "key", "value"))
-        else:
-            widths = [each.shape[2] for each in (self.q, self.new, self.new)]
-            q, k, v = steps.run_all("Split", given["query"], axis=2, split=widths, outputs=3)
         lengths, places = self._lengths(steps)
-        q, k = self._prepared(steps, "q", q, self.q, places), self._prepared(steps, "k", k, self.new, places)
+        fresh = self._new_tokens(steps, places)
         present = [
-            self._present(steps, x, given.get(name), lengths) for x, name in ((k, "past_key"), (v, "past_value"))
+            self._present(steps, fresh, start, self.given.get(name), lengths)
+            for start, name in zip(self._starts[1:], ("past_key", "past_value"), strict=True)
         ]
-        return [self._attend(steps, q, present, lengths, places), *present][: node.output_count]
+        return [self._attend(steps, fresh, present, lengths, places), *present][: self.node.output_count]
+
+    def run_in_place(self, steps: Steps) -> Sequence[Tensor]:
+        """Append to past_key and past_value themselves, which have room. Give the output and `_new_tokens`."""
+        lengths, places = self._lengths(steps)
+        fresh, caches = self._new_tokens(steps, places), [self.given["past_key"], self.given["past_value"]]
+        bindings = {
+            "fresh": read(fresh),
+            "lengths": read(lengths),
+            "keys": write(caches[0]),
+            "values": write(caches[1]),
+        }
+        sizes = {"count": math.prod(self.new.shape), "start": self._starts[1], "capacity": self.capacity}
+        sizes |= {"heads": self.new.heads, "tokens": self.new.length, "head_size": self.q.size}
+        uniforms = {name: u32(size) for name, size in sizes.items()}
+        steps.add(per_thread("attention/append.wgsl", sizes["count"], bindings, uniforms))
+        return [self._attend(steps, fresh, caches, lengths, places), fresh]
+
+    @property
+    def _starts(self) -> tuple[int, int, int]:
+        """Where the queries, the keys and the values start in `_new_tokens`."""
+        queries = math.prod(self.q.shape)
+        return 0, queries, queries + math.prod(self.new.shape)
 
     def _lengths(self, steps: Steps) -> tuple[Tensor, Tensor]:
         """Each sequence's length, and each new token's place in it."""
@@ -141,22 +159,47 @@ class Decoding:
         steps.add(per_thread("attention/lengths.wgsl", threads, bindings, uniforms, is_prompt=self.is_prompt))
         return lengths, places
 
-    def _prepared(self, steps: Steps, side: str, x: Tensor, layout: Heads, places: Tensor) -> Tensor:
-        """Queries or new keys, normalised and turned."""
-        given, attrs = self.given, self.node.attrs
-        if x.size and (weight := given.get(f"{side}_norm_weight")):
-            rows = x.reshaped((x.size // layout.size, layout.size))
-            x = steps.run("RMSNormalization", rows, weight, epsilon=epsilon(self.node, side)).reshaped(x.shape)
-        if not (x.size and attrs["do_rotary"]):
-            return x
-        positions = given.get("position_ids", places)
-        if "position_ids" in given and self.is_prompt:  # then only the first counts
-            positions = steps.run("Add", places, steps.run("Slice", positions, starts=[0, 0], ends=[1, 1]))
-        turning = {"rotary_embedding_dim": 2 * given["cos_cache"].shape[1], "interleaved": attrs["rotary_interleaved"]}
-        caches = given["cos_cache"], given["sin_cache"]
-        return steps.run("RotaryEmbedding", x, *caches, positions, num_heads=layout.heads, **turning)
+    def _new_tokens(self, steps: Steps, places: Tensor) -> Tensor:
+        """Give the queries, the new keys and the new values in one tensor, by head, normalised and turned."""
+        given, attrs, size = self.given, self.node.attrs, self.q.size
+        parts = [given.get(name, given["query"]) for name in ("query", "key", "value")]
+        widths, is_packed = [each.shape[2] for each in (self.q, self.new, self.new)], "key" not in given
+        if "q_norm_weight" in given:
+            if is_packed:
+                parts, is_packed = list(steps.run_all("Split", parts[0], axis=2, split=widths, outputs=3)), False
+            parts[:2] = (self._normalised(steps, side, x) for side, x in zip("qk", parts, strict=False))
+        y = Tensor(self.node.dtype, (2 * self._starts[2] - self._starts[1],))
+        bindings = {name: read(x) for name, x in zip("qkv", parts, strict=True)} | {"y": write(y)}
+        uniforms = {
+            "starts": vector("u32", self._starts),
+            "heads": vector("u32", (self.q.heads, self.new.heads, self.new.heads)),
+            "widths": vector("u32", (x.shape[2] for x in parts)),
+            "offsets": vector("u32", (0, widths[0], widths[0] + widths[1]) if is_packed else (0, 0, 0)),
+            "tokens": u32(self.q.length),
+            "head_size": u32(size),
+        }
+        if turns := bool(y.size and attrs["do_rotary"]):
+            positions, (rows, pairs) = given.get("position_ids", places), given["cos_cache"].shape
+            if "position_ids" in given and self.is_prompt:  # then only the first counts
+                positions = steps.run("Add", places, steps.run("Slice", positions, starts=[0, 0], ends=[1, 1]))
+            steps.faults.append(
+                fault := bad_index("position_ids", positions, lambda _: f"the {rows} rows of cos_cache")
+            )
+            bindings |= {"cosines": read(given["cos_cache"]), "sines": read(given["sin_cache"])}
+            bindings |= {"indices": read(positions), "bad_index": atomic(fault.flag)}
+            gap = 1 if attrs["rotary_interleaved"] else pairs
+            uniforms |= {"positions": u32(rows), "pairs": u32(pairs), "gap": u32(gap)}
+        options: dict[str, Any] = {"turns": turns, "naive": steps.naive, "index_bits": 64}
+        steps.add(per_thread("attention/new_tokens.wgsl", y.size, bindings, uniforms, FLOAT32, **options))
+        return y
 
-    def _present(self, steps: Steps, new: Tensor, past: Tensor | None, lengths: Tensor) -> Tensor:
+    def _normalised(self, steps: Steps, side: str, x: Tensor) -> Tensor:
+        if not x.size:
+            return x
+        rows, weight = x.reshaped((x.size // self.q.size, self.q.size)), self.given[f"{side}_norm_weight"]
+        return steps.run("RMSNormalization", rows, weight, epsilon=epsilon(self.node, side)).reshaped(x.shape)
+
+    def _present(self, steps: Steps, new: Tensor, start: int, past: Tensor | None, lengths: Tensor) -> Tensor:
         """Each sequence's part of the cache, then its new tokens, then zeros."""
         y, items = (
             Tensor(new.dtype, replace(self.new, length=self.keys).unpacked),
@@ -165,13 +208,15 @@ class Decoding:
         bindings = {"fresh": items.read(new), "past": items.read(past or new)}
         bindings |= {} if self.is_prompt else {"lengths": read(lengths)}
         sizes = {"heads": self.new.heads, "keys": self.keys, "tokens": self.new.length, "capacity": self.capacity}
-        uniforms = {name: u32(size) for name, size in sizes.items()}
+        uniforms = {name: u32(size) for name, size in sizes.items()} | {"start": u32(start // max(self.q.size, 1))}
         steps.add(
             items.dispatch("attention/present.wgsl", y, self.q.size, bindings, uniforms, is_prompt=self.is_prompt)
         )
         return y
 
-    def _attend(self, steps: Steps, q: Tensor, present: Sequence[Tensor], lengths: Tensor, places: Tensor) -> Tensor:
+    def _attend(
+        self, steps: Steps, fresh: Tensor, present: Sequence[Tensor], lengths: Tensor, places: Tensor
+    ) -> Tensor:
         attrs, layout, mask = self.node.attrs, self.q, self.given.get("attention_bias")
         settings: dict[str, Any] = {"scale": attrs["scale"] or None, "softcap": attrs["softcap"]}
         counted: Tensor | None = lengths
@@ -191,12 +236,9 @@ class Decoding:
                     steps, lengths.reshaped((layout.batch, 1, 1, 1)), mask.shape[3] if mask else self.keys
                 )
                 mask, counted = self._shut(steps, is_open, mask) if mask else is_open, None
+        q = Tensor(fresh.dtype, layout.unpacked, base=fresh)  # The queries come first there.
+        y = steps.run("Attention", q, *present, mask, None, None, counted, **settings)
         # With one token, a head's vectors lie the same whichever of the two axes comes first.
-        by_token = q.reshaped((layout.batch, layout.length, layout.heads, layout.size))
-        by_head = (
-            steps.run("Transpose", by_token, perm=[0, 2, 1, 3]) if layout.length > 1 else q.reshaped(layout.unpacked)
-        )
-        y = steps.run("Attention", by_head, *present, mask, None, None, counted, **settings)
         return (steps.run("Transpose", y, perm=[0, 2, 1, 3]) if layout.length > 1 else y).reshaped(layout.shape)
 
     def _is_before(self, steps: Steps, ends: Tensor, keys: int, offset: int = 0) -> Tensor:

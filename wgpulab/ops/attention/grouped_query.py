@@ -1,6 +1,7 @@
 """ONNX Runtime's GroupQueryAttention: a decoder's attention, with its rotary embedding and its cache."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -161,7 +162,7 @@ OP = Op(
     kernels=recipe_kernels(
         "decoding",
         "steps",
-        "The rotary embedding, a pass that extends each cache, and then Attention's kernels.",
+        "A pass that turns the new tokens, one that extends each cache, and then Attention's kernels.",
         "The same steps, on their naive kernels.",
     ),
     lower=lambda node: decoding.Decoding.of(node).run,
@@ -175,3 +176,5 @@ OP = Op(
     cost=multiply_adds(lambda node, y: 2 * y.size * node.attrs["total_sequence_length"]),
     test_cases=["shape=2x3x32 total_sequence_length=7 do_rotary=1 local_window_size=4 outputs=3"],
 )
+# A decoder's replay runs this in OP's place. It writes to its inputs, so no case can name it.
+IN_PLACE = replace(OP, lower=lambda node: decoding.Decoding.of(node).run_in_place)

@@ -81,7 +81,7 @@ def _measuring(name: str, measure: Callable[[Node, Shape], int | Shape]) -> Op:
         y = Tensor.holding(np.array(measure(node, node.tensors[0].shape), np.int64))
         return lambda steps: [y]
 
-    return moving_op(name, lower, lambda node: np.array(measure(node, node.inputs[0].shape), np.int64), moved=slice(0))
+    return moving_op(name, lower, lambda node: np.array(measure(node, node.tensors[0].shape), np.int64), moved=slice(0))
 
 
 def _mask_value(node: Node) -> Array:

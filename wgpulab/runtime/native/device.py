@@ -3,7 +3,8 @@
 import os
 import re
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -35,7 +36,7 @@ _LOST = re.compile(r"(?im)^[^│\n]*device (is|was) lost")
 class Device:
     def __init__(self, adapter: Adapter) -> None:
         self.adapter = adapter
-        self.lock = threading.RLock()  # wgpu-py reports errors through state that threads would share
+        self.lock = threading.RLock()  # for the pool of buffers and the order of submissions
         self.is_lost = False
         self.submissions = 0
         self.pass_seconds: dict[Hashable, float] = {}  # for pacing.py
@@ -46,6 +47,8 @@ class Device:
         largest = adapter.capabilities.largest_binding // 4 * 4
         self.memory = Memory(self.native, _IDLE_BYTES // (4 if adapter.software else 1), largest)
         self.compile = lru_cache(_CACHED_PIPELINES)(self._compile)
+        self.background = ThreadPoolExecutor(os.cpu_count(), "wgpulab")
+        self._compiling: dict[Hashable, Future[Any]] = {}
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -76,9 +79,21 @@ class Device:
 
     def pipeline(self, one_pass: Pass, trusted: bool) -> tuple[Any, list[Any]]:
         """The pass's pipeline and bind group layouts, compiled once."""
+        key = self._key(one_pass, trusted)
+        if started := self._compiling.pop(key, None):
+            started.exception()  # This only waits. Compiling again raises any error here, where it is handled.
+        return self.compile(*key)
+
+    def compile_ahead(self, passes: Sequence[Pass], trusted: bool) -> None:
+        """Compile in the background. A GPU's driver takes tens of milliseconds for each shader, on one core."""
+        for key in (self._key(each, trusted) for each in passes if 0 not in each.grid):
+            if key not in self._compiling:
+                self._compiling[key] = self.background.submit(self.compile, *key)
+
+    def _key(self, one_pass: Pass, trusted: bool) -> tuple[Any, ...]:
         slots = tuple((slot.group, slot.binding, slot.kind) for slot in one_pass.slots if slot.kind != "immediate")
         unchecked = trusted and not self._keeps_checks()
-        return self.compile(one_pass.source, one_pass.entry_point, slots, len(one_pass.immediates), unchecked)
+        return one_pass.source, one_pass.entry_point, slots, len(one_pass.immediates), unchecked
 
     def validate(self, source: str) -> None:
         with self.in_use(), _compile_errors(source):

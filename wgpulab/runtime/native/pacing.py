@@ -19,7 +19,7 @@ from ...program.job import Job, Output, Pass, Slot
 from ...program.tensor import Resident
 from .device import Device
 from .execution import BATCH_COMMANDS, Command, Execution
-from .replay import Replay
+from .replay import Replay, encoded
 from .transfers import submit_and_wait
 
 SLICE_SECONDS = 0.25
@@ -142,16 +142,12 @@ class _PacedReplay(Replay, _Paced):
     def batches(self, runs: int = 1) -> Iterator[list[Command]]:
         return Execution.batches(self, runs)  # the whole passes, for a Replay to keep
 
-    def again(self, values: Sequence[Array | Resident]) -> tuple[list[Resident], list[Output]]:
+    def again(self, values: Sequence[Array | Resident | None]) -> tuple[list[Resident], list[Output]]:
         device, most = self.device, _REPLAY_SLICES * SLICE_SECONDS
         if sum(device.pass_seconds.get(self._keys[at], most) for at in self._job.order() if self._commands[at]) < most:
             return super().again(values)
         with device.in_use():
-            fed, encoder = self._feed(values), device.native.create_command_encoder()
-            for buffer, original in self._originals.items():
-                block, size = self._bound[buffer]
-                encoder.copy_buffer_to_buffer(original.native, 0, block.native, 0, size)
-            device.native.queue.submit([*fed, encoder.finish()])
+            device.native.queue.submit([*self._feed(values), encoded(device, self._restores, lambda compute: None)])
             self._run_passes()
             encoder = device.native.create_command_encoder()
             return [self._copy_out(encoder, each) for each in self._staying], self.read(encoder, self._read)

@@ -1,6 +1,7 @@
 """What wgpu-py does not make public. All private access is here, and pyproject.toml pins its version."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 _NO_RUNTIME_CHECKS = 0
@@ -48,6 +49,20 @@ def seconds_per_tick(queue: Any) -> float:
     from wgpu.backends.wgpu_native import _api as api
 
     return float(api.libf.wgpuQueueGetTimestampPeriod(queue._internal)) * 1e-9
+
+
+def copy_buffer(encoder: Any, source: Any, start: int, target: Any, offset: int, size: int) -> None:
+    """Copy without wgpu-py's checks, which take several times as long. Finishing the encoder reports any error."""
+    _library().wgpuCommandEncoderCopyBufferToBuffer(
+        encoder._internal, source._internal, start, target._internal, offset, size
+    )
+
+
+@cache
+def _library() -> Any:
+    from wgpu.backends.wgpu_native import _api as api
+
+    return api.lib
 
 
 def dispatcher(commands: Sequence[tuple[Any, Sequence[Any], tuple[int, int, int]]]) -> Callable[[Any], None]:

@@ -1,20 +1,34 @@
 """A job that stays loaded, so that running it again only takes new inputs and one list of commands."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...core.dtypes import Array
+from ...core.errors import DeviceLostError
 from ...core.shapes import round_up
 from ...program import Tensor
 from ...program.job import Job, Output
 from ...program.tensor import Buffer, Resident
+from ..executor import feeds_of
 from . import private
 from .device import Device
 from .execution import Execution
 from .memory import STORAGE, Block
 from .transfers import DeviceArray, Lease, fill, submit_and_read
+
+
+def encoded(device: Device, copies: Sequence[tuple[Block, Block, int]], dispatch: Callable[[Any], None]) -> Any:
+    """Give the commands that copy so many bytes from block to block, and then dispatch."""
+    encoder = device.native.create_command_encoder()
+    for source, target, size in copies:
+        private.copy_buffer(encoder, source.native, 0, target.native, 0, size)
+    dispatch(compute := encoder.begin_compute_pass())
+    compute.end()
+    return encoder.finish()
 
 
 class Replay(Execution):
@@ -24,26 +38,26 @@ class Replay(Execution):
         super().__init__(device, job)
         self._inputs, self._staying, self._read = inputs, job.outputs[:kept], job.outputs[kept:]
         self._largest = device.adapter.capabilities.largest_binding
-        self._encoded: Any = None  # for the next run
+        self._encoded: Future[Any] | None = None  # the next run's commands
+        self._is_fed = False
         weakref.finalize(self, device.memory.give_back, self._owned).atexit = False
         written = {slot.resource for each in job.passes for slot in each.slots if slot.kind == "storage"}
         with device.in_use():
             self.load()
-            self._originals = {
-                buffer: self._original(buffer)
-                for buffer in job.buffers
-                if buffer in written and job.contents(buffer) is not None
-            }
+            starting = [buffer for buffer in job.buffers if buffer in written and job.contents(buffer) is not None]
+            self._restores = [(self._original(buffer), *self._bound[buffer]) for buffer in starting]
         commands = [command for batch in self.batches() for command in batch]
-        self._dispatch = private.dispatcher([(pipeline, groups, each.grid) for pipeline, groups, each in commands])
+        dispatch = private.dispatcher([(pipeline, groups, each.grid) for pipeline, groups, each in commands])
+        self._encode = partial(encoded, device, self._restores, dispatch)
 
-    def again(self, values: Sequence[Array | Resident]) -> tuple[list[Resident], list[Output]]:
+    def again(self, values: Sequence[Array | Resident | None]) -> tuple[list[Resident], list[Output]]:
         device = self.device
         with device.in_use():
             # Taken first: submitting commands twice aborts the process, and an interrupt could lead to that.
-            encoded, self._encoded = self._encoded, None
-            device.native.queue.submit([*self._feed(values), encoded or self._encode()])
-            self._encoded = self._encode()  # while the GPU works
+            ahead, self._encoded = self._encoded, None
+            device.native.queue.submit([*self._feed(values), ahead.result() if ahead else self._encode()])
+            # WebGPU cannot submit commands again, so the next run's are encoded while the GPU and the caller work.
+            self._encoded = device.background.submit(self._encode)
             encoder = device.native.create_command_encoder()
             staying = [self._copy_out(encoder, each) for each in self._staying]
             contents = submit_and_read(device, encoder, [self._bound[each.storage] for each in self._read])
@@ -55,9 +69,12 @@ class Replay(Execution):
         fill(self.device, block := self.take(allocation.size, STORAGE), allocation)
         return block
 
-    def _feed(self, values: Sequence[Array | Resident]) -> list[Any]:
+    def _feed(self, values: Sequence[Array | Resident | None]) -> list[Any]:
         """Upload the values from the host, and return the commands that copy the others."""
-        job, encoder = replace(self._job, feeds=dict(zip(self._inputs, values, strict=True))), None
+        job, encoder = replace(self._job, feeds=feeds_of(self._inputs, values)), None
+        if len(job.feeds) < len(self._inputs) and not self._is_fed:
+            raise DeviceLostError(f"The last run's values were lost with the device of {self.device.adapter}.")
+        self._is_fed = True
         for tensor, value in job.feeds.items():
             block = self._bound[tensor][0]
             if isinstance(value, DeviceArray) and value.lease.device is self.device:
@@ -66,16 +83,6 @@ class Replay(Execution):
             else:
                 fill(self.device, block, job.allocation(tensor, self._largest))
         return [encoder.finish()] if encoder else []
-
-    def _encode(self) -> Any:
-        encoder = self.device.native.create_command_encoder()
-        for buffer, original in self._originals.items():
-            block, size = self._bound[buffer]
-            encoder.copy_buffer_to_buffer(original.native, 0, block.native, 0, size)
-        compute = encoder.begin_compute_pass()
-        self._dispatch(compute)
-        compute.end()
-        return encoder.finish()
 
     def _copy_out(self, encoder: Any, tensor: Tensor) -> Resident:
         """The next run overwrites the job's own buffer."""

@@ -45,11 +45,13 @@ def submit_and_read(device: Device, encoder: Any, parts: Sequence[tuple[Block, i
     results = [np.empty(round_up(size, 4), np.uint8) for _, size in parts]
     # One staging buffer takes as much as it holds at a time, since each mapping waits for the device.
     rounds: list[list[tuple[Block, int, Array]]] = [[]]
+    filled = 0
     for (block, _), result in zip(parts, results, strict=True):
         for start in range(0, len(result), _PIECE_BYTES):
             piece = result[start : start + _PIECE_BYTES]
-            if sum(len(each) for _, _, each in rounds[-1]) + len(piece) > _PIECE_BYTES:
+            if (filled := filled + len(piece)) > _PIECE_BYTES:
                 rounds.append([])
+                filled = len(piece)
             rounds[-1].append((block, start, piece))
     for number, pieces in enumerate(rounds):
         _read(device, device.native.create_command_encoder() if number else encoder, pieces)
@@ -65,7 +67,7 @@ def _read(device: Device, encoder: Any, pieces: Sequence[tuple[Block, int, Array
     staging = device.memory.take(total, STAGING)
     try:
         for (block, start, piece), offset in zip(pieces, offsets, strict=True):
-            encoder.copy_buffer_to_buffer(block.native, start, staging.native, offset, len(piece))
+            private.copy_buffer(encoder, block.native, start, staging.native, offset, len(piece))
         device.submit(encoder)
         private.map_submitted(staging.native)
         mapped = np.frombuffer(staging.native.read_mapped(copy=False), np.uint8)
