@@ -77,7 +77,7 @@ def _weights(node: Node, chosen: slice = slice(None)) -> Array:
     codes = bits.unpacked(node.inputs[1].reshape(columns, blocks * size)[chosen], width)[:, : node.attrs["K"]]
     zeros = np.full((1, blocks), 2.0 ** (width - 1))
     if given is not None:
-        zeros = given.reshape(columns, given.size // max(columns, 1))[chosen]
+        zeros = given.reshape(columns, given.size // columns if columns else blocks)[chosen]
         zeros = bits.unpacked(zeros, width) if given.dtype == np.uint8 else zeros
     return dequantized(codes, zeros, node.inputs[2].reshape(columns, blocks)[chosen], node.attrs["block_size"])
 
