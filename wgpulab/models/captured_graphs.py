@@ -15,7 +15,7 @@ from ..core import dtypes
 from ..core.dtypes import Array
 from ..core.shapes import Shape
 from ..program.job import Job, Pass
-from ..program.joining import rebound, sharing_scratch
+from ..program.joining import rebound, sharing_scratch, without_repeats
 from ..program.tensor import Buffer, NoValuesYet, Resident, Tensor
 from ..runtime.executor import Adapter
 from .graph import Step, freeing
@@ -77,7 +77,7 @@ class CapturedGraph:
         self._made = [name for name in live if name not in given and name not in self.constants]
         job = Job(self._passes, [*(live[name].tensor for name in self._made), *self._flags], trusted=True)
         inputs = {name: x.storage for name, x in given.items() if x.storage in job.buffers}
-        job = sharing_scratch(job, inputs.values())
+        job = sharing_scratch(without_repeats(job, inputs.values(), self._flags), inputs.values())
         self.nbytes += sum(each.nbytes for each in job.buffers if not isinstance(job.contents(each), Resident))
         self._inputs = list(inputs)
         kept = 0 if self.count == len(steps) else len(self._made)

@@ -5,11 +5,12 @@ the sequences' lengths from a buffer, so no shape changes from one token to the 
 until the room is used up. The few steps that need the true shapes, such as the one that measures the mask, run first.
 """
 
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -43,6 +44,7 @@ class Stepper(Protocol):
 class _Parts:
     """The graph, divided by what needs the true lengths."""
 
+    given: frozenset[str]  # the graph's inputs that either part needs, apart from caches that only grow
     prelude: Sequence[Step]
     body: Sequence[Step]
     inputs: frozenset[str]  # what the body reads, apart from constants and the caches
@@ -60,7 +62,7 @@ class Decoder:
         self._graph, self._shares_cache = graph, shares_cache
         self._layers = _layers(graph, variants)
         self._caches = [name for step in self._layers for name in step.inputs[_PAST]]
-        self._totals, self._lengths = ({step.inputs[at] for step in self._layers} for at in (_TOTAL, _LENGTHS))
+        self._presents = [name for step in self._layers for name in step.outputs[1:]]
         sizes = {name: feeds.declared_sizes(each) for name, each in graph.inputs.items() if name not in self._caches}
         self._open_ended = [name for name, own in sizes.items() if own and isinstance(own[-1], str)]
         self._parts: Callable[[frozenset[str]], _Parts | None] = cache(partial(_divided, graph, self._layers))
@@ -73,18 +75,20 @@ class Decoder:
 
     def run(self, given: Mapping[str, Any], stepper: Stepper, adapter: Adapter) -> dict[str, Any] | None:
         """Give the graph's outputs, or None if this run is no step of a growing cache or its data is invalid."""
-        shapes = [given[name].shape if name in given else () for name in self._caches]
-        pasts = {shape[2] if len(shape) == 4 else 0 for shape in shapes}
-        if len(pasts) != 1 or not (past := pasts.pop()) or not adapter.executor().keeps_inputs:
+        kinds = {(given[name].dtype, given[name].shape) for name in self._caches}
+        if len(kinds) != 1 or len(shape := next(iter(kinds))[1]) != 4 or not adapter.executor().keeps_inputs:
             return None
+        if not math.prod(shape):
+            return None
+        past = shape[2]
         growing = frozenset(name for name in self._open_ended if name in given and given[name].shape[-1] > past)
         if (parts := self._parts(growing)) is None:
             return None
-        values = dict(given)
+        values = {name: given[name] for name in parts.given if name in given}
         for step in parts.prelude:
             values.update(stepper.run_step(self._graph, step, values, adapter))
-        totals = {int(x) for name in self._totals for x in np.ravel(self._graph.value(name, values))}
-        if len(totals) != 1 or (total := totals.pop()) <= past:
+        totals = np.ravel(self._graph.value(self._layers[0].inputs[_TOTAL], values)).tolist()
+        if len(totals) != 1 or (total := totals[0]) <= past:
             return None
 
         room = max(power_of_two_above(total), _LEAST_SOFTWARE_ROOM if adapter.software else _LEAST_ROOM)
@@ -93,19 +97,19 @@ class Decoder:
             if inputs[name].shape[-1:] != (total,):
                 return None
             inputs[name] = padded(np.asarray(inputs[name]), -1, room)
-        caches = {name: np.asarray(given[name]) for name in self._caches}
+        caches = [np.asarray(given[name]) for name in self._caches]
         fixed = frozenset((name, x.dtype, x.shape) for name, x in inputs.items())
-        key = adapter, total - past, room, fixed, tuple(shape[:2] + shape[3:] for shape in shapes)
+        key = adapter, total - past, room, fixed, caches[0].dtype, shape[:2], shape[3]
 
         def make_plan() -> _Plan | None:
-            if max(x.nbytes for x in caches.values()) // past * room > adapter.capabilities.largest_binding:
+            if caches[0].nbytes // past * room > adapter.capabilities.largest_binding:
                 return None
-            cache = Cache(caches, room)
-            return self._planned(parts, inputs | cache.arrays, partial(stepper.plan_step, adapter), adapter, room)
+            roomy = dict.fromkeys(self._caches, padded(caches[0], 2, room))
+            return self._planned(parts, inputs | roomy, partial(stepper.plan_step, adapter), adapter, room)
 
         plan = self._plan_for(key, make_plan, is_one_token=total == past + 1)
         results = plan and self._step(plan, inputs, caches, room, total)
-        return values | results if results else None
+        return {**given, **values, **results} if results else None
 
     def _plan_for(self, key: Hashable, make: Callable[[], _Plan | None], is_one_token: bool) -> _Plan | None:
         """Plan for shapes that come twice in a row, or at once for one token, unless the last plan went unused."""
@@ -132,38 +136,32 @@ class Decoder:
             return plan_step(step, values | {step.inputs[_TOTAL]: np.array(room, np.int32)}, grouped_query.IN_PLACE)
 
         steps = [shortened.get(step, step) for step in parts.body]
-        outputs = {*self._graph.output_names, *self._lengths} - {*self._caches, *inputs}
+        outputs = {*self._graph.output_names, self._layers[0].inputs[_LENGTHS]} - {*self._caches, *inputs}
         captured = CapturedGraph(steps, outputs, inputs, (), launcher, adapter)
         return _Plan(captured) if captured.count == len(steps) else None
 
     def _step(
-        self, plan: _Plan, inputs: Mapping[str, Any], caches: Mapping[str, Array], room: int, total: int
+        self, plan: _Plan, inputs: Mapping[str, Any], caches: Sequence[Array], room: int, total: int
     ) -> dict[str, Any] | None:
         held, plan.cache = plan.cache, None  # An error or an interrupt leaves the GPU's cache unknown.
-        cache = held if held and held.holds(caches) else Cache(caches, room)
-        results = plan.graph.run({**inputs, **(dict.fromkeys(caches) if cache is held else cache.arrays)})
-        if results is None:
+        cache = held if held and held.holds(caches) else Cache(caches, room, self._shares_cache)
+        uploads = dict.fromkeys(self._caches) if cache is held else dict(zip(self._caches, cache.array, strict=True))
+        if (results := plan.graph.run({**inputs, **uploads})) is None:
             return None
-        known, tokens = {**inputs, **results}, total - cache.length
-        lengths = {name: (np.ravel(self._graph.value(name, known)) + 1).tolist() for name in self._lengths}
-        if any(max(each, default=total + 1) > total for each in lengths.values()):
+        first, (batch, heads, past, size) = self._layers[0], caches[0].shape
+        lengths = (np.ravel(self._graph.value(first.inputs[_LENGTHS], {**inputs, **results})) + 1).tolist()
+        # A layer's new tokens are its queries, then its keys, then its values.
+        one_head = batch * (total - past) * size
+        if max(lengths) > total or results[first.outputs[1]].size != (first.attrs["num_heads"] + 2 * heads) * one_head:
             return None
-        for step in self._layers:
-            batch, heads, _, size = caches[step.inputs[3]].shape
-            new = results[step.outputs[1]]
-            if new.size != batch * (step.attrs["num_heads"] + 2 * heads) * tokens * size:
-                return None  # Its total is not that of the cache and the new tokens.
-            keys_and_values = new[new.size - 2 * batch * heads * tokens * size :].reshape(2, batch, heads, tokens, size)
-            for name, own in zip(step.inputs[_PAST], keys_and_values, strict=True):
-                if not cache.append(name, own, lengths[step.inputs[_LENGTHS]]):
-                    return None
-        cache.length, plan.cache = total, cache
-        pairs = (pair for step in self._layers for pair in zip(step.inputs[_PAST], step.outputs[1:], strict=True))
-        return results | {present: Final(cache.present(past, self._shares_cache)) for past, present in pairs}
+        new = np.concatenate([results[name][-2 * heads * one_head :] for name in self._presents[::2]])
+        if not cache.append(new.reshape(len(caches), batch, heads, total - past, size), lengths):
+            return None
+        plan.cache = cache
+        return results | dict(zip(self._presents, map(Final, cache.present()), strict=True))
 
 
-@dataclass(frozen=True)
-class Final:
+class Final(NamedTuple):
     """An output that the caller may have as it is, with no further copy."""
 
     array: Array
@@ -177,6 +175,7 @@ def _layers(graph: Graph, variants: Variants) -> list[Step]:
     is_decoder = (
         all(len(step.inputs) > _TOTAL and len(step.outputs) == 3 and variants.of(step) is DEFAULT for step in layers)
         and len(set(caches).intersection(graph.input_names)) == 2 * len(layers)
+        and len({step.inputs[_LENGTHS : _TOTAL + 1] for step in layers}) == 1
         and presents <= set(graph.output_names)
         and not any(presents.intersection(step.reads) for step in graph.steps)
     )
@@ -208,7 +207,9 @@ def _divided(graph: Graph, layers: Sequence[Step], growing: frozenset[str]) -> _
     if not lengthened <= measured | graph.inputs.keys():
         return None
     inputs = (exact | lengthened) & (measured | graph.inputs.keys())
-    return _Parts(graph.leading_to(measured | totals), body, frozenset(inputs), frozenset(lengthened))
+    prelude = graph.leading_to(measured | totals)
+    given = graph.inputs.keys() & {*inputs, *totals, *(name for step in prelude for name in step.reads)}
+    return _Parts(frozenset(given), prelude, body, frozenset(inputs), frozenset(lengthened))
 
 
 def _sums_last_axis(graph: Graph, step: Step) -> bool:

@@ -81,4 +81,4 @@ def undeclared(declared: onnx.ValueInfoProto, value: Array) -> str:
     element, sizes = declared.type.tensor_type.elem_type, declared_sizes(declared)
     if element not in (onnx.TensorProto.UNDEFINED, onnx.helper.np_dtype_to_tensor_dtype(value.dtype)):
         return f"is {value.dtype.name}, but the model declares {onnx.helper.tensor_dtype_to_np_dtype(element).name}"
-    return "" if fits(value.shape, sizes) else f"has shape {value.shape}, but the model declares {sizes}"
+    return "" if fits(value.shape, sizes) else f"has shape {value.shape}, but the model declares {list(sizes or ())}"

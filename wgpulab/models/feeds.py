@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -21,7 +22,7 @@ from .protos import to_array
 _FIRST_SIZE, _OTHER_SIZE = 1, 16  # for axes that the model leaves open; the first is usually the batch
 _MOST_GENERATED_ID = 1000
 _FACTORS = ("speed", "scales", "temperature")  # which make no sense below 0, and near it a speech model talks for hours
-_PLAIN_DTYPES = {onnx.helper.np_dtype_to_tensor_dtype(x): x for x in map(np.dtype, ("f2", "f4", "i4", "i8"))}
+_PLAIN_DTYPES = {int(onnx.helper.np_dtype_to_tensor_dtype(x)): x for x in map(np.dtype, ("f2", "f4", "i4", "i8"))}
 _PLAIN_INPUTS: WeakKeyDictionary[Graph, Mapping[str, Callable[[Any], bool]]] = WeakKeyDictionary()
 
 
@@ -59,20 +60,21 @@ def _checked(declared: onnx.ValueInfoProto, value: Any) -> Any:
         wanted = onnx.helper.tensor_dtype_to_np_dtype(element_type).name
         raise InputError(f"{name} is {array.dtype.name}, but the model declares {wanted}.", "dtype")
     if not fits(array.shape, sizes := declared_sizes(declared)):
-        raise InputError(f"{name} has shape {array.shape}, but the model declares {sizes}.", "shape")
+        raise InputError(f"{name} has shape {array.shape}, but the model declares {list(sizes or ())}.", "shape")
     return array
 
 
-def fits(shape: shapes.Shape, sizes: list[int | str] | None) -> bool:
+@lru_cache(maxsize=64)
+def fits(shape: shapes.Shape, sizes: tuple[int | str, ...] | None) -> bool:
     if sizes is None:
         return True
     return len(sizes) == len(shape) and all(isinstance(a, str) or a == b for a, b in zip(sizes, shape, strict=True))
 
 
-def declared_sizes(declared: onnx.ValueInfoProto) -> list[int | str] | None:
+def declared_sizes(declared: onnx.ValueInfoProto) -> tuple[int | str, ...] | None:
     if not declared.type.tensor_type.HasField("shape"):
         return None
-    return [dim.dim_value if dim.dim_value > 0 else dim.dim_param or "?" for dim in declared.type.tensor_type.shape.dim]
+    return tuple(x.dim_value if x.dim_value > 0 else x.dim_param or "?" for x in declared.type.tensor_type.shape.dim)
 
 
 def generated(graph: Graph, sizes: Mapping[str, Any], seed: int) -> dict[str, Array]:

@@ -1,8 +1,10 @@
 """Many jobs as one, in which scratch buffers that are never needed together share their memory."""
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..core.dtypes import UINT32
 from ..core.shapes import ceil_div
@@ -24,6 +26,28 @@ def rebound(passes: Sequence[Pass], buffers: Mapping[Buffer, Buffer]) -> list[Pa
         )
         for each in passes
     ]
+
+
+def without_repeats(job: Job, inputs: Collection[Buffer], flags: Collection[Buffer]) -> Job:
+    """Leave out each pass that only makes again what an earlier one made, as a decoder's layers do with its lengths."""
+    own = {*inputs, *(each.storage for each in job.outputs)}
+    writers = Counter(buffer for each in job.passes for buffer in _written(each))
+    versions, aliases, earlier, kept = Counter[Any](), dict[Any, Buffer](), dict[Hashable, list[Buffer]](), []
+    for each in job.passes:
+        made = [buffer for buffer in _written(each) if buffer not in flags]
+        read = [aliases.get(slot.resource, slot.resource) for slot in each.slots if slot.kind != "storage"]
+        key = each.source, each.grid, *((x, versions[x]) for x in read)
+        versions.update(made)
+        is_pure = all(writers[x] == 1 and x not in own and job.contents(x) is None for x in made)
+        if made and is_pure and not each.repeat and (first := earlier.setdefault(key, made)) is not made:
+            aliases.update(zip(made, first, strict=True))
+        else:
+            kept.append(each)
+    return replace(job, passes=rebound(kept, aliases)) if aliases else job
+
+
+def _written(one_pass: Pass) -> list[Buffer]:
+    return [x.resource for x in one_pass.slots if x.kind == "storage" and not isinstance(x.resource, bytes)]
 
 
 def sharing_scratch(job: Job, inputs: Collection[Buffer]) -> Job:

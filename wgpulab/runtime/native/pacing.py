@@ -19,7 +19,7 @@ from ...program.job import Job, Output, Pass, Slot
 from ...program.tensor import Resident
 from .device import Device
 from .execution import BATCH_COMMANDS, Command, Execution
-from .replay import Replay, encoded
+from .replay import Replay
 from .transfers import submit_and_wait
 
 SLICE_SECONDS = 0.25
@@ -147,7 +147,7 @@ class _PacedReplay(Replay, _Paced):
         if sum(device.pass_seconds.get(self._keys[at], most) for at in self._job.order() if self._commands[at]) < most:
             return super().again(values)
         with device.in_use():
-            device.native.queue.submit([*self._feed(values), encoded(device, self._restores, lambda compute: None)])
+            device.native.queue.submit([*self._feed(values), self._restoring().finish()])
             self._run_passes()
             encoder = device.native.create_command_encoder()
             return [self._copy_out(encoder, each) for each in self._staying], self.read(encoder, self._read)

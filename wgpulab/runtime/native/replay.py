@@ -1,10 +1,10 @@
 """A job that stays loaded, so that running it again only takes new inputs and one list of commands."""
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from ...core.dtypes import Array
@@ -20,13 +20,11 @@ from .execution import Execution
 from .memory import STORAGE, Block
 from .transfers import DeviceArray, Lease, fill, submit_and_read
 
+# Finishing a run's commands can take longer than the GPU takes to run them, so several runs' are on their way.
+_RUNS_AHEAD = 2
 
-def encoded(device: Device, copies: Sequence[tuple[Block, Block, int]], dispatch: Callable[[Any], None]) -> Any:
-    """Give the commands that copy so many bytes from block to block, and then dispatch."""
-    encoder = device.native.create_command_encoder()
-    for source, target, size in copies:
-        private.copy_buffer(encoder, source.native, 0, target.native, 0, size)
-    dispatch(compute := encoder.begin_compute_pass())
+
+def _finished(encoder: Any, compute: Any) -> Any:
     compute.end()
     return encoder.finish()
 
@@ -38,7 +36,7 @@ class Replay(Execution):
         super().__init__(device, job)
         self._inputs, self._staying, self._read = inputs, job.outputs[:kept], job.outputs[kept:]
         self._largest = device.adapter.capabilities.largest_binding
-        self._encoded: Future[Any] | None = None  # the next run's commands
+        self._ahead: deque[Future[Any]] = deque()  # the next runs' commands
         self._is_fed = False
         weakref.finalize(self, device.memory.give_back, self._owned).atexit = False
         written = {slot.resource for each in job.passes for slot in each.slots if slot.kind == "storage"}
@@ -47,21 +45,36 @@ class Replay(Execution):
             starting = [buffer for buffer in job.buffers if buffer in written and job.contents(buffer) is not None]
             self._restores = [(self._original(buffer), *self._bound[buffer]) for buffer in starting]
         commands = [command for batch in self.batches() for command in batch]
-        dispatch = private.dispatcher([(pipeline, groups, each.grid) for pipeline, groups, each in commands])
-        self._encode = partial(encoded, device, self._restores, dispatch)
+        self._dispatch = private.dispatcher([(pipeline, groups, each.grid) for pipeline, groups, each in commands])
 
     def again(self, values: Sequence[Array | Resident | None]) -> tuple[list[Resident], list[Output]]:
         device = self.device
         with device.in_use():
             # Taken first: submitting commands twice aborts the process, and an interrupt could lead to that.
-            ahead, self._encoded = self._encoded, None
-            device.native.queue.submit([*self._feed(values), ahead.result() if ahead else self._encode()])
-            # WebGPU cannot submit commands again, so the next run's are encoded while the GPU and the caller work.
-            self._encoded = device.background.submit(self._encode)
-            encoder = device.native.create_command_encoder()
+            commands = self._ahead.popleft().result() if self._ahead else _finished(*self._encoding())
+            fed, encoder = self._feed(values), device.native.create_command_encoder()
+            device.native.queue.submit([*fed, commands])
             staying = [self._copy_out(encoder, each) for each in self._staying]
-            contents = submit_and_read(device, encoder, [self._bound[each.storage] for each in self._read])
+            parts = [self._bound[each.storage] for each in self._read]
+            contents = submit_and_read(device, encoder, parts, meanwhile=self._encode_ahead)
         return staying, list(map(self._job.output, self._read, contents))
+
+    def _encode_ahead(self) -> None:
+        """WebGPU cannot submit commands again. Most of encoding them anew needs no Python, so threads do it."""
+        while len(self._ahead) < _RUNS_AHEAD:
+            self._ahead.append(self.device.background.submit(_finished, *self._encoding()))
+
+    def _restoring(self) -> Any:
+        """Give an encoder that puts back what the buffers start with."""
+        encoder = self.device.native.create_command_encoder()
+        for original, block, size in self._restores:
+            private.copy_buffer(encoder, original.native, 0, block.native, 0, size)
+        return encoder
+
+    def _encoding(self) -> tuple[Any, Any]:
+        encoder = self._restoring()
+        self._dispatch(compute := encoder.begin_compute_pass())
+        return encoder, compute
 
     def _original(self, buffer: Buffer) -> Block:
         """What a buffer starts with, such as a flag's zero, kept for each run to start from."""

@@ -3,7 +3,7 @@
 import itertools
 import math
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,8 +40,10 @@ def submit_and_wait(device: Device, encoder: Any, any_block: Block) -> None:
     submit_and_read(device, encoder, [(any_block, 4)])
 
 
-def submit_and_read(device: Device, encoder: Any, parts: Sequence[tuple[Block, int]]) -> list[Array]:
-    """Submit the encoder's commands, and return so many bytes of each block, as they are afterwards."""
+def submit_and_read(
+    device: Device, encoder: Any, parts: Sequence[tuple[Block, int]], meanwhile: Callable[[], None] = lambda: None
+) -> list[Array]:
+    """Submit the encoder's commands, and give so many bytes of each block afterwards. The wait is spent `meanwhile`."""
     results = [np.empty(round_up(size, 4), np.uint8) for _, size in parts]
     # One staging buffer takes as much as it holds at a time, since each mapping waits for the device.
     rounds: list[list[tuple[Block, int, Array]]] = [[]]
@@ -54,14 +56,17 @@ def submit_and_read(device: Device, encoder: Any, parts: Sequence[tuple[Block, i
                 filled = len(piece)
             rounds[-1].append((block, start, piece))
     for number, pieces in enumerate(rounds):
-        _read(device, device.native.create_command_encoder() if number else encoder, pieces)
+        _read(device, device.native.create_command_encoder() if number else encoder, pieces, meanwhile)
     return [result[:size] for result, (_, size) in zip(results, parts, strict=True)]
 
 
-def _read(device: Device, encoder: Any, pieces: Sequence[tuple[Block, int, Array]]) -> None:
+def _read(
+    device: Device, encoder: Any, pieces: Sequence[tuple[Block, int, Array]], meanwhile: Callable[[], None]
+) -> None:
     """Fill each piece from its place in its block."""
     if not pieces:
         device.submit(encoder)
+        meanwhile()
         return
     *offsets, total = itertools.accumulate((len(piece) for _, _, piece in pieces), initial=0)
     staging = device.memory.take(total, STAGING)
@@ -69,6 +74,7 @@ def _read(device: Device, encoder: Any, pieces: Sequence[tuple[Block, int, Array
         for (block, start, piece), offset in zip(pieces, offsets, strict=True):
             private.copy_buffer(encoder, block.native, start, staging.native, offset, len(piece))
         device.submit(encoder)
+        meanwhile()
         private.map_submitted(staging.native)
         mapped = np.frombuffer(staging.native.read_mapped(copy=False), np.uint8)
         for (_, _, piece), offset in zip(pieces, offsets, strict=True):
