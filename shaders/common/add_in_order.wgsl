@@ -1,4 +1,4 @@
-#import lib/grid.wgsl, lib/real.wgsl, lib/wide.wgsl
+#import common/adding.wgsl, lib/grid.wgsl
 // Adds its terms from the first to the last, rounding to float32 each time. A shorter term repeats.
 
 const WORKGROUP = {{ workgroup }}u;
@@ -11,20 +11,10 @@ fn main(thread: Thread) {
     }
     var total = term0_get(i);
 {% for at in range(1, terms) %}
-    total = add(total, term{{ at }}_get(i % term{{ at }}_size()));
+  {% set term = "term%d_get(i %% term%d_size())" % (at, at) %}
+    total = {{ "total + " ~ term if naive else "add_next(total, %s)" % term }};
 {% endfor %}
 {% for at in range(sums) %}
     sum{{ at }}_set(i, total);
 {% endfor %}
-}
-
-fn add(a: f32, b: f32) -> f32 {
-{% if not naive %}
-    // Only between two small numbers can a flushed subnormal show.
-    if max(exponent_field(a), exponent_field(b)) < 32 {
-        return narrow(wide_add(widen(a), widen(b)));
-    }
-{% endif %}
-    // The uniform zero keeps the compiler from adding the terms in another order.
-    return {{ "a + b" if naive else "bitcast<f32>(bitcast<u32>(a + b) ^ params.opaque_zero)" }};
 }

@@ -1,5 +1,5 @@
 #import contract/axes.wgsl, contract/storing.wgsl
-#import contract/staging.wgsl, contract/numbers.wgsl, contract/range.wgsl, lib/grid.wgsl
+#import common/staging.wgsl, contract/operands.wgsl, contract/numbers.wgsl, contract/range.wgsl, lib/grid.wgsl
 // A matrix product in tiles. A workgroup computes BLOCK_M x BLOCK_N outputs, {{ tiling.thread_rows }} x {{ tiling.thread_columns }} in each thread's
 // registers. Each step stages BLOCK_K terms of the sum in workgroup memory, where every thread reads them.
 // The next step's loads are on their way while this step multiplies.
@@ -28,7 +28,7 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
     let split = matrix / params.batches;
     let first = split * params.span;
     let end = min(first + params.span, params.K);
-    let position = position_of(local);
+    let position = {{ "vec2(local / ACROSS, local % ACROSS)" if spread else "position_in_patches(local)" }};
 
     a_set_offsets(local, matrix % params.batches, tile.x * BLOCK_M);
     b_set_offsets(local, matrix % params.batches, tile.y * BLOCK_N);
@@ -98,19 +98,6 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
     report_range();
 {% endif %}
 }
-
-{% if spread %}
-// A thread's row and column among the threads.
-fn position_of(local: u32) -> vec2<u32> { return vec2(local / ACROSS, local % ACROSS); }
-{% else %}
-// A thread's row and column among the threads. Each 32 form a 4 x 8 patch in Z order, in which
-// neighbours read the same vec4, and workgroup memory serves them together.
-fn position_of(local: u32) -> vec2<u32> {
-    let strip = local / 32u;
-    let within = vec2(((local >> 1u) & 1u) | ((local >> 3u) & 2u), (local & 1u) | ((local >> 1u) & 6u));
-    return vec2(strip / (ACROSS / 8u) * 4u, strip % (ACROSS / 8u) * 8u) + within;
-}
-{% endif %}
 
 // This thread's sums: sums<row>_<vec4 of columns>.
 {% for i in range(tiling.thread_rows) %}

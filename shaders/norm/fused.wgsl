@@ -19,7 +19,7 @@ const LANES = {{ lanes }}u;
     let slot = flat_thread(thread) / LANES;
     let run = Run(min(slot, params.rows - 1u) * params.count, params.count);
     let lane = thread.local % LANES;
-    var padding = {{ ("x_get4(run.base / 4u).x" if aligned else "x_get(run.base)") if centres else "Real()" }};
+    var padding = {{ "first_of(run)" if centres else "Real()" }};
 {% for q in each %}
     var x{{ q }} = load(run, {{ q }}u, lane, padding);
 {% endfor %}
@@ -81,5 +81,8 @@ const LANES = {{ lanes }}u;
     let row = scaling_in_units(acc, boost);
 {% for q in each %}
     rewrite(run, {{ q }}u, lane, x{{ q }}, row);
+  {% if keeps_total %}
+    keep_total(run, {{ q }}u, lane);
+  {% endif %}
 {% endfor %}
 }

@@ -6,6 +6,7 @@
 // A row that is tiny throughout is first multiplied by 2^BOOST, which makes its subnormals normal.
 const BOOST = 64;
 fn boosted(x: Four) -> Four { return {{ four("scale_up(x.#, BOOST)") }}; }
+fn first_of(run: Run) -> Real { return {{ "x_get4(run.base / 4u).x" if aligned else "x_get(run.base)" }}; }
 fn term(x: Four) -> Four { return {{ "abs(x)" if measure == "magnitudes" else "x * x" }}; }
 
 fn deviation_sums(deviations: Four, is_live: vec4<bool>) -> vec2<Real> {

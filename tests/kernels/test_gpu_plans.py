@@ -1,5 +1,7 @@
 """The plans that only a real GPU gets, run on whatever adapter there is."""
 
+import itertools
+
 import numpy as np
 import pytest
 from checking import assert_right, patterns_for
@@ -7,6 +9,7 @@ from checking import assert_right, patterns_for
 import wgpulab as wl
 from wgpulab.check.arguments import make_case
 from wgpulab.program import Capabilities
+from wgpulab.runtime import width
 from wgpulab.runtime.halves import converts_halves_exactly
 
 
@@ -90,6 +93,9 @@ def test_they_are_right_with_and_without_runtime_checks(line, checks, adapter, m
         "ReduceSum shape=70x1028 axes=1",
         "ScatterND shape=90x33 reduction=add dtype=float16",
         "ScatterND 'shape=3x8;700x1' reduction=add",
+        "SkipLayerNormalization 'shape=2x3x12;3x12' outputs=4",
+        "SkipSimplifiedLayerNormalization shape=5x8 outputs=4 rare_outputs=0 dtype=float16",
+        "Gemm 'shape=40x300;300x68;68' alpha=0.5 variant=tiled:chunks=6",
         "Softmax shape=2100x12 axis=0",
         "Softmax shape=700x10",
         "Softmax shape=9x197",
@@ -122,6 +128,27 @@ def test_each_element_of_a_ragged_row_is_read_once(length, adapter):
 def test_the_rules_choose_by_shape(line, variant):
     case = make_case(line, [], {})
     assert case.declaration.plan(case.node, Capabilities(invocations=1024))[0] == variant
+
+
+@pytest.mark.parametrize("cores", [8, 20, 40])
+@pytest.mark.parametrize("shape", ["128x768;768x3072", "512x1536;1536x576", "64x4096;4096x64"])
+def test_a_narrow_gpu_gets_work_for_every_core_and_fewer_splits_than_a_wide_one(shape, cores):
+    case = make_case("MatMul", [], {"shape": shape})
+    narrow, wide = (
+        case.declaration.plan(case.node, Capabilities(cores=each))[1].dispatches[0] for each in (cores, 132)
+    )
+    assert narrow.workgroups >= 0.75 * cores
+    assert narrow.uniforms["splits"].values < wide.uniforms["splits"].values
+
+
+@pytest.mark.parametrize("cores", [1, 10, 132])
+def test_the_cores_are_counted_although_the_clock_rises_meanwhile(cores):
+    clocks = itertools.chain([4], itertools.repeat(1))
+    assert width.most_at_once(lambda workgroups: -(-workgroups // cores) * next(clocks)) == cores
+
+
+def test_times_that_never_grow_give_no_count():
+    assert width.most_at_once(lambda workgroups: 1) is None
 
 
 def test_one_tiny_or_huge_term_sends_a_sum_back_to_the_careful_walk(adapter):

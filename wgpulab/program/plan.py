@@ -29,6 +29,7 @@ class Capabilities:
     invocations: int = 256  # in one workgroup
     workgroup_bytes: int = 16384
     largest_binding: int = 2**27
+    cores: int = 24  # of a GPU: as many as run workgroups side by side. A laptop's has 8 to 40
     knobs: tuple[tuple[str, int], ...] = ()  # sizes that a user or wl.tune has set
 
     def knob(self, name: str, default: int) -> int:

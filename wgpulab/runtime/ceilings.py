@@ -42,19 +42,25 @@ def ceilings(adapter: Adapter) -> Ceilings:
 def copy_rate(adapter: Adapter, size: int = _COPY_BYTES) -> float:
     words = size // 4 // (_SOFTWARE_SHARE if adapter.software else 1)
     tensors = {name: Tensor(UINT32, (words,)) for name in "xy"}
-    return 8 * words / _seconds(adapter, expand("probe/copy.wgsl"), tensors, words // 4)
+    return 8 * words / statistics.median(_seconds(adapter, expand("probe/copy.wgsl"), tensors, words // 4))
 
 
 def _multiply_add_rate(adapter: Adapter) -> float:
-    threads = 2**11 if adapter.software else 2**19
+    workgroups = 2**3 if adapter.software else 2**11
+    flop = workgroups * _WORKGROUP * 2 * 4 * _CHAINS * _UNROLLED * _ITERATIONS
+    return flop / statistics.median(multiply_add_seconds(adapter, workgroups))
+
+
+def multiply_add_seconds(adapter: Adapter, workgroups: int, iterations: int = _ITERATIONS) -> list[float]:
+    threads = workgroups * _WORKGROUP
     tensors = {"x": Tensor.holding(np.full((_CHAINS + 1, 4), 0.5, np.float32)), "y": Tensor(FLOAT32, (threads, 4))}
-    source = expand("probe/multiply_add.wgsl", chains=_CHAINS, unrolled=_UNROLLED, iterations=_ITERATIONS)
-    return threads * 2 * 4 * _CHAINS * _UNROLLED * _ITERATIONS / _seconds(adapter, source, tensors, threads)
+    source = expand("probe/multiply_add.wgsl", chains=_CHAINS, unrolled=_UNROLLED, iterations=iterations)
+    return _seconds(adapter, source, tensors, threads)
 
 
-def _seconds(adapter: Adapter, source: str, tensors: Mapping[str, Tensor], threads: int) -> float:
+def _seconds(adapter: Adapter, source: str, tensors: Mapping[str, Tensor], threads: int) -> list[float]:
     job = Job([UserShader(source).bind("probe", tensors, {}, threads // _WORKGROUP)], [], trusted=True)
-    if seconds := statistics.median(adapter.executor().time(job, _SAMPLES)):
+    if statistics.median(seconds := adapter.executor().time(job, _SAMPLES)):
         return seconds
     raise UnsupportedError(f"The timestamps of {adapter} do not advance, so it cannot be timed.", "adapter")
 

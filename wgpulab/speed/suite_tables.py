@@ -32,7 +32,9 @@ class Tables:
             "workloads": list(map(asdict, self._workloads)),
             "tensor_cores": list(map(asdict, self._tensor_cores)),
             "models": list(map(asdict, self._networks)),
-            "mean_time_over_peers": {peer: ratio for peer, (ratio, _) in _mean_ratios(self._workloads).items()},
+            "mean_time_over_peers": {
+                peer: statistics.geometric_mean(x) for peer, x in _ratios(self._workloads).items()
+            },
             "ceilings": asdict(ceilings(self._suite.adapter)),
             "adapter": self._suite.adapter.to_json(),
         }
@@ -55,8 +57,11 @@ class Tables:
             f"and {limits.flops / 1e12:.3g} TFLOP/s."
         )
         for group, members in GROUPS.items():
-            for peer, (ratio, count) in _mean_ratios([row for row in self._workloads if row.name in members]).items():
-                yield f"wgpulab takes {ratio:.3g} of {peer}'s time, in the geometric mean over {count} of the {group}."
+            for peer, ratios in _ratios([row for row in self._workloads if row.name in members]).items():
+                yield (
+                    f"wgpulab takes {statistics.geometric_mean(ratios):.3g} of {peer}'s time, in the geometric mean "
+                    f"over {len(ratios)} of the {group}. The median is {statistics.median(ratios):.3g}."
+                )
 
     def _warnings(self) -> Iterable[str]:
         failures = (each for row in self._rows for each in row.peers.items() if isinstance(each[1], str))
@@ -66,17 +71,14 @@ class Tables:
             yield f"{', '.join(row.name for row in drifted)}: {drift_warning(worst)}"
 
 
-def _mean_ratios(rows: Sequence[Row]) -> dict[str, tuple[float, int]]:
-    """Give for each peer the geometric mean of our time over its time, and the number of workloads.
-
-    Those that suit tensor cores are left out.
-    """
+def _ratios(rows: Sequence[Row]) -> dict[str, list[float]]:
+    """Give for each peer our times over its times. Workloads that suit tensor cores are left out."""
     ratios: dict[str, list[float]] = {}
     for row in rows:
         for peer, seconds in row.peers.items():
             if row.gpu_seconds and isinstance(seconds, float) and not WORKLOADS[row.name].suits_tensor_cores:
                 ratios.setdefault(peer, []).append(row.gpu_seconds / seconds)
-    return {peer: (statistics.geometric_mean(each), len(each)) for peer, each in ratios.items()}
+    return ratios
 
 
 def _workloads_table(rows: Sequence[Row]) -> str:

@@ -1,4 +1,4 @@
-#import attention/fused/plain.wgsl, attention/fused/staging.wgsl, attention/fused/work.wgsl, lib/grid.wgsl
+#import attention/fused/operands.wgsl, attention/fused/plain.wgsl, attention/fused/work.wgsl, common/staging.wgsl, lib/grid.wgsl
 // Attention in one pass, with an online softmax. A workgroup takes ROWS queries past the keys, KEYS at a time.
 // For each such tile it multiplies Q by K, turns the scores into terms below the row max so far, and adds the terms
 // times V to its sums, which first shrink if that row max has risen. Scores never leave the workgroup, and tiles that no
@@ -39,7 +39,7 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
     if work.rank >= params.tiles * params.splits {
         return;
     }
-    let position = position_of(local);
+    let position = position_in_patches(local);
 
     set_offsets(local, work.key_head, work.corner);
     fetch_factors(local, work.earliest, work.first, 0u);
@@ -51,7 +51,7 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
             if d + DEPTH < KEY_VEC4S {
                 fetch_factors(local, work.earliest, start, d + DEPTH);
             } else {
-                fetch_values(local, work.earliest, start);
+                v_prefetch(Slice(local, work.earliest, start, 0u));
             }
             {{ for_vec4s(tiling.depth // 4, "if KEY_VEC4S % DEPTH == 0u || d + # < KEY_VEC4S { add_scores(#, position); }") | trim }}
             workgroupBarrier();
@@ -63,10 +63,10 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
 
         let count = min(KEYS, work.end - start);
         for (var key = 0u; key < count; key += VALUE_KEYS) {
-            stage_values(local);
+            v_put_all(TERMS + local);
             workgroupBarrier();
             if key + VALUE_KEYS < count {
-                fetch_values(local, work.earliest, start + key + VALUE_KEYS);
+                v_prefetch(Slice(local, work.earliest, start + key + VALUE_KEYS, 0u));
             } else {
                 fetch_factors(local, work.earliest, start + KEYS, 0u);
             }
@@ -88,13 +88,6 @@ fn main(grid: Grid, @builtin(local_invocation_index) local: u32) {
   {% endfor %}
 {% endfor %}
     report();
-}
-
-// A thread's row and column among the threads. Each 32 form a 4 x 8 patch in Z order, in which
-// neighbours read the same vec4, and workgroup memory serves them together.
-fn position_of(local: u32) -> vec2<u32> {
-    let within = vec2(((local >> 1u) & 1u) | ((local >> 3u) & 2u), (local & 1u) | ((local >> 1u) & 6u));
-    return vec2(local / 32u / (ACROSS / 8u) * 4u, local / 32u % (ACROSS / 8u) * 8u) + within;
 }
 
 fn add_scores(v4: u32, position: vec2<u32>) {

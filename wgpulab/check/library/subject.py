@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 
 from ...core.dtypes import FLOAT16
 from ...core.errors import InputError, UnsupportedError
@@ -10,6 +11,7 @@ from ...numerics.bounds import Expected
 from ...ops.spec.node import Node
 from ...ops.spec.op import Op
 from ...program import Capabilities
+from ...runtime import width
 from ...runtime.executor import Adapter
 from ...runtime.halves import converts_halves_exactly
 from ..launch import JobLaunch, Launch
@@ -52,9 +54,14 @@ class Library(Subject):
 DEFAULT = Library()
 
 
+@cache
+def _with_cores(capabilities: Capabilities, adapter: Adapter) -> Capabilities:
+    return replace(capabilities, cores=width.cores(adapter))
+
+
 def _capabilities(node: Node, adapter: Adapter) -> Capabilities:
     """The adapter's. Its float16 conversions and its tensor cores are only tried once a node could gain by them."""
-    capabilities = adapter.capabilities
+    capabilities = adapter.capabilities if adapter.software else _with_cores(adapter.capabilities, adapter)
     if all(each.dtype != FLOAT16 for each in node.tensors):
         return capabilities
     if capabilities.matrix_side and not tensor_cores.are_exact(adapter):

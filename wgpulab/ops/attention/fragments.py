@@ -5,23 +5,28 @@ from dataclasses import dataclass, replace
 from ...core.dtypes import FLOAT16
 from ...core.shapes import ceil_div
 from ...program import Capabilities
-from ..common.tiling import Tiling
+from ..common.tiling import Tiling, waves
 from ..contract.kernels import tensor_cores
 from ..contract.kernels.tensor_cores import PIECE, PIECE_BYTES
 from . import tiling
 from .problem import Attention
 
 KNOBS = {"tile_rows": (16, 32, 64, 128), "tile_keys": (32, 64, 128), "chunks": tiling.KNOBS["chunks"]}
-_SHORT_HEAD = 64
+_WAITING_SUBGROUPS = 6.7  # A wave of workgroups takes as long as if it had so many more subgroups.
 
 
 @dataclass(frozen=True)
 class AttentionFragmentTile(Tiling):
     side: int  # of a fragment
-    lanes: int  # the threads that share a row
+    subgroup_size: int
     size: int  # of a key or a value, whichever is longer
     tile_rows: int
     tile_keys: int
+
+    @property
+    def lanes(self) -> int:
+        """So many threads share a row."""
+        return self.subgroup_size // self.side
 
     @property
     def threads(self) -> int:
@@ -33,11 +38,13 @@ class AttentionFragmentTile(Tiling):
     @property
     def nbytes(self) -> int:
         line = self.fragments(self.size) * self.side // PIECE | 1
-        return PIECE_BYTES * (self.tile_keys * line + self.tile_rows * (self.tile_keys // 4 + 1))
+        return PIECE_BYTES * (
+            self.tile_keys * line + self.tile_rows * (self.tile_keys // 4 + 1) + self.fragments(self.tile_rows)
+        )
 
     @property
     def misfit(self) -> str | None:
-        fits = self.lanes and not self.tile_keys % (self.side * self.lanes)
+        fits = self.lanes and not self.tile_keys % self.subgroup_size
         return None if fits else "each thread must own whole fragments of its row"
 
 
@@ -45,10 +52,15 @@ def choose_tiling(problem: Attention, capabilities: Capabilities) -> AttentionFr
     side, size = capabilities.matrix_side, max(problem.q.size, problem.v.size)
     # Mesa compiles each multiply of fragments anew, so there a tile has the fewest keys that its threads can share.
     fewest_keys = capabilities.subgroup_size if capabilities.software else 32
-    small = AttentionFragmentTile(side, capabilities.subgroup_size // side, size, 32, fewest_keys)
-    # A GPU holds more workgroups with fewer keys each. That pays unless the sums, which each tile renews, are long.
-    choices = () if capabilities.software else (64, 32) if size > _SHORT_HEAD else (32,)
-    costs = {replace(small, tile_rows=64, tile_keys=keys): rank for rank, keys in enumerate(choices)}
+    small = AttentionFragmentTile(side, capabilities.subgroup_size, size, 32, fewest_keys)
+
+    def busiest_cores_time(tile: AttentionFragmentTile) -> float:
+        own = waves(problem.key_heads * ceil_div(problem.rows, tile.tile_rows), capabilities)
+        resident = max(capabilities.workgroup_bytes // tile.nbytes, 1)
+        return own * tile.tile_rows / side + ceil_div(own, resident) * _WAITING_SUBGROUPS
+
+    tiles = [] if capabilities.software else [replace(small, tile_rows=rows) for rows in (64, 128)]
+    costs = {each: busiest_cores_time(each) for each in tiles}
     return small.or_cheaper(costs, capabilities).with_knobs(capabilities)
 
 

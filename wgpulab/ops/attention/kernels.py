@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...core.dtypes import FLOAT32, UINT32
 from ...core.shapes import ceil_div, power_of_two_above
+from ...numerics.bounds import LONGEST_CHAIN
 from ...program import Binding, Capabilities, Dispatch, Plan, Tensor, View, atomic, read, u32, write
 from ..common import precision
 from ..common.steps import Steps
@@ -42,7 +43,10 @@ def _in_tiles(problem: Attention, capabilities: Capabilities) -> _FirstPass:
 def _on_tensor_cores(problem: Attention, capabilities: Capabilities) -> _FirstPass:
     chosen = fragments.choose_tiling(problem, capabilities)
     tiles = ceil_div(problem.rows, chosen.tile_rows)
-    splits = tiling.splits(problem, chosen.tile_rows, chosen.threads, capabilities)
+    # Tensor cores cut their sums short and do not round them, so a chain is kept to the length that the bound allows.
+    splits = max(
+        tiling.splits(problem, chosen.tile_rows, chosen.threads, capabilities), ceil_div(problem.keys, LONGEST_CHAIN)
+    )
     return _FirstPass("tensor_cores", tiles, splits, splits > 1, {"tiling": chosen}, reads_words=True)
 
 

@@ -69,8 +69,8 @@ def _attend(steps: Steps, node: Node, qkv: Sequence[Tensor], past: Sequence[Tens
         added = steps.run("Add", filtered, cast(steps, added, FLOAT32)) if added else filtered
     is_causal = node.flag("unidirectional") and q.shape[-2] > 1
     if is_causal and k.shape[-2] > q.shape[-2]:  # The mask is then no triangle.
-        is_open = _open_keys(keys - k.shape[-2], q.shape[-2], keys)
-        shut, is_causal = Tensor.holding(np.where(is_open, np.float32(0), -np.inf)), False
+        is_seen = _open_keys(keys - k.shape[-2], q.shape[-2], keys)
+        shut, is_causal = Tensor.holding(np.where(is_seen, np.float32(0), -np.inf)), False
         added = steps.run("Add", shut, cast(steps, added, FLOAT32)) if added else shut
     attrs = {"is_causal": is_causal, "scale": node.attrs["scale"] or None, "outputs": 3}
     attrs |= {"q_num_heads": heads, "kv_num_heads": heads} if is_packed else {}

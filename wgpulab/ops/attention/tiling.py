@@ -83,8 +83,8 @@ def splits(problem: Attention, tile_rows: int, workgroup: int, capabilities: Cap
     return capabilities.knob("chunks", splits_to_fill(threads, problem.keys, capabilities))
 
 
-def _busiest_cores_rows(problem: Attention, tiling: AttentionTile) -> int:
-    return waves(problem.key_heads * ceil_div(problem.rows, tiling.tile_rows)) * tiling.tile_rows
+def _busiest_cores_rows(problem: Attention, tiling: AttentionTile, capabilities: Capabilities) -> int:
+    return waves(problem.key_heads * ceil_div(problem.rows, tiling.tile_rows), capabilities) * tiling.tile_rows
 
 
 def choose_tiling(problem: Attention, capabilities: Capabilities) -> AttentionTile:
@@ -95,6 +95,8 @@ def choose_tiling(problem: Attention, capabilities: Capabilities) -> AttentionTi
         tall = AttentionTile(64, 32, 4, 8, depth, 16 if vec4s <= 16 else 8, vec4s)
         wide = AttentionTile(32, 64, 4, 16, depth, 16, vec4s)
         # The tall one is a little faster, unless its fewer tiles leave some cores with much more to do than others.
-        is_even = _busiest_cores_rows(problem, tall) <= _TALL_GAIN * _busiest_cores_rows(problem, wide)
+        is_even = _busiest_cores_rows(problem, tall, capabilities) <= _TALL_GAIN * _busiest_cores_rows(
+            problem, wide, capabilities
+        )
         best = best.or_cheaper({tall if vec4s <= 24 and is_even else wide: 0}, capabilities)
     return best.with_knobs(capabilities)

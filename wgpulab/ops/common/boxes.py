@@ -32,11 +32,11 @@ from ...program import (
 )
 from ..spec.variants import NAIVE, WORKGROUP, Kernels, Variant
 from .folds import Fold
+from .tiling import RESIDENT_THREADS
 
 MOST_TAPS = 512  # in one piece of a box that is cut
 _MOST_ITERATIONS = 30_000  # with a retry, under the 65,535 after which Mesa 22 ends a thread's loops
 _PLENTY_OF_THREADS = 2**15
-_BUSY_THREADS = 2**17
 _PLANES = (1, 2, 4, 8)
 
 
@@ -164,7 +164,7 @@ def _whole(walk: Walk, capabilities: Capabilities, workgroup: int, naive: bool) 
     """Finding a box costs more than walking a small one, so planes share that while there are threads to spare."""
     items, planes = walk.y.size, 1
     if walk.has_planes and walk.y_shape and items and not naive:
-        spare = 1 if capabilities.software else min(items // _BUSY_THREADS, walk.y_shape[0])
+        spare = 1 if capabilities.software else min(items // (capabilities.cores * RESIDENT_THREADS), walk.y_shape[0])
         planes = capabilities.knob("planes", max(each for each in _PLANES if each <= max(spare, 1)))
         items = items // walk.y_shape[0] * ceil_div(walk.y_shape[0], planes)
     return _dispatch(walk, "walk", items, workgroup, {}, {}, naive, planes)

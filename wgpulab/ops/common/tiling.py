@@ -8,9 +8,8 @@ from typing import Self
 from ...core.shapes import ceil_div
 from ...program import Capabilities
 
-# WebGPU does not say how many cores a GPU has, so plans are made for a large one.
-GPU_CORES = 132
 BUSY_THREADS = 256  # So many threads keep one core busy.
+RESIDENT_THREADS = 1024  # So many hide the time that one core waits for memory.
 _SHORTEST_SPLIT = 128
 
 
@@ -43,12 +42,12 @@ class Tiling(abc.ABC):
         return replace(self, **{name: value for name, value in capabilities.knobs if name in vars(self)})
 
 
-def waves(workgroups: int) -> int:
+def waves(workgroups: int, capabilities: Capabilities) -> int:
     """Count the workgroups that the busiest core runs."""
-    return ceil_div(workgroups, GPU_CORES)
+    return ceil_div(workgroups, capabilities.cores)
 
 
 def splits_to_fill(threads: int, length: int, capabilities: Capabilities) -> int:
     """Say into how many parts to split a sum (split-K), where so few threads would leave the GPU idle."""
-    room = 1 if capabilities.software else GPU_CORES * BUSY_THREADS // threads
+    room = 1 if capabilities.software else capabilities.cores * BUSY_THREADS // threads
     return max(min(room, length // _SHORTEST_SPLIT), 1)

@@ -89,10 +89,14 @@ def _pass(
             "measures": problem.measures,
             "aligned": False,
             "lengths": (0, 0),
-            "all_halves": all(each.dtype == FLOAT16 for each in (problem.x, problem.y, *problem.operands.values())),
+            "all_halves": not problem.addends
+            and all(each.dtype == FLOAT16 for each in (problem.x, problem.y, *problem.operands.values())),
+            "addends": len(problem.addends),
+            "keeps_total": "total" in bindings,
             "keeps_moments": "moments" in bindings,
             **options,
         },
+        plugins=("norm/residual.wgsl",) if "addend0" in bindings else (),
         structs=(_moments(problem).struct, _scaling(problem)),
     )
 
@@ -151,6 +155,8 @@ def _fused(problem: Normalisation, capabilities: Capabilities) -> list[Dispatch]
     teams = replace(teams, shuffles=teams.shuffles and problem.working != FLOAT64)  # shuffling f64 is not portable
     moments = _moments(problem)
     extra = {"moments": write(moments)} if problem.statistics else {}
+    extra |= {f"addend{at}": read(x, 4, View.contiguous((x.size,))) for at, x in enumerate(problem.addends)}
+    extra |= {"total": write(problem.total, 4)} if problem.total else {}
     aligned = _is_aligned(problem)
     options = {"vec4s": vec4s, "lengths": teams.lengths(problem.count, problem.count, aligned), **teams.options}
     fused = _rewrite(problem, "fused", teams.workgroups, extra, aligned, **options)
@@ -200,6 +206,11 @@ def _choose(problem: Normalisation, capabilities: Capabilities) -> str:
     # A CPU has no registers to gain from, and takes seconds to compile the kernel for a long row.
     is_too_long = capabilities.software and problem.count > _LONGEST_SOFTWARE_ROW
     return "two_pass" if is_too_long or _fused_refusal(problem, capabilities) else "fused"
+
+
+def adds_as_it_reads(problem: Normalisation, capabilities: Capabilities) -> bool:
+    """Say whether the problem may have addends. A CPU takes long to compile that, and has no traffic to save."""
+    return not capabilities.software and _choose(problem, capabilities) == "fused" and _is_aligned(problem)
 
 
 KERNELS = Kernels[Normalisation](

@@ -34,6 +34,9 @@ class Normalisation:
     momentum: float = 0.0
     # Further outputs, one value a row: `mean`, `variance`, `inverse`, `running_mean` or `running_variance`.
     statistics: Mapping[str, Tensor] = field(default_factory=dict)
+    # Only where `kernels.adds_as_it_reads`: terms that are added to x first, and a tensor for that sum.
+    addends: tuple[Tensor, ...] = ()
+    total: Tensor | None = None
 
     @property
     def count(self) -> int:

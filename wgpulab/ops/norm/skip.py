@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,7 +25,7 @@ from ..spec.registry import OPS as REGISTERED
 from ..spec.sampling import Sampling
 from ..spec.schemas import ONNX
 from . import ops
-from .kernels import KERNELS
+from .kernels import KERNELS, adds_as_it_reads
 from .problem import STANDARD, Normalisation, Statistic
 
 _ROWS_OF_A_TABLE = 11
@@ -35,19 +36,32 @@ def _centres(node: Node) -> bool:
 
 
 def _normalise(
-    steps: Steps, node: Node, total: Tensor, gamma: Tensor, beta: Tensor | None, statistics: Mapping[str, Tensor]
-) -> Sequence[Tensor]:
+    steps: Steps,
+    node: Node,
+    terms: Sequence[Tensor],
+    gamma: Tensor,
+    beta: Tensor | None,
+    statistics: Mapping[str, Tensor],
+) -> list[Tensor]:
+    """Give the result, the statistics, and then the sum of the terms if that is the node's last output."""
+    x, shows_total = terms[0], node.output_count == len(node.schema.outputs)
     problem = Normalisation(
         node.op,
-        total,
-        (len(total.shape) - 1,),
-        Tensor(node.dtype, total.shape),
+        x,
+        (len(x.shape) - 1,),
+        Tensor(node.dtype, x.shape),
         STANDARD if _centres(node) else Statistic("squares", "root"),
         attribute(node, "epsilon"),
         {"scale": gamma} | ({"bias": beta} if beta else {}),
         statistics=statistics,
     )
-    return steps.solve(KERNELS, problem)
+    if not steps.naive and adds_as_it_reads(problem, steps.capabilities):
+        total = Tensor(node.dtype, x.shape)
+        problem = replace(problem, addends=tuple(terms[1:]), total=total if shows_total else None)
+    else:
+        sums = add_in_order(steps, terms, *dict.fromkeys([FLOAT32, node.dtype][: 1 + shows_total]))
+        problem, total = replace(problem, x=sums[0]), sums[-1]
+    return [*steps.solve(KERNELS, problem), *[total] * shows_total]
 
 
 def _expect(node: Node, terms: Sequence[Array], gamma: Array, beta: Array | None) -> list[Expected]:
@@ -84,11 +98,9 @@ def _lower_skip(node: Node) -> Recipe:
 
     def recipe(steps: Steps) -> Sequence[Tensor]:
         terms = [each for at in places if (each := node.operands[at])]
-        total, *narrowed = add_in_order(steps, terms, *dict.fromkeys([FLOAT32, x.dtype][: 1 + node.output_count // 4]))
         row = Tensor(FLOAT32, (*x.shape[:-1], 1))
         statistics = dict.fromkeys(("mean", "inverse")[: 0 if node.omitted_outputs else node.output_count - 1], row)
-        outputs = _normalise(steps, node, total, gamma, node.operands[beta] if beta else None, statistics)
-        return [*outputs, *(narrowed or [total])] if node.output_count > 3 else outputs
+        return _normalise(steps, node, terms, gamma, node.operands[beta] if beta else None, statistics)
 
     return recipe
 
@@ -132,12 +144,11 @@ def _lower_embed(node: Node) -> Recipe:
     def recipe(steps: Steps) -> Sequence[Tensor]:
         assert gamma
         terms = [steps.run("Gather", table, places) for table, places in lookups]
-        (total,) = add_in_order(steps, terms, FLOAT32)
-        outputs = list(_normalise(steps, node, total, gamma, beta, {}))
+        outputs = _normalise(steps, node, terms, gamma, beta, {})
         if node.output_count > 1:
             is_set = cast(steps, steps.run("Equal", mask, 1), INT32) if mask else steps.run("Sub", ids, ids)
-            outputs.append(steps.run("ReduceSum", is_set, axes=[1], keepdims=0))
-        return [*outputs, cast(steps, total, node.dtype)] if node.output_count > 2 else outputs
+            outputs.insert(1, steps.run("ReduceSum", is_set, axes=[1], keepdims=0))
+        return outputs
 
     return recipe
 
@@ -173,7 +184,7 @@ _declare = partial(
     kernels=recipe_kernels(
         "skip normalisation",
         "steps",
-        "One pass adds the terms in float32, and the normalisation family's kernel follows.",
+        "The normalisation family's kernel, on the terms' sum in float32. A GPU adds them as it reads them.",
         "The same in plain floats, with the variance as E[x²] − E[x]².",
     ),
     bound="normalised",

@@ -29,19 +29,19 @@ from ...program import (
 )
 from ..common import folds
 from ..common.copy import clear
+from ..common.tiling import RESIDENT_THREADS
 from ..spec.variants import NAIVE, Kernels, Variant, per_thread
 from .problem import GATES, Layer
 
 _WORKGROUP = 128  # its threads' float64 totals must fit the baseline's workgroup memory
 _MOST_TERMS = 8192  # for one lane; with a retry, well under Mesa 22's 65,535 iterations
 _FEWEST_TO_TILE = 64  # columns
-_BUSY_THREADS = 2**17  # enough to fill a large GPU
 _SPAN_SUMS = 2**21  # the projected inputs that are held at a time
 
 
 def _lanes(teams: int, depth: int, capabilities: Capabilities) -> int:
     # Eight lanes read whole memory sectors. More only pay while they leave the GPU short of threads.
-    wanted = min(max(_BUSY_THREADS // max(teams, 1), 8), 32, max(depth // 8, 1))
+    wanted = min(max(capabilities.cores * RESIDENT_THREADS // max(teams, 1), 8), 32, max(depth // 8, 1))
     chosen = capabilities.knob("lanes", 1 if capabilities.software else power_of_two_above(wanted))
     if depth > _WORKGROUP * _MOST_TERMS:
         raise UnsupportedError(f"A recurrent layer takes up to {_WORKGROUP * _MOST_TERMS:,} features.", "shape")

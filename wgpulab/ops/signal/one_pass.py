@@ -4,6 +4,7 @@ import itertools
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,15 @@ from ..spec.variants import WORKGROUP, Variant
 from .problem import Transform, radices_of
 
 _RADICES = (16, 8, 4, 2, 3, 5, 7, 11, 13)
-_POINT_BYTES = 9  # with the gaps between them
+_POINT_BYTES = 5  # One part of each point is in workgroup memory at a time, with gaps between them.
+_MOST_POINTS = 32 * WORKGROUP  # No more fit the registers.
 _USUAL_WORKGROUP = 64
+
+
+class _Stage(NamedTuple):
+    radix: int
+    done: int  # the length of the transforms that it joins
+    held: int  # the points that each thread holds
 
 
 def _roots(turns: Array, whole: int) -> Array:
@@ -23,9 +31,9 @@ def _roots(turns: Array, whole: int) -> Array:
     return np.round(np.exp(2j * np.pi * turns / whole), 15)
 
 
-def _table(stages: Sequence[tuple[int, int]]) -> Tensor:
+def _table(stages: Sequence[_Stage]) -> Tensor:
     """The root for point t of a stage's butterfly at frequency f is number t * done + f. No two stages' overlap."""
-    parts = [_roots(-np.outer(np.arange(1, radix), np.arange(done)).ravel(), radix * done) for radix, done in stages]
+    parts = [_roots(-np.outer(np.arange(1, radix), np.arange(done)).ravel(), radix * done) for radix, done, _ in stages]
     return Tensor.holding(np.concatenate([[1], *parts]).astype(np.complex64).view(np.uint64))
 
 
@@ -35,20 +43,24 @@ def _in_pairs(tensor: Tensor) -> Tensor:
 
 
 def _build(transform: Transform, capabilities: Capabilities) -> Plan:
-    points, radices = transform.length, radices_of(transform.length, _RADICES) or []
-    stages = tuple(zip(radices, itertools.accumulate(radices, operator.mul, initial=1), strict=False))
+    points, radices = transform.length, radices_of(transform.length, _RADICES) or [1]
     share = capabilities.knob("points", 8 if capabilities.software else max(_RADICES))
     lanes = min(power_of_two_above(ceil_div(points, share)), WORKGROUP)
     workgroup = max(lanes, capabilities.knob("workgroup", _USUAL_WORKGROUP))
     signals = workgroup // lanes
     while signals * (points * _POINT_BYTES + 8) > capabilities.workgroup_bytes:
         signals //= 2
+    stages = tuple(
+        _Stage(radix, done, radix * ceil_div(points // radix, workgroup // signals))
+        for radix, done in zip(radices, itertools.accumulate(radices, operator.mul, initial=1), strict=False)
+    )
     odd = sorted({radix for radix in radices if radix % 2} - {1})
     options = {
         "workgroup": workgroup,
         "points": points,
         "signals": signals,
         "stages": stages,
+        "most": max(each.held for each in stages),
         "odd_roots": tuple((radix, tuple(_roots(np.arange(radix), radix).tolist())) for radix in odd),
         "windowed": transform.window is not None,
         "inverse": transform.inverse,
@@ -72,7 +84,7 @@ def _build(transform: Transform, capabilities: Capabilities) -> Plan:
 def _refusal(transform: Transform, capabilities: Capabilities) -> str | None:
     if transform.x.dtype.arithmetic != FLOAT32:
         return "it computes in float32"
-    if transform.length * _POINT_BYTES + 8 > capabilities.workgroup_bytes:
+    if transform.length * _POINT_BYTES + 8 > capabilities.workgroup_bytes or transform.length > _MOST_POINTS:
         return f"{transform.length:,} points do not fit workgroup memory"
     if not radices_of(transform.length, _RADICES):
         return f"{transform.length:,} has a prime factor above {_RADICES[-1]}"
@@ -81,7 +93,7 @@ def _refusal(transform: Transform, capabilities: Capabilities) -> str | None:
 
 VARIANT = Variant(
     "one_pass",
-    "A mixed-radix FFT in workgroup memory, which reads and writes each signal once.",
+    "A mixed-radix FFT in registers, which reads and writes each signal once.",
     _build,
     _refusal,
     {"workgroup": (32, 64, 128, 256), "points": (4, 8, 16)},

@@ -74,7 +74,10 @@ _SUMMARIES = {
 
 
 def _build(variant: str, problem: TopK, capabilities: Capabilities) -> Plan:
-    ranking = problem.ranking
+    # A larger tile saves merging, which pays once there are tiles enough for every core to have several.
+    has_room = not capabilities.software and not capabilities.refusal_of_tile(2 * WORKGROUP, 2**15)
+    is_large = problem.ranking.x.size > 3000 * capabilities.cores and problem.ranking.candidates > 1024
+    ranking = replace(problem.ranking, has_large_tiles=has_room and is_large and variant == "sort")
     outputs = [ranking.values.reshaped(problem.shape), ranking.indices.reshaped(problem.shape)]
     return Plan(_PASSES[variant](ranking) if ranking.values.size else [], outputs)
 

@@ -23,6 +23,7 @@ class Ranking:
     # If set, the candidates are only the elements of these k blocks of each row.
     blocks: Tensor | None = None
     block: int = 1
+    has_large_tiles: bool = False  # twice the usual, to sort
 
     @classmethod
     def of(cls, x: Tensor, k: int, largest: bool) -> "Ranking":
@@ -86,15 +87,18 @@ def _pass(
 
 def sort(ranking: Ranking) -> list[Dispatch]:
     """Sort tiles, then merge them, a few at a time. Only the first k of a run are kept."""
-    span = min(power_of_two_above(ranking.candidates), _TILE)
+    tile = _TILE * (1 + ranking.has_large_tiles)
+    span = min(max(power_of_two_above(ranking.candidates), 4), tile)
     runs, kept = ceil_div(ranking.candidates, span), min(ranking.k, span)
 
     def runs_buffer() -> Records | None:
         return Records(ranking.item, ranking.rows * runs * kept) if runs > 1 else None
 
     sink = runs_buffer()
-    tiles = ceil_div(ranking.rows * runs, _TILE // span)
-    passes = [_pass(ranking, "bitonic", tiles, {"span": span, "runs": runs, "kept": kept}, None, sink, tile=_TILE)]
+    tiles = ceil_div(ranking.rows * runs, tile // span)
+    passes = [
+        _pass(ranking, "bitonic", tiles, {"span": span, "runs": runs, "kept": kept}, None, sink, workgroup=tile // 4)
+    ]
     spare: Records | None = None
     while source := sink:
         sizes = {"source_runs": runs, "source_kept": kept}

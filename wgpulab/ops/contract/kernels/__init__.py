@@ -16,7 +16,7 @@ from ..problem import Problem, Step, count
 from . import dots, few_rows, tensor_cores, tiling
 from .matrices import Matrices
 from .passes import Passes
-from .tiles import tiled
+from .tiles import can_fix_up, tiled
 
 
 def _steps(variant: str, problem: Problem, passes: Passes) -> list[Step]:
@@ -43,6 +43,10 @@ def _build(variant: str, problem: Problem, capabilities: Capabilities) -> Plan:
     if passes.arithmetic == "plain" and dtype.is_float and not (dtype == FLOAT16 and is_lone_product):
         passes = replace(passes, seen=Tensor.flag())
 
+    # A later factor can magnify an earlier loss, so only a lone product's results can be kept.
+    keeps_sound = is_lone_product and abs(steps[0].finish.alpha) <= 1
+    fixes_up = variant == "tiled" and keeps_sound and can_fix_up(passes, steps[0])
+
     plan = Steps(capabilities, naive=variant == NAIVE)
     plan.add(*problem.before)
     plan.faults += problem.faults
@@ -54,12 +58,11 @@ def _build(variant: str, problem: Problem, capabilities: Capabilities) -> Plan:
         elif variant == "few_rows":
             plan.add(*few_rows.multiply(passes, step))
         elif variant == "tiled" and (step is _heaviest(steps) or Matrices.of(step).suits_tiles):
-            plan.add(*tiled(passes, step))
+            plan.add(*tiled(passes, step, fixes_up))
         else:
             plan.add(*dots.dots(passes, step))
-    if passes.seen is not None:
-        # A later factor can magnify an earlier loss, so only a lone product's results can be kept.
-        replay = replace(passes, arithmetic="wide", keeps_sound=is_lone_product and abs(steps[0].finish.alpha) <= 1)
+    if passes.seen is not None and not fixes_up:
+        replay = replace(passes, arithmetic="wide", keeps_sound=keeps_sound)
         for step in _steps("wide", problem, replay):
             plan.add(*dots.dots(replay, step))
     plan.add(*problem.after)

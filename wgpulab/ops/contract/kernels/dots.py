@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ....core.shapes import ceil_div, power_of_two_above
 from ....program import Dispatch, u32
-from ...common.tiling import GPU_CORES
+from ...common.tiling import RESIDENT_THREADS
 from ...spec.variants import WORKGROUP
 from ..problem import Axes, Axis, Step, count
 from .passes import Passes, split_k
@@ -82,7 +82,7 @@ def _iterations_per_term(step: Step) -> int:
 def _geometry(passes: Passes, step: Step, vec4s: tuple[str, ...]) -> tuple[int, int, bool, int]:
     """The workgroup's size, the lanes for each output, whether they are neighbouring threads, and the sum's splits."""
     outputs, terms, capabilities = count(step.kept), step.terms, passes.capabilities
-    threads = 2 * WORKGROUP if capabilities.software else GPU_CORES * (1024 if vec4s else 2048)
+    threads = 2 * WORKGROUP if capabilities.software else capabilities.cores * RESIDENT_THREADS * (1 if vec4s else 2)
     most_terms = max(_TERMS_PER_THREAD // _iterations_per_term(step), 2)
     # Neighbouring threads should read neighbouring memory: across the outputs if that can be had.
     last = step.kept[-1]

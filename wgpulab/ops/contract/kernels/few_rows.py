@@ -4,7 +4,6 @@ from ....core.dtypes import FLOAT32
 from ....core.shapes import ceil_div
 from ....numerics.bounds import LONGEST_CHAIN
 from ....program import Dispatch
-from ...common.tiling import GPU_CORES
 from ...spec.variants import WORKGROUP
 from ..problem import Step
 from .matrices import Matrices
@@ -37,7 +36,7 @@ def multiply(passes: Passes, step: Step) -> list[Dispatch]:
     matrices, capabilities = Matrices.of(step), passes.capabilities
     step, (batches, m, n, k) = matrices.step, matrices.sizes
     a, b = (Source.of(matrices, name) for name in "ab")
-    wanted = GPU_CORES * _BUSY_THREADS // (batches * ceil_div(n, 4))
+    wanted = capabilities.cores * _BUSY_THREADS // (batches * ceil_div(n, 4))
     lanes = capabilities.knob("lanes", max(each for each in KNOBS["lanes"] if each <= max(wanted, 16)))
     # Where columns are neighbours in memory, more teams read longer runs of them.
     workgroup = capabilities.knob("workgroup", 64 if b.along_terms else WORKGROUP)

@@ -9,6 +9,7 @@ from ....core.shapes import MAX_BYTES, ceil_div
 from ....program import Binding, Capabilities, Dispatch, Plan, Tensor, Uniform, View, read, u32, write
 from ...common.precision import cast
 from ...common.steps import Steps
+from ...common.tiling import RESIDENT_THREADS
 from ...spec.variants import NAIVE, Kernels, Variant, per_thread
 from ..problem import Axis, Finish, Operand, Step
 from . import tensor_cores
@@ -22,7 +23,6 @@ _MOST_PACKED_ROWS, _MOST_SOFTWARE_ROWS = 64, 16
 _BLOCK_ROWS = 8  # that share one unpacking
 _WORKGROUP = 128
 _ACCESS_BITS = 128
-_BUSY_THREADS = 2**17
 _LOOP_BUDGET = 60_000  # Mesa 22 ends an invocation's loops after 65,535 iterations
 
 
@@ -84,7 +84,11 @@ def _packed(problem: LowBitProduct, capabilities: Capabilities) -> Plan:
         ceil_div(problem.columns, _COLUMNS),
     )
     # A CPU gains nothing from sharing a sum, and pays for each barrier.
-    wanted = 1 if capabilities.software else min(spans, max(_BUSY_THREADS // max(blocks * teams, 1), 2))
+    wanted = (
+        1
+        if capabilities.software
+        else min(spans, max(capabilities.cores * RESIDENT_THREADS // max(blocks * teams, 1), 2))
+    )
     lanes = capabilities.knob("lanes", max(each for each in _LANES if each <= max(wanted, 1)))
     is_whole, stores_vec4s = problem.terms % span == 0, problem.columns % 4 == 0
     options |= {"workgroup": _WORKGROUP, "lanes": lanes, "block_rows": rows}

@@ -8,7 +8,7 @@ from ....core.dtypes import FLOAT16, UINT32
 from ....core.shapes import ceil_div
 from ....numerics.bounds import LONGEST_CHAIN
 from ....program import Binding, Capabilities, Dispatch, Uniform
-from ...common.tiling import GPU_CORES, Tiling, waves
+from ...common.tiling import Tiling, waves
 from ..problem import Step
 from .matrices import Matrices
 from .passes import Passes
@@ -123,7 +123,9 @@ def _choose_tiling(matrices: Matrices, capabilities: Capabilities, parts: int) -
 
     def busiest_cores_time(tiling: FragmentTile) -> float:
         splits = _splits(matrices, tiling, capabilities)
-        for_a_term = max(waves(matrices.workgroups(*tiling.block) * splits) * times[tiling], _WAITING_TIME)
+        for_a_term = max(
+            waves(matrices.workgroups(*tiling.block) * splits, capabilities) * times[tiling], _WAITING_TIME
+        )
         return for_a_term * (k / splits + _STORING_TERMS) + (_ADDING_TIME if splits > 1 else 0)
 
     costs = {each: busiest_cores_time(each) for each in times}
@@ -134,7 +136,11 @@ def _splits(matrices: Matrices, tiling: FragmentTile, capabilities: Capabilities
     """A sum is split where it is too long for its bound, or where most of the GPU would be idle."""
     k = matrices.step.terms
     # Large tiles leave too many partial sums.
-    room = 0 if capabilities.software or tiling.tile_rows > 64 else 2 * GPU_CORES // matrices.workgroups(*tiling.block)
+    room = (
+        0
+        if capabilities.software or tiling.tile_rows > 64
+        else 2 * capabilities.cores // matrices.workgroups(*tiling.block)
+    )
     to_fill = min(room, k // _SHORTEST_SPLIT) if room > 2 else 1
     return max(ceil_div(k, LONGEST_CHAIN // 2), capabilities.knob("chunks", to_fill), 1)
 

@@ -3,8 +3,11 @@
 import math
 from dataclasses import replace
 
-from ....core.dtypes import FLOAT16
-from ....program import Capabilities, Dispatch, Tensor, Uniform, u32, vector
+from ....core.dtypes import FLOAT16, FLOAT32
+from ....core.shapes import ceil_div
+from ....numerics.bounds import LONGEST_CHAIN
+from ....program import Capabilities, Dispatch, Tensor, Uniform, read, u32, vector
+from ....program.tensor import Buffer
 from ...map.casts import cast_into
 from ..problem import Step
 from .dots import add_splits
@@ -17,14 +20,15 @@ from .tiling import Feed, choose_tiling, spreads_columns
 _PACKING_USES = 384
 _PACKING_WORK = 2**29
 _MANY_OUTPUTS = 2**18
+_ADDING_WORKGROUP = 128
 
 
 def _pays_to_pack(source: Source, uses: int, matrices: Matrices, capabilities: Capabilities) -> bool:
     if capabilities.software or source.packed_bytes > min(2 * source.tensor.nbytes, capabilities.largest_binding):
         return False
-    is_heavy = uses >= _PACKING_USES and math.prod(matrices.sizes) >= _PACKING_WORK
     # Vec4s of terms only cost more to stage, so less is gained there.
-    return is_heavy and (source.width == 1 or (source.along_terms and uses >= 10 * _PACKING_USES))
+    times = 1 if source.width == 1 else 10 if source.along_terms else math.inf
+    return uses >= times * _PACKING_USES and math.prod(matrices.sizes) >= times * _PACKING_WORK
 
 
 def _pays_to_store_wide(y: Tensor, capabilities: Capabilities) -> bool:
@@ -50,7 +54,23 @@ def tile_uniforms(matrices: Matrices, tiles: tuple[int, int], splits: int, depth
     return sizes | split_k(k, splits, depth)
 
 
-def tiled(passes: Passes, step: Step) -> list[Dispatch]:
+def can_fix_up(passes: Passes, step: Step) -> bool:
+    """Say whether the product's sums are split, and the pass that adds the parts can be the wide pass too."""
+    matrices, capabilities = Matrices.of(step), passes.capabilities
+    if capabilities.software or passes.dtype != FLOAT32 or step.terms > LONGEST_CHAIN or step.kept[-1].size % 4:
+        return False
+    return choose_tiling(matrices, passes.dtype, capabilities).splits(matrices, capabilities) > 1
+
+
+def _add_and_fix_up(passes: Passes, step: Step, parts: Buffer, splits: int) -> Dispatch:
+    uniforms = {"splits": u32(splits), "bias_step": u32(step.kept[-1].c)}
+    workgroups, options = ceil_div(step.y.size, 4 * _ADDING_WORKGROUP), {"workgroup": _ADDING_WORKGROUP}
+    wide = replace(passes, arithmetic="wide")
+    dispatch = wide.dispatch("add_splits", workgroups, step, {"batch": step.kept}, uniforms, options, ["y"])
+    return replace(dispatch, bindings={**dispatch.bindings, "parts": read(parts, 4)})
+
+
+def tiled(passes: Passes, step: Step, fixes_up: bool = False) -> list[Dispatch]:
     matrices, capabilities = Matrices.of(step), passes.capabilities
     step, (_, m, n, _) = matrices.step, matrices.sizes
     tiling = choose_tiling(matrices, passes.dtype, capabilities)
@@ -71,7 +91,11 @@ def tiled(passes: Passes, step: Step) -> list[Dispatch]:
         spaces |= source.spaces(name)
         vec4s += [name] if source.width == 4 else []
     step = replace(step, a=sources["a"], b=sources["b"])
-    step, after = storing(passes, step, splits, matrices.stores_vec4s)
+    if fixes_up:
+        step, _ = passes.split(step, splits)
+        after = [_add_and_fix_up(passes, matrices.step, step.y, splits)]
+    else:
+        step, after = storing(passes, step, splits, matrices.stores_vec4s)
 
     uniforms = tile_uniforms(matrices, matrices.tiles(*tiling.block), splits, tiling.depth)
     spread = spreads_columns(matrices, capabilities)
