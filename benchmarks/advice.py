@@ -130,7 +130,7 @@ ADVISED = {
     "naive product": "blocked product",
     "tiled product": "padded product",
     "padded product": "blocked tiled product",
-    "naive transpose": "tiled transpose",
+    "naive transpose": "padded transpose",
     "tiled transpose": "padded transpose",
 }
 

@@ -69,7 +69,8 @@ def _coalescing(one_pass: _Pass) -> Iterator[_Idea]:
     # If other threads took these elements, an access that is as busy and now coalesced would get worse.
     is_torn = any(x.stride == x.width and 2 * x.counts["asked"] >= worst.counts["asked"] for _, x in every)
     remedy = (
-        "Pass the values through a tile in workgroup memory, so that both the reads and the writes run along rows."
+        "Pass the values through a tile in workgroup memory, so that both the reads and the writes run along rows. "
+        "Pad the tile's rows by one element."
         if is_torn
         else "Let neighbouring threads take neighbouring elements: make the x of the thread's id step along the "
         "last axis, or let a workgroup share a row."
