@@ -52,11 +52,6 @@ def _sampled_terms(a: Array, b: Array) -> tuple[Any, Array]:
     return index, rows[index[:-1]] * columns[(*index[:-2], index[-1])]
 
 
-@blockwise
-def _error_of_sum(usual: Array, is_exact: Any, real: Any, rounding: Array) -> Any:
-    return np.hypot(np.fmax(usual * (not is_exact), real), rounding)
-
-
 @dataclass(eq=False)
 class Honest(Tracer):
     """Each step is off by its RMS error, up or down at random, and each sum by that of adding one by one.
@@ -75,7 +70,7 @@ class Honest(Tracer):
         return super().restarted()
 
     def _moved(self, exact: Array, size: Any) -> Array:
-        if not np.any(size, where=np.isfinite(size)):
+        if not any(np.any(x, where=np.isfinite(x)) for x in (np.ravel(size)[:64], size)):
             return exact
         self.inexact_steps += 1
         return self._shifted(exact, size)
@@ -113,10 +108,14 @@ class Honest(Tracer):
 
     def _added(self, exact: Array, usual: Array, real: Any = 0) -> Array:
         """A sum is off by its usual error, or by its real one if that is larger, so that luck cannot make it small."""
-        rounding = self._rounding(exact)
-        # Sums of small whole numbers are exact in any order.
-        is_exact = not rounding.any() and is_short(exact, self.accumulator).all()
-        return self._moved(exact, _error_of_sum(usual, is_exact, real, rounding))
+        # Sums of small whole numbers are exact in any order. A few of the others are enough to show that they are not.
+        parts = np.ravel(exact)[:64], exact
+        is_exact = all(not self._rounding(x).any() and is_short(x, self.accumulator).all() for x in parts)
+        return self._moved(exact, self._error_of_sum(exact, usual, is_exact, real))
+
+    @blockwise
+    def _error_of_sum(self, exact: Array, usual: Array, is_exact: bool, real: Any) -> Any:
+        return np.hypot(np.fmax(usual * (not is_exact), real), self._rounding(exact))
 
     def total(self, terms: Array) -> Array:
         exact, partial_sums = super().total(terms), _one_by_one(terms, self.accumulator)

@@ -8,7 +8,7 @@ import contextvars
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -34,6 +34,12 @@ def blockwise(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _
     return split  # type: ignore[return-value]
 
 
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """A fork has none of its parent's threads, and so gets its own."""
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+
+
 def _in_blocks(function: Callable[..., Any], arguments: tuple[Any, ...], shape: tuple[int, ...]) -> Any:
     flat = {at: x.reshape(-1) for at, x in enumerate(arguments) if isinstance(x, np.ndarray) and x.ndim}
 
@@ -48,9 +54,8 @@ def _in_blocks(function: Callable[..., Any], arguments: tuple[Any, ...], shape: 
         for result, piece in zip(results, pieces if is_tuple else [pieces], strict=True):
             result.reshape(-1)[start : start + _BLOCK] = piece
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        # The context holds np.errstate.
-        starts = range(0, results[0].size, _BLOCK)
-        for task in [pool.submit(contextvars.copy_context().run, fill, start) for start in starts]:
-            task.result()
+    # The context holds np.errstate.
+    starts, pool = range(0, results[0].size, _BLOCK), _pool(os.getpid())
+    for task in [pool.submit(contextvars.copy_context().run, fill, start) for start in starts]:
+        task.result()
     return tuple(results) if is_tuple else results[0]

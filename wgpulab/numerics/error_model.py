@@ -63,18 +63,18 @@ class _Draws:
     squares: Array | float = 0
     largest: Array | float = 0
 
-    def add(self, difference: Array | float) -> None:
-        self.squares, self.largest = _with_draw(self.squares, self.largest, difference)
+    def add(self, result: Array | float, exact: Array | float = 0) -> None:
+        self.squares, self.largest = _with_draw(self.squares, self.largest, result, exact)
         self.count += 1
 
     @property
     def rms(self) -> Array:
-        return _root_mean(self.squares, self.count)
+        return np.asarray(self.largest) if self.count == 1 else _root_mean(self.squares, self.count)
 
 
 @blockwise
-def _with_draw(squares: Array | float, largest: Array | float, difference: Array | float) -> tuple[Array, Array]:
-    size = np.where(np.isfinite(difference), np.abs(difference), 0)
+def _with_draw(squares: Any, largest: Any, result: Any, exact: Any) -> tuple[Array, Array]:
+    size = np.where(np.isfinite(difference := result - exact), np.abs(difference), 0)
     return squares + np.square(size), np.maximum(largest, size)
 
 
@@ -85,12 +85,21 @@ def _root_mean(squares: Array | float, count: int) -> Array:
 
 @blockwise
 def _distance(a: Array, b: Array) -> Array:
-    return np.asarray(np.abs(a - b))
+    return np.asarray(np.abs(a.astype(b.dtype) - b))
 
 
 @blockwise
 def _is_within(a: Array, b: Array, unit: Array, units: float) -> Array:
-    return np.asarray(np.abs(a - b) <= unit * units)
+    return np.asarray(np.abs(a.astype(b.dtype, copy=False) - b) <= unit * units)
+
+
+def _gross(want: Array, usual: float) -> Array:
+    return np.asarray(_GROSS * (np.abs(want) + usual))
+
+
+@blockwise
+def _is_slight(error: Array, want: Array, usual: float) -> Array:
+    return np.asarray(error <= _gross(want, usual))
 
 
 def _hypot(a: Any, b: Any) -> Any:
@@ -145,7 +154,8 @@ class ErrorModel:
         # The answer stays the reference's where a formula leaves out an edge case.
         if not self.dtype.is_float:
             return tracer, self.want
-        return tracer, np.where(_is_within(exact, self.want, self._ulp, 1), exact, self.want)
+        is_near = _is_within(exact, self.want, self._ulp, 1)
+        return tracer, exact if is_near.all() else np.where(is_near, exact, self.want)
 
     @property
     def trace(self) -> Tracer:
@@ -206,7 +216,7 @@ class ErrorModel:
         # With one inexact step, one draw gives the error's size exactly.
         while self._steps.count < (count if self._inexact_steps > 1 else 1):
             result = self.run(arithmetic := self.honest(self._steps.count))
-            self._steps.add(0 if result is None else result - self._survey[1])
+            self._steps.add(*([0] if result is None else [result, self._survey[1]]))
             self._inexact_steps = max(self._inexact_steps, arithmetic.inexact_steps)
 
     def _draw_nudges(self, count: int) -> None:
@@ -260,8 +270,11 @@ class ErrorModel:
     @cached_property
     def gross(self) -> Array:
         """No rounding excuses an error of this size."""
-        usual = 1 if self.formula.is_fixed else rms((self.whole or self).want)
-        return blockwise(lambda want: np.asarray(_GROSS * (np.abs(want) + usual)))(self.want)
+        return _gross(self.want, self._usual_size)
+
+    @cached_property
+    def _usual_size(self) -> float:
+        return 1 if self.formula.is_fixed else rms((self.whole or self).want)
 
     def _unlucky_draws(self) -> Iterator[Array]:
         for seed in range(_UNLUCKY_DRAWS if self._inexact_steps and not self.formula.is_fixed else 0):
@@ -289,14 +302,15 @@ class ErrorModel:
 
     def judge(self, got: Array, excused: Callable[[], Array | bool] = bool) -> tuple[Array, float]:
         """Say where a result is honest, and what share of the budget it uses. `excused` errors may be gross."""
-        got, wrong = got.astype(self.want.dtype), self.want.size + 1
+        wrong = self.want.size + 1
         if not self.dtype.is_float:
             self._draw_steps(1)
+            got = got.astype(self.want.dtype)
             return (got == self.want) | self._reaches(got, 0, got != self.want), 0
         if not self.formula.is_fixed and _is_within(got, self.want, self._ulp, self._spare[0] / 2).all():
             return np.ones(got.shape, bool), 0
         error = _distance(got, self._survey[1])
-        is_finite, is_slight = np.isfinite(error), error <= self.gross
+        is_finite, is_slight = np.isfinite(error), _is_slight(error, self.want, self._usual_size)
         for draws in (2**power for power in range(_MOST_DRAWS.bit_length())):
             estimate = self._estimate(draws)
             is_alone_right = error <= estimate.limit
@@ -309,7 +323,7 @@ class ErrorModel:
             if not wrong or (is_certain and wrong > 0.7 * before):
                 break
         if (left := is_finite & ~is_alone_right).any() and used <= 1:
-            inside |= left & self._reaches(got, np.minimum(estimate.limit, self.gross), left)
+            inside |= left & self._reaches(got.astype(error.dtype), np.minimum(estimate.limit, self.gross), left)
         return inside, used
 
     def _cancels(self, error: Array) -> Array | bool:
@@ -320,7 +334,8 @@ class ErrorModel:
         """Give the budget of the elements that share one. Exact ones, such as masked zeros, would only dilute it."""
         if self.formula.is_fixed or not self.has_sums:
             return None
-        return np.where((self._steps.largest > 0) | (self._nudges.largest > 0), estimate.budget, np.nan)
+        is_inexact = np.asarray((self._steps.largest > 0) | (self._nudges.largest > 0))
+        return estimate.budget if is_inexact.all() else np.where(is_inexact, estimate.budget, np.nan)
 
     @property
     def limit(self) -> Array | float:
