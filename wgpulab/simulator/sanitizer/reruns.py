@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from ...core.dtypes import FLOAT32, Array
 from ...core.errors import Error
 from ...program.job import Job
+from ...wgsl import types
 from .. import hazards
 from ..arithmetic import INFINITY, NAN, SUBNORMAL, OnlyNarrowing, Site, Specials, Wide
 from ..lines import line_in_words
 from ..machine import FloatUnit
 from ..simulation import Budget, Options, Unfinished, programs_of
 from ..stages import Run
+from ..statements import Program
 from .departures import departure_in_words
 from .findings import hazard_at
 from .trials import IsRight, Trial, calls_of, trial
@@ -46,9 +48,20 @@ def find(job: Job, accepts: IsRight, on_gpu: Sequence[Array], run: Run) -> Findi
         )
 
 
+def _may_narrow(shader: Program) -> bool:
+    """Say whether it makes an f16 from another type while it runs."""
+    for call in (call for function in shader.functions for call in function.calls if call.value is None):
+        is_conversion = call.callee.is_type and call.type.scalar is types.F16
+        if call.callee.text == "quantizeToF16" or (
+            is_conversion and any(each.type.scalar is not types.F16 for each in call.arguments)
+        ):
+            return True
+    return False
+
+
 def skipped_narrowing(job: Job, accepts: IsRight) -> list[hazards.Hazard]:
     """Some drivers turn `f32(f16(x))` into `x`. Find a right result that would be wrong without that favour."""
-    if all(each.dtype != FLOAT32 for each in job.outputs) or not any("f16" in x.source.lower() for x in job.passes):
+    if all(each.dtype != FLOAT32 for each in job.outputs) or not any(map(_may_narrow, programs_of(job))):
         return []
     with suppress(Error):  # The examination says why the simulator cannot run it.
         run = trial(job, Options(), arithmetic=(arithmetic := OnlyNarrowing()))
