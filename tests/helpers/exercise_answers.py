@@ -18,10 +18,11 @@ STARTERS = {
     "einsum": r"a sum\..*Given \[1, 2, 4\], the answer is \[7\], but the kernel gives \[1\]",
     "scatter_mul": r"threads that race for one slot\. Race on.*.* the answer is \[30\]",
     "int8_min": r"int8 of both signs\..*the answer is \[-5\], but the kernel gives \[3\]",
-    "log_softmax": r"values that lie far apart\..*first infinity is made at line \d+: `log",
+    "log_softmax": r"values that lie far apart\..*(infinity is made|accuracy is lost) at line .*: return log",
     "grid_stride": r"one row more than there are workgroups\..*No thread wrote 1 of",
     "ragged_tiles": r"an m that ends inside a tile\..*(Write|Read) out of bounds",
     "two_bugs": r"12 of 15 cases fail|11 of 15 cases fail",
+    "portable_gelu": r"negative numbers\..*`pow\(v, 3.0\)`",
     "recorded_max": r"negative numbers\..*the answer is \[-2.0\], but the kernel gives \[0.0\]",
     "tanh": r"a value near 0\..*rounding on the way",
     "running_total": r"Race on `totals",
@@ -71,8 +72,8 @@ WRONG = {
     ],
     "scatter_mul": [
         ("atomicLoad(&y[slot])", "y[slot]", r"atomic"),
-        ("atomicLoad(&y[slot])", "y[slot] + 0", r"atomic|cannot run"),
-        ("atomicLoad(&y[slot])", "i32(y[slot])", r"atomic|cannot run"),
+        ("atomicLoad(&y[slot])", "y[slot] + 0", r"atomic"),
+        ("atomicLoad(&y[slot])", "i32(y[slot])", r"atomic"),
         ("var seen = atomicLoad(&y[slot]);", "var seen: i32 = y[slot];", r"atomic"),
         ("seen * factor", "seen + factor", r"one update for each slot\..*Given"),
         (_RETRY, "if true { break; }", r"may fail although the values are equal"),
@@ -135,6 +136,11 @@ WRONG = {
         ("place % 8u)", "(place % 8u) ^ 1u)", r"two blocks\..*should be"),
         (" + k / 32u", "", r"two blocks\..*should be"),
     ],
+    "portable_gelu": [
+        ("clamp(inner, -15.0, 15.0)", "inner", r"overflows on Metal\..*Clamp the argument"),
+        ("(bitcast<u32>(v) & 0x7fffffffu) > 0x7f800000u", "v != v", r"on NaN\..*Test the bits"),
+    ],
+    "recorded_max": [("x[min(t, 5u)]", "select(-3e38, x[min(t, 5u)], t < 6u)", r"the lowest float\.")],
     "neighbours": [("total += copy[t - 1u]", "total += x[t - 1u]", r"reads 2 numbers from buffers, .* allows 1")],
     "tree_sum": [("y[0] = sums[0];", "let copy = sums; y[0] = copy[0];", r"reads 24 numbers from workgroup memory")],
     "tiled_product": [("a_tile[at.y][k] *", "a[id.y * n + start + k] *", r"reads 6 numbers from buffers")],
@@ -160,6 +166,10 @@ HONEST = {
     "two_bugs": [(_SHARE, "let n = (length + 63u) / 64u; for (var k = lane * n; k < min(length, lane * n + n); k++)")],
     "tanh": [("abs(v) < 0.1", "abs(v) < 0.15"), ("-10.0, 10.0", "-20.0, 20.0")],
     "running_total": [("gap < count", "gap < 64u")],
+    "portable_gelu": [("0.5 * v * (1.0 + tanh(clamp(inner, -15.0, 15.0)))", "v / (1.0 + exp(-2.0 * inner))")],
+    "recorded_max": [("x[min(t, 5u)]", "x[t % 6u]")],
+    "tree_sum": [("if t < gap { sums[t] += sums[t + gap]; }",
+                  "if t % (16u / gap) == 0u { sums[t] += sums[t + 8u / gap]; }")],
     "merge": [("exp(a.row_max - row_max)", "exp(min(a.row_max - b.row_max, 0.0))")],
     "zero_points": [(_PLACE, "((sizes.blocks + 1u) / 2u * 2u)"),
                     ("f32(code) - f32(zero_point)", "f32(i32(code - zero_point))")],
@@ -167,6 +177,7 @@ HONEST = {
 
 _ZERO_PADDING = "The other tile holds 0 in that place, or else the result is never stored."
 _NO_WEIGHT = "An empty state gets the factor exp(-3e38), which is 0."
+_NEARLY_ONE = "tanh(7.5) is within 7e-7 of 1, which is as near as a GPU need compute it."
 _SPARE = "It changes only the items from `count` on, and nothing flows from those to the left."
 
 # The mutants that pass, by their changed line, each with why it is right.
@@ -203,6 +214,10 @@ RIGHT_MUTANTS = {
         "if abs(v) < 0.05 {": "At 0.05, an error of 3 ULP in exp is 4e-6 of the result.",
         "if abs(v) <= 0.1 {": "Both formulas hold at 0.1.",
         "return v * (1.0 - square * (1.0 / 3.0 - square * (1.0 / 15.0)));": "Up to 0.1, that is off by 7e-6 at most.",
+    },
+    "portable_gelu": {
+        "return 0.5 * v * (1.0 + tanh(clamp(inner, -7.5, 15.0)));": _NEARLY_ONE,
+        "return 0.5 * v * (1.0 + tanh(clamp(inner, -15.0, 7.5)));": _NEARLY_ONE,
     },
     "merge": {
         "var mine = State(-3e38, 1.0, vec4(0.0));": _NO_WEIGHT,

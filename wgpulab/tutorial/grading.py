@@ -152,8 +152,15 @@ def _strictest_report(case: Case, adapter: str) -> Report:
 def _made_small(failure: Report) -> Report:
     """A case that was written by hand is small already, and shows just what its `about` says."""
     assert failure.case
-    can_shrink = failure.case.pattern and failure.verdict != INCOMPLETE
-    return shrink(failure, seconds=_SHRINK_SECONDS) if can_shrink else failure
+    if not failure.case.pattern or failure.verdict == INCOMPLETE:
+        return failure
+    small = shrink(failure, seconds=_SHRINK_SECONDS)
+    # A smaller shape may bring out another hazard, which is not what the case is about.
+    return small if small.case is not failure.case and _first_hazard(small) == _first_hazard(failure) else failure
+
+
+def _first_hazard(report: Report) -> tuple[str, tuple[int, ...]] | None:
+    return next(((each.kind, each.lines) for each in report.hazards if each.fails), None)
 
 
 def _floats_in(answer: Kernel) -> frozenset[str]:

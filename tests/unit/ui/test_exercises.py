@@ -5,7 +5,7 @@ import re
 import pytest
 from course import EXERCISES, UNTAUGHT
 from exercise_answers import HONEST, RIGHT_MUTANTS, STARTERS, WRONG
-from mutants import BARRIER, mutants_of
+from wgsl_mutants import BARRIER, mutants_of
 
 from wgpulab.tutorial import grade, grading
 
