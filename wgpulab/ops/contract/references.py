@@ -21,7 +21,9 @@ def sum_of_products(
     if not dtype.is_float:
         return Expected(np.asarray(formula(*(x.astype(np.uint64) for x in operands))).astype(dtype.numpy, order="C"))
     precise, slack = precise_sum(dtype, formula, operands, terms, more_roundings)
-    return replace(bounds.within(precise, dtype, slack), formula=in_one_chain(formula, operands, terms))
+    # The ordinary bound seldom needs this interval, and the precise values take no more room than it would.
+    expected = bounds.between(bits.round_to(precise, dtype), lambda: bounds.rounded_ends(precise, slack(), dtype))
+    return replace(expected, formula=in_one_chain(formula, operands, terms))
 
 
 def in_one_chain(formula: Callable[..., Array], operands: Sequence[Array], terms: int) -> Formula:
@@ -38,8 +40,12 @@ def precise_sum(
     dtype: DType, formula: Callable[..., Array], operands: Sequence[Array], terms: int, more_roundings: int = 0
 ) -> tuple[Array, Callable[[], Array]]:
     """A float result before it is rounded, and a function that gives how far from it a kernel may be."""
-    wide = [bits.widen(x) for x in operands]
-    if len(wide) > _MOST_OPERANDS_IN_FLOAT64:
-        wide = [x.astype(np.longdouble) for x in wide]
+
+    def widened(x: Array) -> Array:
+        wide = bits.widen(x)
+        return wide.astype(np.longdouble) if len(operands) > _MOST_OPERANDS_IN_FLOAT64 else wide
+
     relative = (int(bounds.chained_roundings(terms)) + more_roundings) * bounds.unit_roundoff(dtype)
-    return np.asarray(formula(*wide)), lambda: formula(*map(np.abs, wide)) * relative
+    return np.asarray(
+        formula(*map(widened, operands))
+    ), lambda: formula(*(np.abs(widened(x)) for x in operands)) * relative
