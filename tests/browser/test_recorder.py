@@ -79,7 +79,9 @@ def test_the_script_alone_downloads_a_capture_of_a_page_and_its_worker(tmp_path)
         with page.expect_download() as download:
             page.get_by_role("button", name="Download 3 dispatches").click()
         download.value.save_as(tmp_path / "run.wgpucap")
+        by_url = wl.capture(page.url, until="window.done", offline=True)
         server.shutdown()
+    assert_is_the_javascript_app(by_url)
     assert_is_the_javascript_app(wl.load(tmp_path / "run.wgpucap"))
 
 

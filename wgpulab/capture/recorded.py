@@ -1,5 +1,6 @@
 """A dispatch as an app made it, with the result that the app's device gave."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 
+from .. import wgsl
 from ..check.launch import JobLaunch, Launch
 from ..check.roles import AdapterChoice
 from ..check.user.binding import PASSES, Binder
@@ -23,11 +25,13 @@ from ..runtime import adapters
 from ..runtime.executor import Adapter, Executor
 from ..simulator.sanitizer.reruns import DRIVER
 from ..wgsl.scopes import number_of
+from ..wgsl.syntax import Declaration
 
 RECORDED_ON = "as recorded on "
 _TIMEOUT = 20.0
 _OURS = rf"\b(workgroups|{PASSES})\b"  # A launch has these names for itself, so a variable must give way.
 _MOST_UNUSED_BYTES = 2**16
+_MOST_THREADS, _MOST_VARIABLE_BYTES = 2**12, 2**26
 
 
 @dataclass(frozen=True)
@@ -187,7 +191,9 @@ class CapturedDispatch(Kernel):
                 values[name] = bytes(min(max(shader.type_of(name).size, 16), _MOST_UNUSED_BYTES))
         if aliases := self._aliases():
             values = {name: x for name, x in values.items() if name not in aliases} | {PASSES: [aliases]}
-        self._recorded_pass = _without_buffers(*Binder(self.files, self.name).passes(values))
+        (one_pass,) = Binder(self.files, self.name).passes(values)
+        _check_size(one_pass)
+        self._recorded_pass = _without_buffers(one_pass)
         return cast(CapturedDispatch, self.dispatch(**values))
 
     def _aliases(self) -> dict[str, str]:
@@ -250,7 +256,18 @@ class CapturedDispatch(Kernel):
         return f"<Dispatch {self._recording.index}, {self.label or self.name}, of {self.workgroups} workgroups>"
 
 
-def _key_of_override(declaration: Any) -> str:
+def _check_size(one_pass: Pass) -> None:
+    """Refuse a workgroup that no device runs, before the simulator allocates it. A file may claim anything."""
+    module = wgsl.read(one_pass.source)
+    entry = module.entry_point(one_pass.entry_point)
+    threads = math.prod(module.workgroup_size(entry))
+    variables = (x for each in module.reached_from(entry) for x in each.walk() if isinstance(x, Declaration))
+    copies = {"workgroup": 1, "private": threads, "function": threads}
+    if threads > _MOST_THREADS or sum(x.type.size * copies.get(x.space, 0) for x in variables) > _MOST_VARIABLE_BYTES:
+        raise UnsupportedError("Its workgroup has more threads or more memory than any device allows.")
+
+
+def _key_of_override(declaration: Declaration) -> str:
     number = number_of(declaration, "id")
     return str(declaration.name if number is None else number)
 

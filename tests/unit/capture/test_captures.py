@@ -171,10 +171,11 @@ def test_any_value_in_any_field_gives_a_message_or_a_report(three, data):
 ODD_VALUES = [None, -1, 2**70, 1.5, "", "x", True, [], [None], [[]], [1, 1], [2**40] * 3, {}, {"7": "x"}, [{}, {}]]
 
 
-def test_a_file_cannot_include_another(three, tmp_path, monkeypatch):
+def test_a_file_can_neither_include_another_nor_claim_a_huge_workgroup(three, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("own.wgsl").write_text(SCALE)
-    for code in ('#include "own.wgsl"\n', "own.wgsl"):
+    huge = SCALE.replace("size(16)", "size(100000000)"), SCALE.replace("{ y[id", "{ var a: array<f32, 9000000>; y[id")
+    for code in ('#include "own.wgsl"\n', "own.wgsl", *huge):
         contents = rewritten(three, lambda x, raw, code=code: [(x | {"code": code}, raw)])
         assert Capture(contents).check().counts == {"not checked": 3}
 
@@ -185,6 +186,9 @@ def test_the_widget_opens_a_dispatch_and_leads_to_the_writer_of_a_buffer():
     widget._on_message(None, {"name": "open", "value": "1"}, None)
     assert widget.children[1].report.hazards[0].kind == "race"
     assert widget._opened["links"] == [("x: from dispatch 0 (double)", 0)]
+    mended = widget.report.capture[1].source.replace("y[id.x - 1]", "x[id.x - 1]")
+    widget.children[1]._on_message(None, {"name": "edit", "value": [[0, mended]], "is_action": True}, None)
+    assert widget.children[1].report.ok and "recorded" not in widget.children[1].report.ran_on
     widget._on_message(None, {"name": "find", "value": "race"}, None)
     assert ">double<" not in widget._html() and ">double<" in widget.report._repr_html_().replace("</td>", "<")
 

@@ -203,3 +203,9 @@ def test_a_waived_race_leaves_open_only_what_it_decides():
     racing = kernel("y[0] = x[i]; // wgpulab: allow race\ny[i + 1] = x[i];").dispatch(x=RANDOM[:64], y=65, workgroups=1)
     assert verdict_on(racing, lambda y: np.float32([RANDOM[7], *y[1:]])) == "close"
     assert verdict_on(racing, lambda y: np.float32([*y[:-1], 0])) == "wrong"
+
+
+def test_what_browsers_refuse_fails_a_dispatch():
+    doubtful = kernel("if i < 99 { workgroupBarrier(); } y[i] = x[i];").dispatch(x=RANDOM[:64], y=64, workgroups=1)
+    report = wl.check(doubtful)
+    assert report.verdict == "wrong" and "Browsers refuse" in report.hazards[0].message
