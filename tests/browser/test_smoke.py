@@ -53,7 +53,7 @@ def test_the_explorer_in_jupyterlab(tmp_path):
         expect(context).to_contain_text("(4, 1025)")
 
         control("shape").fill("2, 3")
-        expect(explorer.locator(".wl-repeat code")).to_have_text(
+        expect(explorer.locator(".wl-foot .wl-repeat code")).to_have_text(
             'wl.check("ArgMin", shape=(2, 3), dtype="int8", pattern="large", seed=0)'
         )
         expect(explorer.get_by_role("alert")).to_have_count(0)

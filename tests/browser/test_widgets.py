@@ -1,4 +1,4 @@
-"""The widgets under real keys and clicks. The tests share one JupyterLab, and the last one restarts its kernel."""
+"""The widgets under real keys and clicks. The tests share one JupyterLab, and the last two restart its kernel."""
 
 import re
 import time
@@ -39,8 +39,13 @@ CELLS = {
     "model": f"import onnx.parser\nwl.ModelExplorer(onnx.parser.parse_model({MODEL!r}), variant='naive')",
     "race": "wl.RaceExplorer('MaxPool', variants=['default'], shapes=['1x2x8x8'])",
     "opening": "wl.Explorer()",
+    "debugger": "wl.Explorer('Softmax', shape=(4, 1025), pattern='large', variant='naive')",
+    "passes": "wl.Explorer('ReduceSum', shape=70000)",
+    "errors": "wl.SweepExplorer(double.against(lambda x: 2 * x, lambda x: {'workgroups': 1 // (x.size - 3)}),"
+    " dtypes=['float32'], patterns=['ramp'], shapes=[3, 4])",
     "read at once": "w = wl.SweepExplorer('Hardmax', variants=['naive'], dtypes=['float32'], patterns=['specials'],"
     " shapes=[(8, 5), (9, 5)])\ndisplay(w)\nprint(len(w.sweep.failures), 'failed')",
+    "boxed": "import ipywidgets, wgpulab as wl\nipywidgets.HBox([wl.Explorer('Softmax', variant='plain')])",
 }
 # Longer than the two seconds that anywidget waits for a script.
 DELAY_SCRIPTS = """() => {
@@ -50,16 +55,20 @@ DELAY_SCRIPTS = """() => {
     window.stopDelayingScripts = () => void (URL.createObjectURL = create);
 }"""
 
+SCROLL_AREAS = """(root) => [...root.querySelectorAll("*")]
+    .filter((node) => /auto|scroll/.test(getComputedStyle(node).overflowY) && node.scrollHeight > node.clientHeight + 1)
+    .map((node) => node.className)"""
+
 
 class Lab:
     def __init__(self, page, run, folder):
-        self.page, self._run, self.folder = page, run, folder
+        self.page, self.run_at, self.folder = page, run, folder
 
     def cell(self, name):
         return self.page.locator(f'.jp-CodeCell[data-windowed-list-index="{list(CELLS).index(name)}"]')
 
     def run(self, name):
-        return self._run(list(CELLS).index(name))
+        return self.run_at(list(CELLS).index(name))
 
     def widget(self, name):
         """Runs the cell, and gives its live view and not an earlier one."""
@@ -68,6 +77,10 @@ class Lab:
         for each in earlier:
             self.page.wait_for_function("node => !node.isConnected", arg=each)
         return output.locator(".wl-explorer")
+
+    def restart(self):
+        self.page.get_by_role("button", name=re.compile("^Restart the kernel( \\(|$)")).click()
+        self.page.locator(".jp-Dialog .jp-mod-accept").click()
 
     def _saved_outputs(self, name):
         try:
@@ -130,7 +143,7 @@ def test_write_explore_shrink_save_and_fix_a_kernel(lab):
     explorer.get_by_role("button", name="Repeat").click()
     expect(explorer.locator(".wl-remark")).to_contain_text("every element kept its bits")
 
-    explorer.get_by_role("button", name="Shrink").click()
+    explorer.get_by_role("button", name="Shrink", exact=True).click()
     expect(verdict).to_contain_text("The one element differs")
     explorer.get_by_role("button", name="Save as").click()
     expect(explorer.locator(".wl-remark")).to_contain_text("double_wrong_1.md")
@@ -208,8 +221,13 @@ def test_three_kernels_are_side_by_side_and_an_edit_starts_from_plain(lab):
 def test_a_race_shows_its_two_accesses_and_an_element_its_thread(lab):
     lab.run("racy")
     explorer = lab.widget("threads")
-    expect(explorer.locator(".wl-hazard .wl-quote")).to_have_text([re.compile("^line 7 "), re.compile("^line 8 ")])
+    expect(explorer.locator(".wl-hazard .wl-quote")).to_have_text(
+        [re.compile("^line 7, thread 1 "), re.compile("^line 8, thread 0 ")]
+    )
     expect(explorer.locator(".cm-lint-marker-error")).to_have_count(2)
+
+    explorer.get_by_role("button", name="line 7, thread 1").click()
+    expect(explorer.locator(".wl-stepper")).to_contain_text("Thread 1 writes partial[1] here.")
 
     explorer.locator("[data-at='[2, 0]']").first.click()
     explorer.get_by_role("button", name="debug it").click()
@@ -228,21 +246,132 @@ def test_a_race_shows_its_two_accesses_and_an_element_its_thread(lab):
     expect(explorer.locator(".cm-lint-marker-error")).to_have_count(0)
 
 
-def test_a_sweep_is_cancelled_and_resumed_and_a_cell_opens_in_view(lab):
+def test_a_wrong_element_leads_to_its_step_and_keys_sliders_and_values_move_on_from_there(lab):
+    explorer, keys = lab.widget("debugger"), lab.page.keyboard
+    explorer.get_by_label("go to index").fill("2, 700")
+    keys.press("Enter")
+    line, stepper = explorer.locator(".wl-spotlight"), explorer.locator(".wl-stepper")
+    expect(stepper).to_contain_text(re.compile(r"iteration 700 \(0–1,024\).*\[2, 700\] is written here"))
+    expect(line).to_contain_text(re.compile(r"^\s*store\(.*store\(2750, "))
+    expect(line).to_be_in_viewport()
+    expect(explorer.get_by_label("thread", exact=True)).to_have_value("2")
+
+    slider = explorer.get_by_label("loop 1").bounding_box()
+    lab.page.mouse.move(slider["x"] + slider["width"] * 0.68, slider["y"] + slider["height"] / 2)
+    lab.page.mouse.down()
+    lab.page.mouse.move(slider["x"] + slider["width"], slider["y"], steps=20)
+    lab.page.mouse.up()
+    expect(line).to_contain_text("store(3074, ")
+    line.locator("[data-source]", has_text="base =").click()
+    expect(line).to_contain_text("let base =")
+    keys.press("ArrowLeft")
+    expect(line).to_contain_text("let stride =")
+    keys.press("Home")
+    keys.press("ArrowUp")
+    expect(stepper.get_by_role("status")).to_have_text("Thread 2 has no earlier step.")
+    explorer.get_by_role("button", name="First NaN").click()
+    expect(stepper.get_by_role("status")).to_contain_text("The first NaN is made")
+
+
+@pytest.mark.parametrize("size", [(1024, 768), (1280, 800)])
+def test_the_editor_and_the_three_panels_are_in_view_together_with_one_scroll_area(lab, size):
+    explorer = lab.cell("debugger").locator(".wl-explorer")
+    before = lab.page.viewport_size
+    lab.page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+    try:
+        lab.page.wait_for_function("() => document.querySelector('#jp-main-dock-panel').offsetHeight < innerHeight")
+        explorer.locator(".wl-editor").evaluate("node => node.scrollIntoView({ block: 'end' })")
+        for each in (*explorer.locator(".wl-body .wl-panel").all(), explorer.locator(".cm-editor")):
+            expect(each).to_be_in_viewport(ratio=0.99)
+        assert explorer.evaluate(SCROLL_AREAS) == ["cm-scroller"]
+
+        explorer.get_by_role("button", name="Expand").click()
+        assert explorer.bounding_box() == {"x": 0, "y": 0, "width": size[0], "height": size[1]}
+        lab.page.keyboard.press("Escape")
+        expect(explorer.get_by_role("button", name="Expand")).to_be_visible()
+    finally:
+        lab.page.set_viewport_size(before)
+
+
+def test_an_edit_stays_when_the_pass_is_switched_during_its_run(lab):
+    explorer = lab.widget("passes")
+    explorer.get_by_role("button", name="Shader").click()
+    explorer.locator("[data-variant=default]").click()
+    passes = explorer.get_by_label("pass", exact=True)
+    expect(passes.locator("option")).to_have_count(2)
+    type_after(explorer, "fn main", "// first")
+    lab.page.keyboard.press("Control+Enter")
+    passes.select_option(index=1)
+    type_after(explorer, "fn main", "// second")
+    passes.select_option(index=0)
+    expect(scroll_to(explorer, "// first")).to_be_attached()
+    explorer.get_by_role("button", name="Run", exact=True).click()
+    expect(passes.locator("option")).to_have_text([re.compile("edited")] * 2)
+
+
+def test_pasted_values_say_how_they_were_read_and_no_box_cuts_its_text(lab):
+    explorer = lab.widget("opening")
+    explorer.get_by_label("pattern", exact=True).select_option("pasted values")
+    explorer.get_by_label("inputs", exact=True).fill("1,5\n2,5")
+    expect(explorer.locator(".wl-reading")).to_have_text("Read as float32 2×2, with a comma between two columns.")
+    explorer.get_by_role("button", name="Read the commas as decimal points").click()
+    expect(explorer.locator(".wl-reading")).to_have_text("Read as float32 2×1.")
+    explorer.get_by_label("inputs", exact=True).fill("array([1, 2], dtype=float16)")
+    expect(explorer.get_by_label("dtype")).to_have_value("float16")
+
+    explorer.get_by_label("pattern", exact=True).select_option("random")
+    op = explorer.get_by_label("op", exact=True)
+    op.fill("SkipSimplified")
+    lab.page.keyboard.press("Enter")
+    expect(explorer.locator(".wl-head")).to_contain_text("SkipSimplifiedLayerNormalization")
+    for each in (op, explorer.get_by_label("go to index")):
+        assert each.evaluate("node => node.scrollWidth <= node.clientWidth")
+
+
+def test_a_sweep_takes_a_slow_click_while_it_runs_and_is_cancelled_and_resumed(lab):
     output = lab.widget("sweep")
     page, status = output.first, output.get_by_role("status").first
-    expect(page.locator("[data-cell][data-verdict=wrong]").first).to_be_attached()
-    page.get_by_role("button", name="Cancel", exact=True).click()
+    wrong = page.locator("[data-cell][data-verdict=wrong]").first
+    wrong.hover()
+    lab.page.mouse.down()
+    expect(status).not_to_have_text(status.inner_text())  # A step has ended between the press and the release.
+    lab.page.mouse.up()
+    heading = output.locator(".wl-heading")
+    expect(heading).to_have_text("float32, shape 5, pattern specials, variant naiveClose")
+    expect(output.locator(".wl-head")).to_contain_text("Hardmax of float32 (5,), pattern specials · variant naive")
+    expect(output.locator(".wl-head")).to_be_in_viewport()
+
+    cancel = page.get_by_role("button", name="Cancel", exact=True)
+    assert cancel.evaluate("node => (node.click(), node.parentElement.textContent)").endswith("running ends…")
     expect(status).to_contain_text("cancelled")
     before = status.inner_text().split()[0]
     page.get_by_role("button", name="Resume").click()
     expect(status).not_to_have_text(re.compile(f"^{before} "))
-    page.get_by_role("button", name="Cancel", exact=True).click()
+    cancel.click()
     expect(page.locator(".wl-reason").first).to_contain_text("NaN")
-    page.locator("[data-cell][data-verdict=wrong]").first.click()
-    expect(page.locator(".wl-opened")).to_have_text("float32, shape 5, pattern specials, variant naive")
-    expect(output.locator(".wl-head")).to_contain_text("Hardmax of float32 (5,), pattern specials · variant naive")
-    expect(output.locator(".wl-head")).to_be_in_viewport()
+
+    output.get_by_role("button", name="Shrink", exact=True).click()
+    expect(heading).to_contain_text("Shrunk from float32, shape 5")
+    output.get_by_role("button", name="Shader").click()
+    type_after(output.last, "var winner", "// mine")
+    lab.page.keyboard.press("Control+Enter")
+    expect(output.locator(".wl-head")).to_contain_text("naive_edited")
+    page.locator("[data-cell][data-verdict=exact]").first.click()
+    expect(heading).to_have_count(2)
+    lab.page.keyboard.press("Control+s")
+    lab.wait_until_saved("sweep", "Shrunk from float32, shape 5")
+    heading.last.get_by_role("button", name="Close").click()
+    expect(heading).to_have_count(1)
+
+
+def test_a_cell_that_ended_in_an_error_opens_with_its_editor(lab):
+    lab.run("magic")
+    output = lab.widget("errors")
+    output.locator("[data-cell][data-verdict=error]").click()
+    expect(output.last.get_by_role("alert")).to_contain_text("ZeroDivisionError")
+    expect(output.get_by_label("WGSL")).to_contain_text("fn main")
+    output.get_by_label("shape").fill("4")
+    expect(output.locator(".wl-head")).to_contain_text("All 4 elements match")
 
 
 def test_adapters_are_probed_side_by_side(lab):
@@ -263,12 +392,15 @@ def test_a_models_nodes_are_sorted_and_the_wrong_one_opens_and_shrinks(lab):
     expect(names).to_have_text(["pool", "scale"])
     output.get_by_label("find").press_sequentially("logsum")
     expect(names).to_have_text(["pool"])
+    output.get_by_label("find").press_sequentially("z")
+    expect(output.first).to_contain_text("Nothing matches “logsumz”.")
+    lab.page.keyboard.press("Backspace")
     names.first.click()
     output.get_by_role("button", name="Open it on the inputs that it really got").click()
     expect(output.get_by_role("button", name="Open it on the reference's inputs")).to_be_visible()
     subject = output.locator(".wl-head")
     expect(subject).to_contain_text("ReduceLogSumExp of float32 (1, 8), your own input")
-    output.get_by_role("button", name="Shrink").click()
+    output.get_by_role("button", name="Shrink", exact=True).click()
     expect(subject).to_contain_text("ReduceLogSumExp of float32 (1, 1), your own input")
 
 
@@ -300,7 +432,7 @@ def test_a_result_is_waited_for_and_widgets_answer_although_their_script_loads_s
 def test_what_was_typed_survives_a_reload_a_save_and_a_new_kernel(lab):
     page, explorer, cell = lab.page, lab.widget("opening"), lab.cell("opening")
     explorer.get_by_label("pattern", exact=True).select_option("pasted values")
-    explorer.get_by_label("inputs").fill("1\t77\t3\n4\t5\t6")
+    explorer.get_by_label("inputs", exact=True).fill("1\t77\t3\n4\t5\t6")
     expect(explorer.locator(".wl-repeat")).to_contain_text("2x3:1.0,77.0")
     expect(cell.locator(".wl-saved")).to_be_hidden()
     page.keyboard.press("Control+s")
@@ -313,8 +445,7 @@ def test_what_was_typed_survives_a_reload_a_save_and_a_new_kernel(lab):
     page.keyboard.press("Control+s")
     lab.wait_until_saved("opening", "// not run yet")
 
-    page.get_by_role("button", name=re.compile("^Restart the kernel( \\(|$)")).click()
-    page.locator(".jp-Dialog .jp-mod-accept").click()
+    lab.restart()
     expect(cell.get_by_text("Run the cell again")).to_be_visible()
     page.reload()
     expect(cell.get_by_text("model not found")).to_be_attached()
@@ -323,3 +454,28 @@ def test_what_was_typed_survives_a_reload_a_save_and_a_new_kernel(lab):
     cell.get_by_text("Your edit, not run yet").click()
     expect(cell.get_by_text("// not run yet")).to_be_visible()
     expect(lab.cell("read at once").locator(".wl-saved")).to_contain_text("2 wrong")
+
+    lab.run("import")
+    explorer = lab.widget("opening")
+    explorer.locator(".wl-offers > *", has_text="not run yet").get_by_role("button", name="Restore").click()
+    expect(explorer.get_by_label("inputs", exact=True)).to_have_value("1\t77\t3\n4\t5\t6")
+    expect(scroll_to(explorer, "// not run yet")).to_be_attached()
+    expect(explorer.locator(".wl-offers")).not_to_contain_text("not run yet")
+
+
+def test_an_edit_in_an_hbox_with_a_dead_kernel_is_kept_as_a_file_and_as_cells_and_offered_back(lab):
+    page, explorer = lab.page, lab.widget("boxed")
+    explorer.get_by_role("button", name="Shader").click()
+    lab.restart()
+    expect(lab.cell("boxed").get_by_text("Run the cell again")).to_be_visible()
+    type_after(explorer, "sum = workgroup_sum", "sum *= 2.0;")
+    with page.expect_download() as download:
+        explorer.get_by_role("button", name="Keep as file").click()
+    assert "sum *= 2.0;" in Path(download.value.path()).read_text()
+    explorer.get_by_role("button", name="Keep as cell").click()
+
+    explorer = lab.widget("boxed")
+    explorer.get_by_role("button", name="Restore").click()
+    expect(scroll_to(explorer, "sum *= 2.0;")).to_be_attached()
+    lab.run_at(len(CELLS))
+    expect(lab.run_at(len(CELLS) + 1).locator(".wl-explorer .wl-head")).to_contain_text("a constant factor (0.5")

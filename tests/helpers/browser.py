@@ -43,6 +43,7 @@ def jupyter_lab(folder, wgpulab=(sys.executable, "-m", "wgpulab")):
     token, address = secrets.token_hex(16), f"http://localhost:{port}"
     homes = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     environment = {**os.environ, "JUPYTER_TOKEN": token, **{name: str(folder / name) for name in homes}}
+    environment["JUPYTER_PREFER_ENV_PATH"] = "0"  # An extension in that data folder goes before an installed one.
     offline = [
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",

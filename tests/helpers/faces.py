@@ -19,3 +19,15 @@ def invoke_json(*arguments):
 def act(explorer, name, value=None):
     explorer._on_message(explorer, {"name": name, "value": value, "is_action": True}, [])
     return explorer._state.panel["error"]
+
+
+def change(explorer, **values):
+    for name, value in values.items():
+        explorer._on_message(explorer, {"name": name, "value": value}, [])
+    return explorer._state.panel["error"]
+
+
+def edit(explorer, old, new):
+    text = explorer._state.panel["shaders"][0]["text"]
+    assert old in text
+    return act(explorer, "edit", [[0, text.replace(old, new)]])

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from ..program.job import Job
+from ..simulator.hazards import Hazard
 from ..simulator.lines import line_in_words, users_line
 from ..wgsl.preprocessor import place
 
@@ -23,6 +24,7 @@ class Quote(NamedTuple):
     source_line: int
     place: str  # as its author knows it
     text: str
+    access: int | None = None  # which of its hazard's accesses it is
 
 
 @cache
@@ -43,6 +45,17 @@ def quoted(job: Job, pass_index: int, source_lines: Iterable[int]) -> list[Quote
         Quote(pass_index, at, place("" if has_one_file else PurePath(file).name, line), source[at - 1].strip())
         for at, (file, line) in places.items()
     ]
+
+
+def quoted_for(hazard: Hazard, job: Job) -> list[Quote]:
+    """Quote each of a hazard's accesses with its thread, and then its other lines."""
+    found = []
+    for at, each in enumerate(hazard.accesses):
+        (quote,) = quoted(job, hazard.pass_index, [each.source_line])
+        who = each.thread if any(any(x.thread.workgroup) for x in hazard.accesses) else f"thread {each.thread.local}"
+        found.append(quote._replace(place=f"{quote.place}, {who}", access=at))
+    others = (line for line in hazard.source_lines if all(line != each.source_line for each in found))
+    return found + quoted(job, hazard.pass_index, others)
 
 
 def cited_in(text: str, job: Job) -> list[Quote]:

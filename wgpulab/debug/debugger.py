@@ -1,6 +1,8 @@
 """A place in a simulated run, and every way to move it: by steps, by iterations, and to where something happened."""
 
+import itertools
 import math
+import re
 from functools import lru_cache, partial
 
 import numpy as np
@@ -8,13 +10,15 @@ import numpy as np
 from ..core.errors import InputError, brief
 from ..numerics import bits
 from ..simulator.arithmetic import INFINITY, NAN
+from ..simulator.hazards import Hazard, HazardAccess
 from ..simulator.lines import users_line
 from ..simulator.recorders.phases import MOST_PHASES
-from ..simulator.recorders.steps import Frame, Step
+from ..simulator.recorders.steps import Fact, Frame, Step
 from ..simulator.simulation import programs_of
 from ..simulator.values import Data
 from ..wgsl import syntax
-from .tracing.annotations import Annotation, annotations, number_text
+from .tracing.annotations import Annotation, annotations, from_gpu, number_text
+from .tracing.gpu_values import visits
 from .tracing.timeline import Timeline
 from .tracing.trace import Trace
 from .tracing.workgroup_memory import Barrier, barrier_of
@@ -33,6 +37,8 @@ class Debugger:
         self.position = 0
         self.remark = ""  # about the place that the last move came to
         self.difference = ""  # between the simulator and the GPU, in the element that was last looked up
+        self.shows_gpu = False
+        self._from_gpu = lru_cache(_TIMELINES_KEPT)(self._record_on_gpu)
         self._time = 0  # It outlasts a visit to a thread that is idle then.
 
     @property
@@ -60,7 +66,30 @@ class Debugger:
         return found[::-1]
 
     def annotations(self) -> dict[int, list[Annotation]]:
-        return annotations(self.current, self.position, {})
+        return annotations(self.current, self.position, self._from_gpu(self.current)[0] if self.shows_gpu else {})
+
+    def _record_on_gpu(self, timeline: Timeline) -> tuple[dict[int, Annotation], int | None, str]:
+        """Give the GPU's value at each step, and the step at which it departs from the simulator, with a sentence."""
+        gpu = self.trace.gpu
+        simulated, on_gpu = gpu.both(timeline.pass_index, timeline.workgroup, [timeline.thread])
+        taken = [
+            at for at, x in enumerate(timeline.steps) if isinstance(x.node, syntax.Assignment | syntax.Declaration)
+        ]
+        positions = dict(zip(visits(timeline.steps[at].node.start for at in taken), taken, strict=True))
+        ours, theirs = (dict(zip(visits(x.start for x in each), each, strict=True)) for each in (simulated, on_gpu))
+        shown = {positions[visit]: from_gpu(x, ours.get(visit)) for visit, x in theirs.items() if visit in positions}
+        departing, sentence = gpu.departure(timeline.pass_index, simulated, on_gpu)
+        # A helper takes no step, so a departure in one is put down to the next step that records a value.
+        later = itertools.dropwhile(lambda visit: ours[visit] is not departing, ours)
+        return shown, next((positions[visit] for visit in later if visit in positions), None), sentence
+
+    def toggle_gpu(self) -> None:
+        """Show the GPU's own values beside the simulator's, and go to the first that differs; or hide them again."""
+        if not self.shows_gpu:
+            _, position, sentence = self._from_gpu(self.current)
+            self._go(self.position if position is None else position)
+            self.remark = sentence
+        self.shows_gpu = not self.shows_gpu
 
     def barriers(self, numbers: range) -> list[Barrier]:
         """Give workgroup memory at these barriers. Only so many are recorded at once."""
@@ -155,6 +184,36 @@ class Debugger:
         self.open(pass_index, here.workgroup, thread, time)
         self.remark = f"Thread {here.thread} never gets to line {number}, so this is thread {thread}."
 
+    def to_access(self, hazard: Hazard, side: int) -> None:
+        """Go to one of a hazard's accesses. In a loop, choose the time when no barrier parts it from the other."""
+        visited = [self._making(hazard.pass_index, each) for each in hazard.accesses]
+        (timeline, own), (other, theirs), access = visited[side], visited[-1 - side], hazard.accesses[side]
+        if not own:  # It is only made under another schedule, or with another size of subgroup.
+            self._go(0, timeline)
+            return self.to_line(
+                hazard.pass_index, *users_line(self.trace.passes[hazard.pass_index], access.source_line)
+            )
+        if other is not timeline and other.workgroup == timeline.workgroup:
+            is_storage = not any(x.space == "workgroup" and _names(x, access) for x in timeline.shader.variables)
+            phases = {other.steps[at].barriers[is_storage] for at in theirs}
+            own = [at for at in own if timeline.steps[at].barriers[is_storage] in phases] or own
+        self._go(own[0], timeline)
+        self.remark = f"Thread {timeline.thread} {access.verb} `{access.element}` here."
+
+    def _making(self, pass_index: int, access: HazardAccess) -> tuple[Timeline, list[int]]:
+        workgroup = int(np.ravel_multi_index(access.thread.workgroup, self.trace.passes[pass_index].grid, order="F"))
+        timeline = self._timelines(pass_index, workgroup, access.thread.local)
+
+        def is_it(fact: Fact) -> bool:
+            if fact.binding is None or (fact.verb == "reads") != (access.verb in ("reads", "loads")):
+                return fact.verb == "overruns" and access.element.endswith(f"[{fact.value[0]}]")
+            names = map(fact.binding.element, fact.addresses.flat) if _names(fact.binding.variable, access) else ()
+            return any(name == access.element or name.startswith(f"{access.element}.") for name in names)
+
+        found = [(at, fact) for at, step in enumerate(timeline.steps) for fact in step.facts if is_it(fact)]
+        on_the_line = [at for at, fact in found if timeline.line(fact.node) == access.source_line]
+        return timeline, on_the_line or [at for at, _ in found]
+
     def to_element(self, output: int, offset: int) -> None:
         """Go to the step that wrote an element last, in the caller if that step is all that its function does."""
         (writes, simulated), tensor = self.replay.whole(output), self.replay.job.outputs[output]
@@ -205,6 +264,10 @@ class Debugger:
 def _check(number: int, count: int, name: str) -> None:
     if number not in range(count):
         raise InputError(f"The {name} is a number from 0 to {count - 1:,}, not {brief(number)}.", name)
+
+
+def _names(variable: syntax.Declaration, access: HazardAccess) -> bool:
+    return re.split(r"[.\[]", access.element)[0] == variable.name
 
 
 def _is_one_statement(function: syntax.Function) -> bool:

@@ -198,3 +198,58 @@ def test_buffers_join_the_picture_in_their_own_shapes(tree):
     assert x.values.tolist() == X.tolist() and x.reads[x.reads[:, 0] == 1, 1].tolist() == [13, 17, 21]
     assert y.values[1].tolist() == [210] * 12 and y.writes[:, 1].min() == 12
     assert "y: 12 items written by 4 threads" in repr(memory)
+
+
+def test_each_access_of_a_race_is_found_in_the_iteration_in_which_it_races():
+    body = """var s = 0.0;
+for (var k = 0u; k < 3u; k++) {
+w[t] = x[2u * k + t];
+workgroupBarrier();
+s += w[1u - t];
+}
+y[t] = s;"""
+    kernel = small_kernel("x:f32 +y:f32", body, 2, "var<workgroup> w: array<f32, 2>;")
+    debugger = debugged(kernel, np.arange(6, dtype=np.float32), function=lambda x: x[:2])
+    (race,) = debugger.trace.report.hazards
+    found = {}
+    for side, access in enumerate(race.accesses):
+        debugger.to_access(race, side)
+        assert place(debugger)[1] == access.thread.local and access.element in shown(debugger, access.source_line)
+        found[access.verb] = place(debugger)[2:]
+    assert found == {"reads": (11, [0]), "writes": (9, [1])}
+
+
+def test_an_index_out_of_bounds_is_found_in_its_iteration():
+    body = "var s = 0.0;\nfor (var k = 0u; k <= 4u; k++) {\ns += x[k];\n}\ny[0] = s;"
+    debugger = debugged(small_kernel("x:f32 +y:f32", body), np.ones(4, np.float32), function=lambda x: x[:1])
+    debugger.to_access(debugger.trace.report.hazards[0], 0)
+    assert place(debugger)[2:] == (9, [4])
+    assert [each.text for each in debugger.annotations()[9] if each.is_fault] == ["x[4] is out of bounds"]
+
+
+def test_where_the_gpu_differs_it_is_said_and_its_own_values_lead_to_the_line(adapter):
+    body = "let a = x[t] + 1.0;\nlet b = pow(a, 0.37) + sin(a * 1000.0);\ny[t] = b;"
+    x = np.arange(32, dtype=np.float32)
+    debugger = debugged(small_kernel("x:f32 +y:f32", body, 32), x, adapter=adapter)
+    on_gpu = debugger.trace.report.gpu
+    thread = int(np.flatnonzero(debugger.replay.whole(0)[1] != on_gpu)[0])
+    debugger.to_element(0, thread)
+    assert f"The GPU wrote {on_gpu[thread]!s} to [{thread}], but the simulator" in debugger.difference
+    debugger.toggle_gpu()
+    assert place(debugger)[1:3] == (thread, 8) and "The GPU departs at line 8: `b`" in debugger.remark
+    faults = {each.label: each.is_fault for line in (7, 8) for each in debugger.annotations()[line]}
+    assert (faults["GPU: a"], faults["GPU: b"]) == (False, True)
+
+    traced = wl.trace(debugger.trace.report, on_gpu=True)
+    assert np.array_equal(traced.values("b").array[0], on_gpu) and "departs at line 8" in repr(traced)
+    assert str(adapter) in repr(traced.values("b"))
+    with pytest.raises(wl.Error, match="line of one assignment"):
+        traced.values("t")
+
+
+def test_the_gpus_values_have_the_rows_of_the_simulators(adapter):
+    report = debugged(wl.Kernel(TREE), X, workgroups=2, adapter=adapter).trace.report
+    ours, theirs = (wl.trace(report, on_gpu=each).values("sum", workgroup=1) for each in (False, True))
+    assert np.array_equal(ours.array, theirs.array) and theirs.iterations == [(), (0,), (1,), (2,), ()]
+    halves = wl.trace(report, on_gpu=True).values("part", 9)
+    assert halves.of(0).tolist() == [30, 66] and halves.of(1).tolist() == [36] and not len(halves.of(2))

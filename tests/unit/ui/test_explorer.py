@@ -5,17 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from faces import act
+from faces import act, change, edit
 from user_kernels import DOUBLE
 
 import wgpulab as wl
 from wgpulab.core.resources import SHADERS
-
-
-def change(explorer, **values):
-    for name, value in values.items():
-        explorer._on_message(explorer, {"name": name, "value": value}, [])
-    return explorer._state.panel["error"]
 
 
 def controls(explorer):
@@ -101,12 +95,6 @@ def test_text_stays_text():
     report = wl.check("Einsum", shape=3, equation="i->i")
     report = replace(report, remarks=["<img src=x onerror=alert(1)>"])
     assert "<img" not in report._repr_html_() and "i-&gt;i" in report._repr_html_()
-
-
-def edit(explorer, old, new):
-    text = explorer._state.panel["shaders"][0]["text"]
-    assert old in text
-    return act(explorer, "edit", [[0, text.replace(old, new)]])
 
 
 def test_an_edit_survives_other_shapes_patterns_and_ops_until_it_is_reset():
@@ -341,7 +329,7 @@ def test_a_fault_in_an_included_file_marks_the_include(tmp_path):
     (tmp_path / "main.wgsl").write_text(INCLUDING)
     (tmp_path / "store.wgsl").write_text("fn store(t: u32) {\n    y[0] = x[t];\n}\n")
     explorer = wl.Explorer(wl.Kernel(tmp_path / "main.wgsl").against(lambda x: x), np.float32([1, 2]))
-    assert {line for line, _ in marks()} == {4} and "line 2 of store.wgsl</button>" in explorer._state.html
+    assert {line for line, _ in marks()} == {4} and "line 2 of store.wgsl, thread 0</button>" in explorer._state.html
     act(explorer, "quote", [0, explorer.report.hazards[0].source_lines[0]])
     place = explorer._state.panel["debugger"]
     assert place["line"] == 4 and re.match(r"At line 2 of .*store.wgsl: `y\[0\] = x\[t\];`", place["remark"])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...numerics import bits
+from ...simulator.instrumented.records import Record
 from ...simulator.recorders.iterations import held_type
 from ...simulator.recorders.steps import Fact, Frame, Moment, Step
 from ...simulator.values import Data, Tree, each_leaf
@@ -25,7 +26,7 @@ class Annotation:
     source: Moment | None  # the step that made the value
     is_operand: bool = False
     is_old: bool = False  # It is from an earlier iteration.
-    on_gpu: str = ""  # the GPU's own value, if that was recorded and differs
+    is_fault: bool = False  # It is an index out of bounds, or a value in which the GPU differs.
 
 
 def number_text(x: Data, is_whole: bool = False) -> str:
@@ -37,26 +38,27 @@ def number_text(x: Data, is_whole: bool = False) -> str:
     return text + ".0" if text.lstrip("-").isdigit() else text
 
 
-def value_text(value: Tree, of: types.Type | None = None, most: int = _ITEMS_SHOWN) -> str:
+def value_text(value: Tree, of: types.Type | None = None, is_whole: bool = False) -> str:
     """Spell a thread's value. Its last axis is a vector's lanes, and a struct is a tuple."""
     if value is None:
         return "…"
+    most = _ITEMS_IN_DETAIL if is_whole else _ITEMS_SHOWN
     if type(value) is tuple:
         while isinstance(of, types.Array):
             of = of.item
         members = of.members if isinstance(of, types.Struct) else dict.fromkeys(map(str, range(len(value))))
-        parts = [f"{name}: {value_text(x, t, most)}" for x, (name, t) in zip(value, members.items(), strict=True)]
+        parts = [f"{name}: {value_text(x, t, is_whole)}" for x, (name, t) in zip(value, members.items(), strict=True)]
     elif value.ndim > 1:
-        parts = [value_text(each, None, most) for each in value[: most + 1]]
+        parts = [value_text(each, None, is_whole) for each in value[: most + 1]]
     else:
-        parts = [number_text(each, most > _ITEMS_SHOWN) for each in value]
+        parts = [number_text(each, is_whole) for each in value]
         return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
     listed = ", ".join(parts[:most] + ["…"] * (len(parts) > most))
     return f"{{{listed}}}" if type(value) is tuple else f"[{listed}]"
 
 
 def _annotation(label: str, value: Tree, of: types.Type | None, source: Moment | None) -> Annotation:
-    detail = value_text(value, of, _ITEMS_IN_DETAIL)
+    detail = value_text(value, of, is_whole=True)
     if isinstance(value, np.ndarray) and value.shape == (1,) and value.dtype.kind != "b":
         detail += f" ({bits.to_hex(value[0])})"
     return Annotation(label, value_text(value, of), detail, source)
@@ -72,7 +74,7 @@ def element_of(fact: Fact) -> str:
     return name
 
 
-def annotations(timeline: Timeline, position: int, on_gpu: Mapping[int, Data]) -> dict[int, list[Annotation]]:
+def annotations(timeline: Timeline, position: int, on_gpu: Mapping[int, Annotation]) -> dict[int, list[Annotation]]:
     """Give each line of the calls in progress its latest results. The current line gets its operands too."""
     current = timeline.steps[position]
     found: dict[int, dict[str, Annotation]] = {}
@@ -85,7 +87,7 @@ def annotations(timeline: Timeline, position: int, on_gpu: Mapping[int, Data]) -
                 for then, now in zip(step.loops, current.loops, strict=False)
             )
             for line, each in _results(timeline, at, on_gpu.get(at)):
-                found.setdefault(line, {})[each.label] = replace(each, is_old=is_old)
+                found.setdefault(line, {})[each.label or each.text * each.is_fault] = replace(each, is_old=is_old)
         frame = frame.caller
     results = found.setdefault(timeline.line(current.node), {})
     operands = {each.label: replace(each, is_operand=True) for each in _operands(timeline, position)}
@@ -102,7 +104,7 @@ def _is_words(fact: Fact) -> bool:
     return bool(fact.binding and fact.binding.variable.name.endswith("_words"))
 
 
-def _results(timeline: Timeline, position: int, on_gpu: Data) -> Iterator[tuple[int, Annotation]]:
+def _results(timeline: Timeline, position: int, on_gpu: Annotation | None) -> Iterator[tuple[int, Annotation]]:
     step = timeline.steps[position]
     line, here = timeline.line(step.node), Moment(timeline.thread, step.time)
     for fact in step.facts:
@@ -110,10 +112,6 @@ def _results(timeline: Timeline, position: int, on_gpu: Data) -> Iterator[tuple[
         if fact.verb == "sets":
             assert isinstance(node, Declaration)
             found = _variable(timeline, position, node, fact.value, here)
-            if on_gpu is not None and not bits.same_bits(on_gpu, fact.value).all():
-                is_alike = value_text(on_gpu) == found.text
-                exact = value_text(fact.value, None, _ITEMS_IN_DETAIL) if is_alike else found.text
-                found = replace(found, text=exact, on_gpu=value_text(on_gpu, None, _ITEMS_SHOWN + is_alike))
             yield timeline.line(node) if isinstance(step.node, syntax.Function) else line, found
         elif fact.verb == "gives":
             assert isinstance(node, syntax.Expression)
@@ -125,6 +123,21 @@ def _results(timeline: Timeline, position: int, on_gpu: Data) -> Iterator[tuple[
             yield line, _annotation(element_of(fact), fact.value, None, here)
         elif fact.verb == "calls" and fact.value is None:
             yield line, Annotation("", _call_text(fact), _call_text(fact), here)
+        elif fact.verb == "overruns":
+            array = timeline.source.excerpt(node.start, node.end).removesuffix("_words")
+            text = f"{array}[{fact.value[0]}] is out of bounds"
+            yield line, Annotation("", text, f"{array} has {fact.arguments[0]:,} items.", None, is_fault=True)
+    if on_gpu:
+        yield line, on_gpu
+
+
+def from_gpu(record: Record, simulated: Record | None) -> Annotation:
+    """Show a value that the GPU has recorded, with every digit if fewer would hide that it differs."""
+    differs = simulated is None or not bits.same_bits(record.value, simulated.value).all()
+    found = _annotation(f"GPU: {record.name}", record.value, None, None)
+    is_hidden = simulated is not None and differs and found.text == value_text(simulated.value)
+    text = value_text(record.value, is_whole=True) if is_hidden else found.text
+    return replace(found, text=text, is_fault=differs)
 
 
 def _variable(timeline: Timeline, position: int, variable: Declaration, value: Tree, source: Moment) -> Annotation:
@@ -132,7 +145,7 @@ def _variable(timeline: Timeline, position: int, variable: Declaration, value: T
     node = timeline.steps[position].node
     if isinstance(node, syntax.Assignment) and isinstance(value, np.ndarray) and value.ndim > 1:
         before = timeline.setting(variable, position)
-        changed = np.argwhere(~bits.same_bits(value, before[1].value).all(-1)) if before else []
+        changed: Data = np.argwhere(~bits.same_bits(value, before[1].value).all(-1)) if before else []
         if len(changed) == 1:
             name = variable.name + "".join(f"[{at}]" for at in changed[0])
             return _annotation(name, value[*changed[0]], None, source)

@@ -77,7 +77,7 @@ def _indices_in_words(name: str, indices: Array) -> str:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Values(Drawable):
-    """A variable in one workgroup, in the simulator. It has a row for each time that any thread passed the line.
+    """A variable in one workgroup. It has a row for each time that any thread passed the line.
 
     Attributes:
         name: The variable's name.
@@ -87,6 +87,7 @@ class Values(Drawable):
         lines: The line of each row.
         total: How many rows there were. Only the first few thousand are kept.
         iterations: For each row, the iteration of each loop around its line, counting from 0.
+        recorded_on: The adapter that recorded the values. It is empty if they are the simulator's.
 
     Examples:
         >>> values = wl.trace(wl.check("Hardmax", [1.0, 5.0, 2.0], variant="naive")).values("best")
@@ -101,6 +102,7 @@ class Values(Drawable):
     lines: Sequence[int]
     total: int
     iterations: Sequence[tuple[int, ...]]
+    recorded_on: str = ""
 
     def of(self, thread: int) -> Array:
         """Give the values that one thread had, in order.
@@ -125,8 +127,9 @@ class Values(Drawable):
         lines = sorted(set(self.lines))
         times = "once" if self.total == 1 else f"{self.total:,} times"
         kept = f", of which the first {len(self.lines):,} are kept" if len(self.lines) < self.total else ""
+        by = f" on {self.recorded_on}" if self.recorded_on else ""
         where = f"line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines))}"
-        return f"`{self.name}` at {where}, in workgroup {self.workgroup}: recorded {times}{kept}."
+        return f"`{self.name}` at {where}, in workgroup {self.workgroup}: recorded {times}{by}{kept}."
 
     def __repr__(self) -> str:
         idle = np.broadcast_to(~self.active.reshape(self.active.shape + (1,) * (self.array.ndim - 2)), self.array.shape)

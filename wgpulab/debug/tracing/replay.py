@@ -11,6 +11,7 @@ from ...core.errors import Error, UnsupportedError
 from ...program.job import Job
 from ...runtime.executor import Adapter
 from ...runtime.simulated import SimulatedAdapter
+from ...simulator.lines import users_line
 from ...simulator.machine import FloatUnit, Watcher
 from ...simulator.recorders.writers import LastWrites
 from ...simulator.simulation import Budget, Options, Simulation, Unfinished, programs_of
@@ -50,6 +51,9 @@ class Replay:
         subgroups = f", with subgroups of {size}" if size and uses_subgroups else ""
         subnormals = "flushed" if self.options.flush else "kept"
         return f"Simulated on the CPU like {self.adapter.device}: subnormals are {subnormals}{subgroups}."
+
+    def users_line(self, pass_index: int, line: int) -> int:
+        return users_line(self.job.passes[pass_index], line)[1]
 
     def simulation(self, watcher: Watcher | None, arithmetic: FloatUnit | None = None) -> Simulation:
         return Simulation(self.job, self.options, watcher, arithmetic, _BUDGET)

@@ -15,6 +15,7 @@ from ...core.drawing import Drawable
 from ...core.dtypes import Array
 from ...core.errors import InputError, UnsupportedError, brief, unknown
 from ...program import Tensor
+from ...runtime.simulated import SimulatedAdapter
 from ...simulator.arithmetic import Special, Specials
 from ...simulator.hazards import Hazard
 from ...simulator.lines import line_in_words, users_line
@@ -23,12 +24,13 @@ from ...simulator.memory import Region
 from ...simulator.recorders.iterations import AccessRecorder, ValueRecorder, assigned, held_type, in_scope
 from ...simulator.recorders.lineage import Lineage
 from ...simulator.recorders.writers import Write
-from ...simulator.sanitizer.examination import extent, trial
+from ...simulator.sanitizer.trials import extent, trial
 from ...simulator.simulation import SAMPLE, programs_of
 from ...simulator.statements import Program
 from ...wgsl import syntax, types
 from ...wgsl.syntax import Declaration
 from .answers import Access, Accesses, Origin, Values
+from .gpu_values import GpuValues
 from .replay import Replay, within_budget
 from .timeline import Timeline
 from .workgroup_memory import WorkgroupMemory, barrier_of
@@ -36,15 +38,16 @@ from .workgroup_memory import WorkgroupMemory, barrier_of
 MOST_PASSES_SHOWN = 4
 
 
-def trace(report: Report) -> "Trace":
+def trace(report: Report, *, on_gpu: bool = False) -> "Trace":
     """Look inside a shader's run: its threads, its variables and its memory accesses.
 
-    It works on your kernels and on the library's. The shader runs unchanged in the simulator, so every value in a
-    Trace is simulated, and none is the GPU's. The simulator flushes subnormals if the Report's adapter does, and has
-    subgroups of the same size.
+    It works on your kernels and on the library's. The shader runs unchanged in the simulator, which flushes subnormals
+    if the Report's adapter does, and has subgroups of the same size. Every answer says whose values it holds.
 
     Parameters:
         report: A Report from `wl.check`. One from an engine cannot be traced.
+        on_gpu: Whether the Report's adapter is to record its own values. `values` then gives those, and the Trace
+            names the first line at which they depart from the simulator's. Its other answers are still simulated.
 
     Returns:
         A Trace, which answers each question by simulating the shader again.
@@ -60,7 +63,9 @@ def trace(report: Report) -> "Trace":
         raise UnsupportedError(f"{report.variant} keeps its buffers to itself, so it cannot be traced.", "engine")
     if not report.launch.passes:
         raise UnsupportedError("No shader runs in this case, so there is nothing to trace.")
-    return Trace(report)
+    if on_gpu and isinstance(report.launch.adapter, SimulatedAdapter):
+        raise UnsupportedError("This Report is the simulator's, so no GPU can record its values.", "on_gpu")
+    return Trace(report, on_gpu)
 
 
 class Trace(Drawable):
@@ -91,11 +96,24 @@ class Trace(Drawable):
         line 6 reads x[row * 8 + k]: not coalesced: 8 times the memory traffic
     """
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, on_gpu: bool = False) -> None:
         assert report.launch
         self.report, self._job = report, report.launch.of_job().job
         self.passes = self._job.passes
         self.replay = Replay(self._job, report.launch.adapter)
+        self.gpu, self._on_gpu = GpuValues(self.replay, report.launch.of_job().executor.run), on_gpu
+
+    @cached_property
+    def departure(self) -> str:
+        """With `on_gpu`, where the GPU departs from the simulator, in the workgroup that wrote the first mismatch."""
+        if not self._on_gpu:
+            return ""
+        at, workgroup = len(self.passes) - 1, 0
+        for each in self.report.mismatches(1):
+            offset = _offset(each.index, self._job.outputs[each.output].shape, "index", "C")
+            write = self.replay.whole(each.output)[0].of(offset)
+            at, workgroup = (write.pass_index, write.workgroup) if write else (at, workgroup)
+        return f"Workgroup {workgroup}: {self.gpu.departure(at, *self.gpu.both(at, workgroup))[1]}"
 
     @cached_property
     def _overview(self) -> tuple[list[Special], list[Hazard], str, bool]:
@@ -155,7 +173,7 @@ class Trace(Drawable):
         return Origin(
             element,
             thread,
-            self._users_line(write.pass_index, write.line),
+            self.replay.users_line(write.pass_index, write.line),
             write.pass_index,
             {names[each]: _indices(offsets, each.shape) for each, offsets in sources.items()},
             {at: offsets for each, offsets in sources.items() for at in self._positions_in_case(each)},
@@ -208,7 +226,8 @@ class Trace(Drawable):
         Parameters:
             name: The variable's name. A struct's member is named as in "point.x".
             line: The line. The value is the one after the line's statement, or on a loop's line, the one before each
-                iteration. Without a line, it is recorded wherever the variable is declared or assigned.
+                iteration. Without a line, it is recorded wherever the variable is declared or assigned. With
+                `on_gpu`, the line must assign to it, and for an array the value is that of the item which is assigned.
             workgroup: Which workgroup to watch, as its (x, y, z) or as a flat number.
             pass_index: Which pass to watch, counting from 0.
 
@@ -231,14 +250,18 @@ class Trace(Drawable):
                 )
             places = [place for place, own in zip(places, lines, strict=True) if own == line]
         places = [(statement, x) for statement, x in places if assigned(statement) is x] or places[:1]
+        if self._on_gpu:  # A `var` that only starts as zero has nothing to record.
+            places = [each for each in places if any(each[0].expressions)] or places
         chosen = {statement: (x, _member_positions(name, held_type(x), path)) for statement, x in places}
         number = self._workgroup(workgroup, pass_index)
         self._run_for(recorder := ValueRecorder(pass_index, number, chosen), pass_index, number)
         array, active = recorder.iterations.stacked(math.prod(shader.shape))
-        lines = [self._users_line(pass_index, each) for each in recorder.iterations.lines]
+        lines = [self.replay.users_line(pass_index, each) for each in recorder.iterations.lines]
         shaped = array[..., 0] if array.shape[-1] == 1 else array
         where, recorded = self._triple(number, pass_index), recorder.iterations
-        return Values(name, where, shaped, active, lines, recorded.count, recorded.loops)
+        found = Values(name, where, shaped, active, lines, recorded.count, recorded.loops)
+        starts = {statement.start for statement, x in places if assigned(statement) is x}
+        return self.gpu.in_place_of(found, starts, pass_index, number) if self._on_gpu else found
 
     def accesses(self, *, workgroup: Any = 0, pass_index: int = 0) -> Accesses:
         """Record each read and write of storage and workgroup memory by one workgroup, with the threads' addresses.
@@ -258,7 +281,7 @@ class Trace(Drawable):
         for each in sorted(recorder.found.values(), key=lambda each: each.line):
             if each.iterations.rows:
                 addresses, active = each.iterations.stacked(threads)
-                line, variable = self._users_line(pass_index, each.line), each.variable
+                line, variable = self.replay.users_line(pass_index, each.line), each.variable
                 mapped = np.where(active, addresses[..., 0], -1)
                 place = line, each.text, variable.name, variable.space
                 found.append(Access(*place, each.verb, each.width, mapped, each.iterations.loops))
@@ -301,14 +324,16 @@ class Trace(Drawable):
         padded = (*given, 0, 0)[: max(len(given), 3)] if isinstance(given, tuple | list) else given
         return _offset(padded, self.passes[pass_index].grid, "workgroup", "F")
 
-    def _users_line(self, pass_index: int, line: int) -> int:
-        return users_line(self.passes[pass_index], line)[1]
-
     def _line_of(self, pass_index: int, node: syntax.Node) -> int:
-        return self._users_line(pass_index, self._program(pass_index).module.source.position(node.start)[0])
+        return self.replay.users_line(pass_index, self._program(pass_index).module.source.position(node.start)[0])
 
     def __repr__(self) -> str:
-        lines = [f"Trace. {self.examined}", *map(str, self.hazards), *map(repr, self.specials)]
+        lines = [
+            f"Trace. {self.examined}",
+            *filter(None, [self.departure]),
+            *map(str, self.hazards),
+            *map(repr, self.specials),
+        ]
         for at, each in enumerate(self.passes[:MOST_PASSES_SHOWN]):
             lines += [f"Pass {at + 1}: {each.name}"] if len(self.passes) > 1 else []
             lines += [repr(self.accesses(pass_index=at))] if 0 not in each.grid else []

@@ -140,7 +140,8 @@ def _members(name: str, start: int, of: types.Type) -> Iterator[tuple[str, int, 
 def _snapshot(usage: phases.Usage, start: int, whole: types.Type, row_length: int) -> Snapshot | None:
     item, shape = whole, tuple[int, ...]()
     while isinstance(item, types.Array):
-        item, shape = item.item, (*shape, item.count or 1)
+        shape = (*shape, item.count or 1)
+        item = item.item
     count = math.prod(shape)
     if len(shape) == 1 and row_length > 1 and count % row_length == 0 and count > row_length:
         shape = count // row_length, row_length

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from ... import wgsl
+from ...check.explanation import explain, label_of
 from ...check.results import wording
-from ...check.results.report import Report
+from ...check.results.report import INCOMPLETE, Report
 from ...core.errors import UnsupportedError
 from ...numerics import values
 from ...numerics.verdicts import poison_for
@@ -26,8 +27,10 @@ def browser_page(report: Report) -> str:
     if any(each.dtype.is_small and each.dtype.is_float for each in job.outputs):
         raise UnsupportedError("A page cannot judge floats of 8 bits or fewer. Save it as .md or .py.")
     data = job.to_json(launch.adapter.capabilities.largest_binding)
-    data["caveats"] = [] if report.ok else [_ONLY_VALUES]
-    data["hazard"] = next((each.kind for each in report.hazards if each.fails), "")
+    data["caveats"] = [] if report.ok and not launch.users_job else [_ONLY_VALUES]
+    unexamined = "not wholly examined" if report.verdict == INCOMPLETE else ""
+    data["verdict"] = report.verdict
+    data["unsettled"] = next((each.kind for each in report.hazards if each.fails), unexamined)
     # The page's text areas hold the shaders, where they can be read without scripts.
     shaders = [(one_pass.name, each.pop("source")) for one_pass, each in zip(job.passes, data["passes"], strict=True)]
     sides = zip(data["outputs"], job.outputs, allowances(report), report.comparisons, poison, strict=True)
@@ -49,6 +52,8 @@ def browser_page(report: Report) -> str:
         shaders=shaders,
         inputs=[(x, values.to_texts(x.reshape(-1)[:_MOST_VALUES_SHOWN])) for x in case.inputs],
         causes=wording.causes(report.causes),
+        explained=explain(report),
+        label_of=label_of,
         script=(Path(__file__).with_name("templates") / "page.js").read_text(encoding="utf-8"),
         runner=in_base64((FOLDER / "runner.js").read_bytes()),
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...wgsl import syntax
 from ...wgsl.syntax import Declaration, Function
-from ..machine import Access, Exits, Machine
+from ..machine import Access, Exits, Machine, OutOfBounds
 from ..memory import Binding, Region
 from ..references import Private, Reference
 from ..statements import Program
@@ -29,9 +29,12 @@ class Moment(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Fact:
-    """One value that a step used or made. For a variable, `node` is its declaration."""
+    """One value that a step used or made. For a variable, `node` is its declaration.
 
-    verb: Literal["sets", "gives", "calls", "reads", "writes", "updates"]
+    An index that overruns has the array as its `node`, and that one's length as its argument.
+    """
+
+    verb: Literal["sets", "gives", "calls", "reads", "writes", "updates", "overruns"]
     node: syntax.Node
     value: Tree
     arguments: tuple[Tree, ...] = ()
@@ -168,6 +171,11 @@ class StepRecorder(OneWorkgroup):
 
     def updates(self, machine: Machine, access: Access, function: str, operand: Lanes | None) -> Data:
         self._note(machine, access, "updates" if operand else "reads", operand if function == "Store" else None)
+
+    def out_of_bounds(self, machine: Machine, outside: OutOfBounds, is_write: bool) -> Data:
+        if self.part and machine.calls and outside.mask[self._row]:
+            fact = Fact("overruns", outside.array, outside.index[self._row, None], (outside.length,))
+            self._frame(machine, len(machine.calls)).pending.append(fact)
 
     def synchronizes(self, machine: Machine, node: syntax.Call, spaces: Sequence[str]) -> None:
         if self.part:

@@ -4,8 +4,10 @@ from typing import Any
 
 from ...check import advice
 from ...check.advice import Quote
+from ...check.explanation import explain
 from ...check.results import wording
 from ...check.results.report import Report
+from ...simulator.sanitizer.examination import VALUES_ONLY
 
 _BADGES = {
     "exact": ("✓", "#1a7f37"),
@@ -21,6 +23,7 @@ _COMMANDS = {
     "shrink": "Shrink it",
     "repeat": "Run it again",
 }
+_UNREACHED_SHOWN = 3
 
 
 def findings_of(report: Report, is_early: bool) -> dict[str, Any]:
@@ -30,27 +33,30 @@ def findings_of(report: Report, is_early: bool) -> dict[str, Any]:
     def cited(text: str) -> list[Quote]:
         return advice.cited_in(text, job) if job else []
 
-    notes = [] if is_early else report.notes
+    # The verdict's own line says that only the values were judged.
+    notes = [] if is_early else [note for note in report.notes if note != VALUES_ONLY.extent]
     # That another reference answers otherwise only matters at once if the check has failed.
     asides = [note for note in notes if report.ok and any(name in note for name in report.other_answers)]
-    # The hazard that the summary would quote is listed below it, and the size of the error is among the evidence.
-    summary = report.summary.removesuffix(f" {report.hazards[0]}") if report.hazards else report.summary
-    size = wording.error_size(report.comparisons) if summary.endswith(wording.error_size(report.comparisons)) else ""
-    plain = advice.advice_for(report.causes[0]) if report.causes else None
-    command = plain and job and plain.command
-    return {
+    unreached = [
+        x
+        for each in report.unreached[:_UNREACHED_SHOWN]
+        if job
+        for x in advice.quoted(job, each.pass_index, [each.source_line])
+    ]
+    explained = explain(report)
+    command = explained.advice and job and explained.advice.command
+    return vars(explained) | {
         "badges": _BADGES,
         "is_early": is_early,
+        "is_values_only": report.examination == VALUES_ONLY,
         "verdict": report.verdict if report.examination else "examining",
-        "summary": summary.removesuffix(size),
         "subject": report.case and wording.description(report.case),
         "causes": report.causes and wording.causes(report.causes),
-        "advice": plain if report.case else None,
         "command": command and (command, _COMMANDS[command]),
-        "cited": cited(" ".join(report.reasons if report.hazards else [summary, *report.reasons])),
-        "evidence": [*report.reasons, *filter(None, [size.strip()])],
-        "hazards": [(x, advice.quoted(job, x.pass_index, x.source_lines) if job else []) for x in report.hazards],
-        "examined": "" if report.examined in notes else report.examined,
-        "notes": [(note, cited(note)) for note in notes if note not in asides],
+        "examined": "" if report.examined in [*notes, VALUES_ONLY.extent] else report.examined,
+        "notes": [
+            (note, cited(note) or unreached * note.startswith("No thread ran")) for note in notes if note not in asides
+        ],
+        "needs": not is_early and report.needs,
         "asides": asides,
     }

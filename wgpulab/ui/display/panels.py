@@ -1,6 +1,7 @@
 """A tensor as a panel: a window of its values, and an overview of the whole when it is larger."""
 
 import abc
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +27,12 @@ class Panel:
     rows: list[tuple[str, list[tuple[tuple[int, ...], Cell]]]]
     overview: list[list[Cell]]
     census: str
+
+    @property
+    def characters(self) -> int:
+        """How many characters wide its table is, if a cell's padding counts as one."""
+        columns = itertools.zip_longest(*([len(cell.text) for _, cell in row] for _, row in self.rows), fillvalue=0)
+        return sum(max(*each, 4) + 1 for each in columns) + max((len(label) for label, _ in self.rows), default=0)
 
 
 class Sheet(abc.ABC):

@@ -9,6 +9,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
+from ...check.explanation import label_of
+
 
 @cache
 def _environment() -> jinja2.Environment:
@@ -21,6 +23,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters["with_code"] = _with_code
     environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    environment.filters["label_of"] = label_of
     return environment
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from markupsafe import Markup
 
 from ...check.case import Case
 from ...check.results import wording
@@ -12,6 +13,7 @@ from ...core import dtypes
 from ...core.dtypes import Array
 from ...numerics import bits
 from ...numerics.verdicts import Verdict
+from ...program.job import Pass
 from . import cells
 from .findings import findings_of
 from .listing import listing
@@ -86,6 +88,10 @@ class Page:
             "input_titles": [name for name, _ in inputs],
         }
 
+    def _listing(self, pass_index: int, one_pass: Pass) -> Markup:
+        unreached = {each.source_line for each in self.report.unreached if each.pass_index == pass_index}
+        return listing(one_pass.source, [line for _, line in one_pass.origins], unreached)
+
     def describe(self, sheet: int, index: tuple[int, ...]) -> dict[str, Any]:
         """One element of an input."""
         values = self._inputs[sheet - FIRST_INPUT]
@@ -110,7 +116,7 @@ class Page:
             tools=tools,
             panels=[sheet.panel(viewports.get(number, viewport)) for number, sheet in enumerate(self.sheets)],
             others=others,
-            passes=[(x.name, listing(x.source, [line for _, line in x.origins])) for x in passes[:_PASSES_SHOWN]],
+            passes=[(each.name, self._listing(at, each)) for at, each in enumerate(passes[:_PASSES_SHOWN])],
             pass_count=len(passes),
         )
 

@@ -68,9 +68,12 @@ function show(outputs) {
   const verdict = tally.wrong || tally.overrun ? "mismatch" : tally.close ? "close" : "exact";
   const overrun = tally.overrun ? ` It wrote ${tally.overrun} bytes past the end.` : "";
   const asSaved = `${tally.asSaved} of ${tally.wrong + tally.close + tally.exact} elements are as they were when saved.`;
-  const head = job.hazard && verdict !== "mismatch" ? `wrong when saved (${job.hazard}). Its values here` : verdict;
-  byId("verdict").textContent =
-    `${head}: ${tally.wrong} outside the error bound, ${tally.close} close, ${tally.exact} exact.${overrun}`;
+  // Right values do not undo what the simulator found, or did not get to, when the page was saved.
+  const isHeld = job.unsettled && verdict !== "mismatch";
+  const counts = `: ${tally.wrong} outside the error bound, ${tally.close} close, ${tally.exact} exact.${overrun}`;
+  const badge = Object.assign(document.createElement("b"), { className: isHeld ? job.verdict : verdict });
+  badge.textContent = badge.className;
+  byId("verdict").replaceChildren(badge, isHeld ? ` when saved (${job.unsettled}). Its values here` : "", counts);
   byId("details").textContent = [asSaved, ...lines, ...job.caveats].join("\n");
 }
 
@@ -92,11 +95,19 @@ async function run() {
     const place = error instanceof ShaderError && error.line ? `, at line ${error.line}, column ${error.column}` : "";
     const head = error instanceof ShaderError ? `The shader does not compile${place}: ` : "";
     byId("verdict").textContent = `Could not run. ${head}${/** @type {Error} */ (error).message}`;
+    if (error instanceof ShaderError && error.line && editors.length === 1)
+      byId("details").textContent = `line ${error.line}  ${editors[0].value.split("\n")[error.line - 1]?.trim()}`;
   } finally {
     runner?.device.destroy();
   }
 }
 
+for (const editor of editors) {
+  editor.oninput = () => {
+    const numbers = editor.value.split("\n").map((_, at) => at + 1);
+    /** @type {Element} */ (editor.previousElementSibling).textContent = `${numbers.join("\n")}\n `;
+  };
+}
 byId("run").onclick = run;
 byId("run").removeAttribute("disabled");
 run();

@@ -17,6 +17,7 @@ import { box, button, element } from "../dom";
 import { download } from "../explorer/keeper";
 import type { Panel, Shader } from "../explorer/panel";
 import type { Act } from "../explorer/viewer";
+import { heat, showHeat } from "./heat";
 import { parser } from "./language";
 import { dim, foldGenerated, marking, reveal, showMarks } from "./marks";
 import { showValues, values } from "./values";
@@ -57,12 +58,25 @@ export class Editor {
     className: "wl-live",
     title: "Step through a thread. A click on a line's number goes to that line.",
   });
+  private readonly cost = button("Cost", () => this.act("heat"), {
+    className: "wl-live",
+    title: "Show each line's share of the cost, as the simulator counts it",
+  });
   private readonly asCell = button("Keep as cell", () => this.keepAsCells());
   private readonly asFile = button("as file", () => this.keepAsFiles(), { ariaLabel: "Keep as file" });
   private readonly keep = box("wl-joined", this.asCell, this.asFile);
   private readonly status = element("span", { className: "wl-hint", role: "status" });
   readonly messages = box("wl-messages");
-  readonly toolbar = box("wl-toolbar", this.runButton, this.reset, this.debug, this.picker, this.status, this.keep);
+  readonly toolbar = box(
+    "wl-toolbar",
+    this.runButton,
+    this.reset,
+    this.debug,
+    this.cost,
+    this.picker,
+    this.status,
+    this.keep,
+  );
   readonly node = box("wl-editor", this.toolbar, this.view.dom, this.messages);
   private sheets: Sheet[] = [];
   private shown = 0;
@@ -150,12 +164,14 @@ export class Editor {
     const { shader, ran } = this.sheets[this.shown];
     const [text, place] = [this.textOf(this.shown), this.panel?.debugger];
     const marks = text === ran ? shader.marks : this.panel?.drafts.find((each) => each.text === text)?.marks;
-    const marked = JSON.stringify([this.shown, text, marks, shader.unreached]);
+    const marked = JSON.stringify([this.shown, text, marks, shader.unreached, shader.heat]);
     if (marked !== this.marked && marks) showMarks(this.view, marks);
     if (marked !== this.marked) dim(this.view, text === ran ? shader.unreached : []);
+    if (marked !== this.marked && text === ran) showHeat(this.view, shader.heat);
     this.marked = marked;
     showValues(this.view, text === ran && place?.position === this.shown ? place : null);
     this.picker.selectedIndex = this.shown;
+    this.cost.ariaPressed = String(this.panel?.shows_heat);
     this.debug.ariaPressed = String(Boolean(place));
     this.showStatus();
   }
@@ -243,6 +259,7 @@ export class Editor {
       WGSL,
       syntaxHighlighting(COLOURS),
       lineNumbers({ domEventHandlers: { click: (_, line) => this.goTo(line.from) } }),
+      heat,
       marking,
       values,
       history(),

@@ -20,17 +20,18 @@ class Values extends WidgetType {
   }
 }
 
-function chip({ label, text, detail, source, is_operand, is_old, on_gpu }: Annotation) {
+function chip({ label, text, detail, source, is_operand, is_old, is_fault }: Annotation) {
   const age = is_old ? "\nFrom an earlier iteration." : "";
   const node = element(
     "span",
     { title: `${detail}${age}${source ? "\nClick to go to the step that made it." : ""}` },
     label && `${label}${label === "returns" ? "" : " ="} `,
     element("b", {}, text),
-    ...(on_gpu ? [element("mark", {}, `GPU: ${on_gpu}`)] : []),
   );
   node.classList.toggle("wl-operand", is_operand);
   node.classList.toggle("wl-old", is_old);
+  node.classList.toggle("wl-gpu", label.startsWith("GPU:"));
+  node.classList.toggle("wl-fault", is_fault);
   if (source) node.dataset.source = JSON.stringify(source);
   return node;
 }

@@ -21,6 +21,8 @@ export interface Shader {
   original: string | null;
   marks: Mark[];
   unreached: number[];
+  /** A line, its share of the cost, and that in words. */
+  heat: [number, number, string][];
 }
 
 export interface Annotation {
@@ -31,7 +33,7 @@ export interface Annotation {
   source: [number, number] | null;
   is_operand: boolean;
   is_old: boolean;
-  on_gpu: string;
+  is_fault: boolean;
 }
 
 export interface Debugger {
@@ -49,6 +51,8 @@ export interface Debugger {
   workgroup: number;
   workgroups: number;
   has_barriers: boolean;
+  /** It is null if there is no GPU to ask. */
+  shows_gpu: boolean | null;
   manner: string;
   error: string;
   remark: string;
@@ -83,6 +87,7 @@ export interface Panel {
   debugger: Debugger | null;
   is_debugger_due: boolean;
   keeping: Keeping | null;
+  shows_heat: boolean;
   opens_editor: boolean;
   /** Whether plain is on show because the editor was opened, and not because it was picked. */
   starts_from_plain: boolean;

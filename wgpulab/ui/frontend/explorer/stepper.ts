@@ -51,7 +51,8 @@ export class Stepper {
   private readonly label = element("b", { className: "wl-software wl-context" }, "simulated");
   private readonly frames = element("span", { className: "wl-frames", role: "group", ariaLabel: "call stack" });
   private readonly message = element("span", { role: "status" });
-  private readonly difference = box("wl-outdated wl-difference");
+  private readonly gpu = this.mover("GPU's values", "Record this thread's values on the GPU too", ["gpu"]);
+  private readonly difference = box("wl-outdated");
   private readonly steps = new Slider("step", (value) => this.slide(["step", value]));
   private readonly loops: Slider[] = [];
   private readonly sliders = box("wl-sliders");
@@ -81,7 +82,7 @@ export class Stepper {
       toolbar,
       this.sliders,
       this.strip,
-      box("wl-place", this.label, this.frames, this.message),
+      box("wl-place", this.gpu, this.label, this.frames, this.message),
       this.difference,
     );
     this.node.addEventListener("keydown", (event) => this.onKey(event));
@@ -122,14 +123,11 @@ export class Stepper {
     );
     this.message.replaceChildren(...withCode(place.error || place.remark));
     this.message.className = place.error ? "wl-refused" : "";
-    this.drawDifference(place);
+    Object.assign(this.gpu, { hidden: place.shows_gpu === null, ariaPressed: String(place.shows_gpu) });
+    this.difference.hidden = !place.difference || Boolean(place.shows_gpu);
+    this.difference.textContent = `${place.difference} “GPU's values” finds where they part.`;
     this.drawStrip(place);
     if (place.memory !== this.drawnMemory) this.memory.innerHTML = this.drawnMemory = place.memory;
-  }
-
-  private drawDifference({ difference }: Debugger) {
-    this.difference.hidden = !difference;
-    this.difference.replaceChildren(difference);
   }
 
   private drawSliders({ step, steps, loops }: Debugger) {

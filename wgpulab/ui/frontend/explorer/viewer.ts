@@ -54,12 +54,13 @@ export class Viewer {
       if (this.drawn.get(part) === pieces[at]) continue;
       this.drawn.set(part, pieces[at]);
       redraw(part, pieces[at] ?? "");
-      const line = part.querySelector(".wl-repeat code");
-      const copy = button("Copy", async () => {
-        await navigator.clipboard.writeText(line?.textContent ?? "");
-        copy.textContent = "Copied";
-      });
-      if (navigator.clipboard) line?.after(copy);
+      for (const line of navigator.clipboard ? part.querySelectorAll(".wl-repeat code") : []) {
+        const copy = button("Copy", async () => {
+          await navigator.clipboard.writeText(line.textContent ?? "");
+          copy.textContent = "Copied";
+        });
+        line.after(copy);
+      }
     }
   }
 

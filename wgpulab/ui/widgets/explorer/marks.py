@@ -4,13 +4,17 @@ from functools import lru_cache
 from typing import Any
 
 from .... import wgsl
+from ....check.explanation import label_of
 from ....check.results.report import Report
 from ....core.errors import CompileError, Error
+from ....simulator.lines import users_line
+from ....speed.profile import heat
 from ....wgsl.preprocessor import place
 from ....wgsl.rules import violations
 from .editor import Editor
 
 Mark = dict[str, Any]
+Heat = dict[tuple[int, str, int], tuple[float, str]]  # A pass, a file and a line have a share of the cost, and words.
 _MOST_PROBLEMS = 20
 
 
@@ -19,11 +23,33 @@ def of_hazards(report: Report, editor: Editor, position: int) -> list[Mark]:
     for hazard in report.hazards:
         places = {editor.place_of(hazard.pass_index, *each) for each in zip(hazard.files, hazard.lines, strict=True)}
         found += [
-            {"line": line, "column": None, "message": hazard.message, "fails": hazard.fails}
+            {"line": line, "column": None, "message": f"{label_of(hazard)}: {hazard.message}", "fails": hazard.fails}
             for at, line in sorted(filter(None, places))
             if at == position
         ]
     return found
+
+
+def heat_of(report: Report) -> Heat:
+    assert report.launch
+    launch = report.launch.of_job()
+    found = heat(launch.job, launch.executor.run)
+    return {(at, *users_line(launch.job.passes[at], line)): each for (at, line), each in found.items()}
+
+
+def of_heat(found: Heat, editor: Editor, position: int) -> list[tuple[int, float, str]]:
+    """Add up the lines that share a place in the editor, as an included file's do. The costliest gives the words."""
+    lines: dict[int, tuple[float, str]] = {}
+    for key, (share, words) in sorted(found.items(), key=lambda each: each[1]):
+        if (shown := editor.place_of(*key)) and shown[0] == position:
+            lines[shown[1]] = lines.get(shown[1], (0, ""))[0] + share, words
+    return [(line, *each) for line, each in sorted(lines.items())]
+
+
+def unreached(report: Report, editor: Editor, position: int) -> list[int]:
+    own = (each for each in report.unreached if not editor.is_included(each.file))
+    places = (editor.place_of(each.pass_index, each.file, each.line) for each in own)
+    return sorted({line for at, line in filter(None, places) if at == position})
 
 
 def of_compile_error(editor: Editor, position: int, error: Error) -> list[Mark]:

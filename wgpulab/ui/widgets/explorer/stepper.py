@@ -9,6 +9,7 @@ from ....core.errors import Error, InputError, brief
 from ....debug.debugger import Debugger
 from ....debug.tracing.annotations import number_text
 from ....debug.tracing.trace import Trace
+from ....runtime.simulated import SimulatedAdapter
 from ....simulator.lines import users_line
 from ...display import cells
 from ...display.memory_picture import BARRIERS_SHOWN, memory_html
@@ -28,8 +29,10 @@ class Stepper:
         self._error = ""
         try:
             self._move(name, *values)
+            self.debugger.annotations()  # Another thread's values may have to be recorded on the GPU, which can fail.
         except Error as error:
             self._error = str(error)
+            self.debugger.shows_gpu &= isinstance(error, InputError)
         _ = self.debugger.current
 
     def _move(self, name: str, *values: Any) -> None:
@@ -49,6 +52,12 @@ class Stepper:
                 debugger.to_thread(_number(text, "thread"))
             case "workgroup", [text]:
                 debugger.to_workgroup(_number(text, "workgroup"))
+            case "access", [number, side]:
+                hazard = debugger.trace.report.hazards[number]
+                if hazard.accesses:
+                    debugger.to_access(hazard, side)
+                elif hazard.source_lines:
+                    self._move("quote", hazard.pass_index, hazard.source_lines[-1])
             case "quote", [pass_index, line]:
                 debugger.to_line(pass_index, *users_line(self._passes[pass_index], line))
             case _ if move := {
@@ -62,6 +71,7 @@ class Stepper:
                 "element": debugger.to_element,
                 "nan": debugger.to_first_nan,
                 "place": debugger.open,
+                "gpu": debugger.toggle_gpu,
             }.get(name):
                 move(*values)  # type: ignore[operator]
 
@@ -108,6 +118,7 @@ class Stepper:
             "workgroup": here.workgroup,
             "workgroups": debugger.workgroups,
             "has_barriers": any(here.steps[-1].barriers),
+            "shows_gpu": None if isinstance(debugger.replay.adapter, SimulatedAdapter) else debugger.shows_gpu,
             "manner": debugger.replay.manner,
             "error": self._error,
             "remark": debugger.remark or ("" if file == own_file else f"At line {number} of {file}: `{text}`"),

@@ -23,11 +23,11 @@ from ...display.rendering import render
 from ..saved_copy import SavedCopy
 from ..scripted import LOCK, Scripted
 from . import keeping, marks, pasting
+from .debugging import ACTIONS, Debugging
 from .editor import Editor
 from .form import DEFAULT, PASTED, SHRUNK_INPUT, Form
 from .form_rows import rows_of
 from .sides import Side, library_sides
-from .stepper import Stepper
 from .viewer import Viewer
 
 # Naive Hardmax is wrong here on every driver, and in a second way on those that flush subnormals.
@@ -72,9 +72,9 @@ class Explorer(Scripted):
         self._form: Form | None = None
         self._editor: Editor | None = None
         self._viewer: Viewer | None = None
-        self._stepper: Stepper | None = None
-        # The debugger's next move. It waits for the user to pause, since it may take a whole simulation.
-        self._due: tuple[Any, ...] | None = None
+        self._debugging = Debugging()
+        self._wants_heat = False
+        self._heat: marks.Heat | None = None
         self._drafts: list[tuple[int, str]] = []
         # Why the form's case has no result. It stays until a run succeeds.
         self._run_error: tuple[Error, str] | None = None
@@ -83,7 +83,8 @@ class Explorer(Scripted):
         self._html, self._launch_cell, self._restorations = "", "", 0
         self._refusals: dict[str, str | None] = {}
         self._switch: list[Side] = []
-        self._heading, self._on_close = "", lambda: None
+        self._heading = ""
+        self._on_close: Callable[[], None] = lambda: None
         self._open(op, inputs, adapter, edits, keywords)
         self._opening = self._form
         self._opens_editor = bool(self._form and self._form.customs) or self._viewer is None
@@ -163,8 +164,13 @@ class Explorer(Scripted):
         match name:
             case "keep":
                 self._catch_up()
-            case "step" | "debug" | "nan" | "quote" | "line" | "close_debugger":
+            case "close_debugger":
+                self._debugging = Debugging()
+            case _ if name in ACTIONS:
                 self._debug(name, value)
+            case "heat":
+                self._wants_heat, self._heat = not self._wants_heat, None
+                self._profile()
             case "open_editor":
                 # A failure of the default is what the user has come to look at.
                 if not (self._has_picked or self._run_error or self._drafts) and self.report.ok:
@@ -197,42 +203,30 @@ class Explorer(Scripted):
             case _ if viewer := self._viewer:
                 before = viewer.selection
                 self._remark, self._html = viewer.act(name, value), viewer.html()
-                # Keys that pass over a wrong element do not open the debugger, but an open one follows them.
-                if name in _SELECTING and (chosen := viewer.selection) and chosen is not before:
-                    is_wanted = self._stepper or (name != "move" and chosen.verdict not in ("exact", "close"))
-                    self._due = self._to_selection() if is_wanted and viewer.inspection.is_traceable else None
+                if name in _SELECTING and viewer.selection is not before:
+                    self._debugging.follow(viewer, may_open=name != "move")
 
     def _catch_up(self) -> None:
         self.saved_copy.update()
-        if self._due and not self._run_error:
-            self._debug("step", self._due)
-        if self._viewer and self._viewer.simulate():
-            self._html = self._viewer.html()
-
-    def _to_selection(self) -> tuple[Any, ...] | None:
-        if self._viewer and (chosen := self._viewer.selection):
-            return "element", chosen.output, self._viewer.inspection.offset_of(chosen.index)
-        return None
+        if self._viewer and not self._run_error:
+            if self._debugging.due:
+                self._debug("step", self._debugging.due)
+            if self._viewer.simulate():
+                self._html = self._viewer.html()
+            self._profile()
 
     def _debug(self, name: str, value: Any) -> None:
-        stepper, self._stepper, self._due = self._stepper, None, None
-        if name == "close_debugger":
-            return
-        report, viewer = self._current_report(), self._viewer
-        assert viewer
-        move: Any = value if name == "step" else (name, *(value or ()))
-        if name == "line" and self._editor:
-            move = "line", *self._editor.pass_at(*value)
-        elif name == "debug" and not viewer.selection and (failing := [x for x in report.hazards if x.fails]):
-            move = "quote", failing[0].pass_index, failing[0].source_lines[-1]
-        elif name == "debug":
-            if not viewer.selection and not report.ok:
-                viewer.act("next", None)
-                self._html = viewer.html()
-            move = self._to_selection() or ("step", 0)
-        stepper = stepper or Stepper(viewer.inspection.trace)
-        stepper.act(*move)
-        self._stepper = stepper
+        self._current_report()
+        assert self._viewer
+        before = self._viewer.selection
+        self._debugging.act(name, value, self._viewer, self._editor)
+        if self._viewer.selection is not before:
+            self._html = self._viewer.html()
+
+    def _profile(self) -> None:
+        if self._wants_heat and self._heat is None:
+            self._wants_heat = False  # It stays off if the simulator cannot give it.
+            self._heat, self._wants_heat = marks.heat_of(self._current_report()), True
 
     def _edit(self, case: Case, adapter: Adapter) -> None:
         self._editor = Editor.of(case, adapter)
@@ -240,8 +234,8 @@ class Explorer(Scripted):
 
     def _run(self, control: str, change: Callable[[Form], Form]) -> None:
         assert self._form
-        resumed = self._due or (self._stepper and ("place", *self._stepper.place))
-        self._stepper, self._due = None, resumed
+        self._debugging.pause()
+        self._heat = None
         try:
             self._form = change(self._form)
             if self._follows_plain:
@@ -254,9 +248,7 @@ class Explorer(Scripted):
                 self._state.html = Viewer(report, self._viewer, is_early=True).html()
             self._show(viewer := Viewer(diagnosed(examined(report)), self._viewer))
             self._run_error = None
-            is_element = resumed and resumed[0] == "element"
-            resumed = self._to_selection() or (("step", 0) if is_element else resumed)
-            self._due = resumed if self._due and viewer.inspection.is_traceable else None
+            self._debugging.resume(viewer)
         except Error as error:
             self._run_error = error, "editor" if isinstance(error, CompileError) else control
         except BaseException as error:
@@ -312,7 +304,8 @@ class Explorer(Scripted):
                 "variable": keeping.variable_for(each),
                 "text": each.edited,
                 "original": each.original if each.is_changed else None,
-                "unreached": [],
+                "heat": marks.of_heat(self._heat or {}, editor, at),
+                "unreached": [] if error else marks.unreached(self.report, editor, at),
                 "marks": marks.of_compile_error(editor, at, error)
                 if error
                 else marks.of_hazards(self.report, editor, at),
@@ -341,7 +334,7 @@ class Explorer(Scripted):
         return self._heading if form.names_the_case_of(first) else f"Changed from {self._heading}"
 
     def _publish(self, stamp: list[float] | None = None) -> None:
-        form, is_stale = self._form, self._run_error is not None
+        form, stepper, is_stale = self._form, self._debugging.stepper, self._run_error is not None
         rows = rows_of(form, {} if is_stale else self._refusals) if form else []
         case = self.report.case if form and form.pattern == PASTED and not is_stale else None
         panel = {
@@ -355,8 +348,9 @@ class Explorer(Scripted):
             "can_shrink": not is_stale and not self.report.ok,
             "shaders": self._shaders(),
             "drafts": self._marked_drafts(),
-            "debugger": self._stepper.to_json(self._editor) if self._stepper and self._editor else None,
-            "is_debugger_due": bool(self._due) and not is_stale,
+            "debugger": stepper.to_json(self._editor) if stepper and self._editor else None,
+            "is_debugger_due": bool(self._debugging.due) and not is_stale,
+            "shows_heat": self._wants_heat,
             "opens_editor": self._opens_editor,
             "starts_from_plain": self._follows_plain and form is not None and form.variant == PLAIN,
             "keeping": form
