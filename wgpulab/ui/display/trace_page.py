@@ -125,6 +125,7 @@ def values_html(values: Values) -> str:
     return _draw(
         "values",
         summary=values.summary,
+        is_simulated=not values.recorded_on,
         grids=[_grid(*part, labels) for part in parts],
         picture=_picture(*parts[0][1:], parts[0][0], across) if parts else "",
         across=across,
@@ -186,7 +187,7 @@ def trace_html(trace: Trace) -> str:
             origin = trace.origin(wrong[0].index, wrong[0].output)
     maps = [_map(name, indices, origin.shapes[name]) for name, indices in origin.inputs.items()] if origin else []
     job, summary = trace.replay.job, origin.summary if origin else ""
-    hazards = [(each, advice.quoted(job, each.pass_index, each.source_lines)) for each in trace.hazards]
+    hazards = [(each, advice.quoted_for(each, job)) for each in trace.hazards]
     cited = partial(advice.cited_in, job=job)
     return _draw(
         "trace", trace=trace, passes=passes, summary=summary, maps=maps, hazards=hazards, memories=memories, cited=cited
