@@ -4,6 +4,7 @@ _ABS = "return bits & 0x7fffffffu;"
 _LEADS = "return !is_nan(challenger) && !is_nan(leader) && key(challenger) <= key(leader);"
 _FLOAT_COMPARE = "bitcast<f32>(challenger) <= bitcast<f32>(leader)"
 _RETRY = "if attempt.exchanged { break; }"
+_ONE_TRY = "_ = atomicCompareExchangeWeak(&y[slot], seen, seen * factor); if true { return; }"
 _WIDEN = "select(i32(at_top >> 24u), bitcast<i32>(at_top) >> 24u, is_signed)"
 _LOG = "(value - row_max) - log(sum)"
 _PLACE = "(sizes.blocks + sizes.blocks % 2u)"
@@ -75,7 +76,11 @@ WRONG = {
         ("atomicLoad(&y[slot])", "y[slot] + 0", r"atomic"),
         ("atomicLoad(&y[slot])", "i32(y[slot])", r"atomic"),
         ("var seen = atomicLoad(&y[slot]);", "var seen: i32 = y[slot];", r"atomic"),
+        ("let attempt = atomicCompareExchangeWeak(&y[slot], seen, seen * factor);",
+         "let product = atomicLoad(&y[slot]) * factor;"
+         "let attempt = atomicCompareExchangeWeak(&y[slot], atomicLoad(&y[slot]), product);", r"Race on `y"),
         ("seen * factor", "seen + factor", r"one update for each slot\..*Given"),
+        ("var seen = atomicLoad(&y[slot]);", "var seen: i32 = y[slot];\n" + _ONE_TRY, r"Browsers refuse"),
         (_RETRY, "if true { break; }", r"may fail although the values are equal"),
         (_RETRY, "if attempt.old_value == seen { break; }", r"until its `exchanged` is true"),
         (_RETRY, "if !attempt.exchanged { atomicStore(&y[slot], attempt.old_value * factor); } if true { break; }",
@@ -132,7 +137,7 @@ WRONG = {
     ],
     "zero_points": [
         (_PLACE, "sizes.blocks", r"an odd number of blocks\."),
-        ("f32(code) - f32(zero_point)", "f32(code - zero_point)", r"two blocks\..*is -?\d{9}"),
+        ("f32(code) - f32(zero_point)", "f32(code - zero_point)", r"`code - zero_point`, at line \d+, overflows"),
         ("place % 8u)", "(place % 8u) ^ 1u)", r"two blocks\..*should be"),
         (" + k / 32u", "", r"two blocks\..*should be"),
     ],

@@ -10,6 +10,7 @@ from ..check.advice import Quote, cited_in
 from ..check.results.report import Report
 from ..debug.sweep_results import Sweep
 from ..runtime import simulated
+from ..simulator.hazards import REFUSED
 from ..ui.display.rendering import render
 from ..ui.widgets.explorer import Explorer
 from ..ui.widgets.overview import Overview
@@ -35,11 +36,11 @@ class Grade:
             return self.objection
         sentences = [f"It fails on {self.failed_on}."] if self.failed_on else []
         if self.is_shrunk:
-            sentences.append("Here is a small case with the same fault.")
+            sentences.append("Here is a simpler case with the same fault.")
         sentences += [reasons.why(self.failure), reasons.example(self.failure)]
         if self.failure.adapter and simulated.is_named(self.failure.adapter.name):
             sentences.append("This run is simulated: your adapter may hide a fault that other GPUs show.")
-        elif reasons.has_right_values(self.failure) and self.failure.verdict == "wrong":
+        elif reasons.has_right_values(self.failure) and {*self.failure.causes} - {REFUSED}:
             sentences.append("The values came out right on your adapter, but may not on another.")
         return " ".join(filter(None, sentences))
 

@@ -13,7 +13,7 @@ from ..check.checking import diagnosed, examined, judged
 from ..check.results.report import INCOMPLETE, Report
 from ..check.user.kernel import Kernel
 from ..core import progress
-from ..core.errors import Error, InputError, brief
+from ..core.errors import Error, InputError, ProgramError, brief
 from ..debug.shrink import shrink
 from ..debug.sweep import plan_sweep
 from ..debug.sweep_results import ERROR, Cell, Sweep, filled_in
@@ -91,7 +91,7 @@ def grade(
         except Error as error:  # at once, since an endless loop would use up its time limit on every case
             done.cells[position] = replace(cell, verdict=ERROR, summary=str(error))
             which = f"The case of {about}" if about else f"Shape {cell.shape} with pattern {cell.pattern}"
-            return Grade(done, f"{which} did not run: {error}")
+            return Grade(done, str(error) if isinstance(error, ProgramError) else f"{which} did not run: {error}")
         if failure is None and not report.ok:
             failure, failed_on = (report := diagnosed(report)), about
         elif failure is None and not objection:

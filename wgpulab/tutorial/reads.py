@@ -7,7 +7,7 @@ import numpy as np
 from ..check.results.report import Report
 from ..simulator.machine import Access, Machine, Watcher
 from ..simulator.simulation import Options, Simulation
-from ..simulator.values import Data
+from ..simulator.values import Data, Lanes
 
 SPACES = {"storage": "buffers", "workgroup": "workgroup memory"}
 
@@ -24,6 +24,10 @@ class _Counter(Watcher):
         if (space := access.binding.variable.space) in SPACES:
             self._counts[space] += access.active.mask * access.addresses[0].size
             self.most[space] = max(self.most[space], int(self._counts[space].max()))
+
+    def updates(self, machine: Machine, access: Access, function: str, operand: Lanes | None) -> Data:
+        if function != "atomicStore":
+            self.reads(machine, access)
 
 
 def excess(report: Report, limits: Mapping[str, int]) -> str:

@@ -10,11 +10,10 @@ from ..check.checking import judged
 from ..check.results.diagnosis import VARIES
 from ..check.results.report import Report
 from ..core.dtypes import Array
-from ..debug.tracing.trace import trace
 from ..numerics import bits
 from ..numerics.verdicts import Verdict
-from ..simulator.arithmetic import INFINITY, NAN
 from ..simulator.sanitizer.reruns import DRIVER, FLUSHED, ROUNDING
+from . import overflows
 
 _MOST_ROWS, _MOST_COLUMNS = 9, 16
 _MOST_VALUES_IN_A_SENTENCE = 16
@@ -43,8 +42,8 @@ def why(report: Report) -> str:
         return " ".join(each for each in re.split(r"(?<=\.) ", report.summary) if "hazards=" not in each)
     if count := sum(int(each.unwritten.sum()) for each in report.comparisons):
         return f"No thread wrote {count:,} of the results."
-    if special := _special(report):
-        return special
+    if overflow := overflows.of_a_float(report) or overflows.of_a_difference(report):
+        return overflow
     cause = report.causes[0]
     if cause not in _PROVEN or (cause == FLUSHED and not _is_right_unflushed(report)):
         return ""
@@ -61,17 +60,6 @@ def _is_right_unflushed(report: Report) -> bool:
 
 def has_right_values(report: Report) -> bool:
     return report.verdict_of_values in ("exact", "close")
-
-
-def _special(report: Report) -> str:
-    """Find the source of an infinity or a NaN that stands where a number should."""
-    if not any((np.isfinite(each.want) & ~np.isfinite(each.got)).any() for each in report.comparisons):
-        return ""
-    found = {each.kind: each.message for each in trace(report).specials}
-    # The logarithm of 0 and a division by 0 give an infinity too.
-    if INFINITY in found and not re.search(r"(of|and) -?0, in ", found[INFINITY]):
-        return f"A step overflows. {found[INFINITY]}"
-    return found.get(INFINITY) or found.get(NAN, "")
 
 
 def values(report: Report) -> list[Rows]:
