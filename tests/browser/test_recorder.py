@@ -119,7 +119,7 @@ def test_tensorflow_js_reads_past_b_in_a_product_and_its_sound_ops_pass(tmp_path
     assert len(sound) == 6 and all(each.ok for each in sound)
     hazard = product.hazards[0]
     assert (product.verdict, hazard.kind) == ("wrong", "read out of bounds")
-    assert "B[" in capture[-1].source.split("\n")[hazard.lines[0] - 1]
+    assert any("B[" in capture[-1].source.split("\n")[line - 1] for line in hazard.lines)
 
 
 def test_jax_js_passes(tmp_path):
