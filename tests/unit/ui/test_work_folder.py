@@ -90,16 +90,27 @@ def test_edits_and_added_cells_are_merged_with_a_new_release(new_name, folder, s
     assert sources(folder / "09_sums.ipynb") == ["# Best sums", *merged[1:]] and len(names(folder / "earlier")) == 2
 
 
-def test_what_cannot_be_merged_is_left_alone(folder, ship):
+def test_a_copy_without_ids_and_with_windows_line_ends_keeps_its_order(folder, ship):
+    ship("01_sums.ipynb", title="# Sums", first="a\nb", last="c")
+    copy_notebooks(folder)
+    cells = [{"cell_type": "markdown", "metadata": {}, "source": x} for x in ("# Sums", "a\r\nb", "mine", "c")]
+    (folder / "01_sums.ipynb").write_text(json.dumps({"cells": cells}), encoding="utf-8-sig")
+    ship("02_sums.ipynb", title="# Better sums", first="a\nb", last="c")
+    copy_notebooks(folder)
+    assert sources(folder / "02_sums.ipynb") == ["# Better sums", "a\nb", "mine", "c"]
+
+
+@pytest.mark.parametrize("text", ["mine", '{"cells": [{}]}', '{"cells": 1}', "[]"])
+def test_what_cannot_be_merged_is_left_alone(text, folder, ship):
     ship("01_sums.ipynb", title="# Sums")
     copy_notebooks(folder)
     for name in ("01_sums.ipynb", "01_sums-Copy1.ipynb", "03_sums.ipynb"):
-        (folder / name).write_text("mine")
+        (folder / name).write_text(text)
     for name in ("01_sums.ipynb", "03_sums.ipynb", "02_sums.ipynb"):
         ship(name, title="# Better sums")
         copy_notebooks(folder)
     assert sources(folder / "02_sums.ipynb") == ["# Better sums"]
-    assert [path.read_text() for path in folder.glob("0[13]*")] == ["mine"] * 3
+    assert [path.read_text() for path in folder.glob("0[13]*")] == [text] * 3
 
 
 def test_the_first_page_opens_with_its_ticks(folder):

@@ -36,14 +36,14 @@ def copy_notebooks(folder: Path) -> list[str]:
         is_taken = os.path.lexists(target)
         if is_taken and (old != target or record.get(old.name, digests) == digests):
             continue
-        if (copy := _read(old)).get("cells"):
+        if copy := _read_notebook(old):
             carried += [target.name] if _carry_over(copy, notebook, record[old.name]) else []
             shutil.copyfile(old, _free_name(folder / EARLIER, old))
         elif is_taken:
             continue
         _write(target, notebook)
         _trust(target)
-        if copy.get("cells") and old != target:
+        if copy and old != target:
             old.unlink()
         record.pop(old.name, None)
         _write(folder / _RECORD, record := record | {target.name: digests})
@@ -57,7 +57,7 @@ def _lesson_in(file: str) -> str:
 
 
 def _digest(cell: Json) -> str:
-    return hashlib.sha256("".join(cell["source"]).strip().encode()).hexdigest()[:8]
+    return hashlib.sha256("".join(cell["source"]).replace("\r\n", "\n").strip().encode()).hexdigest()[:8]
 
 
 def _carry_over(copy: Json, notebook: Json, shipped_then: Collection[str]) -> bool:
@@ -67,16 +67,18 @@ def _carry_over(copy: Json, notebook: Json, shipped_then: Collection[str]) -> bo
     unless it is an answer. A cell of the learner's own follows the one that it followed before.
     """
     cells = notebook["cells"]
-    by_id, not_theirs = {cell["id"]: cell for cell in cells}, {*shipped_then, *map(_digest, cells)}
+    by_id, by_digest = {cell["id"]: cell for cell in cells}, {_digest(cell): cell for cell in cells}
+    not_theirs = {*shipped_then, *by_digest}
     before, found = cells[0], False
     for cell in copy["cells"]:
         same = by_id.get(cell.get("id"))
-        before = same or before
+        # Some tools drop the ids. A cell that has not changed then still shows the place.
+        before = next((each for each in (same, by_digest.get(_digest(cell))) if each in cells), before)
         if _digest(cell) in not_theirs or not "".join(cell["source"]).strip():
             continue
         # The outputs stay behind in the old notebook, since the new one is signed as trusted.
         theirs = cell | {"outputs": [], "execution_count": None} if cell["cell_type"] == "code" else cell
-        if same and (_digest(same) in shipped_then or "answer" in same["metadata"].get("tags", ())):
+        if same and same in cells and (_digest(same) in shipped_then or "answer" in same["metadata"].get("tags", ())):
             cells[cells.index(same)] = theirs
         else:
             theirs = theirs | {"id": os.urandom(4).hex()}
@@ -87,7 +89,7 @@ def _carry_over(copy: Json, notebook: Json, shipped_then: Collection[str]) -> bo
 
 def _tick(folder: Path) -> None:
     """Store today's ticks as the output of the first page's cell, so that they show before anything runs."""
-    page, text = _read(folder / FIRST_PAGE), str(contents(folder))
+    page, text = _read_notebook(folder / FIRST_PAGE), str(contents(folder))
     outputs = [{"output_type": "display_data", "data": {"text/markdown": text, "text/plain": text}, "metadata": {}}]
     for cell in page.get("cells", ()):
         if "contents" in cell["metadata"].get("tags", ()) and cell.get("outputs", outputs) != outputs:
@@ -106,6 +108,14 @@ def _read(path: Path) -> Json:
     with suppress(OSError, ValueError):
         if isinstance(found := json.loads(path.read_bytes()), dict):
             return found
+    return {}
+
+
+def _read_notebook(path: Path) -> Json:
+    notebook = _read(path)
+    with suppress(KeyError, TypeError, AttributeError):
+        if all(cell.keys() >= {"cell_type", "metadata", "source"} for cell in notebook["cells"]):
+            return notebook
     return {}
 
 
