@@ -15,7 +15,7 @@ from ..check.results.report import INCOMPLETE, JSON_VERSION, Report
 from ..check.roles import AdapterChoice
 from ..core.drawing import Drawable
 from ..core.errors import Error, InputError, brief, unknown
-from ..program.needs import Needs, needs_of
+from ..program.needs import Needs
 from ..runtime import adapters
 from ..simulator.hazards import Hazard
 from ..simulator.waivers import as_comments
@@ -124,9 +124,8 @@ class CaptureReport(Drawable):
             report = self.open(recording.index)
         except (Error, MemoryError) as error:
             return result(NOT_CHECKED, str(error) or "The host ran out of memory.")
-        needs = needs_of(report.launch.passes if report.launch else ())
         return result(
-            report.verdict, report.summary, report.causes, report.reasons, report.hazards, needs, report.remarks
+            report.verdict, report.summary, report.causes, report.reasons, report.hazards, report.needs, report.remarks
         )
 
     @property
