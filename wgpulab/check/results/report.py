@@ -156,8 +156,7 @@ class Report(Drawable):
     @cached_property
     def needs(self) -> Needs:
         """The features, language extensions and limits that the kernel needs beyond a default WebGPU device."""
-        job = self.launch and self.launch.shown_job
-        return needs_of(job.passes) if job else Needs()
+        return needs_of(self.launch.passes if self.launch else ())
 
     @property
     def _failing(self) -> list[Hazard]:
