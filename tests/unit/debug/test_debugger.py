@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from faces import act
 from user_kernels import small_kernel
 
 import wgpulab as wl
@@ -106,6 +107,7 @@ def test_a_line_that_is_later_in_the_loop_shows_its_last_value_as_old(tree):
     tree.move(1)
     tree.move(1)
     assert [(each.text, each.is_old) for each in tree.annotations()[17]] == [("0.0", True)]
+    assert not any(each.is_old for each in tree.annotations()[16])
 
 
 def test_another_thread_is_seen_at_the_same_step_also_after_one_that_is_idle_there(tree):
@@ -253,3 +255,12 @@ def test_the_gpus_values_have_the_rows_of_the_simulators(adapter):
     assert np.array_equal(ours.array, theirs.array) and theirs.iterations == [(), (0,), (1,), (2,), ()]
     halves = wl.trace(report, on_gpu=True).values("part", 9)
     assert halves.of(0).tolist() == [30, 66] and halves.of(1).tolist() == [36] and not len(halves.of(2))
+
+
+def test_a_later_pass_is_stepped_through_whatever_the_earlier_ones_wrote():
+    explorer = wl.Explorer("Attention", adapter="simulator")
+    act(explorer, "select", [0, [0] * explorer.report.gpu.ndim])
+    act(explorer, "debug")
+    act(explorer, "step", ["step", 0])
+    place = explorer._state.panel["debugger"]
+    assert place["position"] > 0 and {words for _, words in place["threads"]} == {"takes this step"}

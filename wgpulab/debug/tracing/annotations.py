@@ -9,7 +9,7 @@ import numpy as np
 from ...numerics import bits
 from ...simulator.instrumented.records import Record
 from ...simulator.recorders.iterations import held_type
-from ...simulator.recorders.steps import Fact, Frame, Moment, Step
+from ...simulator.recorders.steps import Fact, Frame, Iteration, Moment, Step
 from ...simulator.values import Data, Tree, each_leaf
 from ...wgsl import syntax, types
 from ...wgsl.syntax import Declaration
@@ -82,10 +82,7 @@ def annotations(timeline: Timeline, position: int, on_gpu: Mapping[int, Annotati
     while frame:
         for at in timeline.latest_visits(frame, position):
             step = timeline.steps[at]
-            is_old = any(
-                then.run.node is now.run.node and (then.run is not now.run or then.number != now.number)
-                for then, now in zip(step.loops, current.loops, strict=False)
-            )
+            is_old = any(_is_over(step, *each) for each in zip(step.loops, current.loops, strict=False))
             for line, each in _results(timeline, at, on_gpu.get(at)):
                 found.setdefault(line, {})[each.label or each.text * each.is_fault] = replace(each, is_old=is_old)
         frame = frame.caller
@@ -97,6 +94,14 @@ def annotations(timeline: Timeline, position: int, on_gpu: Mapping[int, Annotati
         elif any(fact.verb in ("sets", "writes") for fact in current.facts) and each.source != results[label].source:
             results[f"{label} before"] = replace(each, label=f"old {label}")
     return {line: sorted(each.values(), key=lambda x: x.is_operand) for line, each in found.items() if each}
+
+
+def _is_over(step: Step, then: Iteration, now: Iteration) -> bool:
+    """A `for` loop's update belongs to the iteration that it leads into."""
+    loop = then.run.node
+    assert isinstance(loop, syntax.Loop)
+    is_update = loop.continuing is not None and step.node in loop.continuing.statements
+    return loop is now.run.node and (then.run is not now.run or then.number + is_update < now.number)
 
 
 def _is_words(fact: Fact) -> bool:

@@ -38,8 +38,8 @@ class GpuValues:
     ) -> tuple[Record | None, str]:
         """Give the simulator's record at which the GPU departs from it, and say so in a sentence."""
         if (found := first_departure(simulated, on_gpu)) is None:
-            first = "first " * (len(on_gpu) >= MOST_RECORDS)
-            return None, f"The GPU agrees with the simulator on the {first}{len(on_gpu):,} values that it recorded."
+            which = f"the first {MOST_RECORDS:,} values" if len(on_gpu) >= MOST_RECORDS else "every value"
+            return None, f"The GPU agrees with the simulator on {which} that it recorded."
         ours, theirs = found
         place = line_in_words(self._replay.job, pass_index, ours.line)
         if ours.start != theirs.start:

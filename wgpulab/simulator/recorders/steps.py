@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -78,6 +79,19 @@ class Step:
     across: Data  # the step's result in each thread, if that is a scalar
 
 
+@lru_cache(maxsize=1024)
+def _is_helper(function: Function, text: str) -> bool:
+    """A helper is generated or fits on one line, and does nothing that is worth stepping through."""
+    is_small = 0 <= text.find(_GENERATED) < function.start or "\n" not in text[function.body.start : function.body.end]
+    callees = [call.callee for call in function.calls]
+    return (
+        is_small
+        and not any(isinstance(each, syntax.Loop) for each in function.walk())
+        and not any(each.text.endswith("Barrier") for each in callees)
+        and all(_is_helper(x.declaration, text) for x in callees if isinstance(x.declaration, Function))
+    )
+
+
 class StepRecorder(OneWorkgroup):
     def __init__(self, shader: Program, pass_index: int, workgroup: int, thread: int) -> None:
         super().__init__(pass_index, workgroup)
@@ -86,12 +100,8 @@ class StepRecorder(OneWorkgroup):
         self.takers: dict[syntax.Node, Moment] = {}  # the first thread to take each step, whichever that is
         self.privates: dict[Declaration, Tree] = {}  # the starting values of the module's `var<private>`
         self.uniforms: dict[syntax.Node, Tree] = {}
-        self._entry, text = shader.entry, shader.module.source.text
-        self._helpers = {
-            each
-            for each in shader.functions
-            if 0 <= text.find(_GENERATED) < each.start or "\n" not in text[each.body.start : each.body.end]
-        }
+        self._entry = shader.entry
+        self._helpers = {each for each in shader.functions if _is_helper(each, shader.module.source.text)}
         statements = [x for each in shader.functions for x in each.walk()]
         self._returns = {x.value: x for x in statements if isinstance(x, syntax.Return) and x.value}
         self._frames: list[Frame] = []
@@ -109,7 +119,7 @@ class StepRecorder(OneWorkgroup):
             return
         caller, function = self._frame(machine, len(machine.calls) - 1), machine.calls[-1].node
         assert isinstance(function, Function)
-        is_helper = caller.is_helper or function in self._helpers
+        is_helper = function in self._helpers
         frame = Frame(function, None, caller, is_helper, caller.depth + (not is_helper))
         self._frames.append(frame)
         for parameter, argument in zip(function.fields, node.arguments, strict=True):
@@ -167,7 +177,7 @@ class StepRecorder(OneWorkgroup):
 
     def writes(self, machine: Machine, access: Access, value: Lanes) -> None:
         self._note(machine, access, "writes", value)
-        self._written = value
+        self._written = value if self.part else None
 
     def updates(self, machine: Machine, access: Access, function: str, operand: Lanes | None) -> Data:
         self._note(machine, access, "updates" if operand else "reads", operand if function == "Store" else None)

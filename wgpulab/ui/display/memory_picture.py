@@ -46,11 +46,12 @@ def memory_html(barriers: Sequence[Barrier], total: int, thread: int, current: B
     tiled = [each for each in barriers if any(len(x.shape) > 1 for x in each.arrays.values())]
     grids_at = [current] if current else tiled[:_TILES_SHOWN]
     is_whole = current or (len(barriers) == total and len(tiled) <= _TILES_SHOWN)
+    drawn = pictures(barriers, thread, grids_at, current.number if current else None)
     return render(
         "memory.html",
-        pictures=pictures(barriers, thread, grids_at, current.number if current else None),
-        colours=COLOURS,
-        has_race=any(len(x.races) for each in barriers for x in each.arrays.values()),
+        pictures=drawn,
+        colours={role: x for role, x in COLOURS.items() if role and any(f'fill="{x}"' in each.body for each in drawn)},
+        has_lines=any("<path" in each.body for each in drawn),
         is_live=current is not None,
         thread=thread,
         extent="" if is_whole else f"These are the first of {total:,} barriers.",
@@ -239,7 +240,10 @@ def _rows(rows: Sequence[_Items], current: int | None) -> Picture:
         cells_drawn += [group, *(_text(0, top + y, x, ink, 0, "start") for y, x in zip((9, 19), words, strict=False))]
         cells_drawn += [*row.draw(range(row.count), columns[row.name].tolist(), top, _ROW), "</g>"]
         for name in (each for each in bottoms if each in barrier.arrays):
-            reads = barrier.arrays[name].reads
+            reads, above = barrier.arrays[name].reads, rows[at - 1]
+            if above.name == name and not len(above.snapshot.writes) and above.barrier is not barrier:
+                # As in a scan, a thread may read before one barrier what it writes after it.
+                reads = np.unique(np.concatenate([above.snapshot.reads, reads]), axis=0)
             flows += [group, *_flows(row, reads, middles[name], bottoms[name], middles[row.name], top), "</g>"]
         bottoms[row.name] = top + _ROW
     title = f"{', '.join(columns)}{', at each barrier' if any(x.barrier.line for x in rows) else ''}"

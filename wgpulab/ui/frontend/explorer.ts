@@ -72,9 +72,9 @@ export default widget<Panel>((session) => {
   const stale = box("wl-outdated", "Out of date. This is the last result that ran; fix the error to run again.");
   const { head, tools, body, inputs, card, foot } = viewer.parts;
   editor.node.append(stepper.node);
-  const bench = box("wl-bench", box("wl-side", tools, body, inputs, card, stepper.memory), editor.node);
+  const bench = box("wl-bench", box("wl-side", head, tools, body, inputs, card, stepper.memory), editor.node);
   const actions = box("wl-actions", form.sides, box("wl-views", toggle, expand));
-  root.append(heading, keeper.node, box("wl-top", form.node, actions), stale, head, bench, foot, handOn);
+  root.append(heading, keeper.node, box("wl-top", form.node, actions), stale, bench, foot, handOn);
 
   // An answer goes below the control that asked for it.
   let asker: Element = handOn;
