@@ -230,7 +230,7 @@ def test_a_race_shows_its_two_accesses_and_an_element_its_thread(lab):
     expect(explorer.locator(".wl-stepper")).to_contain_text("Thread 1 writes partial[1] here.")
 
     explorer.locator("[data-at='[2, 0]']").first.click()
-    explorer.get_by_role("button", name="debug it").click()
+    explorer.get_by_role("button", name="debug it", exact=True).click()
     expect(explorer.get_by_label("workgroup")).to_have_value("2")
     expect(explorer.locator(".wl-spotlight")).to_contain_text("y[row.x]")
     lit = explorer.locator("td.wl-lit")

@@ -18,7 +18,7 @@ _BADGES = {
     "examining": ("…", "#6e7781"),
 }
 _COMMANDS = {
-    "debug": "Debug a wrong element",
+    "fault": "Debug it",
     "nan": "Go to the overflow",
     "shrink": "Shrink it",
     "repeat": "Run it again",
@@ -44,7 +44,8 @@ def findings_of(report: Report, is_early: bool) -> dict[str, Any]:
         for x in advice.quoted(job, each.pass_index, [each.source_line])
     ]
     explained = explain(report)
-    command = explained.advice and job and explained.advice.command
+    has_accesses = any(each.fails and each.accesses for each in report.hazards)
+    command = explained.advice and job and ("fault" if has_accesses else explained.advice.command)
     return vars(explained) | {
         "badges": _BADGES,
         "is_early": is_early,

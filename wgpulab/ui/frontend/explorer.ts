@@ -17,8 +17,8 @@ const ENDINGS = {
   "ONNX test data": "",
 };
 // These need the result of the text on screen, so an edit that has not run goes first.
-const AFTER_EDITS = ["shrink", "save", "heat", "restore", "debug", "nan", "access", "quote"];
-const TO_THE_DEBUGGER = ["debug", "nan", "access", "quote", "line"];
+const AFTER_EDITS = ["shrink", "save", "heat", "restore", "debug", "fault", "nan", "access", "quote"];
+const TO_THE_DEBUGGER = ["debug", "fault", "nan", "access", "quote", "line"];
 
 export default widget<Panel>((session) => {
   const { root } = session;

@@ -6,7 +6,7 @@ from .editor import Editor
 from .stepper import Stepper
 from .viewer import Viewer
 
-ACTIONS = ("step", "debug", "nan", "access", "quote", "line")
+ACTIONS = ("step", "debug", "fault", "nan", "access", "quote", "line")
 _START = ("step", 0)
 
 
@@ -20,8 +20,8 @@ class Debugging:
         move = value if name == "step" else (name, *(value or ()))
         if name == "line" and editor:
             move = "line", *editor.pass_at(*value)
-        elif name == "debug":
-            move = _to_selection(viewer) or _to_fault(viewer)
+        elif name in ("debug", "fault"):
+            move = (name == "debug" and _to_selection(viewer)) or _to_fault(viewer)
         stepper, self.stepper, self.due = self.stepper or Stepper(viewer.inspection.trace), None, None
         stepper.act(*move)
         self.stepper = stepper
@@ -54,5 +54,5 @@ def _to_fault(viewer: Viewer) -> tuple[Any, ...]:
         if hazard.fails:
             return "access", number, len(hazard.accesses) - 1
     if not viewer.report.has_right_values:
-        viewer.act("next", None)
+        viewer.act("first", None)
     return _to_selection(viewer) or _START

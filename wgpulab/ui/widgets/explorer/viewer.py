@@ -80,6 +80,8 @@ class Viewer:
                 self._open(int(value))
             case "next":
                 self._go(OUTPUT, inspection.next_mismatch(self._element.values.index if self._element else None))
+            case "first":
+                self._go(OUTPUT, self._page.opening_viewports[OUTPUT].cursor)
             case "worst":
                 self._go(OUTPUT, inspection.worst_mismatch())
             case "go_to":
