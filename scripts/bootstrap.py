@@ -75,11 +75,11 @@ def prepare_for_tests() -> None:
     has_chromium = bool(shutil.which("chromium"))
     # Debian's Chromium also brings SwiftShader. Elsewhere Playwright's build serves for both.
     is_debian = sys.platform == "linux" and "ID=debian" in Path("/etc/os-release").read_text().splitlines()
-    needed = ["chromium"] if (is_debian and not has_chromium) else []
+    needed = [each for each in ("chromium", "firefox-esr") if is_debian and not shutil.which(each)]
     if sys.platform == "linux" and not any(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")):
         needed.append(MESA)
     if needed:
-        install_system_packages(needed, "The tests need two software drivers and a browser.")
+        install_system_packages(needed, "The tests need two software drivers and two browsers.")
     if not is_debian and not has_chromium:
         subprocess.run([PYTHON, "-m", "playwright", "install", "chromium"], check=True)
 

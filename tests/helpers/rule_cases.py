@@ -46,6 +46,8 @@ REFUSED = [
     ("override N = 4;", "var a: array<u32, N>;", "var<workgroup>"),
     ("override N = 4; const M = 2 * N;", "", "depends on an override"),
     ("@group(0) @binding(2) var<uniform> on: bool;", "", "Use a u32"),
+    ("", "switch t { case u32 { } default { } }", "is a type"),
+    ("", "y[0] = read;", "not declared"),
     ("", "let shared = t;", "reserved"),
 ]
 VALID = [
@@ -59,7 +61,7 @@ VALID = [
     (_SUBGROUPS, f"@diagnostic(warning, subgroup_uniformity) if t < 9u {{ {_SUM} }}"),
     (_SUBGROUPS, f"if subgroupMax(n) > 0u {{ {_SUM} }}"),
     ("", "let bits = 0xff800000u; _ = max(bitcast<f32>(bits), -3.4028234e38);"),
-    ("", "y[0] = 0xffffffffu + 2u + u32(1 << 31) + u32(-1i) + u32(-1.0);"),
+    ("", "y[0] = 0xffffffffu + 2u + u32(1 << 31) + u32(-1i) + u32(-1.0) + bitcast<u32>(-1);"),
     ("", "_ = false && 1 / 0 == 1;"),
     ("", "y[0] = (t & 63u) | (t << (1u + 1u)) | 1u; _ = t + 1u < n << 1u && t != 0u && true;"),
     (_COPY, "var a = 0u; var b = 1u; copy(&a, &b);"),

@@ -64,6 +64,7 @@ def sleep(device, seconds):
     time.sleep(seconds)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="it has no signals")
 @pytest.mark.parametrize(
     ("failure", "message"),
     [(abort, "SIGABRT"), (exhaust_memory, "out of memory"), (get_killed, "out of memory.*SIGKILL")],

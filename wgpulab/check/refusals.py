@@ -50,7 +50,7 @@ def _refusals(job: Job) -> Iterator[tuple[Hazard, int]]:
                 seen.add((one_pass.source, each.offset))
                 message = f"Browsers refuse this shader, at {place(each.offset)}: {each.describe(place)}"
                 message += _FOR_WGPU if each.reason.startswith("only wgpu") else ""
-                lines = [line_of(x.offset) for x in (each, *each.steps)]
+                lines = [line_of(each.offset), *(line_of(step.offset) for step in each.steps)]
                 yield hazard_at(job, REFUSED, message, True, at, lines), lines[0]
         for names in _aliases(job, at):
             message = (

@@ -1,7 +1,7 @@
 """Starting JupyterLab on the first notebook."""
 
 import os
-import subprocess
+import runpy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,9 +35,7 @@ def launch(jupyter_arguments: Sequence[str]) -> None:
     except AdapterError as error:
         adapter_line = f"{error}\nUntil then, the notebooks can be read but not run."
     print(f"The notebooks are in {folder}.\n{adapter_line}", file=sys.stderr, flush=True)
-    command = [
-        sys.executable,
-        *("-m", "jupyterlab"),
+    arguments = [
         "--ServerApp.ip=localhost",
         f"--ServerApp.root_dir={folder}",
         f"--LabApp.default_url=/lab/tree/{FIRST_PAGE}",
@@ -45,6 +43,8 @@ def launch(jupyter_arguments: Sequence[str]) -> None:
         *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
         *jupyter_arguments,
     ]
+    # Jupyter takes over this process, so that Ctrl-C and kill reach it. Windows has no exec.
     if os.name == "posix":
-        os.execv(sys.executable, command)  # so that Ctrl-C and kill reach Jupyter itself
-    sys.exit(subprocess.call(command))
+        os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *arguments])
+    sys.argv[1:] = arguments
+    runpy.run_module("jupyterlab", run_name="__main__")

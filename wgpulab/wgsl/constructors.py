@@ -27,8 +27,9 @@ OPAQUE = re.compile(
 def generated_type(name: str, template: Sequence[Expression]) -> Type:
     """`name<template>`, whose arguments are resolved already."""
     spelled = [each.type if isinstance(each, Name) and each.is_type else None for each in template]
-    if any(each.type is UNKNOWN for each in (template[1:2] if name == "ptr" else template[:1])):
-        return UNKNOWN
+    for each in template[1:2] if name == "ptr" else template[:1]:
+        if each.type is UNKNOWN and not (isinstance(each, Name) and ENUMERANT.fullmatch(each.text)):
+            return UNKNOWN  # It has been reported.
     match name, spelled, template:
         case "array", [Type() as item], _:
             return not_too_deep(Array(item, None))

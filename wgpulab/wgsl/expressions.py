@@ -25,6 +25,7 @@ class Resolver:
         self.source, self.quote = source, source.quote
         self.problems: list[tuple[int, str]] = []  # an offset and a reason
         self.expressions: list[Expression] = []  # every one, each after its operands
+        self._in_templates: set[Expression] = set()  # of the expression that is being resolved
         self.undeclared: list[Name] = []
         self.undeclared_members: list[tuple[str, str]] = []  # as `params` and `axis`
         self.scopes: list[dict[str, Declaration]] = [{}]
@@ -39,20 +40,25 @@ class Resolver:
             syntax.Member: self._member,
         }
 
-    def resolve(self, expression: Expression) -> Type:
+    def resolve(self, expression: Expression, may_be_type: bool = False) -> Type:
         self.expressions += (nodes := expression.bottom_up())
+        names = (each.callee if isinstance(each, syntax.Call) else each for each in nodes)
+        self._in_templates = {inner for each in names if isinstance(each, Name) for inner in each.template}
         for node in nodes:
             for each in node.operands:
                 node.phase = max(node.phase, each.phase)
             try:
                 self._rules[type(node)](node)
+                is_placed = node in self._in_templates or (may_be_type and node is expression)
+                if isinstance(node, Name) and node.is_type and not is_placed:
+                    raise Mismatch(f"`{node.text}` is a type, and a value is needed here")
             except Mismatch as mismatch:
                 node.type, node.value = UNKNOWN, None
                 self.problems.append((node.start, str(mismatch)))
         return expression.type
 
     def resolve_type(self, name: Name) -> Type:
-        if self.resolve(name) is not UNKNOWN and not name.is_type:
+        if self.resolve(name, may_be_type=True) is not UNKNOWN and not name.is_type:
             self.problems.append((name.start, f"`{name.text}` is not a type"))
         return name.type if name.is_type else UNKNOWN
 
@@ -109,7 +115,7 @@ class Resolver:
             node.type = constructors.generated_type(node.text, node.template)
         elif constructors.OPAQUE.fullmatch(node.text):
             node.type, node.is_type = types.Opaque(node.text), True
-        elif not constructors.ENUMERANT.fullmatch(node.text):
+        elif not (node in self._in_templates and constructors.ENUMERANT.fullmatch(node.text)):
             self.undeclared.append(node)
             raise Mismatch(f"`{node.text}` is not declared")
 
@@ -168,7 +174,7 @@ class Resolver:
     def _bitcast(self, node: syntax.Call) -> None:
         match node.callee.template, node.arguments:
             case [Name(is_type=True, type=Scalar() | Vector() as target)], [argument] if target.scalar:
-                is_word = argument.type.scalar is types.ABSTRACT_INT
+                is_word = argument.type.scalar is types.ABSTRACT_INT and not _is_negative(argument)
                 _convert(argument, argument.type.with_scalar(types.U32) if is_word else argument.type.concrete())
                 given = argument.type
                 if (
@@ -271,6 +277,10 @@ class Resolver:
             raise Mismatch(f"{self.describe(base)}, which has no `{node.name}`")
         elif isinstance(base, Name) and base.declaration is None:
             self.undeclared_members.append((base.text, node.name))
+
+
+def _is_negative(node: Expression) -> bool:
+    return isinstance(node.value, np.ndarray) and bool((node.value < 0).any())
 
 
 def _lanes(swizzle: str, count: int) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from ... import wgsl
 from ...core.errors import CompileError, UnsupportedError
 from ...program import Tensor
 from ...program.job import Job, Output, Pass, Slot
-from ...wgsl import lowering, rewrites, rules, syntax
+from ...wgsl import lowering, rewrites, rules, syntax, types
 from ...wgsl.lowering import Lowered
 from ...wgsl.rules import extensions
 from ..executor import Adapter
@@ -58,7 +58,7 @@ def _rewritten(source: str, entry_point: str, flag_binding: int | None) -> Lower
     for name, offset in extensions.used(module).items():
         if name in (extensions.MATRICES, "subgroup_size_control") and any(x.start <= offset < x.end for x in reached):
             raise module.source.error(offset, f"wgpu does not have {name}. {GAP}")
-    if next(module.problems(entry), None):
+    if next(module.problems(entry), None) or any(isinstance(x.type, types.Opaque) and x.space for x in reached):
         return None
     watches = flag_binding is not None and any(isinstance(x, syntax.Loop) for each in reached for x in each.walk())
     with suppress(RecursionError):

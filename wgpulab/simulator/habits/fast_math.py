@@ -96,16 +96,16 @@ class _Sums:
             for each in node.statements:
                 yield from self.through(each)
         elif isinstance(node, syntax.If | syntax.Switch | syntax.Loop):
-            for each in node.children:
+            for child in node.children:
                 self._forget(node)
-                yield from self.through(each)
+                yield from self.through(child)
             self._forget(node)
         elif node:
             sums: dict[Expression, _Sum] = {}
             for root in filter(None, node.expressions):
-                for each in (x for x in root.bottom_up() if _is_float(x)):
-                    if found := self._expanded(each, sums):
-                        sums[each] = found
+                for part in filter(_is_float, root.bottom_up()):
+                    if found := self._expanded(part, sums):
+                        sums[part] = found
             yield from self._sites(sums)
             variable, value = self._assigned(node, sums)
             self._forget(node)

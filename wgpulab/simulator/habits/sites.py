@@ -124,7 +124,9 @@ def layouts(shader: Shader) -> Iterator[Site]:
     """Each thread takes the part of the one that has its place when the workgroup is counted by column."""
     x, y, z = shape = shader.module.workgroup_size(shader.entry)
     calls, inputs = list(shader.calls("(subgroup|quad).*")), shader.module.builtin_inputs(shader.entry)
-    blamed = calls or [member or each for name, (each, member) in inputs.items() if "subgroup_i" in name]
+    blamed: Sequence[syntax.Node] = calls or [
+        member or each for name, (each, member) in inputs.items() if "subgroup_i" in name
+    ]
     if shape.count(1) > 1 or not blamed:
         return
     size, flat, of_local = f"vec3u{shape}", f"vec3u(1, {x}, {x * y})", "wgpulab_local_invocation_id"

@@ -86,7 +86,8 @@ def _of_type(name: Name) -> Iterator[str]:
             yield "a matrix holds floats"
         case types.Atomic(item), [_] if item in (types.BOOL, types.F16):
             yield "an atomic holds an i32 or a u32"
-        case Pointer(space, _, access), [_, _, *given]:
+        case Pointer(space, target, access), [_, _, *given]:
+            yield from _of_contents(space, target, access)
             if space not in _SPACES:
                 yield f"`{space}` is no address space"
             elif given and (space != "storage" or access == "write"):
@@ -113,7 +114,7 @@ def _of_kind(module: Module, node: Declaration, is_global: bool) -> Iterator[str
 
 
 def _of_variable(module: Module, node: Declaration, is_global: bool) -> Iterator[str]:
-    name, space, inside = node.name, node.space, list(parts(node.type))
+    name, space = node.name, node.space
     is_bound = space in ("storage", "uniform") or (space == "handle" and isinstance(node.type, types.Opaque))
     if not is_bound and (space not in _SPACES or is_global == (space == "function")):
         yield f"`{name}` needs an address space such as private" if is_global else f"a function has no var<{space}>"
@@ -126,13 +127,19 @@ def _of_variable(module: Module, node: Declaration, is_global: bool) -> Iterator
         yield "only a var<storage> names its access, which is read or read_write"
     if node.initializer and space not in ("function", "private"):
         yield f"a var<{space}> cannot have a starting value"
+    yield from _of_contents(space, node.type, node.access)
+
+
+def _of_contents(space: str, held: Type, access: str) -> Iterator[str]:
+    """What an address space may hold, whether in a variable or behind a pointer."""
+    inside = list(parts(held))
     if space in ("storage", "uniform", "immediate") and any(each.scalar is types.BOOL for each in inside):
-        yield f"`{name}` is filled by the host, so it cannot hold a bool. Use a u32"
+        yield f"a var<{space}> is filled by the host, so it cannot hold a bool. Use a u32"
     if space == "storage":
-        if node.access == "read" and any(isinstance(each, types.Atomic) for each in inside):
-            yield f"`{name}` holds atomics, so it must be var<storage, read_write>"
-    elif _is_unsized(node.type) or not (space == "workgroup" or is_constructible(node.type)):
-        yield f"a var<{space}> cannot hold {node.type}"
+        if access == "read" and any(isinstance(each, types.Atomic) for each in inside):
+            yield "a buffer of atomics must be var<storage, read_write>"
+    elif _is_unsized(held) or not (space == "workgroup" or is_constructible(held)):
+        yield f"a var<{space}> cannot hold {held}"
     if space == "immediate" and any(isinstance(each, Array) for each in inside):
         yield "a var<immediate> cannot hold an array"
 

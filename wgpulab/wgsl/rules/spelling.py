@@ -47,9 +47,9 @@ def violations(module: Module) -> Iterator[tuple[int, str]]:
             if each.name in _RESERVED or each.name.startswith("__"):
                 yield each.start, f"`{each.name}` is reserved, so it cannot be a name"
     first = next((each.start for each in module.statements if not isinstance(each, syntax.Directive)), None)
-    for each in module.statements:
-        if isinstance(each, syntax.Directive) and first is not None and each.start > first:
-            yield each.start, f"`{each.keyword}` must come before every declaration"
+    for late in module.statements:
+        if isinstance(late, syntax.Directive) and first is not None and late.start > first:
+            yield late.start, f"`{late.keyword}` must come before every declaration"
     severities: dict[tuple[int, int, str], str] = {}
     for offset, (start, end), words in diagnostic_filters(module):
         if len(words) != 2 or words[0] not in _SEVERITIES:

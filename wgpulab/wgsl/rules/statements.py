@@ -17,11 +17,6 @@ def violations(module: Module) -> Iterator[tuple[int, str]]:
     for node in module.all_statements:
         yield from ((node.start, reason) for reason in _of_statement(module, node))
         yield from ((x.start, f"@{x.name} cannot stand on a statement") for x in node.filters if x.name != "diagnostic")
-    used = [each for statement in module.all_statements for each in statement.expressions if each]
-    used += [x for each in module.expressions for x in _value_operands(each)]
-    for each in used:
-        if isinstance(each, syntax.Name) and each.is_type:
-            yield each.start, f"`{each.text}` is a type, and a value is needed here"
     for each in module.expressions:
         yield from ((each.start, reason) for reason in _of_expression(module, each))
     entries = [each for each in module.functions if each.attribute("compute")]
@@ -31,14 +26,6 @@ def violations(module: Module) -> Iterator[tuple[int, str]]:
                 yield call.start, f"only a fragment shader has `{call.callee.text}`"
         jumps = (each for each in function.walk() if isinstance(each, syntax.Jump))
         yield from ((each.start, "only a fragment shader has `discard`") for each in jumps if each.keyword == "discard")
-
-
-def _value_operands(node: Expression) -> list[Expression]:
-    return (
-        []
-        if isinstance(node, syntax.Name)
-        else list(node.arguments if isinstance(node, syntax.Call) else node.operands)
-    )
 
 
 def _of_expression(module: Module, node: Expression) -> Iterator[str]:

@@ -27,7 +27,9 @@ def of_input(parameter: Declaration, differing: Declaration, has_uniform_members
 
 
 def of_load(offset: int, name: str, space: str) -> Step:
-    return Step(offset, f"`{name}` is writable {space} memory, so what is read from it may differ", _OF_SPACES[space])
+    return Step(
+        offset, f"`{name}` is writable {space} memory, so what is read from it may differ", _OF_SPACES.get(space, "")
+    )
 
 
 def of_result(offset: int, name: str) -> Step:
