@@ -7,7 +7,7 @@
 5. The simulator runs the shader in other arithmetic, to tell rounding from logic and from the driver.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -83,8 +83,13 @@ def diagnose(
     elif standard and launch and (finding := _in_the_simulator(comparisons, standard, launch, counts)):
         if UNEXPLAINED in counts:
             counts[finding.cause] = counts.pop(UNEXPLAINED) + counts.get(finding.cause, 0)
-        return Diagnosis([Cause.of(*each) for each in counts.items()], [finding.reason])
-    return Diagnosis([Cause.of(*each) for each in counts.items()])
+        return Diagnosis(_faults_first(counts), [finding.reason])
+    return Diagnosis(_faults_first(counts))
+
+
+def _faults_first(counts: Mapping[str, int]) -> list[Cause]:
+    """What WGSL permits does not make a result wrong, so it must not stand as the root cause of one."""
+    return sorted((Cause.of(*each) for each in counts.items()), key=lambda cause: cause in _FREEDOMS.values())
 
 
 def _witnesses(

@@ -17,6 +17,7 @@ from ...runtime.executor import Adapter
 from ...simulator.hazards import ALIASED_BINDINGS, REFUSED, Hazard
 from ...simulator.lines import Line, lines_in_words
 from ...simulator.sanitizer.examination import NOT_APPLICABLE, VALUES_ONLY, Examination
+from ..advice import advice_for, cited_in
 from ..case import Case
 from ..judging.standards import Standard
 from ..launch import Launch
@@ -315,13 +316,18 @@ class Report(Drawable):
             lines.append(
                 f"{wording.description(self.case)}, {self.case.subject.how_it_ran(self.variant, self.adapter)}"
             )
-        lines += ([f"Why: {wording.causes(self.causes)}"] if self.causes else []) + self.reasons
+        plain = advice_for(self.causes[0]) if self.causes and self.case else None
+        why = [f"Why: {wording.causes(self.causes)} {plain.why if plain else ''}".strip()] if self.causes else []
+        lines += why + self.reasons
         shown = [each for each in self.hazards if each.message not in self.summary]
         lines += [
             f"{'Hazard' if each.fails else 'Waived' if each.waived else 'Warning'}: {each}"
             for each in shown[:_HAZARDS_SHOWN]
         ]
         lines += [f"and {len(shown) - _HAZARDS_SHOWN} more in .hazards"] if len(shown) > _HAZARDS_SHOWN else []
+        if job := self.launch and self.launch.shown_job:
+            lines += [f"  {each.place}: {each.text}" for each in cited_in("\n".join(lines), job)]
+        lines += [f"What to do: {plain.what_to_do}"] if plain else []
         lines += [*self.notes, *([str(self.needs)] if self.needs else [])]
         if not (self.has_right_values or self.failure or self.unjudged):
             lines += [f"  {each}" for each in self.mismatches(5)]
