@@ -17,6 +17,7 @@ nav:
       - guides/ci.md
       - guides/several-machines.md
       - guides/explorer.md
+      - guides/debugger.md
       - guides/shipped-kernels.md
       - guides/time-a-kernel.md
   - Reference:
