@@ -31,7 +31,9 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def say(text: object, err: bool = False) -> None:
     """Print text, some of it from users' files, without letting it drive the terminal."""
-    click.echo(_CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], str(text)), err=err)
+    shown = _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    encoding = sys.stdout.encoding or "utf-8"  # On Windows, a pipe's has few characters.
+    click.echo(shown.encode(encoding, "backslashreplace").decode(encoding), err=err)
 
 
 def reports(command: Callable[..., int]) -> Callable[..., None]:
