@@ -141,12 +141,11 @@ def main() -> None:
         middle = time.perf_counter()
         report = examined(report)
         assert report.ok, report
-        rows.append([name, middle - start, time.perf_counter() - middle, report.examined])
+        rows.append((name, (middle - start, time.perf_counter() - middle), report.examined))
     peer = dict(_racecheck(sizes)) if shutil.which("compute-sanitizer") and shutil.which("nvcc") else {}
     headers = ["seconds", "values", "hazards", "racecheck", ""]
-    print(
-        report.ran_on, tabulate([[*x[:3], peer.get(x[0]), x[3]] for x in rows[1:]], headers, floatfmt=".2f"), sep="\n"
-    )
+    table = [[name, *times, peer.get(name), how] for name, times, how in rows[1:]]
+    print(report.ran_on, tabulate(table, headers, floatfmt=".2f"), sep="\n")
 
 
 if __name__ == "__main__":

@@ -286,7 +286,7 @@ class Sweep(Drawable):
     def __repr__(self) -> str:
         several = len({cell.adapter for cell in self.cells}) > 1
         failures = [
-            f"{cell.verdict:<10}{cell.case}{f' on {cell.adapter}' if several else ''} ({cell.causes or cell.summary})"
+            f"{cell.verdict:<9} {cell.case}{f' on {cell.adapter}' if several else ''} ({cell.causes or cell.summary})"
             for cell in self.failures
         ]
         lines = [*_first(failures, _MOST_FAILURES_SHOWN), *_first(self.remarks, _MOST_REASONS_SHOWN)]

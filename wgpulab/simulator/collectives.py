@@ -47,8 +47,8 @@ _SOURCES: dict[str, Callable[[Data, Data], Data]] = {
 _SPURIOUS_SHARE = 0.5
 
 
-def collective(node: syntax.Call) -> Callable[..., Tree]:
-    """What a call does, given the machine and its arguments."""
+def collective(node: syntax.Call, is_used: bool) -> Callable[..., Tree]:
+    """What a call does, given the machine and its arguments. `is_used` is whether its result is."""
     name = node.callee.text
     if name in _BARRIERS:
         return lambda machine: machine.synchronize(node, _BARRIERS[name])
@@ -57,7 +57,7 @@ def collective(node: syntax.Call) -> Callable[..., Tree]:
     if name == "workgroupUniformLoad":
         return partial(_uniform_load, node, fields_of(node.type))
     if name.startswith("atomic"):
-        return partial(_atomic, node)
+        return partial(_atomic, node, is_used)
     if name in _SOURCES:
         return partial(_shuffle, node)
     own: dict[str, Callable[..., Lanes]] = {"Elect": _elect, "BroadcastFirst": _first, "Ballot": _ballot}
@@ -100,7 +100,7 @@ def _scattered(machine: Machine, threads: Data, value: Lanes) -> Lanes:
     return value.moved(spread)
 
 
-def _atomic(node: syntax.Call, machine: Machine, place: Shared, *operands: Lanes) -> Tree:
+def _atomic(node: syntax.Call, is_used: bool, machine: Machine, place: Shared, *operands: Lanes) -> Tree:
     """The threads take their turns in the schedule's order."""
     function, join, region = node.callee.text.removeprefix("atomic"), machine.watcher.join, place.binding.region
     pointer = node.arguments[0].type
@@ -128,6 +128,8 @@ def _atomic(node: syntax.Call, machine: Machine, place: Shared, *operands: Lanes
         old = _scattered(machine, threads, seen)
     old = old.also_tainted(outside_taint, join)
     machine.scheduler.after_atomic(machine.batch.pass_index, node.start)
+    if is_used and function == "Add" and machine.loops and operands[0].data.any():
+        machine.scheduler.after_ticket()
     return (old, exchanged) if function == "CompareExchangeWeak" else old
 
 

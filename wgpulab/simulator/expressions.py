@@ -1,7 +1,7 @@
 """Compiles an expression to a flat list of steps that work on a stack. A long sum is deep, so nothing recurses."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import partial, reduce
 from typing import Any, TypeAlias
 
@@ -34,10 +34,12 @@ _AS_ON_A_GPU = {"pow": lambda x, y: np.power(np.where(x < 0, np.nan, x), y)}
 
 
 class ExpressionCompiler:
-    """`call` compiles a call of one of the shader's own functions."""
+    """`call` compiles a call of one of the shader's own functions. The results of the `unused` calls are dropped."""
 
-    def __init__(self, source: Source, call: Callable[[syntax.Call, syntax.Function], Apply]) -> None:
-        self._source, self._call_of = source, call
+    def __init__(
+        self, source: Source, call: Callable[[syntax.Call, syntax.Function], Apply], unused: Container[Expression]
+    ) -> None:
+        self._source, self._call_of, self._unused = source, call, unused
         self.mentioned: set[str] = set()  # the names of the variables and members in what it has compiled
 
     def refusal(self, node: syntax.Node, what: str) -> UnsupportedError:
@@ -139,10 +141,15 @@ class ExpressionCompiler:
         if name == "select":
             return _select
         if (compute := _AS_ON_A_GPU.get(name) or BUILTINS[name].compute) is None:
-            return collective(node)
+            return collective(node, node not in self._unused)
         has_floats = any(each.type.scalar and each.type.scalar.is_float for each in (node, *node.arguments))
         operation = Operation(node, compute, node.type.scalar) if has_floats and name != "abs" else None
-        return _computing(compute, not _MIXING_LANES.fullmatch(name), operation, name in ("extractBits", "insertBits"))
+        return _computing(
+            compute,
+            not _MIXING_LANES.fullmatch(name),
+            operation,
+            name.startswith(("extractBits", "insertBits", "unpack")),
+        )
 
 
 def _wanted(operands: Sequence[Expression]) -> list[tuple[Expression, bool]]:
@@ -170,10 +177,10 @@ def _computing(
         data = machine.arithmetic(machine, operation, arrays) if operation and machine.arithmetic else compute(*arrays)
         taint, join = None, machine.watcher.join
         if taints:
-            machine.masks_taints |= drops_bits and any(each.any() for each in taints)
             taint = (
                 reduce(join, taints) if by_lane else aligned(reduce(join, [collapsed(x, join) for x in taints]), data)
             )
+            taint = machine.watcher.masks(machine, apply, data, taint) if drops_bits else taint
         if type(data) is tuple:
             return tuple(Lanes(each, taint, from_data) for each in data)
         return Lanes(data, taint, from_data)

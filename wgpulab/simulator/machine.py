@@ -170,6 +170,10 @@ class Watcher:
     def lacks_lane(self, machine: "Machine", node: syntax.Call, mask: Data) -> Data:
         """These threads ask for the value of a thread that is not running, or does not exist."""
 
+    def masks(self, machine: "Machine", operation: object, result: Data, taint: Data) -> Data:
+        """A mask or a shift has dropped some bits of a tainted value. Give the result's taint."""
+        return taint
+
     def steers(self, machine: "Machine", node: syntax.Node, value: Lanes, role: str) -> None:
         """A tainted value decides "a branch" or "an address"."""
 
@@ -226,7 +230,6 @@ class Machine:
         self.helper_call: syntax.Node | None = None  # the call that led into a generated helper
         self.last_atomic: Access | None = None
         self.follows_data = False  # a branch or an address has depended on the contents of a buffer
-        self.masks_taints = False  # bits of a tainted value have been masked or shifted away
         self.junk = 0  # each byte of what an out-of-bounds read gives
         self.work = 0
         self._step_cost, self._check, self._next_check = len(batch.rows) + _STEP_OVERHEAD, check, 0

@@ -16,7 +16,8 @@ from .values import Data
 
 THREADS, WORKGROUPS = "threads", "workgroups"
 _ALONE = 2  # So many at each end are parts of their own, and those between make two more.
-_HELD, _STUCK, _AT_BARRIER = "held", "stuck", "at a barrier"
+_TICKETS_IN_A_TURN = 16  # Otherwise the first part would empty a work queue alone, which is slow to simulate.
+_HELD, _GIVES_WAY, _AT_BARRIER = "held", "gives way", "at a barrier"
 
 
 class Site(NamedTuple):
@@ -41,6 +42,7 @@ class Scheduler:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule, self._random = schedule, np.random.default_rng(0)
         self._delayed: set[greenlet] = set()
+        self._tickets = 0
 
     def arranged(self, items: Data) -> Data:
         order = self.schedule.order
@@ -67,9 +69,10 @@ class Scheduler:
         self._delayed.clear()
         while ready or held:
             part = ready.popleft() if ready else held.pop()
+            self._tickets = 0
             if (why := part.switch()) == _HELD:
                 held.append(part)
-            elif why == _STUCK:
+            elif why == _GIVES_WAY:
                 held.appendleft(part)
 
     def after_atomic(self, pass_index: int, start: int) -> None:
@@ -78,6 +81,12 @@ class Scheduler:
             self._delayed.add(part)
             _pause(_HELD)
 
+    def after_ticket(self) -> None:
+        """Hear that a part has taken a number from a counter."""
+        self._tickets += 1
+        if self.schedule.apart and self._tickets >= _TICKETS_IN_A_TURN:
+            _pause(_GIVES_WAY)
+
     def at_barrier(self) -> None:
         if self.schedule.apart == THREADS:
             _pause(_AT_BARRIER)
@@ -85,7 +94,7 @@ class Scheduler:
     def lets_others_run(self) -> bool:
         """Give way to the other threads of a workgroup that spins, if they run apart. No other workgroup need run."""
         if self.schedule.apart == THREADS:
-            _pause(_STUCK)
+            _pause(_GIVES_WAY)
         return self.schedule.apart == THREADS
 
 

@@ -132,7 +132,6 @@ class Simulation:
         self.workgroups_run = 0
         self.workgroups = len(part.workgroups) if part else workgroups_of(job)
         self.follows_data = False  # a branch or an address depended on the contents of a buffer
-        self.masks_taints = False
         self._last: Machine | None = None
         self._deadline = (budget.since or time.thread_time()) + budget.seconds
 
@@ -243,7 +242,6 @@ class Simulation:
         finally:
             self.work += machine.work
             self.follows_data |= machine.follows_data
-            self.masks_taints |= machine.masks_taints
             machine.names.clear()
 
     def _endless(self, machine: Machine) -> Endless:

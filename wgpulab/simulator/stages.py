@@ -42,11 +42,12 @@ class Stage:
         outputs = self.run(replace(self.job, passes=[self.one_pass], outputs=as_bytes))
         return {tensor: output.array for tensor, output in zip(self.writable, outputs, strict=True)}
 
-    def finished_from(self, after: Mapping[Tensor, Array]) -> list[Array]:
-        """Give the job's outputs, had this pass left these bytes."""
-        rest = replace(
-            self.job, passes=[self.job.passes[at] for at in self.steps[1:]], feeds={**self.job.feeds, **after}
-        )
+    def fed(self, contents: Mapping[Tensor, Array]) -> "Stage":
+        return replace(self, job=replace(self.job, feeds={**self.job.feeds, **contents}))
+
+    def outputs(self, skipped: int = 0) -> list[Array]:
+        """Run the rest of the job on the GPU, less so many passes, and give its outputs."""
+        rest = replace(self.job, passes=[self.job.passes[at] for at in self.steps[skipped:]])
         if rest.passes:
             return [each.array for each in self.run(rest)]
         return [rest.output(each, rest.allocation(each.storage, 2**31).head).array for each in rest.outputs]
@@ -64,4 +65,4 @@ def stages(job: Job, run: Run) -> Iterator[Stage]:
     job = replace(job, passes=list(map(alone, job.passes)), writes_whole_words=True)
     for done in range(len(steps)):
         yield (stage := Stage(job, steps[done:], run))
-        job = job if stage.is_last else replace(job, feeds={**job.feeds, **stage.after})
+        job = job if stage.is_last else stage.fed(stage.after).job

@@ -52,7 +52,9 @@ class Program:
         self._inputs = module.builtin_inputs(entry)
         # The helpers that are generated for a binding `x` are named `x_get` and so on, and use `x_words`.
         self._helpers = tuple(x.name.removesuffix("words") for x in self.variables if x.name.endswith("_words"))
-        self._expressions = ExpressionCompiler(module.source, self._call)
+        statements = [x for each in self.functions for x in each.walk()]
+        self.unused_results = {x.expression for x in statements if isinstance(x, syntax.Evaluation)}
+        self._expressions = ExpressionCompiler(module.source, self._call, self.unused_results)
         self._bodies: dict[Function, _Run] = {}
         for each in self.variables:
             if isinstance(each.type, types.Opaque):
@@ -74,8 +76,6 @@ class Program:
                 probe.builtin(name)
             except KeyError:
                 raise self._expressions.refusal(parameter, f"@builtin({name})") from None
-        statements = [x for each in self.functions for x in each.walk()]
-        self.unused_results = {x.expression for x in statements if isinstance(x, syntax.Evaluation)}
         own = [x for x in statements if isinstance(x, Declaration) and x.kind == "var"]
         self.values_per_thread = sum(x.type.values for x in own + self.variables if x.space in ("function", "private"))
 

@@ -1,5 +1,6 @@
 """A user's word that a hazard on some line is meant, in a comment. `allow=` becomes such comments."""
 
+import numbers
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -29,9 +30,9 @@ def as_comments(allow: Any) -> tuple[tuple[int, str], ...]:
         lines = list(given) if isinstance(given, Iterable) else [given]
         if _plain(str(kind)) not in _KINDS:
             raise unknown("kind of hazard", kind, WAIVABLE, "allow")
-        if not all(type(line) is int and line > 0 for line in lines):
+        if not all(isinstance(line, numbers.Integral) and int(line) > 0 for line in lines):
             raise InputError(f"allow takes the numbers of lines for {kind!r}, not {brief(given)}.", "allow")
-        found += [(line, f"// wgpulab: allow {_KINDS[_plain(kind)]}") for line in lines]
+        found += [(int(line), f"// wgpulab: allow {_KINDS[_plain(kind)]}") for line in lines]
     return tuple(found)
 
 

@@ -104,6 +104,25 @@ def test_a_waiver_hides_no_other_race_on_the_variable():
     assert [(each.lines, each.fails) for each in report.hazards] == [((10, 13), True), ((10, 12), False)]
 
 
+@pytest.mark.parametrize(
+    ("body", "lines"),
+    [
+        ("_ = tile[t ^ 1u];\n_ = tile[t ^ 1u]; // wgpulab: allow race\ntile[t] = 1.0;", (10, 12)),
+        (
+            "let a = x[i + n];\nlet b = x[i + n]; // wgpulab: allow read out of bounds\nif a + b == 7.0 { return; }",
+            (10, 12),
+        ),
+    ],
+)
+def test_a_waived_access_does_not_take_the_place_of_an_earlier_one(body, lines):
+    assert [each.lines for each in check(body + " y[i] = x[i];").hazards if each.fails] == [lines]
+
+
+def test_a_saved_test_keeps_to_values_alone(tmp_path):
+    report = wl.check(wl.Kernel(f"{HEAD}{RACY} }}").against(lambda x: x), shape=64, adapter=simulator(), hazards=False)
+    assert ", hazards=False)" in wl.save(report, tmp_path / "test_saved.py").read_text()
+
+
 @pytest.mark.parametrize(("allow", "words"), [({"races": [1]}, "race"), ({"race": "12"}, "numbers"), ([12], "dict")])
 def test_a_waiver_that_means_nothing_is_refused(allow, words):
     with pytest.raises(wl.Error, match=words):
@@ -113,7 +132,7 @@ def test_a_waiver_that_means_nothing_is_refused(allow, words):
 @pytest.mark.parametrize("passes", [1, 2])
 @pytest.mark.parametrize(("size", "is_honest"), [("subgroupAdd(1.0)", True), ("{}.0", False)])
 def test_a_sample_is_judged_with_a_prefilled_output_and_a_later_pass(adapter, monkeypatch, passes, size, is_honest):
-    monkeypatch.setattr(variations, "_SMALL_WORK", 0)
+    monkeypatch.setattr(variations, "_AFFORDABLE_WORK", 0)
     probe = wl.Kernel(BUFFERS % "y[0] = subgroupAdd(1.0) + 0.0 * x[0];")
     own = int(probe(x=[0.0], y=[0.0], workgroups=1, adapter=adapter)["y"][0])
     sources = [BUFFERS % f"y[g.x] += x[g.x] * (subgroupAdd(1.0) / {size.format(own)});"]

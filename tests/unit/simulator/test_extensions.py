@@ -35,7 +35,7 @@ def test_subgroup_matrices_are_computed_and_examined(watches_itself, request):
         check(PRODUCT % (BUFFERS, offset, barrier), lambda x: 2 * (x @ x.T + 3), (8, 8))
         for offset, barrier in ((0, "workgroupBarrier();"), (0, ""), (8, "workgroupBarrier();"))
     )
-    assert honest.ok and not honest.hazards and "suspect" not in honest.examined
+    assert honest.ok and not honest.hazards and "named" not in honest.examined
     assert [("on the GPU" in each.examined) for each in (honest, racy, stray)] == [watches_itself] * 3
     assert (racy.verdict_of_values, racy.causes) == ("close", ["race"])
     assert stray.hazards[0].kind == "read out of bounds" and "reaches the output" in stray.hazards[0].message

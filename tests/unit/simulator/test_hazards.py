@@ -45,6 +45,8 @@ FAULTS = {
     "a lane that is read before another is written": ("race", (10, 11), "writes a lane of it at line 11", *(f"y[i] = x[i] + 0.0 * quads[t ^ 1u].y; {b}\nquads[t].zx = vec2(1.0);" for b in ("", BARRIER))),
     "a barrier for one subgroup": ("race", (10, 12), "does not order other subgroups", *(f"tile[t] = x[i ^ {gap}u];\nsubgroupBarrier();\ny[i] = tile[t ^ {gap}u];" for gap in (32, 1))),
     "a reader between two writers of one value": ("race", (10, 11), "thread 5 reads it", *(f"if t != {who}u {{ first = 2.0; }}\ny[i] = x[i] + 0.0 * first;" for who in (5, 64))),
+    "a value that is set twice beside another writer": ("race", (10, 11), "thread 0 writes it at line 10", *(f"if t == 0u {{ first = {v}.0; first = 2.0; }}\nif t == 1u {{ first = 2.0; }} y[i] = x[i];" for v in (1, 2))),
+    "a stray byte that is compared": ("read out of bounds", (10,), "decides a branch", *(f"if (bitcast<u32>(x[i + n]) & 255u) >> {bits}u == 10u {{ return; }} y[i] = x[i];" for bits in (0, 8))),
     "a count that is not reset in time": ("race", (10, 11), "thread 0 sets it at line 10", COUNT.format("", BARRIER), COUNT.format(BARRIER, BARRIER)),
     "a count that is read too early": ("race", (11, 12), "put `workgroupBarrier()` between them", COUNT.format(BARRIER, ""), COUNT.format(BARRIER, BARRIER)),
     "between workgroups": ("race", (10, 11), "No barrier orders two workgroups", *(f"y[i] = x[i]; storageBarrier();\n_ = y[i ^ {gap}u];" for gap in (64, 1))),
@@ -95,9 +97,8 @@ def test_a_fault_is_found_with_its_lines_and_its_twin_is_clean(name):
     assert report.verdict == "wrong"
     assert (report.hazards[0].kind, report.hazards[0].lines, report.hazards[0].fails) == (kind, lines, True)
     assert words in report.hazards[0].message and report.hazards[0].message in repr(report)
-    assert twin.ok and not [
-        each for each in twin.hazards if each.kind not in ("relies on zeroed memory", "racing writes of one value")
-    ]
+    harmless = ("relies on zeroed memory", "racing writes of one value", "read out of bounds" * ("stray byte" in name))
+    assert twin.ok and not [each for each in twin.hazards if each.kind not in harmless]
 
 
 @pytest.mark.parametrize("kind", WARNINGS)
@@ -264,6 +265,10 @@ class TestReasons:
     def test_a_wrong_formula_is_logic(self, adapter):
         report = check("y[i] = x[i] * 1.5;", adapter=adapter)
         assert report.causes == ["logic error"] and "wrong in float64 too" in report.reasons[0]
+
+    def test_a_wrong_constant_is_not_put_down_to_a_built_in(self, adapter):
+        kernel = wl.Kernel(f"{HEAD}y[i] = sin(x[i] * 6.2833); }}").against(lambda x: np.sin(2 * np.pi * x))
+        assert wl.check(kernel, np.linspace(-0.3, 0.3, 4096, dtype=np.float32), adapter=adapter).verdict == "wrong"
 
     def test_the_driver_is_suspect_when_the_simulator_is_right(self):
         source = f"{HEAD}y[i] = tanh(x[i]); }} // wgpulab: allow tanh overflow"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from test_shadow import on_gpu  # noqa: F401 (a fixture)
 
 import wgpulab as wl
 from wgpulab.runtime.simulated import simulator
@@ -22,6 +23,10 @@ if own > 0u { loop { before = atomicLoad(&s[own - 1u]); if before > 0u { before 
 atomicStore(&s[own], before + x[own] + 1u); atomicStore(&y[own], before + x[own]);"""
 FALLBACK = "tries++; if tries > %du { for (var j = 0u; j < own; j++) { before += x[j]; } break; }"
 COMPACT = "if x[i] % 2u == 1u { atomicStore(&y[atomicAdd(&s[0], 1u)], x[i]); }"
+RARE = (
+    "let at = select(i, 700u, i == 2900u);\natomicStore(&y[at], atomicLoad(&y[at]) + 1u);",
+    lambda x: np.bincount(np.where(np.arange(x.size) == 2900, 700, np.arange(x.size))),
+)
 
 
 def total(x):
@@ -144,11 +149,21 @@ def test_threads_that_wait_at_a_barrier_for_one_that_polls_are_not_taken_for_spi
     assert check(body, lambda x: x, 2, 4).ok
 
 
+@pytest.mark.parametrize("route", ["sampled", "watched on the GPU"])
 @pytest.mark.parametrize(
-    ("body", "function", "is_honest"),
-    [(*HONEST["a work queue"], True), (*FAULTS["a total that is read too early"][:2], False)],
+    "name",
+    [
+        "a total that is read too early",
+        "a count that goes up before its value",
+        "a rare lost update",
+        *list(HONEST)[2:4],
+    ],
 )
-def test_a_sample_tells_the_same(monkeypatch, body, function, is_honest):
-    monkeypatch.setattr(variations, "_SMALL_WORK", 0)
-    report = check(body, function, 64, 4096)
-    assert report.ok == is_honest and ("on samples" in report.examined or not is_honest)
+def test_a_sample_tells_the_same(adapter, monkeypatch, request, route, name):
+    monkeypatch.setattr(variations, "_AFFORDABLE_WORK", 0)
+    if route != "sampled":
+        request.getfixturevalue("on_gpu")
+    body, function = {**FAULTS, **HONEST, "a rare lost update": RARE}[name][:2]
+    report = check(body, function, 64, 4096, adapter)
+    assert report.ok == (name in HONEST) and report.causes == ["race"] * (name not in HONEST)
+    assert "on samples" in report.examined or name not in HONEST

@@ -69,7 +69,7 @@ def test_watching_and_recording_leave_any_program_as_it_is(adapter, seed):
     job = job_of(random_wgsl.shader(seed), x=x, y=y, totals=totals, workgroups=random_wgsl.WORKGROUPS)
     run = adapter.sandbox(60).run
     seen = shadow.watch(next(stages(job, run)), {}, ROOM)
-    assert not len(seen.suspects) and seen.ran <= trial(job, Options()).sanitizer.ran
+    assert not len(seen.suspects) and seen.ran <= trial(job, Options()).sanitizer.ran.keys()
     simulated, on_gpu = (records.recorded(job, each, 0, 1) for each in (simulator().executor().run, run))
     assert len(simulated) == len(on_gpu) > 500 and records.first_departure(simulated, on_gpu) is None
 
@@ -101,7 +101,7 @@ def test_the_simulator_confirms_and_explains_a_suspect(adapter, on_gpu, name):
 @pytest.mark.parametrize("kind", ["read out of bounds", "racing writes of one value"])
 def test_a_suspect_that_is_harmless_passes(adapter, on_gpu, kind):
     report = wl.check(identity(WARNINGS[kind]), shape=128, adapter=adapter)
-    assert report.ok and report.hazards[0].kind == kind and "2 suspects" in report.examined
+    assert report.ok and report.hazards[0].kind == kind and "the 2 that they named" in report.examined
 
 
 def test_a_suspect_that_is_not_confirmed_is_incomplete(adapter, on_gpu, monkeypatch):
@@ -128,7 +128,7 @@ def test_scratch_is_followed_from_pass_to_pass(adapter, on_gpu, last):
     kernel = wl.Kernel(sources).as_op("Identity", lambda x: launch, inputs=["x"], outputs=["y"])
     report = wl.check(kernel, shape=4, adapter=adapter)
     assert [each.kind for each in report.hazards] == ["read before write"] * (last == 4)
-    assert "on the GPU" in report.examined and "suspect" not in report.examined
+    assert "on the GPU" in report.examined and "named" not in report.examined
 
 
 def test_a_record_holds_each_value_in_its_threads_order(adapter):

@@ -282,7 +282,8 @@ class KnownFaults:
                 return self._with_data(lambda x: np.asarray(bits.widen(x) * factor).astype(x.dtype), [at])
 
             if abs(factor := self._fit(scaled, 1, 1.25)) > 1e-6:
-                yield f"a constant factor ({factor:.7g}, on input {self.case.node.formals[at].name})", scaled(factor)
+                name = self.case.node.formals[at].name if self.case.declaration.is_in_onnx else at
+                yield f"a constant factor ({factor:.7g}, on input {name})", scaled(factor)
 
     def _settings(self) -> Iterator[_Prediction]:
         node = self.case.node

@@ -2,12 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ... import wgsl
 from ...program.job import Pass
 from ...wgsl import syntax
 from ...wgsl.source import Edit
+
+BEGIN = "wgpulab_begin(wgpulab_group, wgpulab_local);"
 
 
 class Probes:
@@ -52,8 +55,8 @@ class Probes:
         self.replace(at, at, parameters)
         self.replace(function.body.start + 1, function.body.start + 1, f" {statement}")
 
-    def on_entry(self, entry: syntax.Function, grid: tuple[int, int, int], last: str = "") -> None:
-        """Call `wgpulab_begin` with the flat numbers of the workgroup and the thread, and `last` at every way out."""
+    def on_entry(self, entry: syntax.Function, grid: tuple[int, int, int], first: str, last: str = "") -> None:
+        """Run `first` with the flat numbers `wgpulab_group` and `wgpulab_local`, and `last` at every way out."""
         taken, names, added = self._module.builtin_inputs(entry), [], ""
         for builtin, of in (("workgroup_id", "vec3<u32>"), ("local_invocation_index", "u32")):
             if builtin in taken:
@@ -62,7 +65,7 @@ class Probes:
                 names.append(f"wgpulab_{builtin}")
                 added += f"@builtin({builtin}) {names[-1]}: {of}, "
         flat = " + ".join(f"{names[0]}.{axis} * {math.prod(grid[:at])}u" for at, axis in enumerate("xyz"))
-        self.first_in(entry, added, f"wgpulab_begin({flat}, {names[1]});")
+        self.first_in(entry, added, f"let wgpulab_group = {flat}; let wgpulab_local = {names[1]}; {first}")
         for end in (*(x.start for x in entry.walk() if isinstance(x, syntax.Return)), entry.body.end - 1):
             self.replace(end, end, f" {last} ")
 
@@ -77,3 +80,13 @@ def free_bindings(one_pass: Pass) -> Iterator[int]:
     """Give the numbers in group 0 that a pass does not bind."""
     taken = {slot.binding for slot in one_pass.slots if slot.group == 0}
     return (number for number in itertools.count() if number not in taken)
+
+
+def without_workgroups(one_pass: Pass, numbers: Sequence[int]) -> Pass:
+    """Make these workgroups, in rising order, return at once."""
+    module = wgsl.read(one_pass.source)
+    rows = [list(row) for _, row in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    is_left_out = " || ".join(f"wgpulab_group - {row[0][1]}u < {len(row)}u" for row in rows) or "false"
+    probes = Probes(module)
+    probes.on_entry(module.entry_point(one_pass.entry_point), one_pass.grid, f"if {is_left_out} {{ return; }}")
+    return replace(one_pass, source=probes.text())

@@ -15,7 +15,7 @@ from ...wgsl import syntax, types
 from ...wgsl.source import Source
 from ..simulation import programs_of
 from ..stages import Run
-from .probes import Probes, free_bindings
+from .probes import BEGIN, Probes, free_bindings
 
 MOST_RECORDS = 2**18
 _WORDS = 5  # A record has its thread and its statement in one word, and then up to four lanes.
@@ -56,7 +56,7 @@ def recorded(job: Job, run: Run, pass_index: int, workgroup: int, threads: Seque
     sites = [site for function in shader.functions for each in function.walk() for site in _site(source, each)]
     for number, (statement, _, of) in enumerate(sites):
         _record(probes, source.text, statement, of, f"wgpulab_record({number}u, {_as_words(of)});")
-    probes.on_entry(shader.entry, one_pass.grid)
+    probes.on_entry(shader.entry, one_pass.grid, BEGIN)
     binding = next(free_bindings(one_pass))
     probes.declare(
         _LOG.format(

@@ -27,7 +27,7 @@ from ..simulation import bound_variables, programs_of, values_in
 from ..stages import Stage
 from ..waivers import is_waived
 from .accesses import SHARED, Accesses, Touch
-from .probes import Probes, free_bindings
+from .probes import BEGIN, Probes, free_bindings
 
 # A workgroup raises these flags. Junk is what nothing has written, or what lies past a buffer's values.
 RACE, OUT_OF_BOUNDS, READS_JUNK, MEETING, DIVERGED = 1, 2, 4, 8, 16
@@ -133,7 +133,7 @@ class _WatchingPass:
                 probes.replace(call.start, call.start, "wgpulab_")
             elif call.callee.text == "workgroupUniformLoad":
                 probes.on(call, "wgpulab_after_workgroup_barrier();")
-        probes.on_entry(shader.entry, self._stage.one_pass.grid, "wgpulab_end();")
+        probes.on_entry(shader.entry, self._stage.one_pass.grid, BEGIN, "wgpulab_end();")
         return probes.text() + "\n"
 
     @cached_property

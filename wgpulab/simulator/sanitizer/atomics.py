@@ -16,6 +16,7 @@ from ..hazards import Hazard
 from ..lines import line_in_words
 from ..schedules import THREADS, WORKGROUPS, Schedule, Site
 from ..simulation import Options, programs_of
+from ..waivers import is_waived
 from .findings import hazard_at
 from .races import BARRIERS, COMPARES, LOADS, STORES, UPDATES, Meeting
 from .trials import calls_of
@@ -38,7 +39,9 @@ def in_other_orders(runs: Variations, meetings: Sequence[Meeting]) -> Iterator[H
             when = f"It hangs {_in_words(runs.job, options.schedule)}. "
             found = [replace(each, message=when + each.message) for each in other.hazards]
         elif first.is_right != other.is_right or (not first.is_right and _are_far_apart(first.outputs, other.outputs)):
-            found = _of_the_order(runs.job, meetings, Schedule() if other.is_right else options.schedule)
+            found = _of_the_order(
+                runs.job, meetings, Schedule() if other.is_right or other.blames_usual else options.schedule
+            )
         else:
             continue
         yield from (each for each in found if (each.kind, each.source_lines) not in said)
@@ -97,7 +100,10 @@ def _of_the_order(job: Job, meetings: Sequence[Meeting], schedule: Schedule) -> 
         verbs, site = {each.verb for each in meeting.accesses}, schedule.delay
         is_delayed = any(site and site[::2] == (meeting.pass_index, x.source_line) for x in meeting.accesses)
         can_show = schedule.apart != WORKGROUPS or meeting.space == "storage"
-        return can_show, COMPARES not in verbs, len(verbs) > 1, STORES in verbs, is_delayed
+        counts = not any(
+            is_waived(job.passes[meeting.pass_index], hazards.RACE, x.source_line) for x in meeting.accesses
+        )
+        return can_show, COMPARES not in verbs, len(verbs) > 1, STORES in verbs, counts, is_delayed
 
     meeting = max(meetings, key=likelihood)
     message = (

@@ -97,7 +97,7 @@ class _Examiner:
 
     def _of_the_gpu(self, watched: Watched, quick: Trial) -> Examination:
         words = f"All {workgroups_of(self._job):,} workgroups watched themselves for hazards on the GPU"
-        words += f", and the simulator ran {watched.suspects:,} suspects." if watched.suspects else "."
+        words += f", and the simulator ran the {watched.suspects:,} that they named." if watched.suspects else "."
         merged = {(x.kind, x.pass_index, x.source_lines): x for x in (*quick.hazards, *watched.hazards)}
         found = Examination(sorted(merged.values(), key=lambda each: not each.fails), words)
         if watched.stopped or any(each.fails for each in found.hazards):

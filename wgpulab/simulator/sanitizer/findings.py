@@ -16,6 +16,7 @@ from ..waivers import is_waived
 # The taint of what a workgroup outside the sample would have computed. Those above it are indeterminate values.
 UNKNOWN = 1
 _MOST_TAINTS = 2**22
+_COUNTS = 2**40  # A taint that is not waived has this bit, so that it wins where two are joined.
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,6 @@ class HazardLog:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._found: dict[tuple[str, int, str, Hashable], Hazard] = {}
-        self._reached: set[Hashable] = set()  # The values of these reads have had an effect.
         self._sources: list[Source] = []
         self._first_taints: list[int] = []
         self._site_taints: dict[Hashable, int] = {}
@@ -84,26 +84,26 @@ class HazardLog:
     def taints(self, source: Source, where: Data) -> Data:
         """A new taint for each value in `where`, and 0 elsewhere."""
         site, count = (source.kind, source.pass_index, source.line, source.name), int(np.count_nonzero(where))
+        counts = _COUNTS * (not is_waived(self._job.passes[source.pass_index], source.kind, source.line))
         if self._next_taint > _MOST_TAINTS and site in self._site_taints:
-            return where * self._site_taints[site]
+            return where * (self._site_taints[site] + counts)
         self._site_taints.setdefault(site, self._next_taint)
         self._sources.append(source)
         self._first_taints.append(self._next_taint)
         taints = np.zeros(where.shape, np.int64)
-        taints[where] = np.arange(self._next_taint, self._next_taint + count)
+        taints[where] = np.arange(self._next_taint, self._next_taint + count) + counts
         self._next_taint += count
         return taints
 
     def reach(self, taints: Data, pass_index: int, line: int, what: str) -> None:
         """Values with these taints have had an effect, so their reads fail."""
-        taints = np.unique(taints[taints > UNKNOWN])
+        taints = np.unique(taints[taints > UNKNOWN] % _COUNTS)
         sources = np.searchsorted(self._first_taints, taints, "right") - 1
         for taint in taints[np.unique(sources, return_index=True)[1]].tolist():
             source = self._sources[at := bisect.bisect_right(self._first_taints, taint) - 1]
             key = source.kind, source.pass_index, source.name, frozenset([source.line])
-            if (known := self._found.get(key)) and key in self._reached:
+            if (known := self._found.get(key)) and known.fails:
                 continue
-            self._reached.add(key)
             where, position = self.at(pass_index, line), taint - self._first_taints[at]
             message = f"{source.describe(position)} That value {what} at {where}."
             lines = [source.line, *([line] if pass_index == source.pass_index else [])]

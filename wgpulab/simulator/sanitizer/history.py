@@ -19,8 +19,9 @@ import numpy as np
 from ..machine import Access, Batch
 from ..values import Data, aligned
 
-_BITS = 62
-_PRESENT = 1 << _BITS  # Every stamp has this bit, so zero stands for none.
+_BITS = 61
+_PRESENT = 2 << _BITS  # Every stamp has this bit, so zero stands for none.
+COUNTS = 1 << _BITS  # An access whose line is not waived has this bit, so that no waived one takes its place.
 _MOST_PENDING = 2**21
 
 
@@ -110,12 +111,16 @@ class History:
         for each in pending:
             self.add(*flattened(*each))
 
-    def unordered(self, cells: Data, stamps: Data) -> Data:
-        """Give each access the stamp of one that is not ordered with it, or 0. Give None if all are 0."""
+    def latest(self, cells: Data) -> Data:
+        """Give the greatest stamp of each cell, or 0. Give None if all are 0."""
         if self.is_empty:
             return None
         self._catch_up()
-        if not np.count_nonzero(self._table[0].take(cells)):
+        return kept if np.count_nonzero(kept := self._table[0].take(cells)) else None
+
+    def unordered(self, cells: Data, stamps: Data) -> Data:
+        """Give each access the stamp of one that is not ordered with it, or 0. Give None if all are 0."""
+        if self.latest(cells) is None:
             return None
         others = self._table.take(cells, 1) ^ self._format.flips[:, None]
         found = self._format.race(others, stamps)

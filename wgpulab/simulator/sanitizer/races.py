@@ -7,19 +7,22 @@ from functools import partial
 
 import numpy as np
 
+from ...program.job import Job
 from ...wgsl import syntax
 from .. import hazards
 from ..hazards import HazardAccess
 from ..machine import Access, Machine
 from ..memory import Region
-from ..statements import Program
+from ..simulation import programs_of
 from ..values import Data, Lanes
+from ..waivers import is_waived
 from .findings import HazardLog
-from .history import History, StampFormat, flattened
+from .history import COUNTS, History, StampFormat, flattened
 
 BARRIERS = {"workgroup": "workgroupBarrier()", "storage": "storageBarrier()"}
 _READS, _WRITES, _LANE = "reads", "writes", "writes a lane of"
 LOADS, STORES, UPDATES, COMPARES = "loads", "sets", "updates", "compares and swaps"
+_REPLACED = "replaced"  # The values of these writes are gone, so a later write cannot be the same as theirs.
 _VERBS = {"Load": LOADS, "Store": STORES, "Exchange": STORES, "CompareExchangeWeak": COMPARES}
 _MOST_RECENT_WRITES = 64
 _ENOUGH_MEETINGS = 4  # A call that has met others so many times is no longer looked up.
@@ -56,15 +59,17 @@ class _Shadow:
         """Excuse the threads that have just written the cell too. Had the values differed, that would be a race."""
         if others is not None and self.recent_writes:
             written, writers = map(np.concatenate, zip(*self.recent_writes, strict=True))
-            threads = np.unique(np.concatenate([writers, stamps]) | self.format.masks.line, return_inverse=True)[1]
+            threads = np.unique(
+                np.concatenate([writers, stamps]) | self.format.masks.line | COUNTS, return_inverse=True
+            )[1]
             pairs = np.concatenate([written, cells]) * len(threads) + threads
             others = np.where(np.isin(pairs[len(written) :], pairs[: len(written)]), 0, others)
         return others
 
 
 class Races:
-    def __init__(self, findings: HazardLog, shader: Program) -> None:
-        self._findings, self._shader = findings, shader
+    def __init__(self, findings: HazardLog, job: Job, pass_index: int) -> None:
+        self._findings, self._shader, self._pass = findings, programs_of(job)[pass_index], job.passes[pass_index]
         self._shadows: dict[Region, _Shadow] = {}
         self._times_met = Counter[syntax.Node]()
         self.meetings: dict[object, Meeting] = {}
@@ -100,10 +105,15 @@ class Races:
                 for history in shadow.histories.values():
                     history.forget()
 
+    def _line(self, machine: Machine, access: Access, shadow: _Shadow) -> int:
+        """Give an access's line, as its stamps hold it."""
+        shadow.recent_lines.add(line := machine.line(access.node))
+        return line if is_waived(self._pass, hazards.RACE, line) else line | COUNTS
+
     def read(self, machine: Machine, access: Access) -> None:
         if (shadow := self._shadows.get(access.binding.region)) is None:
             return
-        shadow.recent_lines.add(line := machine.line(access.node))
+        line = self._line(machine, access, shadow)
         histories = shadow.histories
         if not histories[_WRITES].is_empty:
             cells, stamps = flattened(access, self._stamps[shadow.space], line)
@@ -117,11 +127,20 @@ class Races:
 
     def write(self, machine: Machine, access: Access, value: Lanes) -> None:
         shadow, region = self._shadows[access.binding.region], access.binding.region
-        shadow.recent_lines.add(line := machine.line(access.node))
+        line = self._line(machine, access, shadow)
         cells, stamps = flattened(access, self._stamps[shadow.space], line)
         histories, report = shadow.histories, partial(self._report, machine, access, hazards.RACE, cells, stamps)
         report((_READS, _WRITES), histories[_READS].unordered(cells, stamps))
-        earlier = histories[_WRITES].unordered(cells, stamps)
+        report((_WRITES, _WRITES), histories[_REPLACED].unordered(cells, stamps))
+        word, stored = f"u{region.cell}", "u4" if value.data.dtype == bool else access.scalar.numpy
+        earlier, changes = None, None
+
+        def new() -> Data:
+            return np.ascontiguousarray(access.active.of(value.data), stored).ravel().view(word)
+
+        if (latest := histories[_WRITES].latest(cells)) is not None:
+            earlier, changes = histories[_WRITES].unordered(cells, stamps), region.raw.view(word)[cells] != new()
+            histories[_REPLACED].add(cells[replaced := changes & (latest != 0)], latest[replaced])
         histories[_WRITES].add(cells, stamps)
         if access.siblings is None:
             report((_LANE, _WRITES), histories[_LANE].unordered(cells, stamps))
@@ -132,12 +151,10 @@ class Races:
         at_once = None if is_spread else histories[_WRITES].unordered(cells, stamps)
         if earlier is None and at_once is None:
             return
-        word, stored = f"u{region.cell}", "u4" if value.data.dtype == bool else access.scalar.numpy
-        new = np.ascontiguousarray(access.active.of(value.data), stored).ravel().view(word)
-        differing = np.zeros_like(stamps) if earlier is None else earlier * (region.raw.view(word)[cells] != new)
+        written, differing = new(), np.zeros_like(stamps) if earlier is None else earlier * changes
         order = np.argsort(cells, kind="stable")
         first, second = order[:-1], order[1:]
-        clash = (cells[first] == cells[second]) & (new[first] != new[second])
+        clash = (cells[first] == cells[second]) & (written[first] != written[second])
         differing[second[clash]] = stamps[first[clash]]
         self.compared_data |= value.from_data
         if differing.any():
@@ -158,7 +175,7 @@ class Races:
         """Note an atomic access. It makes no race, but it may meet another whose order matters."""
         if (shadow := self._shadows.get(access.binding.region)) is None:
             return
-        node, line = access.node, machine.line(access.node)
+        node, line = access.node, self._line(machine, access, shadow)
         verb, group = _VERBS.get(function, UPDATES), commuting_class(function, node not in self._shader.unused_results)
         shadow.histories[verb, group].add_later(access, self._stamps[shadow.space], line)
         rivals = [key for key in shadow.histories if isinstance(key, tuple) and (group is None or key[1] != group)]

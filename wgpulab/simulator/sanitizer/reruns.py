@@ -59,6 +59,14 @@ def _may_narrow(shader: Program) -> bool:
     return False
 
 
+def is_wrong_as_written(job: Job, accepts: IsRight) -> bool:
+    """Say whether the simulator finds the result wrong even in float64."""
+    with suppress(Error):
+        run = trial(job, Options(), _BUDGET, Wide())
+        return not run.stopped and not run.is_right(accepts)
+    return False
+
+
 def skipped_narrowing(job: Job, accepts: IsRight) -> list[hazards.Hazard]:
     """Some drivers turn `f32(f16(x))` into `x`. Find a right result that would be wrong without that favour."""
     if all(each.dtype != FLOAT32 for each in job.outputs) or not any(map(_may_narrow, programs_of(job))):

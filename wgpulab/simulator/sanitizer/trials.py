@@ -3,12 +3,10 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
-import numpy as np
-
 from ...core.dtypes import Array
-from ...numerics import bits
 from ...program.job import Job
 from ...program.tensor import Buffer
 from .. import hazards
@@ -16,12 +14,12 @@ from ..hazards import Hazard
 from ..machine import FloatUnit
 from ..simulation import SAMPLE, Budget, Endless, Options, Part, Simulation, Unfinished, programs_of, within_budget
 from .findings import HazardLog, hazard_at
+from .masks import JUNK_BYTES, Masked
 from .watcher import Sanitizer
 
 # Given the outputs, whether they are right. If only some elements were computed, it gets their masks too.
 IsRight: TypeAlias = Callable[[Sequence[Array], Sequence[Array] | None], bool]
 
-_JUNK_BYTES = (0x00, 0xFF, 0x7B, 0xC3)  # as floats: zero, NaN, huge and negative
 _WHY_NO_WAY_OUT = {
     "storage": " No workgroup is promised that another runs while it waits, and on Apple, Mali and Adreno GPUs this "
     "can hang. After a few tries, let it compute the value itself; or use another pass.",
@@ -62,13 +60,40 @@ def trial(
     unwritten: Mapping[Buffer, Array] | None = None,
 ) -> Trial:
     """`unwritten` marks the halves of words that no earlier pass has written, where those passes are left out."""
+    run = partial(_watched, job, options, budget, arithmetic, part, unwritten or {})
+    first, of_junk = run(None, None), (hazards.OUT_OF_BOUNDS_READ, hazards.UNWRITTEN)
+    doubtful = [each for each in first.hazards if each.fails and each.kind in of_junk and first.sanitizer.masks_taints]
+    if not doubtful:
+        return first
+    if any(each.any() for each in (unwritten or {}).values()):
+        raise Unfinished("Other junk cannot be put where an earlier pass has left its own.")
+    last, masked = first, Masked()
+    for junk in () if first.stopped else (*JUNK_BYTES, None):
+        last = run(masked, junk)
+    last.sanitizer.compared_data = True
+    if last.stopped and not isinstance(last.stopped, Endless):  # The doubt is left, so the run cannot pass.
+        return replace(last, hazards=[each for each in first.hazards if each not in doubtful])
+    return last
+
+
+def _watched(
+    job: Job,
+    options: Options,
+    budget: Budget,
+    arithmetic: FloatUnit | None,
+    part: Part | None,
+    unwritten: Mapping[Buffer, Array],
+    masked: Masked | None,
+    junk: int | None,
+) -> Trial:
     findings, started = HazardLog(job), list[tuple[Simulation, Sanitizer]]()
 
     def start() -> Simulation:
-        sanitizer = Sanitizer(job, findings)
+        sanitizer = Sanitizer(job, findings, masked)
         # The sanitizer follows one batch at a time, so it cannot watch parts that take turns.
-        simulation = Simulation(job, options, None if options.schedule.apart else sanitizer, arithmetic, budget, part)
-        sanitizer.watch(simulation, unwritten or {})
+        watcher = None if options.schedule.apart else sanitizer
+        simulation = Simulation(job, options, watcher, arithmetic, budget, part, junk)
+        sanitizer.watch(simulation, unwritten)
         started[:] = [(simulation, sanitizer)]
         return simulation
 
@@ -81,38 +106,10 @@ def trial(
     sanitizer.finish()
     found = findings.hazards()
     if isinstance(stopped, Endless) and stopped.loop:
-        kind, message = hazards.ENDLESS_LOOP, f"{stopped}{_WHY_NO_WAY_OUT.get(stopped.waits_in, '')}"
-        kind = hazards.ENDLESS_WAIT if stopped.waits_in else kind
+        kind = hazards.ENDLESS_WAIT if stopped.waits_in else hazards.ENDLESS_LOOP
+        message = f"{stopped}{_WHY_NO_WAY_OUT.get(stopped.waits_in, '')}"
         found.append(hazard_at(job, kind, message, True, stopped.pass_index, [stopped.loop[0]]))
-    # Other junk cannot be put where an earlier pass has left its own.
-    varied = (hazards.OUT_OF_BOUNDS_READ, None if unwritten else hazards.UNWRITTEN)
-    doubtful = [each for each in found if (each.fails or each.waived) and each.kind in varied]
-    if doubtful and simulation.masks_taints and not stopped:
-        sanitizer.compared_data = True
-        if _is_the_same_with_any_junk(sanitizer, simulation, part):
-            note = " But a mask drops its bits on the way, and other junk gave the same result."
-            found = [replace(x, fails=False, message=x.message + note) if x in doubtful else x for x in found]
     return Trial(sorted(found, key=lambda each: not each.fails), simulation, sanitizer, stopped)
-
-
-def _is_the_same_with_any_junk(sanitizer: Sanitizer, first: Simulation, part: Part | None) -> bool:
-    """A taint stands for a whole word, so where only some of its bits go on, an experiment decides."""
-
-    def outputs(junk: int) -> list[Array]:
-        run = within_budget(lambda: Simulation(first.job, first.options, budget=first.budget, part=part, junk=junk))
-        return [each.array for each in run.outputs()]
-
-    regions = [(first.regions[each.storage], each) for each in first.job.outputs]
-    kept = [region.is_filled or sanitizer.computed(region, tensor) for region, tensor in regions]
-    try:
-        usual, *others = map(outputs, _JUNK_BYTES)
-    except Unfinished:
-        return False
-    return all(
-        (bits.same_bits(a, b) | ~np.asarray(known)).all()
-        for other in others
-        for a, b, known in zip(usual, other, kept, strict=True)
-    )
 
 
 def extent(run: Trial) -> str:

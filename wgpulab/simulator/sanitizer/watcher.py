@@ -16,6 +16,7 @@ from ..memory import Region
 from ..simulation import Simulation, Unfinished
 from ..values import Data, Lanes, aligned
 from .findings import UNKNOWN, HazardLog, Source
+from .masks import Masked
 from .races import Meeting, Races
 
 _IN_PADDING = "which is past the end of its values"
@@ -25,11 +26,12 @@ _ENOUGH_WORK = 2**28  # A shorter run goes to its end, so that it lists every ha
 class Sanitizer(Watcher):
     """`watch` must be called before the simulation runs, and `finish` after."""
 
-    def __init__(self, job: Job, findings: HazardLog) -> None:
-        self._job, self._findings = job, findings
+    def __init__(self, job: Job, findings: HazardLog, masked: Masked | None = None) -> None:
+        self._job, self._findings, self._masked = job, findings, masked
+        self.masks_taints = False
         self._is_in_pass = False
         self.meetings: list[Meeting] = []
-        self.ran: set[object] = set()  # These statements have run.
+        self.ran: dict[object, int] = {}  # These statements have run, each first in this workgroup.
         self._written: dict[Region, Data] = {}  # for each cell of the memory that the host has not filled
         self._changed: set[Region] = set()  # by this pass
         self._incomplete: set[Region] = set()
@@ -51,7 +53,8 @@ class Sanitizer(Watcher):
 
     def begins(self, machine: Machine) -> None:
         simulation = self._simulation
-        if simulation.budget.ends_at_fault and simulation.work > _ENOUGH_WORK and self._findings.fails:
+        is_decided = simulation.work > _ENOUGH_WORK and self._findings.fails and not self.masks_taints
+        if simulation.budget.ends_at_fault and is_decided:
             raise Unfinished("The simulator stopped at the fault that it had found.")
         progress.note(f"looking for hazards, at {simulation.workgroups_run:,} of {simulation.workgroups:,} workgroups")
         for region in self._incomplete:
@@ -65,7 +68,7 @@ class Sanitizer(Watcher):
             if each.variable.space == "workgroup":
                 self._written[each.region] = np.zeros(each.region.cell_count, bool)
         if not self._is_in_pass:
-            self._races, self._is_in_pass = Races(self._findings, simulation.programs[machine.batch.pass_index]), True
+            self._races, self._is_in_pass = Races(self._findings, simulation.job, machine.batch.pass_index), True
         self._races.begin(machine)
 
     def ends_pass(self, machine: Machine, is_whole: bool) -> None:
@@ -76,7 +79,14 @@ class Sanitizer(Watcher):
         del self._races  # Its tables are large.
 
     def passes(self, machine: Machine, node: syntax.Statement) -> None:
-        self.ran.add(node)
+        if node not in self.ran:
+            self.ran[node] = int(machine.batch.workgroups[machine.batch.group[machine.active.threads[0]]])
+
+    def masks(self, machine: Machine, operation: object, result: Data, taint: Data) -> Data:
+        self.masks_taints = self.masks_taints or bool(taint.any())
+        if self._masked is None:
+            return taint
+        return self._masked.taint((self._simulation.workgroups_run, machine.work, operation), result, taint)
 
     @property
     def leaves_junk(self) -> bool:
