@@ -45,6 +45,7 @@ def swapped(x):
         ("NaN test by comparison", 4, "y[t] = select(v, 0.0, v != v);", zero_for_nan, NANS, {}),
         ("NaN test by comparison", 4, "y[t] = select(0.0, v, v < 0 || 0 < v || v == 0);", zero_for_nan, NANS, {}),
         ("NaN test by comparison", 4, "y[t] = select(0.0, v, v - v == 0);", zero_for_nan, NANS, {}),
+        ("NaN test by comparison", 4, "y[t] = select(v, 0.0, !(abs(v) <= 3.4e38));", zero_for_nan, NANS, {}),
         ("order of a sum", 5, KAHAN, total, TINY, {"ulps": 2}),
         ("order of a sum", 4, "y[t] = (v + 12582912.0) - 12582912.0;", np.rint, WIDE, {}),
         ("tanh overflow", 4, "y[t] = tanh(vec2(v)).x;", np.tanh, WIDE, {}),

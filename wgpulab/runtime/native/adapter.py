@@ -146,10 +146,12 @@ class _InWorker(Executor):
         if "llvmpipe" not in self.adapter.device:
             return self._on_job(run_job, job, self._translated(job), self.timeout)
         *outputs, flag = self._on_job(run_job, job, self._translated(job, watch_loops=True), self.timeout)
-        try:
-            dialect.check_loops_ended(flag, self.adapter)
-        except UnsupportedError as error:
-            raise UnsupportedError(f"{error}{where_it_lingers(job)}") from None
+        if flag.array:
+            raise UnsupportedError(
+                f"A loop never ended, or needed too many iterations: {self.adapter} stops all of a thread's loops "
+                "after 65,535 iterations in total, so the result would be garbage."
+                + (where_it_lingers(job) or " Give each thread less work.")
+            )
         return outputs
 
     def time(self, job: Job, samples: int) -> list[float]:

@@ -7,13 +7,12 @@ from functools import lru_cache
 import numpy as np
 
 from ... import wgsl
-from ...core.errors import CompileError, UnsupportedError
+from ...core.errors import CompileError
 from ...program import Tensor
-from ...program.job import Job, Output, Pass, Slot
+from ...program.job import Job, Pass, Slot
 from ...wgsl import lowering, rewrites, rules, syntax, types
 from ...wgsl.lowering import Lowered
 from ...wgsl.rules import extensions
-from ..executor import Adapter
 
 GAP = "The gap is wgpu's, and not your shader's: adapter=\"dawn\" has Chrome's compiler."
 _FLAG = "@group(0) @binding({}) var<storage, read_write> wgpulab_cut_short: atomic<u32>;\n"
@@ -81,7 +80,7 @@ def refusal(source: str, error: CompileError, lowered: Lowered | None = None) ->
 
 
 def translated(job: Job, watch_loops: bool = False) -> Job:
-    """Rewrite a job for wgpu. With `watch_loops` it gets one more output, for `check_loops_ended`."""
+    """Rewrite a job for wgpu. With `watch_loops` it gets one more output, set if a loop was cut short."""
     flag = Tensor.flag()
 
     def translate(one_pass: Pass) -> Pass:
@@ -100,11 +99,3 @@ def translated(job: Job, watch_loops: bool = False) -> Job:
 def _in_storage(slot: Slot) -> Slot:
     held = Tensor.holding(np.frombuffer(slot.resource, np.uint8)) if isinstance(slot.resource, bytes) else slot.resource
     return replace(slot, kind="read-only-storage", resource=held)
-
-
-def check_loops_ended(flag: Output, adapter: Adapter) -> None:
-    if flag.array:
-        raise UnsupportedError(
-            f"A loop never ended, or needed too many iterations: {adapter} stops all of a thread's loops "
-            "after 65,535 iterations in total, so the result would be garbage. Give each thread less work."
-        )

@@ -5,15 +5,18 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from ...wgsl import operators, syntax, types
 from ...wgsl.source import Edit
 from ...wgsl.syntax import Declaration, Expression, Function, Statement
-from .sites import Change, Shader, Site
+from .sites import Change, Shader, Site, is_call
 
 # A comparison's answers when its left side is below, equal to and above its right, and when either is a NaN.
 _Answers: TypeAlias = tuple[bool, ...]
 _PAIRS = ((0.0, 1.0), (0.0, 0.0), (1.0, 0.0), (float("nan"), 0.0))
 _LOGIC = {"&&": all, "&": all, "||": any, "|": any}
+_OPPOSITES = {"<": " >= ", "<=": " > "}
 _MOST_TERMS = 16
 
 
@@ -66,6 +69,15 @@ def nan_tests(shader: Shader) -> Iterator[Site]:
     inner = {each for node in tests for each in node.operands}
     for node in (each for each in tests if each not in inner):
         yield Site([node], Change([Edit(node.start, node.end, f"{node.type}({str(tests[node]).lower()})")]))
+    # `abs(v) <= LARGEST` tells a NaN only as long as it is not turned into `!(abs(v) > LARGEST)`.
+    for node in (each for each in known if isinstance(each, syntax.Binary) and each.operator in _OPPOSITES):
+        if is_call(node.left, "abs") and _is_near_largest(node.right):
+            edits = [Edit(node.left.start, node.left.start, "!("), Edit(node.right.end, node.right.end, ")")]
+            yield Site([node], Change([*edits, Edit(node.left.end, node.right.start, _OPPOSITES[node.operator])]))
+
+
+def _is_near_largest(node: Expression) -> bool:
+    return node.value is not None and bool(node.value.min() > np.finfo(node.value.dtype).max / 4)
 
 
 class _Term(NamedTuple):

@@ -62,13 +62,13 @@ def _nan_like(held: Type) -> str:
     return f"{held}(bitcast<{wide}>(bitcast<{words}>({wide}(a)) | {words}(0x7fc00000u)))"
 
 
-def _is_call(node: Expression, *names: str) -> bool:
+def is_call(node: Expression, *names: str) -> bool:
     return isinstance(node, Call) and not node.callee.declaration and node.callee.text in names
 
 
 def tanh_calls(shader: Shader) -> Iterator[Site]:
     for call in shader.calls("tanh"):
-        bounds = [x.value for x in call.arguments[0].operands[1:]] if _is_call(call.arguments[0], "clamp") else [None]
+        bounds = [x.value for x in call.arguments[0].operands[1:]] if is_call(call.arguments[0], "clamp") else [None]
         if any(each is None or abs(each).max() > 44 for each in bounds):
             overflows = f"(a > {call.type}(44)) | (a < {call.type}(-89))"
             yield Site([call], _replaced(call, "tanh", f"return select(tanh(a), {_nan_like(call.type)}, {overflows});"))
@@ -77,7 +77,7 @@ def tanh_calls(shader: Shader) -> Iterator[Site]:
 def pow_calls(shader: Shader) -> Iterator[Site]:
     for call in shader.calls("pow"):
         base, is_negative = call.arguments[0], f"(a < {call.type}())"
-        if not (_is_call(base, "abs") or (base.value is not None and base.value.min() >= 0)):
+        if not (is_call(base, "abs") or (base.value is not None and base.value.min() >= 0)):
             habit = f"return select(pow(a, b), {_nan_like(call.type)}, {is_negative});"
             meant = f"return select(pow(a, b), pow(-a, b) * (1 - 2 * abs(b % 2)), {is_negative} & (b == trunc(b)));"
             yield Site([call], _replaced(call, "pow", habit), _replaced(call, "signed_pow", meant))
@@ -85,7 +85,7 @@ def pow_calls(shader: Shader) -> Iterator[Site]:
 
 def bitcasts_of_floats(shader: Shader) -> Iterator[Site]:
     # A compare-exchange may retry for ever on bits that have changed, and that must not reach a GPU.
-    retrying = [x for x in shader.functions if any(_is_call(each, "atomicCompareExchangeWeak") for each in x.calls)]
+    retrying = [x for x in shader.functions if any(is_call(each, "atomicCompareExchangeWeak") for each in x.calls)]
     # A test for NaN or infinity takes nothing from a NaN's other bits.
     tests = [x for x in shader.expressions if isinstance(x, syntax.Binary) and x.operator in ("<", ">", "<=", ">=")]
     tested = {x for each in tests if _is_infinity(each.right) for x in each.left.operands}

@@ -87,7 +87,9 @@ def _of_type(name: Name) -> Iterator[str]:
         case types.Atomic(item), [_] if item in (types.BOOL, types.F16):
             yield "an atomic holds an i32 or a u32"
         case Pointer(space, target, access), [_, _, *given]:
-            yield from _of_contents(space, target, access)
+            # A view of an untyped buffer may have no fixed size, wherever that buffer is.
+            is_view = space in ("workgroup", "uniform") and _is_unsized(target)
+            yield from () if is_view else _of_contents(space, target, access)
             if space not in _SPACES:
                 yield f"`{space}` is no address space"
             elif given and (space != "storage" or access == "write"):

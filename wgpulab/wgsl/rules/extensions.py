@@ -48,6 +48,7 @@ def used(module: Module) -> dict[str, int]:
 
 def enabled(module: Module) -> set[str]:
     names = {name for each in module.directives if each.keyword == "enable" for name in each.names}
+    names |= {"subgroup_size_control"} if "chromium_experimental_subgroup_size_control" in names else set()
     return names | {"subgroups"} if names & {MATRICES, "subgroup_size_control"} else names
 
 
