@@ -1,14 +1,16 @@
 """Cutting a failing case down while the same failure stays."""
 
+import hashlib
+import itertools
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ..check.checking import diagnosed, examined, judged
-from ..check.results.report import Report
+from ..check.results.report import INCOMPLETE, Report
 from ..core import dtypes
 from ..core.dtypes import Array
 from ..core.errors import Error, InputError, brief
@@ -16,13 +18,16 @@ from ..core.progress import check_time_limit
 from ..numerics import bits
 
 _Inputs = Sequence[Array]
+_Axes = tuple[tuple[int, int], ...]  # Each is an input's position and one of its axes.
+_MOST_AXES_PAIRED = 12
 
 
 def shrink(report: Report, *, seconds: float = 30) -> Report:
     """Cut a failing case down to a small one that fails in the same way.
 
     It drops positions along each axis, and then makes the values plain. It keeps the rank, the variant, the verdict
-    and at least one cause. A failing hazard is kept too, at the same lines.
+    and at least one cause. A failing hazard is kept too, at the same lines, and so are wrong values. It never
+    brings in another kind of hazard.
 
     Parameters:
         report: A Report from `wl.check` that is not `ok`.
@@ -41,6 +46,10 @@ def shrink(report: Report, *, seconds: float = 30) -> Report:
         raise InputError(f"wl.shrink takes a Report from wl.check, which can be run again; got {brief(report)}.")
     if report.ok:
         raise InputError(f"The verdict is {report.verdict}, so there is no failure to shrink.")
+    if report.verdict == INCOMPLETE:
+        raise InputError(
+            "Nothing has failed: the check is incomplete. Give it a smaller shape, or more hazards= seconds."
+        )
     if report.case.subject.own_inputs:
         raise InputError("A dispatch's uniforms and workgroups are fixed, so smaller buffers would only break it.")
     check_time_limit(seconds)
@@ -57,6 +66,10 @@ def _causes(report: Report) -> set[str]:
     return {f"{each.kind} {each.lines}" for each in report.hazards if each.fails} or set(report.causes)
 
 
+def _failing_kinds(report: Report) -> set[str]:
+    return {each.kind for each in report.hazards if each.fails}
+
+
 class _Shrinker:
     def __init__(self, report: Report, deadline: float) -> None:
         assert report.case and report.launch
@@ -65,59 +78,88 @@ class _Shrinker:
         self._case = replace(report.case, subject=report.case.subject.pinned(report.launch))
         self._op, self._node = self._case.declaration, report.case.node
         self._inputs: _Inputs = self._node.inputs
+        self._tried: set[bytes] = set()
 
     def run(self) -> None:
         before = None
         while before is not self.best:
             before = self.best
-            for label in dict.fromkeys(label for labels in self._labels() for label in labels if label is not None):
-                self._cut(label)
+            groups = list(dict.fromkeys(self._axes_to_cut()))
+            for cut in (self._cut_to_a_start, self._cut):
+                for axes in groups:
+                    cut(axes)
             for position in range(len(self._inputs)):
                 if self._op.is_data(self._node, position) or self._op.kernels.takes_indices:
                     self._simplify(position)
 
-    def _labels(self) -> Sequence[Sequence[Hashable]]:
-        return self._op.axis_labels(self._node.with_inputs(self._inputs))
+    def _axes_to_cut(self) -> Iterator[_Axes]:
+        """Give each group of axes that must keep one length."""
+        labels = self._op.axis_labels(self._node.with_inputs(self._inputs))
+        label_of = {(at, axis): each for at, own in enumerate(labels) for axis, each in enumerate(own)}
+        for label in (each for each in dict.fromkeys(label_of.values()) if each is not None):
+            yield tuple(place for place, each in label_of.items() if each == label)
+        if not self._op.is_in_onnx and len(label_of) <= _MOST_AXES_PAIRED:
+            # A user's function does not say which belong together, but it refuses most wrong guesses at once.
+            length_of = {(at, axis): self._inputs[at].shape[axis] for at, axis in label_of}
+            for length in dict.fromkeys(length_of.values()):
+                alike = tuple(place for place, each in length_of.items() if each == length)
+                yield from (*itertools.combinations(alike, 1), *itertools.combinations(alike, 2), alike)
 
     def _still_fails(self, inputs: _Inputs) -> bool:
         if time.monotonic() > self._deadline:
             raise TimeoutError
+        digest = hashlib.sha1(b"".join(repr(x.shape).encode() + x.tobytes() for x in inputs)).digest()
+        if digest in self._tried:
+            return False
+        self._tried.add(digest)
         try:
-            report = examined(judged(self._case.on(inputs), self.best.adapter))
-            report = diagnosed(report) if report.verdict == self.best.verdict else report
+            # Each step costs more than the one before, so it is taken only while the failure may be the same.
+            report = judged(self._case.on(inputs), self.best.adapter)
+            if not self.best.has_right_values and report.verdict_of_values != self.best.verdict_of_values:
+                return False
+            report = examined(report)
+            if report.verdict != self.best.verdict or not _failing_kinds(report) <= _failing_kinds(self.best):
+                return False
+            if _failing_kinds(self.best) and not _causes(report) & self._wanted:
+                return False
+            report = diagnosed(report)
         except Error:
             return False
-        if report.verdict != self.best.verdict or not (shared := _causes(report) & self._wanted):
+        if _failing_kinds(report) and not set(report.causes) <= {*self.best.causes, *_failing_kinds(report)}:
+            return False  # Its values are wrong for another reason than the hazard.
+        if not (shared := _causes(report) & self._wanted):
             return False
         self.best, self._inputs, self._wanted = report, inputs, shared
         return True
 
-    def _cut(self, label: Hashable) -> None:
-        """Drop positions along every axis with this label: all but one chunk, or else one chunk."""
-        places = [
-            (at, axis) for at, labels in enumerate(self._labels()) for axis, each in enumerate(labels) if each == label
-        ]
+    def _length(self, axes: _Axes) -> int:
+        return int(max(self._inputs[at].shape[axis] for at, axis in axes))
 
-        def length() -> int:
-            return int(max(self._inputs[at].shape[axis] for at, axis in places))
+    def _keep(self, axes: _Axes, positions: Array) -> bool:
+        inputs, whole = list(self._inputs), self._length(axes)
+        for at, axis in axes:
+            if inputs[at].shape[axis] == whole:
+                inputs[at] = inputs[at].take(positions, axis)
+        return 0 < len(positions) < whole and self._still_fails(inputs)
 
-        def keep(positions: Array) -> bool:
-            inputs, whole = list(self._inputs), length()
-            for at, axis in places:
-                if inputs[at].shape[axis] == whole:
-                    inputs[at] = inputs[at].take(positions, axis)
-            return 0 < len(positions) < whole and self._still_fails(inputs)
+    def _cut_to_a_start(self, axes: _Axes) -> None:
+        """Most faults show in a small corner, where a trial is cheap. So try the shortest lengths first."""
+        length = 1
+        while length < self._length(axes) and not self._keep(axes, np.arange(length)):
+            length *= 2
 
-        chunk = length()
+    def _cut(self, axes: _Axes) -> None:
+        """Drop positions along these axes: all but one chunk, or else one chunk."""
+        chunk = self._length(axes)
         while chunk > 1:
             chunk = (chunk + 1) // 2
             # Past a few dozen chunks, only those at the ends are tried: the failure then depends on the length.
             start = 0
-            while start < length() > 1:
-                every = np.arange(length())
+            while start < (length := self._length(axes)) > 1:
+                every = np.arange(length)
                 inside = (every >= start) & (every < start + chunk)
-                if not (keep(every[inside]) or keep(every[~inside])):
-                    start = max(start + chunk, length() - 2 * chunk if start >= chunk and length() > 32 * chunk else 0)
+                if not (self._keep(axes, every[inside]) or self._keep(axes, every[~inside])):
+                    start = max(start + chunk, length - 2 * chunk if start >= chunk and length > 32 * chunk else 0)
 
     def _simplify(self, position: int) -> None:
         dtype = dtypes.of(self._inputs[position])

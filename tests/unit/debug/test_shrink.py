@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from user_kernels import DOUBLE, row_kernel
+from user_kernels import DOUBLE, row_kernel, small_kernel
 
 import wgpulab as wl
 
@@ -54,6 +54,28 @@ def test_a_rounding_error_does_not_shrink_into_another_fault(adapter):
     report = wl.check(kernel, np.full((2, 8), 2**24 + 1, np.int32), axes=[1], adapter=adapter)
     small = wl.shrink(report)
     assert (report.causes, small.causes, small.case.inputs[0].shape) == (["rounding"], ["rounding"], (1, 4))
+
+
+def test_a_users_matrix_product_shrinks_along_its_inner_axis_too():
+    body = "y[i] = 0.0; for (var k = 1u; k < n.y; k++) { y[i] += a[i / n.x * n.y + k] * b[k * n.x + i % n.x]; }"
+    kernel = small_kernel("a:f32 b:f32 +y:f32", body, before="@group(0) @binding(3) var<uniform> n: vec2u;")
+    report = wl.check(kernel.against(np.matmul, lambda a, b: {"n": b.shape[::-1]}), shape="16x16; 16x16")
+    assert wl.shrink(report).case.shapes == ((1, 2), (2, 1))
+
+
+def test_wrong_values_are_kept_beside_the_hazard():
+    """Zeros would keep the race, and give the right answer."""
+    kernel = small_kernel("x:f32 +y:f32", "if i < arrayLength(&x) { y[0] += x[i]; }", 64)
+    report = wl.check(kernel.against(np.sum, lambda x: {"workgroups": 1, "y": [0]}), shape=64, adapter="simulator")
+    small = wl.shrink(report)
+    assert (small.verdict_of_values, small.hazards[0].kind, sizes(small)) == ("wrong", "race", [2])
+
+
+def test_a_race_does_not_shrink_into_a_read_out_of_bounds():
+    body = "tile[t] = x[i]; y[i] = tile[3u - t];"
+    kernel = small_kernel("x:f32 +y:f32", body, 4, "var<workgroup> tile: array<f32, 4>;")
+    small = wl.shrink(wl.check(kernel.against(np.positive), shape=16))
+    assert (sizes(small), small.causes[0]) == ([4], "race")
 
 
 def test_only_a_failing_check_can_be_shrunk():
