@@ -1,5 +1,9 @@
-"""What wgpulab costs on the host, for docs/reference/speed.md. Run it on an idle machine."""
+"""What wgpulab costs on the host, for docs/reference/speed.md. Run it on an idle machine.
 
+Ops' names on the command line keep it to their rows.
+"""
+
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from functools import partial
@@ -82,11 +86,12 @@ def large_check(line: str) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    small_runs()
+    if not (ops := sys.argv[1:]):
+        small_runs()
     # Each in a process of its own, which holds no memory from the one before.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for line, length in CHECKED:
+        for line, length in (each for each in CHECKED if not ops or each[0].split()[0] in ops):
             (tenth, _), (whole, peak) = pool.map(large_check, map(line.format, (length // 10, length)))
             print(f"{line.format(length)}: {whole:.2f} s, {whole / tenth:.1f} times a tenth's; peak {peak:.1f} inputs")
-        for line in HUNGRY:
+        for line in () if ops else HUNGRY:
             print(f"{line}: peak {pool.submit(large_check, line).result()[1]:.1f} inputs")

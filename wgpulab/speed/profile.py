@@ -103,7 +103,7 @@ class LineCost:
 
 def _cost(counts: Counter[str], all_cycles: float, place: tuple[int, str, int, int, str]) -> LineCost:
     idle = 1 - counts["busy_lanes"] / counts["lanes"] if counts["lanes"] else 0
-    amounts = {name: round(counts[name]) for name in COLUMNS}
+    amounts: dict[str, Any] = {name: round(counts[name]) for name in COLUMNS}
     return LineCost(*place, share=cycles_of(counts) / (all_cycles or 1), idle_lanes=idle, **amounts)
 
 

@@ -31,6 +31,7 @@ _FINALISTS, _NEAR = 3, 2  # So many go to the final, if they are within this fac
 _FEWEST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 3, 7, 21
 _WORTH_SETTLING = 1.05  # The final goes on while a gain of this size is still inside the noise.
 _STALE_SECONDS = 0.25  # The baseline is timed again after so long, since the GPU's clock may have moved.
+_LONG_RUN = 0.05  # Runs of so many seconds are steady enough to be timed once.
 _CHEAP = 0.02  # If a whole check takes under this share of the time, each new leader gets one at once.
 _MOST_OVERTIME = 60  # seconds
 
@@ -98,6 +99,8 @@ class Tournament:
 
     def _rounds_wanted(self, finalists: Sequence[Trial]) -> int:
         start, leader = finalists[0], min(finalists, key=self.ratio)
+        if all(is_clearly_faster(leader, each) for each in finalists if each is not leader):
+            return _FEWEST_ROUNDS
         is_open = self.ratio(start) > _WORTH_SETTLING * self.ratio(leader) and not is_clearly_faster(leader, start)
         if is_open and self._seconds_left > -self._seconds / 10:
             return _MOST_ROUNDS
@@ -130,7 +133,7 @@ class Tournament:
                 samples, ratio = self._against_baseline(launch, at)
                 if leader and at < len(leader.ratios) and ratio < leader.ratios[at]:
                     # Of many settings, one will be lucky with the clock, so a lead has to be shown twice.
-                    self._baseline_times.pop(at, None)
+                    self._baseline_times[at] = self._baseline_times[at][0], 0
                     ratio = max(ratio, self._against_baseline(launch, at)[1])
                 timing = Timing.of_samples(lap.case, launch, samples, self._cases[at])
                 trial.ratios.append(ratio)
@@ -144,13 +147,17 @@ class Tournament:
         self._baseline = self._baseline or (trial if trial.stage else None)
         self.trials.append(trial)
 
+    def _sampled(self, launch: JobLaunch, at: int, samples: int) -> list[float]:
+        is_long = at in self._baseline_times and self._baseline_times[at][0] > _LONG_RUN
+        return sampled(launch, 1 if is_long else samples)
+
     def _against_baseline(self, launch: JobLaunch, at: int) -> tuple[list[float], float]:
         """Give its samples, and its time over the baseline's."""
-        samples = sampled(launch, 2)
+        samples = self._sampled(launch, at, 2)
         if not self._baseline:
             return samples, 1
         if (began := time.monotonic()) > self._baseline_times.get(at, (0, 0))[1]:
-            seconds, now = min(sampled(self._launch(self._baseline.position, at), 2)), time.monotonic()
+            seconds, now = min(self._sampled(self._launch(self._baseline.position, at), at, 2)), time.monotonic()
             self._baseline_times[at] = seconds, now + max(_STALE_SECONDS, 4 * (now - began))
         return samples, min(samples) / self._baseline_times[at][0]
 
@@ -185,7 +192,7 @@ class Tournament:
         for at in range(len(self._cases)):
             for trial, own in times.items():
                 try:
-                    own.append(statistics.median(sampled(self._launch(trial.position, at), 3)))
+                    own.append(statistics.median(self._sampled(self._launch(trial.position, at), at, 3)))
                 except Error as error:
                     return trial.fail(at, ERROR, str(error))
         for trial, own in times.items():

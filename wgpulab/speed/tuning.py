@@ -206,6 +206,8 @@ class Tuning(Race):
             needs = ", ".join(f"{name} {value:,}" for name, value in winner.limits.items())
             instead = portable and f"{portable.label} is the best, at {self.means[portable.label]:.2f} times the time"
             lines.append(f"The winner needs {needs}. On a default device, {instead or 'none that passed would run'}.")
+        if tried > 1:
+            lines.append("Each ratio comes from times that were taken side by side, and the µs from different moments.")
         if self.adapter.software:
             lines.append("This adapter runs on the CPU, so a real GPU may prefer another setting.")
         return lines

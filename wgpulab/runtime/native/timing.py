@@ -22,8 +22,9 @@ def time_job(device: Device, job: Job, samples: int) -> list[float]:
         raise UnsupportedError(f"{device.adapter} has no timestamp queries, so it cannot be timed.", "adapter")
     with loaded(device, job, pacing.execution_for) as execution:
         _time_runs(execution, 1)  # some drivers compile at the first dispatch
-        runs = int(np.clip(_SAMPLE_SECONDS / max(_time_runs(execution, 1), 1e-9), 1, _MOST_RUNS_PER_SAMPLE))
-        return [_time_runs(execution, runs) / runs for _ in range(samples)]
+        runs = int(np.clip(_SAMPLE_SECONDS / max(first := _time_runs(execution, 1), 1e-9), 1, _MOST_RUNS_PER_SAMPLE))
+        kept = [first] if runs == 1 else []
+        return kept + [_time_runs(execution, runs) / runs for _ in range(samples - len(kept))]
 
 
 def _time_runs(execution: Execution, runs: int) -> float:
