@@ -17,6 +17,7 @@ from ...numerics.bounds import Expected
 from ...numerics.error_model import ErrorModel
 from ...numerics.verdicts import Comparison, Verdict
 from ...program.job import Job, Output
+from ...simulator.sanitizer.reruns import is_wrong_as_written
 from ..case import Case
 from .faults import KnownFaults
 from .leeway import ShaderDraws
@@ -226,6 +227,14 @@ class Standard:
                     model.leeway = draws.leeway(output, model, each.got, each.verdicts > Verdict.CLOSE.value)
                 has_learnt |= model.leeway is not None
         return has_learnt
+
+    def rule_out_the_driver(self, job: Job, comparisons: Sequence[Comparison]) -> bool:
+        """Stop blaming built-ins, if the shader is wrong with the simulator's exact ones too. Say whether it is."""
+        blamed = any(verdicts.BUILT_IN in each.freedoms for each in comparisons)
+        if not (blamed and is_wrong_as_written(job, self.is_met_by)):
+            return False
+        self.expected = [replace(each, freedoms={}) for each in self.expected]
+        return True
 
     def tolerances(self) -> dict[str, float]:
         """Give one `rtol` and one `atol` for a test file: the case's own, or what little but an honest result meets."""
