@@ -13,6 +13,7 @@ nav:
       - guides/check-a-kernel.md
       - guides/capture-an-app.md
       - guides/find-a-race.md
+      - guides/ship-a-kernel.md
       - guides/find-the-bad-node.md
       - guides/ci.md
       - guides/several-machines.md
