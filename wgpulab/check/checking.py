@@ -216,6 +216,8 @@ def judged(
             launch.of_job().poisoned(list(map(poison_for, wanted))).job, comparisons
         ):
             comparisons = standard.compare(results)
+        if launch.users_job and standard.rule_out_the_driver(launch.users_job, comparisons):
+            comparisons = standard.compare(results)
         unjudged = case.reference.left_unjudged(standard.expected, comparisons)
         notes = [*notes, *launch.notes, *case.reference.remarks(standard.expected)]
     return report(

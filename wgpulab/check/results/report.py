@@ -223,6 +223,8 @@ class Report(Drawable):
             return f"The values are right in this run. {self._failing[0]}"
         if self.has_right_values and self._failing:
             return f"The values are right in this run, but may not be on another GPU. {self._failing[0]}"
+        if self.verdict_of_values == INCOMPLETE and self._failing:
+            return self._failing[0].message
         if self.has_right_values and self.examination and self.examination.left:
             return f"The values are right, but the shader was not wholly examined. {self.examination.left}"
         return self.summary_of_values + " Hazards were not looked for." * (self.examination == VALUES_ONLY)
