@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import lark
+import platformdirs
 
 from . import syntax
 from .source import Source
@@ -191,7 +192,8 @@ class _NoLexer(lark.lexer.Lexer):
 def _grammar() -> tuple[lark.Lark, dict[str, str]]:
     """The parser, and its names for the keywords and symbols."""
     text = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    parser = lark.Lark(text, parser="lalr", lexer=_NoLexer, transformer=_Builder(), keep_all_tokens=True)
+    tables = str(platformdirs.user_cache_path("wgpulab") / "wgsl.lalr")  # Lark makes them anew if they are stale.
+    parser = lark.Lark(text, parser="lalr", lexer=_NoLexer, transformer=_Builder(), keep_all_tokens=True, cache=tables)
     return parser, {each.pattern.value: each.name for each in parser.terminals}
 
 
