@@ -10,9 +10,8 @@ from ...core.drawing import Drawable
 from ...core.dtypes import Array
 from ...core.errors import InputError, brief
 from ...simulator.machine import Thread
+from ...simulator.profiler.warps import IDLE, SECTOR_BYTES, Requests, by_warp
 
-# As on NVIDIA's and AMD's GPUs.
-WARP, SECTOR_BYTES, BANKS = 32, 32, 32
 _LEAST_USED = 0.66  # of the sectors fetched, for an access to count as coalesced. A misaligned run uses 4 of 5
 _ITERATIONS_MEASURED = 64
 _INDICES_LISTED = 4
@@ -173,27 +172,27 @@ class Access(Drawable):
         return self.verb != "reads"
 
     @cached_property
-    def _warps(self) -> list[Array]:
-        """The distinct words that each warp touches in each of some iterations."""
+    def _requests(self) -> Requests:
+        """These are the words that each warp touches in each of some iterations."""
         iterations = self.addresses[:: -(-len(self.addresses) // _ITERATIONS_MEASURED)]
-        starts = (row[at : at + WARP] for row in iterations for at in range(0, len(row), WARP))
-        within = np.arange(0, self.width, 4)
-        return [np.unique((x[x >= 0, None] + within) // 4) for x in starts if (x >= 0).any()]
+        starts = iterations.reshape(-1, 1)
+        words = np.where(starts >= 0, (starts + np.arange(0, self.width, 4)) // 4, IDLE)
+        return Requests(by_warp(words, iterations.shape[1], IDLE))
 
     @cached_property
     def coalescing(self) -> float | None:
         """This is the share of the storage sectors fetched that the warps really need. 1 is best."""
         if self.space != "storage":
             return None
-        needed = sum(-(-4 * len(words) // SECTOR_BYTES) for words in self._warps)
-        return needed / sum(len(np.unique(4 * words // SECTOR_BYTES)) for words in self._warps)
+        needed = -(-4 * self._requests.distinct_words // SECTOR_BYTES)
+        return float(needed.sum() / self._requests.sectors.sum())
 
     @cached_property
     def bank_conflicts(self) -> int | None:
         """This is how many times longer the worst warp's workgroup access takes than it needs to. 1 is best."""
         if self.space != "workgroup":
             return None
-        return max(-(-int(np.bincount(x % BANKS).max()) // -(-len(x) // BANKS)) for x in self._warps)
+        return int((-(-self._requests.bank_cycles // np.maximum(self._requests.fewest_bank_cycles, 1))).max())
 
     @property
     def is_slow(self) -> bool:

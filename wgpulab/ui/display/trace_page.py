@@ -12,10 +12,11 @@ import numpy as np
 from ...check import advice
 from ...core.dtypes import Array
 from ...core.errors import Error
-from ...debug.tracing.answers import BANKS, SECTOR_BYTES, WARP, Access, Accesses, Origin, Values
+from ...debug.tracing.answers import Access, Accesses, Origin, Values
 from ...debug.tracing.trace import MOST_PASSES_SHOWN, Trace
 from ...debug.tracing.workgroup_memory import WorkgroupMemory, place_in_words
 from ...numerics import bits
+from ...simulator.profiler.warps import BANKS, SECTOR_BYTES, WARP
 from . import cells
 from .cells import Cell
 from .memory_picture import BARRIERS_SHOWN, memory_html
