@@ -408,6 +408,8 @@ def test_a_race_takes_another_workgroup_size_and_its_time_opens(lab):
     output = lab.widget("race")
     expect(output.first).to_contain_text(re.compile(r"default is the fastest.*1\.00×", re.S))
     expect(output.get_by_role("img", name="roofline")).to_be_visible()
+    coloured = output.locator("td[style*=rgba] button").first
+    expect(coloured).to_have_css("color", coloured.evaluate("node => getComputedStyle(node.parentNode).color"))
     output.get_by_label("workgroup").select_option("32")
     output.get_by_role("button", name="Add to the race").click()
     lap = output.get_by_role("row").filter(has_text="walk:workgroup=32").get_by_role("button")

@@ -23,7 +23,7 @@ from .tracing.timeline import Timeline
 from .tracing.trace import Trace
 from .tracing.workgroup_memory import Barrier, barrier_of
 
-_TIMELINES_KEPT = 4
+_TIMELINES_KEPT = 2
 
 
 class Debugger:

@@ -88,17 +88,19 @@ export class Keeper {
     const when = new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
     const titles = [...new Set(texts.map(([title]) => title))].join(". ");
     const restore = () => {
+      // What is here now would be overwritten, so it goes on offer in its turn.
+      const own = localStorage.getItem(this.prefix + this.name);
+      if (own) localStorage.setItem(this.prefix + Date.now(), JSON.stringify({ ...JSON.parse(own), run: "replaced" }));
       this.restoring = { key, restorations: this.keeping?.restorations ?? 0 };
       this.act("restore", { work, drafts });
     };
     const save = () => download("explorer.txt", texts.map(([title, text]) => `// ${title}\n${text}`).join("\n\n"));
-    const row = box(
+    return box(
       "wl-outdated wl-toolbar",
-      element("span", {}, element("b", {}, "Kept from this cell's earlier run"), ` (${when}): ${titles}.`),
+      element("span", {}, element("b", {}, "Kept from before"), ` (${when}): ${titles}.`),
       button("Restore", restore, { className: "wl-primary" }),
       button("Download", save),
       button("Discard", () => this.discard(key)),
     );
-    return row;
   }
 }

@@ -165,10 +165,17 @@ export class Stepper {
 
   private numberBox(name: string) {
     const input = element("input", { type: "number", min: "0", ariaLabel: name });
-    input.onchange = () => this.act("step", [name, input.value]);
+    let isTyping = false;
+    input.oninput = () => (isTyping = true);
+    input.onblur = () => (isTyping = false);
+    input.onchange = () => {
+      isTyping = false;
+      this.act("step", [name, input.value]);
+    };
     const node = element("label", {}, `${name} `, input);
     const update = (value: number, count: number) => {
-      Object.assign(input, { max: count - 1, value, title: `From 0 to ${count - 1}` });
+      Object.assign(input, { max: count - 1, title: `From 0 to ${count - 1}` });
+      if (!isTyping) input.valueAsNumber = value;
       input.style.width = `${String(count).length + 4.5}ch`;
       node.hidden = count < 2;
     };

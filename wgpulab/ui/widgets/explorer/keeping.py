@@ -88,12 +88,13 @@ def launch_cell(case: Case, adapter: Adapter, editor: Editor) -> str:
     function = kernel.op.function if isinstance(kernel.op, FunctionOp) else None
     reference = function.compute if isinstance(function, Function) else None
     functions = {"reference": reference.args[0] if isinstance(reference, partial) else reference}
-    with suppress(Error):
-        for name, each in (functions | {"launch": kernel._launch}).items():
+    variable = variable_for(editor.passes[0])
+    with suppress(Error, ValueError):
+        for role, each in (functions | {"launch": kernel._launch}).items():
             if each is not None and name_of(each) == "...":
-                lines.append(definition(name, each, _literal))
-                made = made.replace("...", name, 1)
-        line = wording.python_line(case, adapter, "Explorer", variable_for(editor.passes[0]) + made)
+                lines.append(definition(f"{variable}_{role}", each, _literal))
+                made = made.replace("...", f"{variable}_{role}", 1)
+        line = wording.python_line(case, adapter, "Explorer", variable + made)
         return "\n".join([*lines, line]) if line and "..." not in made else ""
     return ""
 

@@ -13,7 +13,7 @@ from ....check.checking import check_case, diagnosed, examined, judged
 from ....check.results.report import Report
 from ....check.roles import Subject
 from ....check.user.kernel import Kernel
-from ....core.errors import CompileError, Error, InputError, RunFailedError
+from ....core.errors import CompileError, Error, InputError
 from ....debug.shrink import shrink
 from ....formats.saving import save
 from ....ops.spec.variants import PLAIN
@@ -108,8 +108,8 @@ class Explorer(Scripted):
             try:
                 report = check_case(case, adapter)
             except Error as error:
-                # What the editor or the form can mend opens there, as a sweep's cell does whatever its error.
-                if not isinstance(op, Case) and not isinstance(error, CompileError | RunFailedError):
+                # A fault of the user's shader opens in the editor, as a sweep's cell does whatever its error.
+                if not isinstance(op, Case) and (isinstance(error, InputError) or not case.subject.is_users_code):
                     raise
                 self._form, self._run_error = Form.of(case, adapters.choose(adapter).name), (error, "editor")
                 with suppress(Error):
