@@ -83,7 +83,8 @@ def page_with_webgpu(tmp_path):
 def test_every_shader_compiles_in_chromium_and_the_defaults_fit_its_baseline(page_with_webgpu):
     listed = []
     for source, (name, is_baseline) in shaders().items():
-        assert not violations(wgsl.Module(source)), name
+        module = wgsl.Module(source)
+        assert not (violations(module) if is_baseline else module.reasons), name
         listed.append((name, source, is_baseline))
     broken = ("broken", "@compute @workgroup_size(512) fn main() {}", True)
     errors = page_with_webgpu.evaluate(COMPILE, [list(each) for each in (*listed, broken)])
