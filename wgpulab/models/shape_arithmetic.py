@@ -1,14 +1,15 @@
 """The steps that only compute with shapes. They are part of planning, so the host takes them and waits for no GPU."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import onnx
 
 from ..check.library.subject import DEFAULT
-from ..core import dtypes
 from ..core.dtypes import Array
-from ..program.tensor import Resident, Tensor
+from ..program.tensor import Resident
 from .graph import Graph, Step
 from .variants import Variants
 
@@ -39,6 +40,7 @@ def steps_of(graph: Graph, variants: Variants) -> frozenset[Step]:
 def outputs(graph: Graph, step: Step, values: Mapping[str, Any]) -> list[Array]:
     arguments = graph.arguments(step, values)
     if step.op in _MEASURING:
-        arguments = [Tensor(dtypes.of_numpy(x.dtype), x.shape) for x in arguments]
+        sizes = arguments[0].shape[step.attrs.get("start") : step.attrs.get("end")]
+        return [np.array(sizes if step.op == "Shape" else math.prod(sizes), np.int64)]
     op, known = step.declaration, [x.read() if isinstance(x, Resident) else x for x in arguments]
     return [each.value for each in op.expect(op.bind(known, step.attrs, step.opset))]

@@ -1,7 +1,6 @@
 """The fastest that an adapter moves bytes and multiplies, measured with the plainest shaders."""
 
 import statistics
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,9 +9,8 @@ import numpy as np
 from ..core.dtypes import FLOAT32, UINT32
 from ..core.errors import UnsupportedError
 from ..program import Tensor
-from ..program.job import Job
+from ..program.job import Job, Pass, Slot
 from ..program.templates import expand
-from ..program.user_shader import UserShader
 from .executor import Adapter
 
 _COPY_BYTES = 2**27  # more than a GPU's cache
@@ -41,8 +39,8 @@ def ceilings(adapter: Adapter) -> Ceilings:
 
 def copy_rate(adapter: Adapter, size: int = _COPY_BYTES) -> float:
     words = size // 4 // (_SOFTWARE_SHARE if adapter.software else 1)
-    tensors = {name: Tensor(UINT32, (words,)) for name in "xy"}
-    return 8 * words / statistics.median(_seconds(adapter, expand("probe/copy.wgsl"), tensors, words // 4))
+    x, y = Tensor(UINT32, (words,)), Tensor(UINT32, (words,))
+    return 8 * words / statistics.median(_seconds(adapter, expand("probe/copy.wgsl"), x, y, words // 4))
 
 
 def _multiply_add_rate(adapter: Adapter) -> float:
@@ -53,13 +51,15 @@ def _multiply_add_rate(adapter: Adapter) -> float:
 
 def multiply_add_seconds(adapter: Adapter, workgroups: int, iterations: int = _ITERATIONS) -> list[float]:
     threads = workgroups * _WORKGROUP
-    tensors = {"x": Tensor.holding(np.full((_CHAINS + 1, 4), 0.5, np.float32)), "y": Tensor(FLOAT32, (threads, 4))}
+    x, y = Tensor.holding(np.full((_CHAINS + 1, 4), 0.5, np.float32)), Tensor(FLOAT32, (threads, 4))
     source = expand("probe/multiply_add.wgsl", chains=_CHAINS, unrolled=_UNROLLED, iterations=iterations)
-    return _seconds(adapter, source, tensors, threads)
+    return _seconds(adapter, source, x, y, threads)
 
 
-def _seconds(adapter: Adapter, source: str, tensors: Mapping[str, Tensor], threads: int) -> list[float]:
-    job = Job([UserShader(source).bind("probe", tensors, {}, threads // _WORKGROUP)], [], trusted=True)
+def _seconds(adapter: Adapter, source: str, x: Tensor, y: Tensor, threads: int) -> list[float]:
+    # They are bound by hand, since a model's first run would otherwise wait for the WGSL parser to load.
+    slots = Slot(0, 0, "read-only-storage", x), Slot(0, 1, "storage", y)
+    job = Job([Pass("probe", source, slots, (threads // _WORKGROUP, 1, 1))], [], trusted=True)
     if statistics.median(seconds := adapter.executor().time(job, _SAMPLES)):
         return seconds
     raise UnsupportedError(f"The timestamps of {adapter} do not advance, so it cannot be timed.", "adapter")
