@@ -1,6 +1,7 @@
 """float16 products on subgroup matrices. Dawn has them on Mesa 26 and on NVIDIA's GPUs, though not on SwiftShader."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -145,3 +146,10 @@ def test_on_a_software_adapter_attention_takes_one_fragment_of_keys():
     case = make_case("Attention shape=1x2x70x64 dtype=float16", [], {})
     name, plan = case.declaration.plan(case.node, MESA)
     assert name == "tensor_cores" and plan.dispatches[0].shader.source.count("var scores") == 1
+
+
+@pytest.mark.parametrize(("is_causal", "keys"), [(0, 32), (1, 64)])
+def test_causal_attention_of_one_wave_takes_more_keys_at_a_time(is_causal, keys):
+    case = make_case("Attention shape=1x16x1024x128 dtype=float16", [], {"is_causal": is_causal})
+    _, plan = case.declaration.plan(case.node, replace(HOPPER, cores=132))
+    assert plan.dispatches[0].options["tiling"].tile_keys == keys

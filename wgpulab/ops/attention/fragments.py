@@ -12,6 +12,7 @@ from . import tiling
 from .problem import Attention
 
 KNOBS = {"tile_rows": (16, 32, 64, 128), "tile_keys": (32, 64, 128), "chunks": tiling.KNOBS["chunks"]}
+_GPU_TILES = (64, 32), (128, 32), (64, 64)  # rows and keys
 _WAITING_SUBGROUPS = 6.7  # A wave of workgroups takes as long as if it had so many more subgroups.
 
 
@@ -57,9 +58,14 @@ def choose_tiling(problem: Attention, capabilities: Capabilities) -> AttentionFr
     def busiest_cores_time(tile: AttentionFragmentTile) -> float:
         own = waves(problem.key_heads * ceil_div(problem.rows, tile.tile_rows), capabilities)
         resident = max(capabilities.workgroup_bytes // tile.nbytes, 1)
-        return own * tile.tile_rows / side + ceil_div(own, resident) * _WAITING_SUBGROUPS
+        whole, first_wave = (
+            count * tile.tile_rows / side + ceil_div(count, resident) * _WAITING_SUBGROUPS
+            for count in (own, min(own, resident))
+        )
+        # A causal mask halves the work, but the first wave has the last rows, which still see all the keys.
+        return max(whole / 2, first_wave) if problem.node.attrs["is_causal"] else whole
 
-    tiles = [] if capabilities.software else [replace(small, tile_rows=rows) for rows in (64, 128)]
+    tiles = [replace(small, tile_rows=rows, tile_keys=keys) for rows, keys in _GPU_TILES if not capabilities.software]
     costs = {each: busiest_cores_time(each) for each in tiles}
     return small.or_cheaper(costs, capabilities).with_knobs(capabilities)
 
