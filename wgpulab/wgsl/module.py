@@ -1,6 +1,6 @@
 """A shader, parsed and resolved, and what the host must know of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -152,22 +152,24 @@ class Module:
         except types.Mismatch as mismatch:
             raise self.source.error(entry.start, f"@subgroup_size: {mismatch}") from None
 
+    def members_of(self, node: Declaration) -> Sequence[Declaration]:
+        """The declarations of its members, if its type is a struct."""
+        return next((x.fields for x in self.declarations.values() if x.kind == "struct" and x.type is node.type), ())
+
     def builtin_inputs(self, entry: Function) -> dict[str, tuple[Declaration, Declaration | None]]:
         """Map each @builtin that the entry point takes to its parameter, and to its member if that is a struct."""
-        structs = {each.type: each.fields for each in self.declarations.values() if each.kind == "struct"}
-        places = [(each, member) for each in entry.fields for member in structs.get(each.type, [None])]
+        places = [(each, member) for each in entry.fields for member in self.members_of(each) or [None]]
         return {name: (each, member) for each, member in places if (name := (member or each).builtin)}
 
     @cached_property
     def measured(self) -> frozenset[str]:
         """The variables whose arrayLength is taken, by whatever pointers."""
-        calls = [call for function in self.functions for call in function.calls]
         passed: dict[Declaration | None, list[Declaration | None]] = {}
-        for call in calls:
+        for call in self.calls:
             if isinstance(callee := call.callee.declaration, Function):
                 for parameter, argument in zip(callee.fields, call.arguments, strict=False):
                     passed.setdefault(parameter, []).append(argument.root)
-        pending = [each.root for call in calls if call.callee.text == "arrayLength" for each in call.arguments]
+        pending = [each.root for call in self.calls if call.callee.text == "arrayLength" for each in call.arguments]
         names = set()
         while pending:
             pending += passed.pop(root := pending.pop(), ())

@@ -70,9 +70,9 @@ class _Builder:
         return Declaration(parts[0].start, parts[4].end, "struct", parts[1].text, fields=parts[3])
 
     def function(self, parts: _Parts) -> Statement:
-        attributes, keyword, name, _, parameters, _, _, of_result, result, body = parts
+        attributes, keyword, name, _, parameters, _, _, _, result, body = parts
         head = [*attributes, keyword][0].start, body.end, "fn", name.text, result, None, attributes
-        return syntax.Function(*head, fields=parameters or (), body=body, result_attributes=of_result or ())
+        return syntax.Function(*head, fields=parameters or (), body=body)
 
     def attribute(self, parts: _Parts) -> syntax.Attribute:
         return syntax.Attribute(parts[0].start, _end(parts), parts[1].text, parts[3] or ())

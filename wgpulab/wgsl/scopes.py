@@ -64,6 +64,7 @@ class ModuleResolver(Resolver):
                 node.value = node.initializer.value
         if node.kind == "var":
             node.space = node.space or ("function" if len(self.scopes) > 1 else "handle")
+            node.names_access = bool(node.access)
             node.access, node.root = node.access or types.default_access(node.space), node
         elif isinstance(node.type, types.Pointer):
             node.root = node.initializer.root if node.initializer else node

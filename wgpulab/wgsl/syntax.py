@@ -165,6 +165,7 @@ class Declaration(Statement):
     attributes: Sequence[Attribute] = ()
     space: str = ""  # of a var
     access: str = ""
+    names_access: bool = field(default=False, kw_only=True)  # or else `access` is its space's default
     type: Type = UNKNOWN
     value: Value = None  # of a const, or an override's default
     root: "Declaration | None" = None  # where a pointer leads
@@ -198,7 +199,6 @@ class Function(Declaration):
     """Its `annotation` and `type` are its result's."""
 
     body: Block
-    result_attributes: Sequence[Attribute] = ()
     calls: list[Call] = field(default_factory=list)
 
     @property

@@ -25,10 +25,9 @@ def lines(module: Module, entry: Function, spelling: Spelling, called: str, last
     vectors = ("workgroup_id", "num_workgroups", "global_invocation_id", "local_invocation_id")
     taken = [name for name in dict.fromkeys([*vectors, "local_invocation_index", *inputs]) if name not in derived]
     parameters = ", ".join(f"@builtin({name}) {name}: {'vec3u' if name in vectors else 'u32'}" for name in taken)
-    structs = {each.type: each.fields for each in module.declarations.values() if each.kind == "struct"}
 
     def argument(parameter: Declaration) -> str:
-        members = ", ".join(map(argument, structs.get(parameter.type, ())))
+        members = ", ".join(map(argument, module.members_of(parameter)))
         return f"{spelling.type(parameter.type)}({members})" if members else str(parameter.builtin)
 
     shared = [each for each in module.reached_from(entry) if each.space == "workgroup"]

@@ -110,22 +110,19 @@ def _of_kind(module: Module, node: Declaration, is_global: bool) -> Iterator[str
     elif node.kind == "let" and not (is_constructible(node.type) or isinstance(node.type, Pointer)):
         yield f"a `let` cannot hold {node.type}"
     elif node.kind == "var" and node.type is not types.UNKNOWN:
-        yield from _of_variable(module, node, is_global)
+        yield from _of_variable(node, is_global)
     elif isinstance(node, Function):
         yield from _of_function(module, node)
 
 
-def _of_variable(module: Module, node: Declaration, is_global: bool) -> Iterator[str]:
+def _of_variable(node: Declaration, is_global: bool) -> Iterator[str]:
     name, space = node.name, node.space
     is_bound = space in ("storage", "uniform") or (space == "handle" and isinstance(node.type, types.Opaque))
     if not is_bound and (space not in _SPACES or is_global == (space == "function")):
         yield f"`{name}` needs an address space such as private" if is_global else f"a function has no var<{space}>"
     if is_bound != bool(node.attribute("group")) or is_bound != bool(node.attribute("binding")):
         yield f"`{name}` needs both @group and @binding" if is_bound else f"a var<{space}> has no @group or @binding"
-    head = module.source.text[node.attributes[-1].end if node.attributes else node.start : node.end].partition(">")[0]
-    if node.access not in ("read", "read_write") or (
-        space != "storage" and "," in head.partition(":")[0].partition("=")[0]
-    ):
+    if node.names_access and (space != "storage" or node.access not in ("read", "read_write")):
         yield "only a var<storage> names its access, which is read or read_write"
     if node.initializer and space not in ("function", "private"):
         yield f"a var<{space}> cannot have a starting value"
@@ -160,8 +157,7 @@ def _of_function(module: Module, node: Function) -> Iterator[str]:
         yield f"`{node.name}` needs a @workgroup_size of one to three positive whole numbers"
     elif len({each.type for each in sizes if not each.type.is_abstract}) > 1:
         yield "@workgroup_size cannot mix i32 and u32"
-    structs = {each.type: each.fields for each in module.declarations.values() if each.kind == "struct"}
-    inputs = [each for parameter in node.fields for each in structs.get(parameter.type, [parameter])]
+    inputs = [each for parameter in node.fields for each in module.members_of(parameter) or [parameter]]
     for at, each in enumerate(inputs):
         if (wanted := _COMPUTE_INPUTS.get(each.builtin)) is None:
             yield f"`{each.name}` must be one of a compute shader's @builtin inputs"

@@ -152,10 +152,7 @@ class _Graph:
         if not any(map(function.attribute, ("compute", "vertex", "fragment"))):
             return _Node()
         uniform = (*_UNIFORM_INPUTS, *["subgroup_id"] * (self._scope == "subgroup"))
-        members = next(
-            (x.fields for x in self._module.declarations.values() if x.type is parameter.type and x.kind == "struct"),
-            [parameter],
-        )
+        members = self._module.members_of(parameter) or [parameter]
         differing = [each for each in members if each.builtin not in uniform or not function.attribute("compute")]
         if not differing:
             return _Node()
