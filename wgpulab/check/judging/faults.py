@@ -100,7 +100,9 @@ class KnownFaults:
         best, least = None, np.inf
         for name, predicted in predictions:
             left, share = self._left(predicted)
-            if share <= most_share and left <= most_left and share < 0.8 * least:
+            # An elementwise op's own bound lets a kernel round more near a zero than its formula does.
+            is_honest_rest = left <= most_left or (self.model.formula.is_fixed and share < _BEYOND_DOUBT)
+            if share <= most_share and is_honest_rest and share < 0.8 * least:
                 best, least = name, share
             if least < _BEYOND_DOUBT:
                 break
