@@ -166,7 +166,7 @@ class Profile(Drawable):
             return "It was not timed, since the adapter has no clock."
         copying = timing.gb_per_second * 1e9 / timing.ceilings.bytes_per_second
         multiplying = (timing.tflops or 0) * 1e12 / timing.ceilings.flops
-        rates = f"{timing.gb_per_second:,.3g} GB/s, which is {copying:.0%} of a plain copy's rate"
+        rates = f"{float(f'{timing.gb_per_second:.3g}'):,g} GB/s, which is {copying:.0%} of a plain copy's rate"
         if multiplying:
             rates += f", and {timing.tflops:.3g} TFLOP/s, which is {multiplying:.0%} of plain multiply-adds'"
         roof = " Little is left to gain." if max(copying, multiplying) >= _NEAR_THE_ROOF and not self.advice else ""
