@@ -230,6 +230,7 @@ def trials(n):
         (f"GlobalAveragePool shape=2x8x{n}", 2, "factor"),
         (f"LSTM shape=4x2x{n} hidden_size=8", 2, "factor"),
         (f"GRU shape=4x2x{n} hidden_size=8", 2, "factor"),
+        (f"MoE shape=4x{n};4x8", None, "factor"),
         (f"DFT shape=2x{n}x2", 1),
         (f"Resize shape=1x1x{side}x{side} mode=linear scales=1,1,1.5,1.5", None, "factor"),
         (f"GridSample shape=1x2x{side}x{side}", None, "factor"),
