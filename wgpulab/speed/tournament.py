@@ -9,7 +9,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 from ..check import case_line
 from ..check.case import Case
@@ -24,6 +24,7 @@ from .race import Measurement
 from .search import Search
 from .spaces import Space
 from .trials import Stage, Trial, check_limits, is_clearly_faster, sampled, sharing
+from .write_sets import left_out, write_set
 
 _FEW = 16  # In a space this small, spare time goes to checking every setting.
 _TOO_SLOW = 2  # times the leader's time at the first shape
@@ -47,6 +48,7 @@ class Tournament:
         self._baseline_times: dict[int, tuple[float, float]] = {}  # by shape, each with when it goes stale
         self.subject = lru_cache(8)(lambda position: space.subject(space.settings[position]))
         self._launch = lru_cache(8 * len(cases))(self._launched)
+        self._starting_writes = cache(lambda: write_set(self._launch(0, 0).job))
 
     @property
     def is_over(self) -> bool:
@@ -176,6 +178,10 @@ class Tournament:
             try:
                 report = judged(sharing(case, self.subject(trial.position), criterion=criterion), self._adapter)
                 report = examined(report) if stage == Stage.PASSED and report.has_right_values else report
+                if report.ok and trial.position and case.subject.own_inputs:
+                    own = write_set(self._launch(trial.position, at).job)
+                    if why := left_out(own, self._starting_writes()):
+                        return trial.fail(at, "wrong", why)
             except Error as error:
                 return trial.fail(at, ERROR, str(error))
             if not report.ok and (report.verdict != INCOMPLETE or (stage == Stage.PASSED and not seconds)):

@@ -31,6 +31,7 @@ def tuning_file(tmp_path, monkeypatch):
     ("line", "moved", "flop"),
     [
         ("Add 'shape=4x8;8'", 4 * (32 + 8 + 32), 32),
+        ("Slice shape=100x8 starts=3 ends=4 axes=0", 4 * (8 + 8), 8),
         ("MatMul 'shape=2x3x4;4x5'", 4 * (24 + 20 + 30), 2 * 30 * 4),
         ("Einsum 'shape=2x3;3x5' 'equation=ij,jk->ik'", 4 * (6 + 15 + 10), 2 * 30),
     ],

@@ -8,6 +8,7 @@ import re
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from user_kernels import small_kernel
 
 import wgpulab as wl
 from wgpulab.cli import main
@@ -164,6 +165,14 @@ def test_a_dispatch_is_tuned_against_its_own_first_result(clock):
     dispatch = wl.Kernel(REVERSE, defines=["BARRIER"]).dispatch(x=x, y=0 * x, workgroups=1)
     tuning = wl.tune(dispatch, space={"SIZE": [64, 32]}, progress=False)
     assert tuning.best == {"SIZE": 64} and tuning.unranked["SIZE=32"].startswith("wrong")
+
+
+@pytest.mark.parametrize("body", ["y[i] = abs(x[i]);", "y[i] = max(y[i], x[i]);"])
+def test_a_dispatch_whose_output_holds_the_answer_already_must_still_write_it(body):
+    x = np.arange(128, dtype=np.float32)
+    dispatch = small_kernel("x:f32 +y:f32", body, "SIZE", "override SIZE = 64;").dispatch(x=x, y=x, workgroups=2)
+    tuning = wl.tune(dispatch, space={"SIZE": [8, 64]}, progress=False)
+    assert tuning.best == {"SIZE": 64} and "448 of the 512 bytes of `y` unwritten" in tuning.unranked["SIZE=8"]
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,8 @@ def elementwise_cost(node: Node, outputs: Sequence[Tensor]) -> Cost:
 
 def picking_cost(node: Node, outputs: Sequence[Tensor]) -> Cost:
     """Count the cost of an op that reads no more of its first input than it writes."""
-    whole = elementwise_cost(node, outputs)
-    return replace(whole, bytes=whole.bytes - max(node.tensors[0].nbytes - sum(each.nbytes for each in outputs), 0))
+    unread = max(node.tensors[0].nbytes - sum(each.nbytes for each in outputs), 0)
+    return Cost(elementwise_cost(node, outputs).bytes - unread, max(each.size for each in outputs))
 
 
 def multiply_adds(count: Callable[[Node, Tensor], int]) -> Callable[[Node, Sequence[Tensor]], Cost]:
