@@ -66,7 +66,10 @@ def _macros(defines: Any) -> dict[str, str]:
 def checked_setting(setting: Mapping[str, Any]) -> dict[str, Any]:
     """Give the values as Python's own numbers, bools and text."""
     plain = {name: x.item() if isinstance(x, np.generic) else x for name, x in setting.items()}
-    _macros({name: [] if x is None else x for name, x in plain.items()})
+    for name, value in plain.items():
+        if not isinstance(value, str | numbers.Real):
+            raise InputError(f"{name} must be a number or a line of text, or a bool, not {brief(value)}.", "space")
+    _macros(plain)
     return plain
 
 
