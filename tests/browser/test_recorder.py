@@ -51,6 +51,24 @@ def test_commands_that_are_invalid_do_not_pass_as_zeros(tmp_path):
     assert report.dispatches[3].verdict == "error" and "aligned" in report.dispatches[3].summary
 
 
+def test_a_pass_that_is_left_open_or_used_after_its_end_stays_invalid(tmp_path):
+    faults = """await run(navigator.gpu, async (device, pipeline, group) => {
+      const refused = [];
+      for (const steps of ["dispatch end", "dispatch", "end dispatch", "push dispatch end", "dispatch pop end"]) {
+        device.pushErrorScope("validation");
+        const encoder = device.createCommandEncoder(), pass = encoder.beginComputePass();
+        pass.setPipeline(pipeline); pass.setBindGroup(0, group, [0]);
+        const calls = { dispatch: () => pass.dispatchWorkgroups(1), end: () => pass.end(),
+          push: () => pass.pushDebugGroup("open"), pop: () => pass.popDebugGroup() };
+        for (const step of steps.split(" ")) calls[step]();
+        device.queue.submit([encoder.finish()]);
+        refused.push(Boolean(await device.popErrorScope()));
+      }
+      window.found = refused;
+    }); window.done = window.found;"""
+    assert record(tmp_path, JAVASCRIPT + faults).result == [False, True, True, True, True]
+
+
 @pytest.mark.parametrize(
     ("script", "options", "message"),
     [

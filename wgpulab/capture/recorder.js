@@ -103,6 +103,7 @@
     });
 
     // No buffer can be copied inside a pass. So the app's pass ends at once, and each dispatch gets one of its own.
+    // An empty one stays open for as long as the app's would, so that the app gets the errors that it should.
     wrap("GPUCommandEncoder", "beginComputePass", (begin, encoder, descriptor) => {
       if (!known.has(encoder)) return begin(descriptor);
       const { label, timestampWrites: { querySet, beginningOfPassWriteIndex, endOfPassWriteIndex } = {} } = {
@@ -115,13 +116,14 @@
         return pass;
       };
       const pass = timed({ beginningOfPassWriteIndex });
-      const end = () => endOfPassWriteIndex === undefined || timed({ endOfPassWriteIndex });
-      known.set(pass, { encoder, begin: () => begin({ label }), end, labels: [label], groups: [], immediates: [] });
+      const own = { encoder, begin: () => begin({ label }), labels: [label], groups: [], immediates: [] };
+      const close = () => endOfPassWriteIndex === undefined || timed({ endOfPassWriteIndex });
+      known.set(pass, { ...own, open: own.begin(), close });
       return pass;
     });
     function inPass(name, act) {
       wrap("GPUComputePassEncoder", name, (call, pass, ...given) => {
-        if (!known.has(pass)) return call(...given);
+        if (!known.get(pass)?.open) return call(...given);
         act(known.get(pass), ...given);
       });
     }
@@ -137,14 +139,25 @@
       }
     });
     inPass("pushDebugGroup", (pass, label) => pass.labels.push(label));
-    inPass("popDebugGroup", (pass) => pass.labels.pop());
+    inPass("popDebugGroup", (pass) => (pass.labels.length > 1 ? pass.labels.pop() : pass.open.popDebugGroup()));
     inPass("insertDebugMarker", () => {});
-    inPass("end", (pass) => pass.end());
+    inPass("end", (pass) => {
+      for (const label of pass.labels.slice(1)) pass.open.pushDebugGroup(label);
+      pass.open.end();
+      pass.open = null;
+      pass.close();
+    });
+    function dispatched(pass, counts, dispatch) {
+      pass.open.end();
+      record(pass, counts, dispatch);
+      pass.open = pass.begin();
+    }
     inPass("dispatchWorkgroups", (pass, x, y = 1, z = 1) => {
-      record(pass, { workgroups: [x, y, z].map(Math.trunc) }, (own) => own.dispatchWorkgroups(x, y, z));
+      dispatched(pass, { workgroups: [x, y, z].map(Math.trunc) }, (own) => own.dispatchWorkgroups(x, y, z));
     });
     inPass("dispatchWorkgroupsIndirect", (pass, buffer, offset) => {
-      record(pass, { indirect: { buffer, offset, size: 12 } }, (own) => own.dispatchWorkgroupsIndirect(buffer, offset));
+      const indirect = { buffer, offset, size: 12 };
+      dispatched(pass, { indirect }, (own) => own.dispatchWorkgroupsIndirect(buffer, offset));
     });
 
     wrap("GPUQueue", "submit", (submit, _, given) => {

@@ -136,6 +136,16 @@ def test_a_function_that_throws_or_dispatches_nothing_says_so():
         wl.capture(lambda: None)
 
 
+def test_a_pass_that_is_never_ended_is_still_an_error():
+    def app():
+        encoder = new_device().create_command_encoder()
+        unended = encoder.begin_compute_pass()
+        return encoder.finish(), unended
+
+    with pytest.raises(wl.Error, match="must be ended"):
+        wl.capture(app)
+
+
 def test_a_file_of_format_1_from_a_page_opens():
     assert_is_the_javascript_app(wl.load(Path(__file__).parents[2] / "data/format_1/page.wgpucap"))
 

@@ -104,3 +104,11 @@ def test_naive_kernels_are_explained(line, cause, adapter):
 )
 def test_faults_that_resemble_others(body, x, cause, adapter):
     assert wl.check(row_kernel("ReduceSum", body), np.float32(x), axes=[1], adapter=adapter).causes == [cause]
+
+
+def test_a_round_result_is_no_sign_of_narrowing():
+    def in_order(x):
+        return np.cumsum(x, dtype=np.float32)[-1:]
+
+    report = wl.check("ReduceSum", np.float32([1, *[4e-8] * 4095]), engine=in_order, rtol=1e-6)
+    assert not report.ok and not any("narrowed" in each for each in report.causes)

@@ -182,7 +182,9 @@ class KnownFaults:
                 yield f"operands narrowed to {name}", self._with_data(narrow, among)
             if len(self._lengths) > 1:
                 yield f"operands narrowed to {name}", model.run(arithmetics.NarrowedProducts(narrow))
-        for name, narrow in formats[:2] if self._has_fractions else ():
+        # A round number such as 1 fits every format, so it shows none.
+        has_digits = (np.ldexp(np.frexp(bits.widen(self._got))[0], 3) % 1 > 0).any()
+        for name, narrow in formats[:2] if self._has_fractions and has_digits else ():
             yield f"result narrowed to {name.split()[0]}", narrow(model.want)
             if (narrowed := self._with_data(narrow)) is not None:
                 yield f"operands narrowed to {name.split()[0]}, and the result too", narrow(narrowed)

@@ -29,6 +29,7 @@ class _Pass:
     begin: Callable[..., Any]
     labels: list[str]
     timestamps: Any
+    open: Any = None  # This empty pass is open for as long as the app's would be, so that the app gets its errors.
     pipeline: Any = None
     groups: dict[int, tuple[Any, list[int]]] = field(default_factory=dict)
     immediates: bytearray = field(default_factory=bytearray)
@@ -83,7 +84,7 @@ class WgpuRecorder:
 
         @wraps(original)
         def method(target: Any, *given: Any, **named: Any) -> Any:
-            if is_of_pass and target not in self._known:
+            if is_of_pass and not (target in self._known and self._known[target].open):
                 return original(target, *given, **named)
             (arguments := signature.bind(target, *given, **named)).apply_defaults()
             if is_of_pass:
@@ -145,9 +146,14 @@ class WgpuRecorder:
         if encoder not in self._known:
             return begin(label=label, timestamp_writes=timestamp_writes)
         own = _Pass(encoder, partial(begin, label=label), [label], timestamp_writes)
-        return self._noted(own.stamp("beginning_of_pass_write_index"), own)
+        ended, own.open = own.stamp("beginning_of_pass_write_index"), own.begin()
+        return self._noted(ended, own)
 
     def _on_end(self, own: _Pass) -> None:
+        real, own.open = own.open, None
+        for label in own.labels[1:]:
+            real.push_debug_group(label)
+        real.end()
         own.stamp("end_of_pass_write_index")
 
     def _on_set_pipeline(self, own: _Pass, pipeline: Any) -> None:
@@ -165,16 +171,24 @@ class WgpuRecorder:
         own.labels.append(label)
 
     def _on_pop_debug_group(self, own: _Pass) -> None:
-        own.labels.pop()
+        if own.labels[1:]:
+            own.labels.pop()
+        else:
+            own.open.pop_debug_group()
 
     def _on_insert_debug_marker(self, own: _Pass, label: str) -> None:
         """It changes nothing that runs."""
 
     def _on_dispatch_workgroups(self, own: _Pass, *counts: int) -> None:
-        self._record(own, lambda real: real.dispatch_workgroups(*counts), list(map(int, counts)), None)
+        self._between(own, lambda real: real.dispatch_workgroups(*counts), list(map(int, counts)), None)
 
     def _on_dispatch_workgroups_indirect(self, own: _Pass, buffer: Any, offset: int) -> None:
-        self._record(own, lambda real: real.dispatch_workgroups_indirect(buffer, offset), None, (buffer, offset, 12))
+        self._between(own, lambda real: real.dispatch_workgroups_indirect(buffer, offset), None, (buffer, offset, 12))
+
+    def _between(self, own: _Pass, *dispatch: Any) -> None:
+        own.open.end()
+        self._record(own, *dispatch)
+        own.open = own.begin()
 
     def _record(self, own: _Pass, dispatch: Callable[[Any], None], workgroups: Any, indirect: Any) -> None:
         def run() -> None:
