@@ -150,7 +150,7 @@ def _from_recipe(
     schema = op.history.select(opset, dtype)
     check_dtype(schema, schema.principal, dtype)
     attrs = coerce_settings(op.history, schema, attrs)
-    attrs = op.suggested_settings(schema, Example(sizes, dtype, schema.version, attrs.keys())) | attrs
+    attrs = op.suggested_settings(schema, Example(sizes, dtype, schema.version, attrs)) | attrs
     pattern = patterns.find(recipe.get("pattern", "random"))
     if pattern.needs_indices and not op.kernels.takes_indices:
         raise InputError(f"Pattern {pattern.name!r} is for ops that take indices, and {op.key} takes none.", "pattern")
