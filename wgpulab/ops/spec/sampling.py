@@ -1,7 +1,7 @@
 """What an op makes its generated inputs and its example settings from."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -66,4 +66,4 @@ class Example:
     shapes: tuple[Shape, ...]
     dtype: DType
     version: int
-    given: Collection[str]  # the settings that the user has set
+    given: Mapping[str, Any]  # the settings that the user has set
