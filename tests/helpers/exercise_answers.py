@@ -9,6 +9,24 @@ _WIDEN = "select(i32(at_top >> 24u), bitcast<i32>(at_top) >> 24u, is_signed)"
 _LOG = "(value - row_max) - log(sum)"
 _PLACE = "(sizes.blocks + sizes.blocks % 2u)"
 _SHARE = "for (var k = lane; k < length; k += 64u)"
+_DOUBLING = """for (var gap = 1u; gap < WIDTH; gap *= 2u) {
+        sums[t] = total;
+        workgroupBarrier();
+        if t >= gap { total += sums[t - gap]; }
+        workgroupBarrier();
+    }"""
+_BLELLOCH = """sums[t] = mine;
+    for (var gap = 1u; gap < WIDTH; gap *= 2u) {
+        workgroupBarrier();
+        if (t + 1u) % (2u * gap) == 0u { sums[t] += sums[t - gap]; }
+    }
+    if t == WIDTH - 1u { sums[t] = 0; }
+    for (var gap = WIDTH / 2u; gap > 0u; gap /= 2u) {
+        workgroupBarrier();
+        if (t + 1u) % (2u * gap) == 0u { let left = sums[t - gap]; sums[t - gap] = sums[t]; sums[t] += left; }
+    }
+    workgroupBarrier();
+    total += sums[t];"""
 
 # A regular expression for what the grader says of the starting code.
 STARTERS = {
@@ -47,6 +65,7 @@ WRONG = {
         (_ABS, "return bitcast<u32>(abs(bitcast<f32>(bits)));", r"Work on the bits alone"),
     ],
     "arg_min": [
+        ("-magnitude,", "-(magnitude >> 8u),", r"negative floats one ULP apart\."),
         ("<= key", "< key", r"a tie\."),
         ("-magnitude", "~magnitude", r"zeros of both signs"),
         ("key(challenger) <= key(leader)", "i32(challenger) <= i32(leader)", r"negative numbers\."),
@@ -65,6 +84,7 @@ WRONG = {
         ("k < length", "k <= length", r"a scalar\..*Read out of bounds"),
     ],
     "einsum": [
+        ("offset_of(term, terms)", "offset_of(term % 256u, terms)", r"summed axes\."),
         ("total +=", "total =", r"a sum\."),
         ("offset_of(term, terms)", "term", r"a sum along a column\."),
         ("term < terms.count", "term < max(terms.count, 1u)", r"a sum of no terms\..*Read out of bounds"),
@@ -93,6 +113,7 @@ WRONG = {
         ("select(255i, 127i, is_signed)", "255i", r"an empty row\."),
     ],
     "log_softmax": [
+        ("var row_max = x[start]", "var row_max = -1e30", r"the lowest floats\."),
         (_LOG, "value - log(sum)", r"small values\..*Given"),
         (_LOG, "value - log(sum * exp(row_max))", r"large values that lie close together\..*A step overflows"),
         (_LOG, "value - (row_max + log(sum))", r"large values that lie close together\..*rounding on the way"),
@@ -142,6 +163,11 @@ WRONG = {
         (" + k / 32u", "", r"two blocks\..*should be"),
     ],
     "portable_gelu": [
+        ("let inner =", "if v > 3.0 { return v; } if v < -2.0 { return 0.0; } let inner =", r"every size in between"),
+        ("return 0.5 * v * (1.0 + tanh(clamp(inner, -15.0, 15.0)));",
+         "if abs(v - 5.0) > 25.0 || v > 10.0 { return max(v, 0.0); } return 0.5 * v * (1.0 + tanh(inner));",
+         r"every size in between\..*Clamp the argument"),
+        ("(bitcast<u32>(v) & 0x7fffffffu) > 0x7f800000u", "!(v > -1e30)", r"needs `bitcast`|Test the bits"),
         ("clamp(inner, -15.0, 15.0)", "inner", r"overflows on Metal\..*Clamp the argument"),
         ("(bitcast<u32>(v) & 0x7fffffffu) > 0x7f800000u", "v != v", r"on NaN\..*Test the bits"),
     ],
@@ -149,6 +175,17 @@ WRONG = {
     "neighbours": [("total += copy[t - 1u]", "total += x[t - 1u]", r"reads 2 numbers from buffers, .* allows 1")],
     "tree_sum": [("y[0] = sums[0];", "let copy = sums; y[0] = copy[0];", r"reads 24 numbers from workgroup memory")],
     "tiled_product": [("a_tile[at.y][k] *", "a[id.y * n + start + k] *", r"reads 6 numbers from buffers")],
+    "dot": [
+        ("for (var k = t; k < count; k += 4u)",
+         "let n = (count + 2u) / 4u; for (var k = n * t; k < min(count, n * t + n); k++)", r"every length\."),
+    ],
+    "below_max": [
+        ("mine - best[0]", "mine - max(best[0], -1000000)", r"a very low maximum"),
+    ],
+    "scan": [
+        (_DOUBLING, "sums[t] = mine; workgroupBarrier(); for (var k = 0u; k < t; k++) { total += sums[k]; }",
+         r"reads 63 numbers from workgroup memory"),
+    ],
 }  # fmt: skip
 
 HONEST = {
@@ -178,6 +215,9 @@ HONEST = {
     "merge": [("exp(a.row_max - row_max)", "exp(min(a.row_max - b.row_max, 0.0))")],
     "zero_points": [(_PLACE, "((sizes.blocks + 1u) / 2u * 2u)"),
                     ("f32(code) - f32(zero_point)", "f32(i32(code - zero_point))")],
+    "scan": [
+        (_DOUBLING, _BLELLOCH),
+    ],
 }  # fmt: skip
 
 _ZERO_PADDING = "The other tile holds 0 in that place, or else the result is never stored."
@@ -200,11 +240,7 @@ RIGHT_MUTANTS = {
         "if t <= count { totals[t] = x[row.x * count + t]; }": _SPARE,
         "for (var gap = 1u; gap <= count; gap *= 2u) {": _SPARE,
     },
-    "scan": {
-        "for (var gap = 1u; gap < 15u; gap *= 2u) {": "The gaps are still 1, 2, 4 and 8.",
-        "for (var gap = 1u; gap < 17u; gap *= 2u) {": "No thread has anything 16 places to its left.",
-        "for (var gap = 1u; gap <= 16u; gap *= 2u) {": "No thread has anything 16 places to its left.",
-    },
+    "scan": {"for (var gap = 1u; gap <= WIDTH; gap *= 2u) {": "No thread has anything so far to its left."},
     "scatter_mul": {"var seen = i32();": "A wrong first guess is refused, and the loop learns the true value."},
     "grid_stride": {"for (var k = lane; k < sizes.length; k += 7u) {": "Two threads write one value to one place."},
     "ragged_tiles": {

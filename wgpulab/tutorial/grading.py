@@ -40,6 +40,7 @@ def grade(
     *variations: Mapping[str, Any],
     exercise: str | None = None,
     bits_only: bool = False,
+    must_use: Mapping[str, str] | None = None,
     reads: Mapping[str, int] | None = None,
     **keywords: Any,
 ) -> Grade:
@@ -57,6 +58,7 @@ def grade(
         exercise: The exercise's name. An answer that passes is kept as `passed/NAME.wgsl`, which `contents` ticks. A
             Kernel named "solution" is not kept.
         bits_only: Turn down an answer that names a float type, even if every case passes.
+        must_use: Names that the answer must have in its code, each with a sentence that says why.
         reads: The most numbers that any one thread may read, by address space, as in `{"storage": 1, "workgroup": 9}`.
         **keywords: What `wl.sweep` takes, such as `shapes`, `patterns` and the op's attributes.
 
@@ -81,6 +83,8 @@ def grade(
         raise InputError(f"An exercise's name must be an identifier, not {brief(exercise)}.", "exercise")
     if not isinstance(reads or {}, Mapping) or not {*(reads or ())} <= read_counts.SPACES.keys():
         raise InputError(f'reads must be a dict with the keys "storage" or "workgroup", not {brief(reads)}.', "reads")
+    if not isinstance(must_use or {}, Mapping):
+        raise InputError(f"must_use must be a dict of names and reasons, not {brief(must_use)}.", "must_use")
     planned = [test for each in variations or [{}] for test in _plan(answer, keywords | dict(each))]
     done, topics = Sweep(cell for _, cell, _ in planned), [about for about, _, _ in planned]
     failure, failed_on, objection = None, "", ""
@@ -102,7 +106,11 @@ def grade(
         objection = f"{count} of {len(planned)} cases {'fails' if count == 1 else 'fail'}."
         small = _made_small(failure)
         return Grade(done, objection, small, failed_on, small is not failure, topics)
-    if bits_only and (found := _floats_in(answer)):
+    names = _names_in(answer)
+    for name, why in (must_use or {}).items():
+        if name not in names:
+            objection = f"The values are right here, but the answer needs `{name}`. {why}"
+    if bits_only and (found := names & _FLOATS):
         objection = f"Work on the bits alone: what {min(found)} does with edge values is up to the driver."
     return Grade(done, objection) if objection else Grade(done, topics=topics, note=_keep(answer, exercise))
 
@@ -163,7 +171,7 @@ def _first_hazard(report: Report) -> tuple[str, tuple[int, ...]] | None:
     return next(((each.kind, each.lines) for each in report.hazards if each.fails), None)
 
 
-def _floats_in(answer: Kernel) -> frozenset[str]:
+def _names_in(answer: Kernel) -> frozenset[str]:
     with suppress(Error):  # the run says what is wrong
-        return wgsl.outline(answer.source).whole.names & _FLOATS
+        return wgsl.outline(answer.source).whole.names
     return frozenset()

@@ -37,7 +37,7 @@ def test_only_an_own_answer_that_passes_is_kept(tmp_path, monkeypatch):
     assert (unkept := graded(NEGATE, exercise="negate")) and "no tick" in repr(unkept)
     (tmp_path / "passed").unlink()
     assert graded(NEGATE, exercise="negate") and (tmp_path / "passed/negate.wgsl").read_text() == NEGATE
-    for bad in ({"exercise": "../negate"}, {"reads": {"x": 1}}, {"reads": 1}):
+    for bad in ({"exercise": "../negate"}, {"reads": {"x": 1}}, {"reads": 1}, {"must_use": "min"}):
         with pytest.raises(wl.Error, match="must be"):
             graded(NEGATE, **bad)
 
