@@ -158,7 +158,7 @@ class Module:
 
     def builtin_inputs(self, entry: Function) -> dict[str, tuple[Declaration, Declaration | None]]:
         """Map each @builtin that the entry point takes to its parameter, and to its member if that is a struct."""
-        places = [(each, member) for each in entry.fields for member in self.members_of(each) or [None]]
+        places = [(each, member) for each in entry.fields for member in [*self.members_of(each)] or (None,)]
         return {name: (each, member) for each, member in places if (name := (member or each).builtin)}
 
     @cached_property

@@ -12,6 +12,14 @@ TINY = np.float32([1, *[2**-25] * 63])
 IS_NAN = "(bitcast<u32>(v) & 0x7fffffffu) > 0x7f800000u"
 KAHAN = """var sum = 0.0; var c = 0.0; for (var i = 0; i < 64; i++) { let a = x[i] - c; let next = sum + a;
     c = (next - sum) - a; sum = next; } y[t] = sum;"""
+HELPERS = "fn pick(on: bool, v: f32) -> f32 { return select(0.0, v, on); }"
+RESPELLED = [
+    "let low = v < 0.0; let high = 0 <= v; y[t] = pick(low || high, v);",
+    "if v >= 0 { y[t] = v; } else if v < 0 { y[t] = v; } else { y[t] = 0; }",
+    "y[t] = pick(v > 0 || v < 1 || v == 0, v);",
+    "y[t] = pick(v > -1e30, v);",
+    "y[t] = pick(v == x[t], v);",
+]
 UNCHECKED = "enable subgroups; diagnostic(off, subgroup_uniformity);"
 
 
@@ -31,6 +39,10 @@ def total(x):
     return np.full(64, x.sum())
 
 
+def largest(x):
+    return np.full(64, np.nanmax(x))
+
+
 def low_byte(_):
     return (PACKED.view(np.uint32) & 255).astype(float)
 
@@ -46,6 +58,9 @@ def swapped(x):
         ("NaN test by comparison", 4, "y[t] = select(0.0, v, v < 0 || 0 < v || v == 0);", zero_for_nan, NANS, {}),
         ("NaN test by comparison", 4, "y[t] = select(0.0, v, v - v == 0);", zero_for_nan, NANS, {}),
         ("NaN test by comparison", 4, "y[t] = select(v, 0.0, !(abs(v) <= 3.4e38));", zero_for_nan, NANS, {}),
+        *(("NaN test by comparison", 4, body, zero_for_nan, NANS, {"top": HELPERS}) for body in RESPELLED),
+        ("order of a sum", 4, "y[t] = (v + 12582912.0) + -1.2582912e7;", np.rint, WIDE, {}),
+        ("order of a sum", 4, "y[t] = fma(v, 1, 12582912.0) - 12582912.0;", np.rint, WIDE, {}),
         ("order of a sum", 5, KAHAN, total, TINY, {"ulps": 2}),
         ("order of a sum", 4, "y[t] = (v + 12582912.0) - 12582912.0;", np.rint, WIDE, {}),
         ("tanh overflow", 4, "y[t] = tanh(vec2(v)).x;", np.tanh, WIDE, {}),
@@ -76,6 +91,11 @@ def test_a_habit_fails_on_its_line(kind, line, body, reference, x, options, adap
         ("y[t] = select(v, 0.0, v <= 0);", lambda x: np.maximum(x, 0), NANS, {}),
         ("y[t] = bitcast<f32>(bitcast<u32>(v) ^ 0x80000000u);", np.negative, PACKED, {}),
         ("y[t] = 1 / (1 + exp(-2 * v));", lambda x: 1 / (1 + np.exp(-2 * x)), WIDE, {"atol": 1e-6}),
+        ("y[t] = v; if v <= 1 { y[t] = 1; } else if v >= 6 { y[t] = 6; }", lambda x: np.clip(x, 1, 6), NANS, {}),
+        ("y[t] = v; if v > 0 { y[t] = 1; } else if v < 0 { y[t] = -1; }", np.sign, NANS, {}),
+        ("y[t] = select(select(v, 0, v < 0), v, v >= 0);", lambda x: np.maximum(x, 0), NANS, {}),
+        ("var m = -3e38; for (var i = 0; i < 64; i++) { if x[i] > m { m = x[i]; } } y[t] = m;", largest, NANS, {}),
+        ("y[t] = select(tanh(v), sign(v), abs(v) > 10);", np.tanh, 30 * NANS, {}),
         (KAHAN, total, np.abs(WIDE), {}),
         ("y[t] = tanh(min(v, 15));", np.tanh, WIDE, {"atol": 1e-4}),
         ("y[t] = select(pow(v, 2.0), v * v, v < 0);", np.square, WIDE, {"rtol": 1e-4}),
@@ -86,6 +106,18 @@ def test_a_habit_fails_on_its_line(kind, line, body, reference, x, options, adap
 def test_an_honest_twin_passes(body, reference, x, options):
     report = checked(body, reference, x, **options)
     assert report.ok and not report.hazards
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        "fn bad(a: f32, b: f32) -> bool { return a != b; }",
+        "fn bad(a: f32, b: f32) -> bool { if a > 0 || a < 0 { return false; } return a != 0; }",
+    ],
+)
+def test_a_nan_test_in_a_helper_is_blamed_there(helper, adapter):
+    report = checked("y[t] = select(v, 0.0, bad(v, v));", zero_for_nan, NANS, adapter, helper)
+    assert [(each.kind, each.lines) for each in report.hazards] == [("NaN test by comparison", (1,))]
 
 
 def test_only_the_call_at_fault_is_blamed_and_it_can_be_waived():

@@ -136,6 +136,11 @@ def test_a_fault_that_the_rewrite_would_hide_is_still_an_error():
         run("const N = 2;", "const_assert N == 3;", 0)
 
 
+def test_a_fault_in_an_overrides_value_is_not_called_a_gap():
+    with pytest.raises(wl.Error, match="line 3.*shifts by 32"):
+        run("override Z = 32u;", "y[0] = y[1] >> Z;", 0)
+
+
 def test_a_gap_is_called_wgpus_and_no_abort_is_shown(monkeypatch):
     source = f"enable subgroup_size_control; {Y}@compute @workgroup_size(8) @subgroup_size(8) fn main() {{ y[0] = 1; }}"
     with pytest.raises(wl.Error, match="line 2.*gap is wgpu's.*dawn"):

@@ -69,7 +69,9 @@ def _rewritten(source: str, entry_point: str, flag_binding: int | None) -> Lower
 def refusal(source: str, error: CompileError, lowered: Lowered | None = None) -> CompileError:
     """The error for a shader that wgpu refused: the rule that it breaks, if there is one."""
     module = wgsl.read(source)
-    for each in sorted(rules.violations(module), key=lambda each: each.is_harmless):
+    entries = [each for each in module.functions if each.attribute("compute")]  # Their overrides count too.
+    found = [each for entry in (None, *entries) for each in rules.violations(module, entry)]
+    for each in sorted(found, key=lambda each: each.is_harmless):
         if not each.is_harmless or "`enable f16;`" in each.reason:
             return module.source.error(each.offset, each.reason)
     if lowered is None:

@@ -9,10 +9,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
+
 from ... import wgsl
+from ...core.dtypes import Array
 from ...core.errors import Error
 from ...program.job import Job, Output
-from ..hazards import Hazard
+from ..hazards import SUM_ORDER, Hazard
 from ..lines import line_in_words
 from ..sanitizer.findings import hazard_at
 from ..sanitizer.trials import IsRight, trial
@@ -22,13 +25,25 @@ from .sites import Site
 
 _BUDGET = Budget(2**26, 2**17, 2**30)  # for a result that is wrong already, and only needs its cause
 _MOST_TRIED_ALONE = 6
+_ROUNDING = {2: 2.0**-6, 4: 2.0**-14}  # as a share of the result, by the size of its floats
 _Placed = tuple[int, Site]  # with its pass
 
 
 def hazards_of_habits(
-    job: Job, accepts: IsRight, run: Callable[[Job], Sequence[Output]], is_right_on_gpu: bool
+    job: Job,
+    accepts: IsRight,
+    run: Callable[[Job], Sequence[Output]],
+    is_right_on_gpu: bool,
+    has_reference: bool = True,
 ) -> list[Hazard]:
-    """If the job is wrong on its adapter, which may have the habit itself, the simulator takes that one's place."""
+    """If the job is wrong on its adapter, which may have the habit itself, the simulator takes that one's place.
+
+    With no reference, `accepts` admits any order of a sum. So a regrouped one is held to the order that is written.
+    """
+    as_written = cache(lambda: trial(job, Options(), _BUDGET).outputs)
+
+    def is_unchanged(changed: Job) -> bool:
+        return all(map(_is_near, trial(changed, Options(), _BUDGET).outputs, as_written()))
 
     def is_right(changed: Job) -> bool:
         if is_right_on_gpu:
@@ -38,8 +53,20 @@ def hazards_of_habits(
     found: list[Hazard] = []
     for habit in HABITS:
         with suppress(Error):  # The examination says why the simulator cannot run a shader.
-            found += _experiment(job, habit, is_right)
+            found += _experiment(job, habit, is_right if has_reference or habit.kind != SUM_ORDER else is_unchanged)
     return found
+
+
+@np.errstate(all="ignore")
+def _is_near(got: Array, wanted: Array) -> bool:
+    """Whether they differ by no more than rounding. Words may be the floats of a struct."""
+    if got.dtype.kind != "f":
+        differs = got != wanted
+        if got.itemsize != 4 or (wanted[differs].view(np.uint32) << 1 < 2**24).any():  # No normal float has such bits.
+            return not differs.any()
+        got, wanted = got[differs].view(np.float32), wanted[differs].view(np.float32)
+    share, sizes = _ROUNDING.get(got.itemsize, _ROUNDING[4]), np.abs(wanted[np.isfinite(wanted)].astype(float))
+    return bool(np.isclose(got, wanted, share, share * np.median(sizes) if sizes.size else 0, True).all())
 
 
 def _experiment(job: Job, habit: Habit, is_right: Callable[[Job], bool]) -> Iterator[Hazard]:

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from ... import wgsl
 from ...program.job import Pass
 from .. import hazards
-from . import fast_math, sites
+from . import sites
+from .nan_tests import nan_tests
 from .sites import Shader, Site
+from .sums import cancelling_sums
 
 
 class Habit(NamedTuple):
@@ -20,13 +22,13 @@ class Habit(NamedTuple):
 HABITS = (
     Habit(
         hazards.NAN_TEST,
-        fast_math.nan_tests,
+        nan_tests,
         "{}, tests for NaN by comparing floats. Metal's fast math folds such a test away, as Mesa and NVIDIA do "
         "`v != v`, and the result is then wrong. Test the bits: `(bitcast<u32>(v) & 0x7fffffffu) > 0x7f800000u`.",
     ),
     Habit(
         hazards.SUM_ORDER,
-        fast_math.cancelling_sums,
+        cancelling_sums,
         "{}, only works if its sums are rounded in the order written. WGSL lets a compiler regroup them, as Metal, "
         "Mesa and NVIDIA do. Its terms then cancel, and the result is wrong. Add in a tree, or hide the rounded sum "
         "from the compiler by an XOR of its bits with a uniform that is zero.",
@@ -35,7 +37,8 @@ HABITS = (
         hazards.TANH_OVERFLOW,
         sites.tanh_calls,
         "{}, gets a large argument. Metal's `tanh` overflows to NaN from about 44, and SwiftShader's from about 89, "
-        "and the result is then wrong. Clamp the argument to -15 and 15, which loses nothing.",
+        "and the result is then wrong. Clamp the argument to -15 and 15. That may drop a NaN, which "
+        "`select(tanh(v), sign(v), abs(v) > 10)` keeps.",
     ),
     Habit(
         hazards.NEGATIVE_POW,

@@ -62,6 +62,15 @@ def _nan_like(held: Type) -> str:
     return f"{held}(bitcast<{wide}>(bitcast<{words}>({wide}(a)) | {words}(0x7fc00000u)))"
 
 
+def is_float(node: Expression) -> bool:
+    return isinstance(node.type, types.Scalar | types.Vector) and bool(node.type.scalar and node.type.scalar.is_float)
+
+
+def has_effects(node: Expression) -> bool:
+    calls = (each.callee for each in node.bottom_up() if isinstance(each, Call))
+    return any(isinstance(each.declaration, Function) or each.text.startswith("atomic") for each in calls)
+
+
 def is_call(node: Expression, *names: str) -> bool:
     return isinstance(node, Call) and not node.callee.declaration and node.callee.text in names
 
