@@ -18,6 +18,7 @@ from ..simulator.sanitizer.examination import NOT_APPLICABLE, SECONDS, VALUES_ON
 from ..simulator.sanitizer.reruns import skipped_narrowing
 from .arguments import make_case
 from .case import Case
+from .dispatch.allowed import Simulated
 from .judging.standards import Standard
 from .refusals import with_refusals
 from .results.causes import Cause, Diagnosis
@@ -243,7 +244,9 @@ def examined(report: Report) -> Report:
     if passes and not found.left and not any(each.fails for each in found.hazards):
         found = replace(found, hazards=[*skipped_narrowing(job, is_right), *found.hazards])
     if not found.left and not any(each.fails for each in found.hazards):
-        found = replace(found, hazards=[*hazards_of_habits(job, is_right, gpu.run, passes), *found.hazards])
+        has_reference = not any(isinstance(each, Simulated) for each in report.standard.expected)
+        habits = hazards_of_habits(job, is_right, gpu.run, passes, has_reference)
+        found = replace(found, hazards=[*habits, *found.hazards])
     return replace(report, examination=replace(found, hazards=with_refusals(job, found.hazards)))
 
 
