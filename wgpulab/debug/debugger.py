@@ -70,18 +70,16 @@ class Debugger:
 
     def _record_on_gpu(self, timeline: Timeline) -> tuple[dict[int, Annotation], int | None, str]:
         """Give the GPU's value at each step, and the step at which it departs from the simulator, with a sentence."""
-        gpu = self.trace.gpu
-        simulated, on_gpu = gpu.both(timeline.pass_index, timeline.workgroup, [timeline.thread])
+        both = self.trace.gpu.compare(timeline.pass_index, timeline.workgroup, [timeline.thread])
         taken = [
             at for at, x in enumerate(timeline.steps) if isinstance(x.node, syntax.Assignment | syntax.Declaration)
         ]
         positions = dict(zip(visits(timeline.steps[at].node.start for at in taken), taken, strict=True))
-        ours, theirs = (dict(zip(visits(x.start for x in each), each, strict=True)) for each in (simulated, on_gpu))
+        ours, theirs = (dict(zip(visits(x.start for x in each), each, strict=True)) for each in both[:2])
         shown = {positions[visit]: from_gpu(x, ours.get(visit)) for visit, x in theirs.items() if visit in positions}
-        departing, sentence = gpu.departure(timeline.pass_index, simulated, on_gpu)
         # A helper takes no step, so a departure in one is put down to the next step that records a value.
-        later = itertools.dropwhile(lambda visit: ours[visit] is not departing, ours)
-        return shown, next((positions[visit] for visit in later if visit in positions), None), sentence
+        later = itertools.dropwhile(lambda visit: visit != both.departure, ours)
+        return shown, next((positions[visit] for visit in later if visit in positions), None), both.sentence
 
     def toggle_gpu(self) -> None:
         """Show the GPU's own values beside the simulator's, and go to the first that differs; or hide them again."""
@@ -106,6 +104,8 @@ class Debugger:
 
     def open(self, pass_index: int, workgroup: int, thread: int, time: int) -> None:
         _check(pass_index, len(self.trace.passes), "pass")
+        if 0 in self.trace.passes[pass_index].grid:
+            raise InputError("No thread runs here, since the launch has no workgroups.")
         _check(workgroup, math.prod(self.trace.passes[pass_index].grid), "workgroup")
         _check(thread, math.prod(programs_of(self.replay.job)[pass_index].shape), "thread")
         timeline = self._timelines(pass_index, workgroup, thread)
@@ -224,17 +224,21 @@ class Debugger:
         timeline = self._timelines(write.pass_index, write.workgroup, write.thread)
         region, byte = timeline.regions[tensor.storage], offset * tensor.dtype.bits // 8
         found = [
-            at
+            (at, fact)
             for at, fact in timeline.accesses()
             if fact.verb != "reads"
             and fact.binding
             and fact.binding.region is region
             and ((fact.addresses <= byte) & (byte < fact.addresses + fact.value.itemsize)).any()
         ]
-        self._go(found[-1] if found else len(timeline.steps) - 1, timeline)
+        # An atomic that finds the final value there already has not made it.
+        word = region.raw[byte // 4 * 4 :][:4].tobytes()
+        found = [(at, x) for at, x in found if x.verb == "writes" or x.value.tobytes() != word] or found
+        self._go(found[-1][0] if found else len(timeline.steps) - 1, timeline)
         while self.step.frame.caller and _is_one_statement(self.step.frame.function):
             self.move(1, self.step.frame.depth - 1)
         times = f"was written {write.count:,} times, and this is the last" if write.count > 1 else "is written here"
+        times = times if write.count else "keeps its first value, which this atomic does not change"
         self.remark = f"{name} {times}." if found else timeline.cut_short
         comparison = self.trace.report.comparisons[output]
         if comparison.misshapen is None and comparison.got.dtype == simulated.dtype:

@@ -264,3 +264,56 @@ def test_a_later_pass_is_stepped_through_whatever_the_earlier_ones_wrote():
     act(explorer, "step", ["step", 0])
     place = explorer._state.panel["debugger"]
     assert place["position"] > 0 and {words for _, words in place["threads"]} == {"takes this step"}
+
+
+@pytest.mark.parametrize(
+    ("update", "thread", "line"),
+    [
+        ("atomicMax(&y[0], x[t]);\natomicMax(&y[0], 1);", 1, 9),
+        ("let r = atomicCompareExchangeWeak(&y[0], 12345, 0);", 0, 7),
+        ("atomicAdd(&y[0], i32(t == 2u));", 2, 9),
+    ],
+)
+def test_an_atomic_that_changes_nothing_is_neither_the_writer_nor_a_values_source(update, thread, line):
+    body = f"if t == 0u {{ atomicStore(&y[0], 0); }}\nstorageBarrier();\n{update}\nstorageBarrier();\n"
+    kernel = small_kernel("x:i32 +y:atomic<i32>", body + "let seen = atomicLoad(&y[0]);", 4)
+    debugger = debugged(kernel, np.int32([1, 9, 3, 2]), function=lambda x: x[:1])
+    origin = debugger.trace.origin(0)
+    debugger.to_element(0, 0)
+    assert (origin.thread.local, origin.line) == place(debugger)[1:3] == (thread, line)
+    debugger.to_step(999)
+    follow(debugger, "y[0]")
+    assert place(debugger)[1:3] == (thread, line)
+
+
+def test_a_wide_element_is_written_once():
+    assert wl.trace(wl.check("Add", dtype="int64", adapter="simulator")).origin(0).written.startswith("written by")
+
+
+def test_changes_through_pointers_are_shown_and_the_gpu_says_what_it_cannot_record(adapter):
+    before = "struct S { a: f32, b: f32 } var<workgroup> w: atomic<u32>; fn bump(p: ptr<function, f32>) { *p += 1.0; }"
+    body = "var a = x[t];\nbump(&a);\nvar s: S;\ns.a = a;\ns.b = 100.0;\natomicAdd(&w, 2u);\ny[t] = s.a;"
+    trace = debugged(small_kernel("x:f32 +y:f32", body, 2, before), np.float32([3, 5]), adapter=adapter).trace
+    assert trace.values("a").of(1).tolist() == [5, 6] and trace.values("w").of(0).tolist() == [4]
+    on_gpu = wl.trace(trace.report, on_gpu=True)
+    assert on_gpu.values("s.a").of(1).tolist() == [6]
+    assert on_gpu.values("a").of(1).tolist() == [5] and "cannot record what line 8" in on_gpu.values("a").summary
+
+
+def test_the_gpu_departs_neither_on_junk_nor_for_what_an_earlier_pass_did(adapter):
+    exact = wl.check("ReduceMax", shape=(2, 5), axes=[1], dtype="int8", adapter=adapter)
+    assert "agrees" in wl.trace(exact, on_gpu=True).departure
+    first, second = (
+        small_kernel("x:f32 +y:f32", body, 32).source
+        for body in ("y[t] = pow(x[t], 0.37) + sin(x[t] * 1000.0);", "let u = y[t]; y[t] = -u;")
+    )
+    kernel = wl.Kernel([first, second]).against(lambda x: x, lambda x: {"passes": [{"workgroups": 1}] * 2})
+    report = wl.check(kernel, np.arange(32, dtype=np.float32), adapter=adapter)
+    assert "departs in an earlier pass" in wl.trace(report, on_gpu=True).departure
+
+
+def test_a_launch_without_workgroups_says_that_no_thread_runs(adapter):
+    kernel = small_kernel("x:f32 +y:f32", "y[t] = x[t];").against(lambda x: x, lambda x: {"workgroups": 0})
+    report = wl.check(kernel, np.float32([]), adapter=adapter)
+    assert "No thread runs" in wl.trace(report, on_gpu=True).departure
+    assert "No thread runs" in wl.Explorer(report, debug=True)._state.panel["error"]["message"]

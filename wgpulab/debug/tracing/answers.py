@@ -87,6 +87,7 @@ class Values(Drawable):
         total: How many rows there were. Only the first few thousand are kept.
         iterations: For each row, the iteration of each loop around its line, counting from 0.
         recorded_on: The adapter that recorded the values. It is empty if they are the simulator's.
+        unrecorded: The lines that change the variable in a way that the adapter cannot record.
 
     Examples:
         >>> values = wl.trace(wl.check("Hardmax", [1.0, 5.0, 2.0], variant="naive")).values("best")
@@ -102,6 +103,7 @@ class Values(Drawable):
     total: int
     iterations: Sequence[tuple[int, ...]]
     recorded_on: str = ""
+    unrecorded: Sequence[int] = ()
 
     def of(self, thread: int) -> Array:
         """Give the values that one thread had, in order.
@@ -126,9 +128,10 @@ class Values(Drawable):
         lines = sorted(set(self.lines))
         times = "once" if self.total == 1 else f"{self.total:,} times"
         kept = f", of which the first {len(self.lines):,} are kept" if len(self.lines) < self.total else ""
+        gaps = "".join(f" The GPU cannot record what line {each} does to it." for each in self.unrecorded)
         by = f" on {self.recorded_on}" if self.recorded_on else ""
         where = f"line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines))}"
-        return f"`{self.name}` at {where}, in workgroup {self.workgroup}: recorded {times}{by}{kept}."
+        return f"`{self.name}` at {where}, in workgroup {self.workgroup}: recorded {times}{by}{kept}.{gaps}"
 
     def __repr__(self) -> str:
         idle = np.broadcast_to(~self.active.reshape(self.active.shape + (1,) * (self.array.ndim - 2)), self.array.shape)

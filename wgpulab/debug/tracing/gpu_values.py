@@ -1,8 +1,9 @@
 """The values that the GPU itself computes, which it records while it runs an instrumented copy of the shader."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ...program.job import Job, Output
 from ...simulator.instrumented.records import MOST_RECORDS, Record, first_departure, recorded
 from ...simulator.lines import line_in_words
 from ...simulator.simulation import Simulation
-from ...simulator.stages import Run
+from ...simulator.stages import Run, stages
 from .annotations import value_text
 from .answers import Values
 from .replay import Replay
@@ -19,42 +20,58 @@ from .replay import Replay
 Visit = tuple[int, int]  # a statement's offset, and how many times the thread has run it before
 
 
+class Comparison(NamedTuple):
+    simulated: list[Record]
+    on_gpu: list[Record]
+    departure: Visit | None
+    sentence: str
+
+
 class GpuValues:
     def __init__(self, replay: Replay, run: Run) -> None:
-        self._replay, self._run = replay, run
+        # With this flag, memory that nothing has written starts as the same junk on both sides.
+        self._replay, self._run, self._job = replay, run, replace(replay.job, writes_whole_words=True)
 
-    def both(self, pass_index: int, workgroup: int, threads: Sequence[int] = ()) -> tuple[list[Record], list[Record]]:
-        """Give the simulator's records, and the GPU's."""
-        replay = self._replay
+    def _simulated(self, job: Job, pass_index: int, workgroup: int, threads: Sequence[int]) -> list[Record]:
+        def simulate(recording: Job) -> list[Output]:
+            only = len(recording.passes) - 1, workgroup
+            return Simulation(recording, self._replay.options).run(only=only).outputs()
 
-        def simulate(job: Job) -> list[Output]:
-            return Simulation(job, replay.options).run(only=(len(job.passes) - 1, workgroup)).outputs()
+        return recorded(job, simulate, pass_index, workgroup, threads)
 
-        on_gpu = recorded(replay.job, self._run, pass_index, workgroup, threads)
-        return recorded(replay.job, simulate, pass_index, workgroup, threads), on_gpu
-
-    def departure(
-        self, pass_index: int, simulated: Sequence[Record], on_gpu: Sequence[Record]
-    ) -> tuple[Record | None, str]:
-        """Give the simulator's record at which the GPU departs from it, and say so in a sentence."""
+    def compare(self, pass_index: int, workgroup: int, threads: Sequence[int] = ()) -> Comparison:
+        """Record a workgroup on both sides, and find where the GPU departs from the simulator."""
+        on_gpu = recorded(self._job, self._run, pass_index, workgroup, threads)
+        simulated = alone = self._simulated(self._job, pass_index, workgroup, threads)
         if (found := first_departure(simulated, on_gpu)) is None:
             which = f"the first {MOST_RECORDS:,} values" if len(on_gpu) >= MOST_RECORDS else "every value"
-            return None, f"The GPU agrees with the simulator on {which} that it recorded."
-        ours, theirs = found
-        place = line_in_words(self._replay.job, pass_index, ours.line)
-        if ours.start != theirs.start:
-            other = line_in_words(self._replay.job, pass_index, theirs.line)
-            return ours, f"On the GPU, thread {ours.local} goes to {other}, where the simulator goes to {place}."
+            return Comparison(
+                simulated, on_gpu, None, f"The GPU agrees with the simulator on {which} that it recorded."
+            )
+        if len(list(self._job.order())) > 1:
+            # This pass is only at fault if it also departs from a simulation that starts from the GPU's memory.
+            stage = next(x for x in stages(self._job, self._run) if pass_index not in x.steps[1:])
+            alone = self._simulated(replace(stage.job, passes=[stage.one_pass]), 0, workgroup, threads)
+        own = first_departure(alone, on_gpu)
+        (ours, theirs), records = own or found, alone if own else simulated
+        place, other = (line_in_words(self._job, pass_index, each.line) for each in (ours, theirs))
         gpu, cpu = (value_text(each.value, is_whole=True) for each in (theirs, ours))
-        return ours, f"The GPU departs at {place}: `{ours.name}` of thread {ours.local} is {gpu}, not {cpu}."
+        what = f"`{ours.name}` of thread {ours.local} is {gpu}, not {cpu}"
+        if ours.start != theirs.start:
+            what = f"thread {ours.local} goes to {other} instead"
+        sentence = f"The GPU departs at {place}: {what}."
+        if not own:
+            sentence = f"The GPU departs in an earlier pass, and has left other values in memory. At {place}, {what}."
+        visit = next(at for at, x in zip(visits(x.start for x in records), records, strict=True) if x is ours)
+        return Comparison(simulated, on_gpu, visit, sentence)
 
-    def in_place_of(self, simulated: Values, starts: Collection[int], pass_index: int, workgroup: int) -> Values:
-        """Give what the statements at these offsets assign on the GPU. `simulated` has their rows in the simulator."""
+    def in_place_of(self, simulated: Values, records: Iterable[Record], pass_index: int) -> Values:
+        """Put the GPU's records in the rows that their statements have in the simulator."""
         by_thread = defaultdict[int, list[Record]](list)
-        for each in recorded(self._replay.job, self._run, pass_index, workgroup):
-            by_thread[each.local] += [each] if each.start in starts else []
+        for each in records:
+            by_thread[each.local].append(each)
         kinds = {(x.value.shape, x.value.dtype) for own in by_thread.values() for x in own}
-        if len(kinds) > 1 or (simulated.total and not kinds):
+        if len(kinds) > 1 or (simulated.unrecorded and not kinds):
             raise InputError(
                 f"The GPU records scalars and vectors where they are assigned, which {simulated.name} is not there, "
                 "or not with one type. Give the line of one assignment.",

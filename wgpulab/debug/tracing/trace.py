@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +22,7 @@ from ...simulator.hazards import Hazard
 from ...simulator.lines import line_in_words, users_line
 from ...simulator.machine import Thread, Watcher
 from ...simulator.memory import Region
-from ...simulator.recorders.iterations import AccessRecorder, ValueRecorder, assigned, held_type, in_scope
+from ...simulator.recorders.iterations import AccessRecorder, ValueRecorder, assigned, changes, held_type, in_scope
 from ...simulator.recorders.lineage import Lineage
 from ...simulator.recorders.writers import Write
 from ...simulator.sanitizer.trials import extent, trial
@@ -108,12 +109,14 @@ class Trace(Drawable):
         """With `on_gpu`, where the GPU departs from the simulator, in the workgroup that wrote the first mismatch."""
         if not self._on_gpu:
             return ""
-        at, workgroup = len(self.passes) - 1, 0
+        if not (running := [at for at, each in enumerate(self.passes) if 0 not in each.grid]):
+            return "No thread runs, so the GPU has nothing to record."
+        at, workgroup = running[-1], 0
         for each in self.report.mismatches(1):
             offset = _offset(each.index, self._job.outputs[each.output].shape, "index", "C")
             write = self.replay.whole(each.output)[0].of(offset)
             at, workgroup = (write.pass_index, write.workgroup) if write else (at, workgroup)
-        return f"Workgroup {workgroup}: {self.gpu.departure(at, *self.gpu.both(at, workgroup))[1]}"
+        return f"Workgroup {workgroup}: {self.gpu.compare(at, workgroup).sentence}"
 
     @cached_property
     def _overview(self) -> tuple[list[Special], list[Hazard], str, bool]:
@@ -169,6 +172,7 @@ class Trace(Drawable):
         names = {each: simulation.name_of(each) for each in sources}
         place = line_in_words(self._job, write.pass_index, write.line)
         times = f"written {write.count:,} times, last" if write.count > 1 else "written"
+        times = times if write.count else "never changed, but touched"
         thread = Thread(self._triple(write.workgroup, write.pass_index), write.thread)
         return Origin(
             element,
@@ -226,8 +230,9 @@ class Trace(Drawable):
         Parameters:
             name: The variable's name. A struct's member is named as in "point.x".
             line: The line. The value is the one after the line's statement, or on a loop's line, the one before each
-                iteration. Without a line, it is recorded wherever the variable is declared or assigned. With
-                `on_gpu`, the line must assign to it, and for an array the value is that of the item which is assigned.
+                iteration. Without a line, it is recorded wherever the variable is declared or assigned, and after each
+                statement that passes a pointer to it. With `on_gpu`, the line must assign to it, and for an array
+                the value is that of the item which is assigned.
             workgroup: Which workgroup to watch, as its (x, y, z) or as a flat number.
             pass_index: Which pass to watch, counting from 0.
 
@@ -249,19 +254,30 @@ class Trace(Drawable):
                     f"No statement starts at line {brief(line)} with `{first}` in scope. {nearest}", "line"
                 )
             places = [place for place, own in zip(places, lines, strict=True) if own == line]
-        places = [(statement, x) for statement, x in places if assigned(statement) is x] or places[:1]
-        if self._on_gpu:  # A `var` that only starts as zero has nothing to record.
-            places = [each for each in places if any(each[0].expressions)] or places
+        places = [place for place in places if changes(*place)] or places[:1]
         chosen = {statement: (x, _member_positions(name, held_type(x), path)) for statement, x in places}
         number = self._workgroup(workgroup, pass_index)
-        self._run_for(recorder := ValueRecorder(pass_index, number, chosen), pass_index, number)
-        array, active = recorder.iterations.stacked(math.prod(shader.shape))
-        lines = [self.replay.users_line(pass_index, each) for each in recorder.iterations.lines]
-        shaped = array[..., 0] if array.shape[-1] == 1 else array
-        where, recorded = self._triple(number, pass_index), recorder.iterations
-        found = Values(name, where, shaped, active, lines, recorded.count, recorded.loops)
-        starts = {statement.start for statement, x in places if assigned(statement) is x}
-        return self.gpu.in_place_of(found, starts, pass_index, number) if self._on_gpu else found
+
+        def simulated(statements: Iterable[syntax.Statement]) -> Values:
+            recorder = ValueRecorder(pass_index, number, {each: chosen[each] for each in statements})
+            self._run_for(recorder, pass_index, number)
+            rows = recorder.iterations
+            array, active = rows.stacked(math.prod(shader.shape))
+            lines = [self.replay.users_line(pass_index, each) for each in rows.lines]
+            shaped = array[..., 0] if array.shape[-1] == 1 else array
+            return Values(name, self._triple(number, pass_index), shaped, active, lines, rows.count, rows.loops)
+
+        if not self._on_gpu:
+            return simulated(chosen)
+        # The GPU records what a statement assigns. That may be another member, and a bare `var` assigns nothing.
+        targets = {x: _members_assigned(x) for x in chosen if any(x.expressions) or line is not None}
+        targets = {x: own for x, own in targets.items() if own[: len(path)] == path[: len(own)]}
+        both = self.gpu.compare(pass_index, number)
+        starts = {each.start for each in (*both.simulated, *both.on_gpu)}
+        kept = {x for x, own in targets.items() if x.start in starts and assigned(x) is chosen[x][0] and own >= path}
+        found = replace(simulated(kept), unrecorded=sorted(set(simulated(targets.keys() - kept).lines)))
+        starts = {each.start for each in kept}
+        return self.gpu.in_place_of(found, (each for each in both.on_gpu if each.start in starts), pass_index)
 
     def accesses(self, *, workgroup: Any = 0, pass_index: int = 0) -> Accesses:
         """Record each read and write of storage and workgroup memory by one workgroup, with the threads' addresses.
@@ -370,6 +386,15 @@ def _is_own(variable: Declaration) -> bool:
     """Whether a workgroup has its own. What a buffer holds is seen in a Report."""
     space = variable.type.space if isinstance(variable.type, types.Pointer) else variable.space
     return space != "storage"
+
+
+def _members_assigned(statement: syntax.Statement) -> list[str]:
+    """Give the members that an assignment's target names, such as `a` and `x` for `s.a[i].x`."""
+    node, names = statement.target if isinstance(statement, syntax.Assignment) else None, list[str]()
+    while isinstance(node, syntax.Member | syntax.Index):
+        names = [node.name, *names] if isinstance(node, syntax.Member) else names
+        node = node.base
+    return names
 
 
 def _innermost(of: types.Type) -> types.Type:

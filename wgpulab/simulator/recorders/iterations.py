@@ -73,6 +73,16 @@ def assigned(statement: Statement) -> Declaration | None:
     return statement if isinstance(statement, Declaration) and statement.kind in ("var", "let") else None
 
 
+def changes(statement: Statement, variable: Declaration) -> bool:
+    """Say whether it assigns to the variable, or hands a pointer to it to a function or an atomic that may write."""
+    if not isinstance(statement, Declaration | syntax.Assignment | syntax.Evaluation):
+        return False
+    nodes = (each for root in statement.expressions if root for each in root.bottom_up())
+    calls = (x for x in nodes if isinstance(x, syntax.Call) and not x.callee.text.endswith("Load"))
+    pointers = (x for call in calls for x in call.arguments if isinstance(x.type, types.Pointer))
+    return assigned(statement) is variable or any(each.root is variable for each in pointers)
+
+
 def in_scope(shader: Program, name: str) -> Iterator[tuple[Statement, Declaration]]:
     """Each statement that runs where this name means a variable, and that variable."""
 

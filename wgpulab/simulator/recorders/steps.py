@@ -15,6 +15,7 @@ from ..references import Private, Reference
 from ..statements import Program
 from ..values import Data, Lanes, Tree, each_leaf
 from .iterations import OneWorkgroup, assigned
+from .writers import Update
 
 # The library's shaders have their generated parts below a heading that starts like this.
 _GENERATED = "\n// ---- "
@@ -108,6 +109,7 @@ class StepRecorder(OneWorkgroup):
         self._writers: dict[Region, Data] = {}  # for each cell, the thread that wrote it last, and 1 + the time
         self._barriers, self._row, self._values_across = (0, 0), 0, 0
         self._written: Data = None
+        self._update: tuple[Update, slice, int] | None = None
 
     def begins(self, machine: Machine) -> None:
         super().begins(machine)
@@ -181,6 +183,8 @@ class StepRecorder(OneWorkgroup):
 
     def updates(self, machine: Machine, access: Access, function: str, operand: Lanes | None) -> Data:
         self._note(machine, access, "updates" if operand else "reads", operand if function == "Store" else None)
+        if operand and function != "Store" and self.part:
+            self._update = Update(access, function, operand), self.part, self.time
 
     def out_of_bounds(self, machine: Machine, outside: OutOfBounds, is_write: bool) -> Data:
         if self.part and machine.calls and outside.mask[self._row]:
@@ -234,6 +238,13 @@ class StepRecorder(OneWorkgroup):
     def _note(
         self, machine: Machine, access: Access, verb: Literal["reads", "writes", "updates"], new: Lanes | None
     ) -> None:
+        if self._update:  # Only now is it known which threads the last atomic had an effect for.
+            (update, part, time), self._update = self._update, None
+            active = update.access.active
+            rows = active.threads[update.changers()[:, 0]]
+            rows = rows[(rows >= part.start) & (rows < part.stop)]
+            addresses = np.broadcast_to(update.access.addresses, (len(active.mask), 1))[rows]
+            self._note_writers(update.access.binding.region, rows - part.start, addresses, time)
         if not self.part or not machine.calls:
             return
         frame, region = self._frame(machine, len(machine.calls)), access.binding.region
@@ -247,9 +258,11 @@ class StepRecorder(OneWorkgroup):
                     thread, time = self._writers[region][addresses.flat[0] // region.cell].tolist()
                     source = Moment(thread, time - 1) if time else None
             frame.pending.append(Fact(verb, access.node, value, (), access.binding, addresses, source))
-        if verb != "reads":
-            if region not in self._writers:
-                self._writers[region] = np.zeros((region.cell_count, 2), np.int32)
-            threads, addresses = self.touched(access)
-            self._writers[region][addresses // region.cell, 0] = threads[:, None]
-            self._writers[region][addresses // region.cell, 1] = self.time + 1
+        if new is not None:
+            self._note_writers(region, *self.touched(access), self.time)
+
+    def _note_writers(self, region: Region, threads: Data, addresses: Data, time: int) -> None:
+        if region not in self._writers:
+            self._writers[region] = np.zeros((region.cell_count, 2), np.int32)
+        self._writers[region][addresses // region.cell, 0] = threads[:, None]
+        self._writers[region][addresses // region.cell, 1] = time + 1

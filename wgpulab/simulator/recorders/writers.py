@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...core.shapes import ceil_div
 from ...program import Tensor
-from ..machine import Access, Machine, Watcher
+from ..machine import Access, Batch, Machine, Watcher
 from ..memory import Region
 from ..values import Data, Lanes
-
-_WORD_BITS = 32
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,28 @@ class Write:
     workgroup: int
     thread: int
     line: int
-    count: int  # of all the writes to the element, of which this is the last
+    count: int  # of all the writes to the element, of which this is the last. It is 0 if atomics left it as it was
+
+
+class Update:
+    """An atomic that is about to run. Once it has, and before the next write, `changers` says who had an effect."""
+
+    def __init__(self, access: Access, function: str, operand: Lanes) -> None:
+        self.access, self.function = access, function
+        self.operand, self._before = access.active.of(operand.data), self._held()
+
+    def _held(self) -> Data:
+        access = self.access
+        return access.binding.region.load(access.scalar, access.active.of(access.addresses), np.maximum).data
+
+    def changers(self) -> Data:
+        """Say for each active thread whether its operand is part of what the word now holds."""
+        after = self._held()
+        if self.function in ("Store", "Exchange"):
+            return np.ones(after.shape, bool)
+        if self.function in ("Max", "Min", "CompareExchangeWeak"):
+            return (after != self._before) & (self.operand == after)
+        return (after != self._before) & ((~self.operand if self.function == "And" else self.operand) != 0)
 
 
 class LastWrites(Watcher):
@@ -28,32 +48,43 @@ class LastWrites(Watcher):
 
     def __init__(self, tensor: Tensor) -> None:
         self._bits, self._size = tensor.dtype.bits, tensor.size
-        self._found = np.zeros((5, tensor.size), np.int32)  # a row for each field of a Write
+        # There is a row for each field of a Write. The last counts bits, since a wide element takes several stores.
+        self._found = np.zeros((5, tensor.size), np.int32)
+        self._update: tuple[Update, Batch, int] | None = None
 
     def of(self, offset: int) -> Write | None:
-        write = Write(*self._found[:, offset].tolist())
-        return write if write.count else None
+        self._settle()
+        pass_index, workgroup, thread, line, bits = self._found[:, offset].tolist()
+        return Write(pass_index, workgroup, thread, line, ceil_div(bits, self._bits)) if line else None
 
     def writes(self, machine: Machine, access: Access, value: Lanes) -> None:
-        self._record(machine, access)
+        if access.binding.region is self.region:
+            self._settle()
+            self._record(access, machine.batch, machine.line(access.node))
 
     def updates(self, machine: Machine, access: Access, function: str, operand: Lanes | None) -> Data:
-        if operand:
-            is_packed = self._bits < _WORD_BITS and function in ("Xor", "Or")
-            self._record(machine, access, operand if is_packed else None)
+        if operand and access.binding.region is self.region and self._size:
+            self._settle()
+            self._update = Update(access, function, operand), machine.batch, machine.line(access.node)
 
-    def _record(self, machine: Machine, access: Access, flipped: Lanes | None = None) -> None:
-        """Narrow elements share a word, so an atomic only writes those whose bits it has `flipped`."""
-        if access.binding.region is not self.region:
-            return
-        active, batch = access.active, machine.batch
-        within = np.arange(max(8 * access.scalar.size // self._bits, 1))
+    def _settle(self) -> None:
+        if self._update:
+            (update, batch, line), self._update = self._update, None
+            self._record(update.access, batch, line, update)
+
+    def _record(self, access: Access, batch: Batch, line: int, update: Update | None = None) -> None:
+        active, width = access.active, 8 * access.scalar.size
+        within = np.arange(max(width // self._bits, 1))
         elements = (8 * active.of(access.addresses) // self._bits).reshape(active.count, -1, 1) + within
-        is_hit = elements < self._size
-        if flipped:
-            is_hit &= active.of(flipped.data)[..., None] >> within * self._bits & (1 << self._bits) - 1 != 0
-        rows, elements = active.threads[np.nonzero(is_hit)[0]], elements[is_hit]
-        facts = batch.pass_index, batch.workgroups[batch.group[rows]], batch.local[rows], machine.line(access.node)
-        for found, fact in zip(self._found, facts, strict=False):
-            found[elements] = fact
-        np.add.at(self._found[-1], elements, np.int32(1))
+        is_hit = is_inside = elements < self._size
+        if update:
+            is_hit = is_hit & update.changers()[..., None]
+            if self._bits < width and update.function in ("Xor", "Or"):  # Narrow elements share the word.
+                is_hit &= update.operand[..., None] >> within * self._bits & (1 << self._bits) - 1 != 0
+        # An atomic that changes nothing stands in until something does.
+        for where in (is_inside & (self._found[-1, elements * is_inside] == 0), is_hit) if update else [is_hit]:
+            rows = active.threads[np.nonzero(where)[0]]
+            facts = batch.pass_index, batch.workgroups[batch.group[rows]], batch.local[rows], line
+            for found, fact in zip(self._found, facts, strict=False):
+                found[elements[where]] = fact
+        np.add.at(self._found[-1], elements[is_hit], np.int32(min(width, self._bits)))
