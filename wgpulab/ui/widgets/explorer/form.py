@@ -50,7 +50,7 @@ def _as_set(case: Case) -> Mapping[str, Any]:
     """A setting that the case leaves out is blank, or the form's own suggestion would take its place."""
     if not case.declaration.is_in_onnx:
         return case.attrs
-    example = Example(case.shapes, case.source.dtype, case.node.version, ())
+    example = Example(case.shapes, case.source.dtype, case.node.version, {})
     return dict.fromkeys(case.declaration.explorer_attrs(example), "") | _as_texts(case.attrs)
 
 
@@ -223,7 +223,7 @@ class Form:
             sizes = shapes.parse_several(self.declaration.example_shape)
         if self.uses_own_input or self.pattern == PASTED:
             return dict(self.attrs)
-        example = Example(sizes, dtypes.parse(self.dtype), self.schema.version, self.attrs.keys())
+        example = Example(sizes, dtypes.parse(self.dtype), self.schema.version, self.attrs)
         try:
             suggested = _as_texts(self.declaration.suggested_settings(self.schema, example))
         except Error:
