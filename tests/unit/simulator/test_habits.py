@@ -129,3 +129,13 @@ def test_only_the_call_at_fault_is_blamed_and_it_can_be_waived():
 
 def test_a_habit_is_not_blamed_for_another_fault():
     assert checked("y[t] = tanh(v) + 1;", np.tanh, WIDE).hazards == []
+
+
+@pytest.mark.parametrize(
+    ("body", "causes"), [("y[t] = (x[t] + 12582912.0) - 12582912.0;", ["order of a sum"]), (KAHAN, [])]
+)
+def test_a_dispatch_fails_if_regrouping_changes_more_than_its_rounding(body, causes, adapter):
+    kernel = wl.Kernel(f"""@group(0) @binding(0) var<storage, read> x: array<f32>;
+        @group(0) @binding(1) var<storage, read_write> y: array<f32>;
+        @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) t: u32) {{ {body} }}""")
+    assert wl.check(kernel.dispatch(x=np.abs(WIDE), y=0 * WIDE, workgroups=1), adapter=adapter).causes == causes
