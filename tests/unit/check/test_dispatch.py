@@ -115,7 +115,7 @@ def test_a_freedom_that_costs_the_answer_is_only_permitted(expression, x, got):
 
 
 def test_lost_precision_and_the_first_nan_are_named_and_do_not_fail():
-    cancelling = kernel("let big = x[i] + 1e6;\ny[i] = big - x[0] * 0 - 1e6;")
+    cancelling = kernel("let big = x[i] + 1e6;\ny[i] = fract(big);")
     report = wl.check(cancelling.dispatch(x=RANDOM[:64], y=64, workgroups=1), adapter="simulator")
     assert report.ok and any("The precision is lost at line 5: `let big" in each for each in report.notes)
     report = wl.check(mapping("exp(v) / exp(v)", [1, 200]), adapter="simulator")
