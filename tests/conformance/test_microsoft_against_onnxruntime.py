@@ -155,7 +155,8 @@ def quantized_mixture(d):
 
 def mat_mul_bnb4(d):
     k, n, block = d.pick(64, 37, 16), d.pick(5, 8), d.pick(16, 64)
-    inputs = [d.floats(d.pick(1, 20), k), d.bytes(-(-k * n // 2)), d.floats(-(-k * n // block))]
+    spare, tail = d.pick(0, 3), d.pick((), (1,))
+    inputs = [d.floats(d.pick(1, 20), k), d.bytes(-(-k * n // 2) + spare, *tail), d.floats(-(-k * n // block) + spare)]
     return inputs, {"K": k, "N": n, "block_size": block, "quant_type": d.draw(FLAG)}
 
 
@@ -164,7 +165,8 @@ def linear_attention(d):
     rule = d.pick("gated_delta", "linear", "gated", "delta")
     inputs = [d.floats(2, 3, queries * 4), d.floats(2, 3, keys * 4) / 2, d.floats(2, 3, heads * 5)]
     decay, beta = -abs(d.floats(2, 3, heads * d.pick(1, 4))), abs(d.floats(2, 3, d.pick(heads, 1))) / 2
-    inputs += [d.maybe(d.floats(2, heads, 4, 5)), decay if "gated" in rule else None, beta if "delta" in rule else None]
+    inputs += [d.maybe(d.floats(2, heads, 4, 5)), decay if "gated" in rule else d.maybe(decay)]
+    inputs += [beta if "delta" in rule else d.maybe(beta)]
     return inputs, {"q_num_heads": queries, "kv_num_heads": heads, "update_rule": rule, "scale": d.pick(0, 0.5)}
 
 
@@ -225,6 +227,13 @@ ARGUMENTS = {
 def test_our_kernels_agree_with_the_cpu_provider(op, data, adapter):
     inputs, attrs = ARGUMENTS[op](Draws(data))
     assert_matches_oracle(f"com.microsoft.{op}", data.draw, adapter, *inputs, **attrs)
+
+
+@pytest.mark.parametrize("op", ARGUMENTS)
+def test_the_provider_agrees_on_the_case_that_a_bare_name_gives(op):
+    case = make_case(f"com.microsoft.{op}", [], {})
+    for ours, theirs in zip(case.cpu_answer, on_onnxruntime(case), strict=True):
+        assert wl.diff(ours.value, theirs, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("op", ARGUMENTS)

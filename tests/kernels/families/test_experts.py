@@ -56,6 +56,7 @@ def test_ragged_sizes_are_right_as_planned_for_a_gpu(line, adapter, plan_as):
     [
         ("MoE shape=2x8;3x8 k=4", "k is 4"),
         ("MoE activation_type=swiglu swiglu_fusion=0", "needs swiglu_fusion"),
+        ("QMoE swiglu_fusion=1", "must be 0 where the activation is relu"),
         ("QMoE quant_type=fp4", "does not support quant_type"),
         ("QMoE block_size=24", "power of two"),
         ("com.microsoft.CausalConvWithState state_window=2", "does not support state_window"),

@@ -19,7 +19,7 @@ from ..spec.microsoft import FLOATS, setting, signature
 from ..spec.node import Node
 from ..spec.op import Op
 from ..spec.sampling import Sampling
-from .recurrence import RULES, Recurrence, Sizes
+from .recurrence import RULES, Recurrence, Sizes, decay_and_beta
 
 _SMALLEST_GATE = 2.0**-149
 
@@ -84,7 +84,8 @@ class _LongWorstCase(balls.WorstCase):
 
 
 def _reference(node: Node) -> Sequence[Expected]:
-    queries, keys, values, past, decays, rates = map(node.optional_input, range(6))
+    queries, keys, values, past = map(node.optional_input, range(4))
+    decays, rates = (each.read() if each else None for each in decay_and_beta(node))
     assert queries is not None and keys is not None and values is not None
     (batch, length, width), sizes = queries.shape, Sizes.of(node.attrs, queries.shape, keys.shape)
     query_heads, key_heads, heads, group = sizes.q.heads, sizes.key_heads, sizes.heads, sizes.group

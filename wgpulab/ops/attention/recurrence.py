@@ -61,6 +61,12 @@ class Sizes:
         return (self.q.batch, self.q.length, width)
 
 
+def decay_and_beta(node: Node) -> list[Tensor | None]:
+    """ONNX Runtime's op ignores one that its rule has no use for. For ONNX's, that is an error."""
+    is_onnx, rule = "state_window" not in node.attrs, node.attrs["update_rule"]
+    return [node.optional_tensor(at) if is_onnx or word in rule else None for at, word in ((4, "gated"), (5, "delta"))]
+
+
 @dataclass(frozen=True)
 class Recurrence:
     node: Node
@@ -71,8 +77,8 @@ class Recurrence:
     def of(cls, node: Node) -> "Recurrence":
         refuse(node, "state_window")
         query, key, value = node.tensors[:3]
-        past, decay, beta = map(node.optional_tensor, range(3, 6))
-        rule, sizes = node.choice("update_rule", RULES), Sizes.of(node.attrs, query.shape, key.shape)
+        rule, past, (decay, beta) = node.choice("update_rule", RULES), node.optional_tensor(3), decay_and_beta(node)
+        sizes = Sizes.of(node.attrs, query.shape, key.shape)
         require_shape("key", key.shape, sizes.tokens(sizes.key_heads * sizes.q.size))
         value_size = math.prod(value.shape[2:3]) // sizes.heads
         require_shape("value", value.shape, sizes.tokens(sizes.heads * value_size))
@@ -150,11 +156,12 @@ class Recurrence:
         bindings = {name: read(each) for name, each in zip(("query", "key", "value"), self.node.tensors, strict=False)}
         batch, heads, key_size, _ = self.state_shape
         tokens = batch * self.sizes.q.length
-        if decay := self.node.optional_tensor(4):
+        decay, beta = decay_and_beta(self.node)
+        if decay:
             width = decay.shape[2]
             bindings["decay"] = read(
                 decay, view=View((tokens, heads, key_size), (width, width // heads, int(width > heads)))
             )
-        if beta := self.node.optional_tensor(5):
+        if beta:
             bindings["beta"] = read(beta, view=View((tokens, heads), (beta.shape[2], int(beta.shape[2] > 1))))
         return bindings

@@ -12,7 +12,7 @@ from ...core.shapes import ceil_div
 from ...numerics import bits
 from ...numerics.bounds import Expected
 from ...program import Tensor
-from ..common.composing import random_bytes, require_shape
+from ..common.composing import random_bytes
 from ..common.steps import Recipe, Steps, recipe_kernels
 from ..spec.cost import multiply_adds
 from ..spec.microsoft import refuse, setting, signature
@@ -37,17 +37,26 @@ _LEVELS = np.array(
 )
 
 
+def _leading(steps: Steps, x: Tensor, size: int) -> Tensor:
+    """ONNX Runtime takes the weights and their scales in any shape, and ignores what is left over."""
+    flat = x.reshaped((x.size,))
+    return flat if x.size == size else steps.run("Slice", flat, starts=[0], ends=[size])
+
+
 def _lower(node: Node) -> Recipe:
     refuse(node, "transB")
-    (a, codes, scales), (columns, terms, block) = node.tensors, check_sizes(node.attrs)
+    a, (columns, terms, block) = node.tensors[0], check_sizes(node.attrs)
     if a.shape[-1:] != (terms,):
         raise InputError(f"K is {terms}, so A's last axis must be that long, but A has shape {a.shape}.", "shape")
-    require_shape(node, 1, (ceil_div(columns * terms, 2),))
-    require_shape(node, 2, (ceil_div(columns * terms, block),))
+    sizes = ceil_div(columns * terms, 2), ceil_div(columns * terms, block)
+    for name, x, size in zip(("B", "absmax"), node.tensors[1:], sizes, strict=True):
+        if x.size < size:
+            raise InputError(f"{name} needs {size} elements for these K, N and block_size, not {x.size}.", "shape")
     levels = Tensor.holding(_LEVELS[int(node.flag("quant_type"))])
-    product = low_bit.LowBitProduct(a, codes, scales, None, None, columns, 4, block, levels=levels)
 
     def recipe(steps: Steps) -> Sequence[Tensor]:
+        codes, scales = (_leading(steps, x, size) for x, size in zip(node.tensors[1:], sizes, strict=True))
+        product = low_bit.LowBitProduct(a, codes, scales, None, None, columns, 4, block, levels=levels)
         if terms % block == 0:
             return steps.solve(low_bit.KERNELS, product)
         # A block runs on from one column into the next, so all the weights are unpacked as one long column.
@@ -60,6 +69,7 @@ def _lower(node: Node) -> Recipe:
 
 def _reference(node: Node) -> Sequence[Expected]:
     (a, packed, scales), (columns, terms, block) = node.inputs, check_sizes(node.attrs)
+    packed, scales = packed.ravel()[: ceil_div(columns * terms, 2)], scales.ravel()[: ceil_div(columns * terms, block)]
     levels = _LEVELS[node.attrs["quant_type"]][np.stack([packed >> 4, packed & 15], 1).reshape(1, -1)]
     weights = dequantized(levels, np.zeros((1, len(scales))), scales[None], block)[0, : columns * terms]
     return [
@@ -101,7 +111,7 @@ OP = Op(
     example_shape="4x64",
     example_attrs=lambda example: {"K": math.prod(example.shapes[0][-1:]), "N": 6, "block_size": 32, "quant_type": 1},
     neutral_values=lambda node: [0],
-    axis_labels=lambda node: [[*range(node.inputs[0].ndim - 1), None], [None], [None]],
+    axis_labels=lambda node: [[*range(node.inputs[0].ndim - 1), None], *([None] * x.ndim for x in node.inputs[1:])],
     cost=multiply_adds(lambda node, y: y.size * node.attrs["K"]),
     test_cases=["shape=3x64 N=7"],
 )

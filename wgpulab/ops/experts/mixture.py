@@ -57,6 +57,10 @@ class Mixture:
         is_gated = node.choice("activation_type", ACTIVATIONS) == "swiglu"
         if is_gated and attrs["swiglu_fusion"] not in (INTERLEAVED, HALVES):
             raise UnsupportedError("swiglu needs swiglu_fusion=1 or 2, with its gates in fc1.", "swiglu_fusion")
+        if node.op == "QMoE" and attrs["swiglu_fusion"] and not is_gated:  # ONNX Runtime's result follows no rule.
+            raise InputError(
+                f"swiglu_fusion must be 0 where the activation is {attrs['activation_type']}.", "swiglu_fusion"
+            )
         per_element = 1 if node.op == "MoE" else 8 // layers.code_bits(attrs, "fc2")
         inner = second.size * per_element // (experts * width)
         up = layers.checked(node, "fc1", experts, inner * (1 + is_gated), width)

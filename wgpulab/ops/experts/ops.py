@@ -82,7 +82,7 @@ _declare = partial(
     bound="chained sum",
     nan_rule="A NaN or +inf among a token's logits makes its row NaN. Experts that it does not choose have no effect.",
     example_shape="5x16",
-    example_attrs=lambda example: {"k": 2, "swiglu_fusion": 1},
+    example_attrs=lambda example: {"k": 2, "swiglu_fusion": int(example.given.get("activation_type") == "swiglu")},
     choices={"activation_type": lambda version: ACTIVATIONS},
     axis_labels=_axis_labels,
     cost=_cost,

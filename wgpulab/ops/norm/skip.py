@@ -240,6 +240,7 @@ OPS = [
         lower=_lower_embed,
         reference=_embed_reference,
         sample=_sample_embed,
+        example_attrs=lambda example: {"outputs": 2},  # ONNX Runtime refuses a node without mask_index.
         axis_labels=_embed_labels,
         test_cases=["shape=2x5x12 outputs=3"],
     ),
