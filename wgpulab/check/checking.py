@@ -18,7 +18,6 @@ from ..simulator.sanitizer.examination import NOT_APPLICABLE, SECONDS, VALUES_ON
 from ..simulator.sanitizer.reruns import skipped_narrowing
 from .arguments import make_case
 from .case import Case
-from .dispatch.allowed import Simulated
 from .judging.standards import Standard
 from .refusals import with_refusals
 from .results.causes import Cause, Diagnosis
@@ -244,8 +243,7 @@ def examined(report: Report) -> Report:
     if passes and not found.left and not any(each.fails for each in found.hazards):
         found = replace(found, hazards=[*skipped_narrowing(job, is_right), *found.hazards])
     if not found.left and not any(each.fails for each in found.hazards):
-        has_reference = not any(isinstance(each, Simulated) for each in report.standard.expected)
-        habits = hazards_of_habits(job, is_right, gpu.run, passes, has_reference)
+        habits = hazards_of_habits(job, is_right, gpu.run, passes, report.case.reference.knows_the_intent)
         found = replace(found, hazards=[*habits, *found.hazards])
     return replace(report, examination=replace(found, hazards=with_refusals(job, found.hazards)))
 

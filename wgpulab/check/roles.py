@@ -117,6 +117,7 @@ class Reference(Role):
 
     keyword = "reference"
     title = "CPU"  # This heads its answer in a view, unless it has a text.
+    knows_the_intent = True  # It says what the kernel should compute, and not only what its text allows.
 
     @property
     def name(self) -> str:

@@ -132,9 +132,10 @@ def test_a_habit_is_not_blamed_for_another_fault():
 
 
 @pytest.mark.parametrize(
-    ("body", "causes"), [("y[t] = (x[t] + 12582912.0) - 12582912.0;", ["order of a sum"]), (KAHAN, [])]
+    ("body", "causes"),
+    [("y[t] = (x[t] + 12582912.0) - 12582912.0;", ["order of a sum"]), (KAHAN, []), ("y[t] = (x[t] + 1e6) - 1e6;", [])],
 )
-def test_a_dispatch_fails_if_regrouping_changes_more_than_its_rounding(body, causes, adapter):
+def test_a_dispatch_fails_if_regrouping_undoes_a_rounding_that_it_means(body, causes, adapter):
     kernel = wl.Kernel(f"""@group(0) @binding(0) var<storage, read> x: array<f32>;
         @group(0) @binding(1) var<storage, read_write> y: array<f32>;
         @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) t: u32) {{ {body} }}""")

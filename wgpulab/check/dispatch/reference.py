@@ -79,6 +79,7 @@ def _float_words(declared: types.Type, words: Array) -> Array | None:
 
 class _Simulator(Reference):
     title = "Simulator"
+    knows_the_intent = False
 
     @property
     def name(self) -> str:

@@ -26,6 +26,7 @@ from .sites import Site
 _BUDGET = Budget(2**26, 2**17, 2**30)  # for a result that is wrong already, and only needs its cause
 _MOST_TRIED_ALONE = 6
 _ROUNDING = {2: 2.0**-6, 4: 2.0**-14}  # as a share of the result, by the size of its floats
+_ROUNDERS = {2: (2**10, 3 * 2**9), 4: (2**23, 3 * 2**22)}  # Adding one of these leaves no digits for a fraction.
 _Placed = tuple[int, Site]  # with its pass
 
 
@@ -39,6 +40,7 @@ def hazards_of_habits(
     """If the job is wrong on its adapter, which may have the habit itself, the simulator takes that one's place.
 
     With no reference, `accepts` admits any order of a sum. So a regrouped one is held to the order that is written.
+    A difference then fails only for the trick of rounding by a large constant. Any other may be mere lost precision.
     """
     as_written = cache(lambda: trial(job, Options(), _BUDGET).outputs)
 
@@ -53,8 +55,21 @@ def hazards_of_habits(
     found: list[Hazard] = []
     for habit in HABITS:
         with suppress(Error):  # The examination says why the simulator cannot run a shader.
-            found += _experiment(job, habit, is_right if has_reference or habit.kind != SUM_ORDER else is_unchanged)
+            if has_reference or habit.kind != SUM_ORDER:
+                found += _experiment(job, habit, is_right)
+            else:
+                hazards = _experiment(job, habit, is_unchanged)
+                found += (replace(each, fails=each.fails and _rounds_on_purpose(job, each)) for each in hazards)
     return found
+
+
+def _rounds_on_purpose(job: Job, hazard: Hazard) -> bool:
+    module = wgsl.read(job.passes[hazard.pass_index].source)
+    roots = (root for each in module.functions for statement in each.walk() for root in statement.expressions if root)
+    constants = (x.value for root in roots for x in root.bottom_up() if isinstance(x.value, np.ndarray))
+    return any(
+        each.dtype.kind == "f" and np.isin(np.abs(each), _ROUNDERS.get(each.itemsize, ())).any() for each in constants
+    )
 
 
 @np.errstate(all="ignore")
