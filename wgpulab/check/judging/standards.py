@@ -170,7 +170,7 @@ class Standard:
         """WGSL lets a built-in give anything where finite inputs make a NaN, as in log(-1)."""
         model, floats = self.models[output], [np.isfinite(x) for x in self.case.inputs if dtypes.of(x).is_float]
         assert model
-        if model.formula.is_fixed:
+        if model.formula.is_fixed and all(x.size <= model.want.size for x in floats):
             are_finite = np.all(np.broadcast_arrays(*floats), axis=0) & (self.case.declaration.bound != "exact")
         else:
             are_finite = all(x.size and x.all() for x in floats)
