@@ -93,7 +93,8 @@ NOT_RUN = ("an early return", "a barrier for one subgroup", "a lane that is read
 )
 def test_the_simulator_confirms_and_explains_a_suspect(adapter, on_gpu, name):
     kind, _, _, faulty, repaired = FAULTS[name]
-    report, twin = (wl.check(identity(each), shape=128, adapter=adapter) for each in (faulty, repaired))
+    target = "wgpu" if "switched off" in name else "webgpu"
+    report, twin = (wl.check(identity(each, target=target), shape=128, adapter=adapter) for each in (faulty, repaired))
     assert (report.verdict, report.hazards[0].kind) == ("wrong", kind) and "on the GPU" in report.examined
     assert twin.ok and "All 2 workgroups watched themselves" in twin.examined
 

@@ -101,7 +101,11 @@ class _Examiner:
         merged = {(x.kind, x.pass_index, x.source_lines): x for x in (*quick.hazards, *watched.hazards)}
         found = Examination(sorted(merged.values(), key=lambda each: not each.fails), words)
         if watched.stopped or any(each.fails for each in found.hazards):
-            return replace(found, extent="Watched for hazards on the GPU.", left=_what_to_do(watched.stopped))
+            found = replace(found, extent="Watched for hazards on the GPU.", left=_what_to_do(watched.stopped))
+            if watched.stopped or not self._is_open:  # Otherwise the fault may be that of one subgroup size.
+                return found
+            # The passes after the fault were not watched, so their lines are not known to be unreached.
+            return replace(self._varied(found, None, [], watched.ran), unreached=None)
         return self._varied(found, None, watched.meetings, watched.ran)
 
     def _varied(
