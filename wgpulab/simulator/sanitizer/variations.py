@@ -153,9 +153,11 @@ class Variations:
     def _try(self, sample: _Sample, usual: Trial, found: dict[Options, Outcome]) -> None:
         """Judge each choice on a sample, and drop from `found` those that it leaves in doubt."""
         stage, is_usual_right = sample.stage, None
+        faults = {(each.kind, each.lines) for each in usual.hazards if each.fails}
         for options, before in [each for each in found.items() if each[1].is_right]:
             other = self._trial(sample.job, options, usual, sample.part)
-            outcome = Outcome([*before.hazards, *other.hazards], not (other.stopped or other.fails), (), other.stopped)
+            has_own_fault = other.stopped or any(x.fails and (x.kind, x.lines) not in faults for x in other.hazards)
+            outcome = Outcome([*before.hazards, *other.hazards], not has_own_fault, (), other.stopped)
             found[options] = outcome
             if not outcome.is_right or all(map(np.array_equal, *(sample.left_by(x).values() for x in (usual, other)))):
                 continue

@@ -26,6 +26,8 @@ export default widget<Panel>((session) => {
   const act: Act = (name, value) => {
     if (AFTER_EDITS.includes(name)) editor.runIfChanged();
     isLedToDebugger ||= TO_THE_DEBUGGER.includes(name);
+    // An open debugger takes the focus at once, so that a key pressed before Python answers is not lost.
+    if (TO_THE_DEBUGGER.includes(name)) stepper.node.focus({ preventScroll: true });
     return session.send(name, value);
   };
   const editor = new Editor(act, () => {
