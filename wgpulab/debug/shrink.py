@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from ..check.checking import diagnosed, examined, judged
+from ..check.results.diagnosis import VARIES
 from ..check.results.report import INCOMPLETE, Report
 from ..core import dtypes
 from ..core.dtypes import Array
@@ -64,6 +65,11 @@ def shrink(report: Report, *, seconds: float = 30) -> Report:
 
 def _causes(report: Report) -> set[str]:
     return {f"{each.kind} {each.lines}" for each in report.hazards if each.fails} or set(report.causes)
+
+
+def _shared(found: set[str], wanted: set[str]) -> set[str]:
+    """Whether a race shows as a result that varies is a matter of chance, so that cause matches any other."""
+    return found if VARIES in wanted else wanted if VARIES in found else found & wanted
 
 
 def _failing_kinds(report: Report) -> set[str]:
@@ -127,7 +133,7 @@ class _Shrinker:
             return False
         if _failing_kinds(report) and not set(report.causes) <= {*self.best.causes, *_failing_kinds(report)}:
             return False  # Its values are wrong for another reason than the hazard.
-        if not (shared := _causes(report) & self._wanted):
+        if not (shared := _shared(_causes(report), self._wanted)):
             return False
         self.best, self._inputs, self._wanted = report, inputs, shared
         return True
